@@ -1,0 +1,189 @@
+import { toDecimal, toFloat, toInteger } from './coerce-number.js';
+import { toTemporal } from './coerce-temporal.js';
+import { type Coercer, type Conventions, misfit } from './coercer.js';
+import { BadRecord, locate } from './errors.js';
+import { parseJson, toJson, toText } from './json.js';
+import type { Column, Repertoire, Type } from './schema.js';
+import { asBuffer, field, isList, isNumeric, isStruct, Json, setField, type Value } from './value.js';
+
+/**
+ * Fits a value to a type, or throws `BadRecord`; it never cuts or guesses. The result is null or:
+ * `string` for string, uuid and bits; `number` for int, float and double; `bigint` for long; and
+ * `boolean`, `Decimal`, `Temporal`, `Uint8Array`, `Json`, an array or a `Struct` for the rest.
+ */
+export function coerce(value: Value, type: Type, conventions: Conventions = {}): Value {
+  return coercerFor(type, conventions)(value);
+}
+
+/** {@link coerce} with the type looked at once, for a column of values. */
+export function coercerFor(type: Type, conventions: Conventions = {}): (value: Value) => Value {
+  const fit = build(type, conventions);
+  return (value) => (value === null ? null : fit(value));
+}
+
+function build(type: Type, conventions: Conventions): Coercer {
+  switch (type.kind) {
+    case 'string':
+      return toStringOf(type, conventions);
+    case 'boolean':
+      return toBoolean;
+    case 'int':
+    case 'long':
+      return toInteger(type);
+    case 'float':
+    case 'double':
+      return toFloat(type);
+    case 'decimal':
+      return toDecimal(type);
+    case 'date':
+    case 'time':
+    case 'datetime':
+    case 'timestamp':
+      return toTemporal(type.kind, 'precision' in type ? type.precision : undefined, conventions);
+    case 'binary':
+      return toBinary(type.maxBytes, conventions);
+    case 'bits':
+      return toBits(type.length);
+    case 'uuid':
+      return toUuid;
+    case 'json':
+      return toDocument(type.repertoire, conventions);
+    case 'list':
+      return toList(coercerFor(type.of, conventions));
+    case 'struct':
+      return toStruct(type.fields, conventions);
+  }
+}
+
+function toStringOf(type: Extract<Type, { kind: 'string' }>, { replaceNul }: Conventions): Coercer {
+  const { maxLength, maxBytes, repertoire } = type;
+  const allowed = type.allowed && new Set(type.allowed);
+  return (value) => {
+    let text = toText(value);
+    if (replaceNul !== undefined) text = text.replaceAll('\0', () => replaceNul);
+    checkCharacters(text, repertoire);
+    if (maxLength !== undefined && text.length > maxLength && [...text].length > maxLength) {
+      throw new BadRecord(`the text is longer than ${maxLength} characters; widen the column`);
+    }
+    if (maxBytes !== undefined && Buffer.byteLength(text) > maxBytes) throw tooManyBytes(maxBytes);
+    if (allowed && !allowed.has(text)) {
+      throw new BadRecord("the text is not one of the enum's labels; add the label");
+    }
+    return text;
+  };
+}
+
+function checkCharacters(text: string, repertoire: Repertoire | undefined): void {
+  if (!text.isWellFormed()) {
+    throw new BadRecord('the text holds half of a surrogate pair; mend it at the source');
+  }
+  if (repertoire?.forbidden.test(text)) throw new BadRecord(repertoire.reason);
+}
+
+function tooManyBytes(limit: number): BadRecord {
+  return new BadRecord(`the value is longer than ${limit} bytes; widen the column`);
+}
+
+const toBoolean: Coercer = (value) => {
+  if (typeof value === 'boolean') return value;
+  const text = typeof value === 'string' || isNumeric(value) ? String(value) : '';
+  if (/^(?:1|t|true)$/i.test(text)) return true;
+  if (/^(?:0|f|false)$/i.test(text)) return false;
+  throw misfit(value, 'a boolean');
+};
+
+function toBinary(maxBytes: number | undefined, { binaryText }: Conventions): Coercer {
+  return (value) => {
+    const bytes = typeof value === 'string' ? decodeBytes(value, binaryText) : value;
+    if (!(bytes instanceof Uint8Array)) throw misfit(value, 'binary');
+    if (maxBytes !== undefined && bytes.length > maxBytes) throw tooManyBytes(maxBytes);
+    return bytes;
+  };
+}
+
+/** Decodes strictly, because `Buffer.from` skips what it cannot read. */
+export function decodeBytes(text: string, encoding: Conventions['binaryText']): Uint8Array {
+  if (!encoding) {
+    throw new BadRecord("text cannot go into a binary column until the column's encoding is set");
+  }
+  const bytes = Buffer.from(text, encoding);
+  const spelt = encoding === 'hex' ? text.toLowerCase() : text;
+  if (bytes.toString(encoding) !== spelt) {
+    throw new BadRecord(`the text is not ${encoding}; set the column's encoding`);
+  }
+  return bytes;
+}
+
+function toBits(length: number): Coercer {
+  return (value) => {
+    let number: bigint | undefined;
+    if (typeof value === 'boolean') number = BigInt(value);
+    else if (typeof value === 'string' && /^[01]+$/.test(value)) number = BigInt(`0b${value}`);
+    else if (value instanceof Uint8Array) number = BigInt(`0x0${asBuffer(value).toString('hex')}`);
+    else if (isNumeric(value) && /^\d+$/.test(String(value))) number = BigInt(String(value));
+    const bits = number?.toString(2);
+    if (!bits || bits.length > length) throw misfit(value, `${length} bits`);
+    return bits.padStart(length, '0');
+  };
+}
+
+const UUID = /^([\da-f]{8})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{4})-?([\da-f]{12})$/;
+
+const toUuid: Coercer = (value) => {
+  const text = value instanceof Uint8Array ? asBuffer(value).toString('hex') : value;
+  const groups = typeof text === 'string' ? UUID.exec(text.toLowerCase()) : null;
+  if (!groups) throw misfit(value, 'a UUID');
+  return groups.slice(1).join('-');
+};
+
+// Escapes are matched whole, so that an escaped backslash before "u0000" is left alone.
+const ESCAPE = /\\(?:u[\da-f]{4}|.)/gi;
+
+function toDocument(repertoire: Repertoire | undefined, conventions: Conventions): Coercer {
+  const nul = JSON.stringify(conventions.replaceNul ?? '\0').slice(1, -1);
+  return (value) => {
+    const isSpelt = typeof value === 'string' && conventions.jsonText;
+    if (isSpelt) parseJson(value);
+    let text = isSpelt ? value : toJson(value);
+    let characters = text;
+    if (text.includes('\\u')) {
+      text = text.replace(ESCAPE, (sequence) => (sequence === '\\u0000' ? nul : sequence));
+      characters = text.replace(ESCAPE, (sequence) => JSON.parse(`"${sequence}"`));
+    }
+    checkCharacters(characters, repertoire);
+    return new Json(text);
+  };
+}
+
+function unpack(value: Value): Value {
+  if (value instanceof Json) return parseJson(value.text);
+  return typeof value === 'string' && /^\s*[[{]/.test(value) ? parseJson(value) : value;
+}
+
+function toList(item: (value: Value) => Value): Coercer {
+  return (value) => {
+    const list = unpack(value);
+    if (!isList(list)) throw misfit(value, 'a list');
+    return list.map((each) => item(each));
+  };
+}
+
+function toStruct(fields: readonly Column[], conventions: Conventions): Coercer {
+  const coercers = new Map(fields.map(({ name, type }) => [name, coercerFor(type, conventions)]));
+  return (value) => {
+    const source = unpack(value);
+    if (!isStruct(source)) throw misfit(value, 'a struct');
+    if (Object.keys(source).some((name) => !coercers.has(name))) {
+      throw new BadRecord('the map has a field that the struct lacks; declare it, or use json');
+    }
+    const struct: Record<string, Value> = {};
+    for (const [name, fit] of coercers) {
+      setField(
+        struct,
+        name,
+        locate(`field "${name}"`, () => fit(field(source, name) ?? null)),
+      );
+    }
+    return struct;
+  };
+}

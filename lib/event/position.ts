@@ -1,0 +1,33 @@
+import { BadRecord } from './errors.js';
+
+/**
+ * Where a change stands in its source's history. Positions are text of digits and lower-case
+ * letters, so that they sort the same way in JavaScript, in Parquet and under any SQL collation.
+ * They are stored, so this encoding is part of the format.
+ */
+export type Position = string;
+
+const MAX_DIGITS = 36 * 36 - 1;
+
+/** Encodes a natural number so that text order is numeric order: its length, then its digits. */
+export function sortable(number: string | number | bigint): string {
+  const text = String(number);
+  if (!/^\d+$/.test(text) || text.length > MAX_DIGITS) {
+    throw new BadRecord('the position in the source log is not a natural number');
+  }
+  const digits = text[0] === '0' ? text.replace(/^0+/, '') : text;
+  return digits.length.toString(36).padStart(2, '0') + digits;
+}
+
+/**
+ * `era` is when the source's numbering began, in epoch milliseconds, or 0. `offset` is a run of
+ * {@link sortable} numbers, the most significant first.
+ */
+export function positionOf(era: number, offset: string): Position {
+  return sortable(era) + offset;
+}
+
+/** The offset of a scan or an export: below every change of its era, and ordered by its time. */
+export function snapshotOffset(epochMicros: bigint): string {
+  return sortable(0) + sortable(epochMicros);
+}

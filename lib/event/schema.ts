@@ -1,0 +1,46 @@
+/** Characters that a target cannot store, and what to tell the user. */
+export interface Repertoire {
+  readonly forbidden: RegExp;
+  readonly reason: string;
+}
+
+/** A column's type. The optional limits come from a target's catalogue. */
+export type Type =
+  | {
+      readonly kind: 'string';
+      /** In characters. */
+      readonly maxLength?: number;
+      readonly maxBytes?: number;
+      /** An enum's labels. */
+      readonly allowed?: readonly string[];
+      readonly repertoire?: Repertoire;
+    }
+  | { readonly kind: 'int' | 'long'; readonly min?: bigint; readonly max?: bigint }
+  | { readonly kind: 'float' | 'double'; readonly finite?: boolean }
+  /** Without a precision, any number: `numeric` on PostgreSQL and exact text elsewhere. */
+  | { readonly kind: 'decimal'; readonly precision?: number; readonly scale?: number }
+  /** `precision` is the digits kept after the second; 6 by default. */
+  | { readonly kind: 'time' | 'datetime' | 'timestamp'; readonly precision?: number }
+  | { readonly kind: 'binary'; readonly maxBytes?: number }
+  /** A string of 0 and 1. */
+  | { readonly kind: 'bits'; readonly length: number }
+  | { readonly kind: 'json'; readonly repertoire?: Repertoire }
+  | { readonly kind: 'boolean' | 'date' | 'uuid' }
+  | { readonly kind: 'list'; readonly of: Type }
+  | { readonly kind: 'struct'; readonly fields: readonly Column[] };
+
+export interface Column {
+  readonly name: string;
+  readonly type: Type;
+  readonly notNull?: boolean;
+  /** The database fills it when a row does not. */
+  readonly hasDefault?: boolean;
+  /** The database computes it, so it is never written. */
+  readonly generated?: boolean;
+}
+
+export interface Schema {
+  readonly columns: readonly Column[];
+  /** The primary key's column names, where there is one. */
+  readonly key?: readonly string[];
+}

@@ -1,0 +1,151 @@
+import { tzOffset } from '@date-fns/tz/tzOffset';
+import type { Decimal } from './decimal.js';
+import { BadRecord } from './errors.js';
+
+/** `timestamp` is an instant; the others are what a calendar or a wall clock shows. */
+export type TemporalKind = 'date' | 'time' | 'datetime' | 'timestamp';
+
+export const NANOS_PER = {
+  days: 86_400_000_000_000n,
+  seconds: 1_000_000_000n,
+  milliseconds: 1_000_000n,
+  microseconds: 1000n,
+  nanoseconds: 1n,
+} as const;
+export type EpochUnit = keyof typeof NANOS_PER;
+
+export const SECONDS_PER_DAY = 86_400;
+const YEAR_1 = -62_135_596_800;
+const YEAR_10000 = 253_402_300_800;
+const SECONDS_IN_400_YEARS = 146_097 * SECONDS_PER_DAY;
+
+const DATE_TIME =
+  /^(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?(Z|UTC|[+-]\d\d(?::?[0-5]\d)?)?)?$/i;
+const TIME = /^(-?)(\d{1,3}):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)?$/;
+
+/** A date or time, exact to the nanosecond, in the years 1 to 9999. */
+export class Temporal {
+  /** `seconds` counts from 1970, or from midnight for a time; `nanos` is never negative. */
+  constructor(
+    readonly kind: TemporalKind,
+    readonly seconds: number,
+    readonly nanos = 0,
+  ) {
+    if (!(seconds >= YEAR_1 && seconds < YEAR_10000)) {
+      throw new BadRecord('the time is outside the years 1 to 9999; check its epoch unit');
+    }
+  }
+
+  static fromEpoch(kind: TemporalKind, count: bigint | number | Decimal, unit: EpochUnit): Temporal {
+    const total =
+      typeof count === 'object'
+        ? (count.unscaled(9) * NANOS_PER[unit]) / NANOS_PER.seconds
+        : BigInt(count) * NANOS_PER[unit];
+    const nanos = ((total % NANOS_PER.seconds) + NANOS_PER.seconds) % NANOS_PER.seconds;
+    return new Temporal(kind, Number((total - nanos) / NANOS_PER.seconds), Number(nanos));
+  }
+
+  /** Reads ISO 8601 or SQL notation. The text decides the kind; impossible dates give undefined. */
+  static parse(text: string): Temporal | undefined {
+    const parts = DATE_TIME.exec(text);
+    if (!parts) return parseTime(text);
+    const [year, month, day] = [Number(parts[1]), Number(parts[2]), Number(parts[3])];
+    const [hour, minute, second] = [+(parts[4] ?? 0), +(parts[5] ?? 0), +(parts[6] ?? 0)];
+    if (year < 1 || month < 1 || month > 12 || day < 1) return undefined;
+    if (hour > 23 || minute > 59 || second > 59) return undefined;
+    const date = midnight(year, month, day);
+    if (day > 28 && date >= midnight(year, month + 1, 1)) return undefined;
+    if (parts[4] === undefined) return new Temporal('date', date);
+    const seconds = date + hour * 3600 + minute * 60 + second - offsetSeconds(parts[8]);
+    return new Temporal(parts[8] ? 'timestamp' : 'datetime', seconds, nanosOf(parts[7]));
+  }
+
+  /** Whole units since 1970, or since midnight for a time, rounded down. */
+  toEpoch(unit: Exclude<EpochUnit, 'days'>): bigint {
+    const perSecond = NANOS_PER.seconds / NANOS_PER[unit];
+    return BigInt(this.seconds) * perSecond + BigInt(this.nanos) / NANOS_PER[unit];
+  }
+
+  /** Rounds to `digits` places after the second. */
+  round(digits: number): Temporal {
+    const step = 10 ** (9 - digits);
+    if (this.nanos % step === 0) return this;
+    const nanos = Math.round(this.nanos / step) * step;
+    return new Temporal(this.kind, this.seconds + Math.floor(nanos / 1e9), nanos % 1e9);
+  }
+
+  /** What a wall clock in `zone` shows at this instant. */
+  toWallClock(zone: string): Temporal {
+    return new Temporal('datetime', this.seconds + zoneOffset(zone, this.seconds), this.nanos);
+  }
+
+  /** When a wall clock in `zone` shows this. Around a clock change, the later reading, as in SQL. */
+  toInstant(zone: string): Temporal {
+    const after = zoneOffset(zone, this.seconds + SECONDS_PER_DAY);
+    const holds = zoneOffset(zone, this.seconds - after) === after;
+    const offset = holds ? after : zoneOffset(zone, this.seconds - SECONDS_PER_DAY);
+    return new Temporal('timestamp', this.seconds - offset, this.nanos);
+  }
+
+  /** ISO 8601, without trailing zeros. */
+  toString(): string {
+    if (this.kind === 'time') {
+      if (this.seconds >= 0) return clockText(this.seconds, this.nanos);
+      return `-${clockText(-this.seconds - Math.sign(this.nanos), (1e9 - this.nanos) % 1e9)}`;
+    }
+    const days = Math.floor(this.seconds / SECONDS_PER_DAY);
+    const date = dateText(days);
+    if (this.kind === 'date') return date;
+    const clock = clockText(this.seconds - days * SECONDS_PER_DAY, this.nanos);
+    return `${date}T${clock}${this.kind === 'timestamp' ? 'Z' : ''}`;
+  }
+
+  toJSON(): string {
+    return this.toString();
+  }
+}
+
+// Date.UTC reads the years 0 to 99 as 19xx, and the calendar repeats every 400 years.
+function midnight(year: number, month: number, day: number): number {
+  return Date.UTC(year + 400, month - 1, day) / 1000 - SECONDS_IN_400_YEARS;
+}
+
+// MySQL's TIME is a duration, so it may be negative or pass 24 hours.
+function parseTime(text: string): Temporal | undefined {
+  const parts = TIME.exec(text);
+  if (!parts) return undefined;
+  const seconds = Number(parts[2]) * 3600 + Number(parts[3]) * 60 + Number(parts[4] ?? 0);
+  const nanos = seconds * 1e9 + nanosOf(parts[5]);
+  return Temporal.fromEpoch('time', parts[1] ? -nanos : nanos, 'nanoseconds');
+}
+
+function nanosOf(fraction: string | undefined): number {
+  return fraction ? Number(fraction) * 10 ** (9 - fraction.length) : 0;
+}
+
+function offsetSeconds(offset: string | undefined): number {
+  if (offset?.[0] !== '+' && offset?.[0] !== '-') return 0;
+  const minutes = Number(offset.slice(1, 3)) * 60 + (offset.length > 3 ? +offset.slice(-2) : 0);
+  return minutes * (offset[0] === '-' ? -60 : 60);
+}
+
+function zoneOffset(zone: string, seconds: number): number {
+  return zone === 'UTC' ? 0 : Math.round(tzOffset(zone, new Date(seconds * 1000)) * 60);
+}
+
+const twoDigits = (n: number) => (n < 10 ? `0${n}` : `${n}`);
+
+function dateText(days: number): string {
+  const date = new Date(days * SECONDS_PER_DAY * 1000);
+  const year = String(date.getUTCFullYear()).padStart(4, '0');
+  return `${year}-${twoDigits(date.getUTCMonth() + 1)}-${twoDigits(date.getUTCDate())}`;
+}
+
+function clockText(seconds: number, nanos: number): string {
+  const minutes = Math.floor(seconds / 60);
+  const clock = `${twoDigits(Math.floor(minutes / 60))}:${twoDigits(minutes % 60)}:${twoDigits(seconds % 60)}`;
+  if (nanos === 0) return clock;
+  let fraction = 1e9 + nanos;
+  while (fraction % 10 === 0) fraction /= 10;
+  return `${clock}.${String(fraction).slice(1)}`;
+}

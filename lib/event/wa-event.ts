@@ -1,0 +1,148 @@
+import type { Conventions } from './coercer.js';
+import { digest, keyText } from './digest.js';
+import { toJson } from './json.js';
+import { type Position, positionOf } from './position.js';
+import type { Type } from './schema.js';
+import type { Temporal } from './temporal.js';
+import { field, type Struct, type Value } from './value.js';
+
+export type Operation = 'insert' | 'update' | 'delete' | 'snapshot' | 'truncate';
+
+/** What holds for every event of one wire format. */
+export interface Format {
+  readonly name: string;
+  /** What an update means by leaving a column out. */
+  readonly absent: 'null' | 'unchanged';
+  /** Before images hold the whole row, so a column that one leaves out was null. */
+  readonly wholeBeforeImages?: boolean;
+  /** Table names are matched exactly, as DynamoDB's are; relational names match in any case. */
+  readonly exactNames?: boolean;
+  readonly conventions: Conventions;
+}
+
+/** The table that an event came from, and what the wire says about it. */
+export interface SourceTable {
+  readonly format: Format;
+  readonly schema?: string;
+  readonly name: string;
+  readonly key?: readonly string[];
+  /** Column types in table order, where the wire declares them. */
+  readonly types?: ReadonlyMap<string, Type>;
+  /** The wire gave no column names, so the images are keyed "0", "1" and so on. */
+  readonly positional?: boolean;
+}
+
+export interface EventFields {
+  readonly table: SourceTable;
+  readonly op: Operation;
+  /** The row after the change; for a delete, what the source gave of the deleted row. */
+  readonly image: Struct;
+  /** An update's old values, where the source gave any. */
+  readonly beforeImage?: Struct;
+  /** Columns left out of `image` that the source marked as unchanged, whatever the format's default. */
+  readonly unchanged?: readonly string[];
+  /** When the source's numbering began, in epoch milliseconds. */
+  readonly era?: number;
+  /** The order within the era, tie-breakers included; see `positionOf`. */
+  readonly offset: string;
+  /**
+   * With the table, era, key and operation, tells this change from every other, and stays the same
+   * when the producer sends it again. The offset by default.
+   */
+  readonly identity?: string;
+  /** An instant: when the change was made, or the nearest time that the record gives. */
+  readonly time?: Temporal;
+  /** `time` is the source's own commit time, so it can show that positions have restarted. */
+  readonly timeIsCommit?: boolean;
+  /** DynamoDB's time to live removed the row. */
+  readonly expired?: boolean;
+  /** The format's own metadata. A function, because few events are asked for it. */
+  readonly details?: () => Struct;
+}
+
+const OPERATION_NAMES = {
+  insert: 'INSERT',
+  update: 'UPDATE',
+  delete: 'DELETE',
+  snapshot: 'SELECT',
+  truncate: 'TRUNCATE',
+} as const satisfies Record<Operation, string>;
+
+export function qualifiedName({ schema, name }: Pick<SourceTable, 'schema' | 'name'>): string {
+  return schema ? `${schema}.${name}` : name;
+}
+
+/** One change to one row, whatever format it came in. Values are exact and not yet coerced. */
+export class WAEvent {
+  readonly table: SourceTable;
+  readonly op: Operation;
+  readonly image: Struct;
+  readonly beforeImage: Struct | undefined;
+  readonly time: Temporal | undefined;
+  #id: string | undefined;
+  #columns: readonly string[] | undefined;
+
+  constructor(readonly fields: EventFields) {
+    this.table = fields.table;
+    this.op = fields.op;
+    this.image = fields.image;
+    this.beforeImage = fields.beforeImage;
+    this.time = fields.time;
+  }
+
+  with(changes: Partial<EventFields>): WAEvent {
+    return new WAEvent({ ...this.fields, ...changes });
+  }
+
+  get position(): Position {
+    return positionOf(this.fields.era ?? 0, this.fields.offset);
+  }
+
+  /** The same for every delivery of this change, and for no other change. */
+  get id(): string {
+    if (this.#id) return this.#id;
+    const { era = 0, offset, identity = offset } = this.fields;
+    const { key } = this.table;
+    const row = key?.length
+      ? key.map((name) => field(this.image, name))
+      : [toJson(this.image), toJson(this.beforeImage ?? null)];
+    this.#id = digest(keyText([qualifiedName(this.table), era, identity, this.op, ...row]));
+    return this.#id;
+  }
+
+  /** Column names in the source's order, as far as the wire tells it. */
+  get columns(): readonly string[] {
+    this.#columns ??= [
+      ...new Set([
+        ...(this.table.types?.keys() ?? []),
+        ...Object.keys(this.image),
+        ...(this.fields.unchanged ?? []),
+        ...Object.keys(this.beforeImage ?? {}),
+      ]),
+    ];
+    return this.#columns;
+  }
+
+  /** `image` by column number. An absent column is null; `IS_PRESENT` tells the two apart. */
+  get data(): Value[] {
+    return this.#byNumber(this.image);
+  }
+
+  /** `beforeImage` by column number. */
+  get before(): Value[] | null {
+    return this.beforeImage ? this.#byNumber(this.beforeImage) : null;
+  }
+
+  get metadata(): Struct {
+    return {
+      TableName: qualifiedName(this.table),
+      OperationName: OPERATION_NAMES[this.op],
+      TimeStamp: this.time ?? null,
+      ...this.fields.details?.(),
+    };
+  }
+
+  #byNumber(image: Struct): Value[] {
+    return this.columns.map((name) => field(image, name) ?? null);
+  }
+}

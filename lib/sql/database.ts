@@ -1,0 +1,47 @@
+import type { Statement } from './statement.js';
+
+export type Engine = 'postgres' | 'mysql';
+
+/** Result rows. Every cell is text, so statements cast whatever is not text or an integer. */
+export type TextRows = (string | null)[][];
+
+export interface Session {
+  /** Runs one statement, once: a transport never retries. Fails with a `DatabaseFailure`. */
+  query(statement: Statement): Promise<TextRows>;
+}
+
+export interface Transaction extends Session {
+  commit(): Promise<void>;
+  rollback(): Promise<void>;
+}
+
+/** A way to reach a database. Outside a transaction each statement commits by itself. */
+export interface Database extends Session {
+  readonly engine: Engine;
+  /** Calls made so far, those that begin and end transactions included. */
+  readonly calls: number;
+  begin(): Promise<Transaction>;
+  close(): Promise<void>;
+}
+
+export interface FailureCodes {
+  readonly sqlState?: string;
+  /** MySQL's error number. */
+  readonly errorNumber?: number;
+  /** The name of a Data API exception, or a socket's error code such as `ECONNRESET`. */
+  readonly exception?: string;
+}
+
+/**
+ * A call that failed. It carries codes alone, with neither the database's text nor a `cause`,
+ * because that text can quote row values.
+ */
+export class DatabaseFailure extends Error {
+  override readonly name = 'DatabaseFailure';
+
+  constructor(readonly codes: FailureCodes) {
+    const { exception, sqlState, errorNumber } = codes;
+    const parts = [exception, sqlState && `SQLSTATE ${sqlState}`, errorNumber && `error ${errorNumber}`];
+    super(parts.filter(Boolean).join(', ') || 'the database call failed');
+  }
+}

@@ -1,0 +1,14 @@
+import { defineConfig } from 'vitest/config';
+
+const shared = { testTimeout: 120_000, hookTimeout: 120_000, setupFiles: ['test/support/offline.ts'] };
+const needsServers = 'test/**/*.servers.test.ts';
+
+export default defineConfig({
+  test: {
+    maxWorkers: 2,
+    projects: [
+      { test: { ...shared, name: 'local', include: ['test/**/*.test.ts'], exclude: [needsServers] } },
+      { test: { ...shared, name: 'servers', include: [needsServers] } },
+    ],
+  },
+});
