@@ -45,3 +45,20 @@ export class DatabaseFailure extends Error {
     super(parts.filter(Boolean).join(', ') || 'the database call failed');
   }
 }
+
+export async function inTransaction<T>(
+  database: Database,
+  work: (session: Session) => Promise<T>,
+): Promise<T> {
+  const transaction = await database.begin();
+  let result: T;
+  try {
+    result = await work(transaction);
+  } catch (error) {
+    // A failed rollback must not hide the error that called for it.
+    await transaction.rollback().catch(() => {});
+    throw error;
+  }
+  await transaction.commit();
+  return result;
+}

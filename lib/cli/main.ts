@@ -1,0 +1,25 @@
+#!/usr/bin/env node
+import { Command, CommanderError } from 'commander';
+import { warn } from './output.js';
+
+const commands: (() => Command)[] = [];
+
+const program = new Command('tailrace').description(
+  'Keeps Aurora tables and a Parquet lake in step with DynamoDB or a CDC feed on Kinesis.',
+);
+for (const command of commands) program.addCommand(command());
+throwInsteadOfExiting(program);
+
+function throwInsteadOfExiting(command: Command): void {
+  command.exitOverride().commands.forEach(throwInsteadOfExiting);
+}
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
+  else {
+    warn(`error: ${error instanceof Error ? error.message || error.name : error}`);
+    process.exitCode = 1;
+  }
+}

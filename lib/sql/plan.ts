@@ -1,0 +1,80 @@
+import { chunk, groupBy, sum } from '../event/collections.js';
+import type { Layout } from './edit.js';
+import type { Outcome, Reduction } from './reduction.js';
+import { COLUMN_BYTES, outcomeBytes, STEP_BYTES } from './request-size.js';
+import { type Step, stepsFor } from './steps.js';
+import { displayName, type Target } from './target.js';
+
+/** Claims some keys of one table in the ledger, then writes the rows of the claims that won. */
+export interface Write {
+  readonly layout: Layout;
+  readonly outcomes: readonly Outcome[];
+  /** The outcomes were reduced from locked ledger entries, and simply replace them. */
+  readonly settled: boolean;
+  readonly steps: readonly Step[];
+  /** Roughly, in a request. */
+  readonly bytes: number;
+}
+
+export interface Limits {
+  readonly requestBytes: number;
+  readonly statementRows: number;
+}
+
+/** Writes parents before children, and deletes them after. */
+export function planWrites(reductions: readonly Reduction[], limits: Limits): Write[] {
+  const early: Write[] = [];
+  const late: Write[] = [];
+  for (const reduction of parentsFirst(reductions, (each) => each.layout.target)) {
+    const { target } = reduction.layout;
+    const outcomes = [...reduction.outcomes.values()].filter((outcome) => outcome.unit);
+    // A key change frees its old unique values first, or the new row could not take them.
+    const goesLate = (outcome: Outcome) =>
+      target.referenced && outcome.action === 'delete' && !outcome.unit?.vacates;
+    early.push(
+      ...split(
+        reduction,
+        outcomes.filter((outcome) => !goesLate(outcome)),
+        limits,
+      ),
+    );
+    late.unshift(...split(reduction, outcomes.filter(goesLate), limits));
+  }
+  return [...early, ...late];
+}
+
+/** Otherwise by name, so that concurrent handlers take their locks in one order. */
+export function parentsFirst<T>(items: readonly T[], targetOf: (item: T) => Target): T[] {
+  const byName = groupBy(items, (item) => displayName(targetOf(item)));
+  const ordered: T[] = [];
+  const visit = (name: string) => {
+    const group = byName.get(name);
+    if (!group) return;
+    byName.delete(name);
+    for (const { parent } of targetOf(group[0] as T).foreignKeys) visit(displayName(parent));
+    ordered.push(...group);
+  };
+  for (const name of [...byName.keys()].sort()) visit(name);
+  return ordered;
+}
+
+function split({ layout, held }: Reduction, outcomes: Outcome[], limits: Limits): Write[] {
+  const maxRows = Math.min(layout.batchSize, limits.statementRows);
+  const sized = outcomes.map((outcome) => ({ outcome, bytes: outcomeBytes(outcome) }));
+  const fits = outcomes.length <= maxRows && sum(sized, (each) => each.bytes) <= limits.requestBytes;
+  if (!fits && layout.mode === 'replicate') sized.sort((a, b) => (a.outcome.key < b.outcome.key ? -1 : 1));
+  return chunk(sized, (each) => each.bytes, limits.requestBytes, maxRows).map((part) => {
+    const { steps, claimed } = stepsFor(
+      layout,
+      part.map((each) => each.outcome),
+    );
+    const overhead = sum(steps, (step) => STEP_BYTES + step.columns.length * COLUMN_BYTES);
+    return {
+      layout,
+      outcomes: claimed,
+      settled: Boolean(held),
+      steps,
+      bytes: overhead + sum(part, (each) => each.bytes),
+    };
+  });
+}

@@ -1,0 +1,37 @@
+import type { Cells, Edit } from './edit.js';
+import type { Outcome } from './reduction.js';
+
+/** What a request aims at. The Data API's limit is 4 MiB, headers and framing included. */
+export const REQUEST_BYTES = 1_500_000;
+/** A row goes alone when it is larger than the aim, up to this. */
+export const MAX_ROW_BYTES = 4_000_000;
+
+export const STEP_BYTES = 2500;
+/** Set high, so that a request's parameter names also stay within the limit on SQL text. */
+export const COLUMN_BYTES = 250;
+
+const CLAIM_BYTES = 30;
+// biome-ignore lint/suspicious/noControlCharactersInRegex: these are what JSON escapes
+const ESCAPED = /["\\\x00-\x1f\x80-\uffff]/;
+
+export function outcomeBytes({ entry, cells, rows }: Outcome): number {
+  const positions = entry.newest.length * (1 + (entry.patches?.size ?? 0));
+  return CLAIM_BYTES + positions + (entry.moves?.length ?? 0) * 1000 + editBytes({ cells, rows });
+}
+
+export function editBytes({ cells, rows }: Pick<Edit, 'cells' | 'rows'>): number {
+  let bytes = cellBytes(cells);
+  for (const row of rows ?? []) bytes += cellBytes(row);
+  return bytes;
+}
+
+/** A cell is escaped twice: once in its column's literal, and once in the request. */
+function cellBytes(cells: Cells): number {
+  let bytes = 0;
+  for (const cell of cells) {
+    if (typeof cell !== 'string') bytes += 5;
+    else if (ESCAPED.test(cell)) bytes += Buffer.byteLength(JSON.stringify(JSON.stringify(cell)));
+    else bytes += cell.length + 5;
+  }
+  return bytes;
+}

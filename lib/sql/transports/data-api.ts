@@ -1,0 +1,86 @@
+import {
+  BeginTransactionCommand,
+  CommitTransactionCommand,
+  ExecuteStatementCommand,
+  RDSDataClient,
+  RollbackTransactionCommand,
+} from '@aws-sdk/client-rds-data';
+import type { Database, Engine } from '../database.js';
+import { databaseOver } from './driver.js';
+
+export interface Cluster {
+  readonly clusterArn: string;
+  readonly secretArn: string;
+  readonly database: string;
+  /** `postgres` by default. */
+  readonly engine?: Engine;
+}
+
+/** The service gives up on a statement after 45 seconds. */
+const CALL_TIMEOUT_MS = 60_000;
+
+export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }: Cluster): Database {
+  const client = new RDSDataClient({
+    // A statement that the SDK sent again unnoticed could write its log rows twice.
+    maxAttempts: 1,
+    requestHandler: { requestTimeout: CALL_TIMEOUT_MS, throwOnRequestTimeout: true },
+  });
+  const cluster = { resourceArn: clusterArn, secretArn };
+  return databaseOver<string | undefined>({
+    engine,
+    async query(statement, transactionId) {
+      const { records = [] } = await client.send(
+        new ExecuteStatementCommand({
+          ...cluster,
+          database,
+          transactionId,
+          sql: statement.text((index) => `:p${index}`),
+          parameters: statement.values.map((stringValue, index) => ({
+            name: `p${index}`,
+            value: { stringValue },
+          })),
+        }),
+      );
+      return records.map((row) =>
+        row.map(({ stringValue, longValue, blobValue }) =>
+          blobValue ? Buffer.from(blobValue) : (stringValue ?? longValue ?? null),
+        ),
+      );
+    },
+    begin: async () =>
+      (await client.send(new BeginTransactionCommand({ ...cluster, database }))).transactionId,
+    end: (transactionId, how) =>
+      how === 'COMMIT'
+        ? client.send(new CommitTransactionCommand({ ...cluster, transactionId }))
+        : client.send(new RollbackTransactionCommand({ ...cluster, transactionId })),
+    close: async () => client.destroy(),
+    codesOf({ name, code, message }) {
+      // The codes come last; a row value quoted earlier in the text may imitate them.
+      const [, errorNumber, sqlState] =
+        /(?:Error code: (\d+); )?SQLState: (\w{5})\s*$/.exec(message.slice(-60)) ?? [];
+      return {
+        exception: typeof code === 'string' ? code : name,
+        sqlState,
+        errorNumber: errorNumber ? Number(errorNumber) : engine === 'mysql' ? numberOf(message) : undefined,
+      };
+    },
+  });
+}
+
+/** MySQL's errors do not always come with their codes. */
+const MYSQL_TEXTS: readonly (readonly [RegExp, number])[] = [
+  [/^Duplicate entry/, 1062],
+  [/^Deadlock found/, 1213],
+  [/^Lock wait timeout/, 1205],
+  [/^Subquery returns more than 1 row/, 1242],
+  [/^Cannot add or update a child row/, 1452],
+  [/^Cannot delete or update a parent row/, 1451],
+  [/^(?:Column .* cannot be null|Field .* doesn't have a default)/, 1048],
+  [/^(?:Check constraint|CONSTRAINT) /, 3819],
+  [/^(?:Incorrect|Out of range|Data too long|Data truncat)/, 1366],
+  [/^Table .* doesn't exist/, 1146],
+];
+
+function numberOf(message: string): number | undefined {
+  return MYSQL_TEXTS.find(([text]) => text.test(message))?.[1];
+}

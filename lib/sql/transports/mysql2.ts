@@ -1,0 +1,36 @@
+import mysql from 'mysql2/promise';
+import type { Database } from '../database.js';
+import { databaseOver } from './driver.js';
+
+export function mysqlDatabase(url: string): Database {
+  const pool = mysql.createPool({
+    uri: url,
+    charset: 'utf8mb4',
+    rowsAsArray: true,
+    supportBigNumbers: true,
+    jsonStrings: true,
+    maxPreparedStatements: 100,
+  });
+  return databaseOver<mysql.PoolConnection>({
+    engine: 'mysql',
+    async query(statement, connection) {
+      const text = statement.text(() => '?');
+      const session = connection ?? pool;
+      const [rows] = await (statement.values.length
+        ? session.execute(text, [...statement.values])
+        : session.query(text));
+      return Array.isArray(rows) ? (rows as unknown[][]) : [];
+    },
+    async begin() {
+      const connection = await pool.getConnection();
+      await connection.beginTransaction();
+      return connection;
+    },
+    end: (connection, how) => connection.query(how).finally(() => connection.release()),
+    close: () => pool.end(),
+    codesOf: ({ sqlState, errno, code }) =>
+      sqlState
+        ? { sqlState: String(sqlState), errorNumber: Number(errno) }
+        : { exception: String(code ?? 'ECONNRESET') },
+  });
+}
