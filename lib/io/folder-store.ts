@@ -1,0 +1,88 @@
+import { hash, randomUUID } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { dirname, join, resolve } from 'node:path';
+import { buffer } from 'node:stream/consumers';
+import { SetupError } from '../event/errors.js';
+import type { Store, StoredObject } from './store.js';
+
+const UNFINISHED = '.tailrace-unfinished-';
+
+/** A local folder, which is made on the first write. */
+export function folderStore(folder: string): Store {
+  const root = resolve(folder);
+
+  function pathOf(key: string): string {
+    if (key.split(/[/\\]/).includes('..')) {
+      throw new SetupError(`the key ${JSON.stringify(key)} leads out of ${root}; remove its ".."`);
+    }
+    return join(root, key);
+  }
+
+  async function* walk(parent: string, prefix: string): AsyncIterable<StoredObject> {
+    const entries = (await unlessMissing(readdir(pathOf(parent), { withFileTypes: true }))) ?? [];
+    const keys = entries
+      .filter(({ name }) => !name.startsWith(UNFINISHED))
+      .map((entry) => parent + entry.name + (entry.isDirectory() ? '/' : ''));
+    for (const key of keys.filter((each) => each.startsWith(prefix)).sort()) {
+      if (key.endsWith('/')) yield* walk(key, prefix);
+      else {
+        const stats = await unlessMissing(stat(pathOf(key)));
+        if (stats?.isFile()) yield { key, size: stats.size, modified: stats.mtime };
+      }
+    }
+  }
+
+  const store: Store = {
+    location: root,
+    async put(key, body) {
+      const path = pathOf(key);
+      const draft = join(dirname(path), UNFINISHED + randomUUID());
+      await mkdir(dirname(path), { recursive: true });
+      try {
+        await writeFile(draft, body, { flush: true });
+        await rename(draft, path);
+      } catch (error) {
+        await rm(draft, { force: true });
+        throw error;
+      }
+    },
+    get: async (key) => unlessMissing(readFile(pathOf(key))),
+    stream: (key) => createReadStream(pathOf(key)),
+    getRange: async (key, start, end) =>
+      unlessMissing(buffer(createReadStream(pathOf(key), { start, end: end - 1, highWaterMark: 1 << 20 }))),
+    async getVersioned(key) {
+      const bytes = await store.get(key);
+      return bytes && { bytes, version: hash('sha256', bytes) };
+    },
+    async putIf(key, body, version) {
+      const path = pathOf(key);
+      await mkdir(dirname(path), { recursive: true });
+      const { lock } = await import('proper-lockfile');
+      const release = await lock(path, {
+        realpath: false,
+        lockfilePath: join(dirname(path), UNFINISHED + hash('sha256', key)),
+        retries: { retries: 200, minTimeout: 2, maxTimeout: 200, randomize: true },
+      });
+      try {
+        if ((await store.getVersioned(key))?.version !== version) return false;
+        await store.put(key, body);
+        return true;
+      } finally {
+        await release();
+      }
+    },
+    list: (prefix) => walk(prefix.slice(0, prefix.lastIndexOf('/') + 1), prefix),
+    delete: async (key) => rm(pathOf(key), { force: true }),
+  };
+  return store;
+}
+
+async function unlessMissing<T>(reading: Promise<T>): Promise<T | undefined> {
+  try {
+    return await reading;
+  } catch (error) {
+    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
+    throw error;
+  }
+}

@@ -1,0 +1,85 @@
+import { Readable } from 'node:stream';
+import {
+  DeleteObjectCommand,
+  GetObjectCommand,
+  PutObjectCommand,
+  paginateListObjectsV2,
+  S3Client,
+  S3ServiceException,
+} from '@aws-sdk/client-s3';
+import { SetupError } from '../event/errors.js';
+import type { Store } from './store.js';
+
+const PRECONDITION_FAILED = 412;
+const CONFLICT = 409;
+
+/** The objects under `prefix` in a bucket. The client honours `AWS_ENDPOINT_URL`. */
+export function s3Store(bucket: string, prefix = '', client = new S3Client({})): Store {
+  const root = prefix.replace(/\/*$/, '/').replace(/^\/+/, '');
+  const location = `s3://${bucket}/${root}`.slice(0, -1);
+  const address = (key: string) => ({ Bucket: bucket, Key: root + key });
+
+  async function open(key: string, range?: string) {
+    try {
+      const { Body, ETag = '' } = await client.send(new GetObjectCommand({ ...address(key), Range: range }));
+      return Body && { body: Body, version: ETag };
+    } catch (error) {
+      if ((error as Error).name === 'NoSuchKey') return undefined;
+      throw error;
+    }
+  }
+
+  return {
+    location,
+    async put(key, body) {
+      if (typeof body === 'string' || body instanceof Uint8Array) {
+        await client.send(new PutObjectCommand({ ...address(key), Body: body }));
+        return;
+      }
+      const { Upload } = await import('@aws-sdk/lib-storage');
+      const params = { ...address(key), Body: Readable.from(body, { objectMode: false }) };
+      await new Upload({ client, params, queueSize: 2 }).done();
+    },
+    get: async (key) => (await open(key))?.body.transformToByteArray(),
+    async *stream(key) {
+      const object = await open(key);
+      if (!object) throw new SetupError(`there is no object ${location}/${key}; check the address`);
+      yield* object.body as Readable;
+    },
+    getRange: async (key, start, end) =>
+      (await open(key, `bytes=${start}-${end - 1}`))?.body.transformToByteArray(),
+    async getVersioned(key) {
+      const object = await open(key);
+      return object && { bytes: await object.body.transformToByteArray(), version: object.version };
+    },
+    async putIf(key, body, version) {
+      const condition = version === undefined ? { IfNoneMatch: '*' } : { IfMatch: version };
+      try {
+        await client.send(new PutObjectCommand({ ...address(key), Body: body, ...condition }));
+        return true;
+      } catch (error) {
+        if (lostRace(error)) return false;
+        throw error;
+      }
+    },
+    async *list(keyPrefix) {
+      for await (const page of paginateListObjectsV2(
+        { client },
+        { Bucket: bucket, Prefix: root + keyPrefix },
+      )) {
+        for (const { Key = '', Size = 0, LastModified = new Date(0) } of page.Contents ?? []) {
+          yield { key: Key.slice(root.length), size: Size, modified: LastModified };
+        }
+      }
+    },
+    async delete(key) {
+      await client.send(new DeleteObjectCommand(address(key)));
+    },
+  };
+}
+
+function lostRace(error: unknown): boolean {
+  if (!(error instanceof S3ServiceException)) return false;
+  const status = error.$metadata.httpStatusCode;
+  return status === PRECONDITION_FAILED || status === CONFLICT || error.name === 'NoSuchKey';
+}
