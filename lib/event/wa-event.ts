@@ -50,6 +50,8 @@ export interface EventFields {
    * when the producer sends it again. The offset by default.
    */
   readonly identity?: string;
+  /** Other changes of the row may have the same identity, so the id covers the images too. */
+  readonly identityIsShared?: boolean;
   /** An instant: when the change was made, or the nearest time that the record gives. */
   readonly time?: Temporal;
   /** `time` is the source's own commit time, so it can show that positions have restarted. */
@@ -103,9 +105,10 @@ export class WAEvent {
     if (this.#id) return this.#id;
     const { era = 0, offset, identity = offset } = this.fields;
     const { key } = this.table;
-    const row = key?.length
-      ? key.map((name) => field(this.image, name))
-      : [toJson(this.image), toJson(this.beforeImage ?? null)];
+    const row = key?.map((name) => field(this.image, name)) ?? [];
+    if (row.length === 0 || this.fields.identityIsShared) {
+      row.push(toJson(this.image), toJson(this.beforeImage ?? null));
+    }
     this.#id = digest(keyText([qualifiedName(this.table), era, identity, this.op, ...row]));
     return this.#id;
   }

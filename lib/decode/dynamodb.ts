@@ -1,0 +1,142 @@
+import { BadRecord, SetupError } from '../event/errors.js';
+import { sortable } from '../event/position.js';
+import { Temporal } from '../event/temporal.js';
+import type { Struct } from '../event/value.js';
+import { type Format, type Operation, type SourceTable, WAEvent } from '../event/wa-event.js';
+import { fromItem } from './attribute-value.js';
+import { Cache } from './cache.js';
+import { BY_POSITION, type Delivery, place } from './order.js';
+import type { DynamoRecord } from './stream-record.js';
+
+export const DYNAMODB: Format = {
+  name: 'dynamodb',
+  absent: 'null',
+  wholeBeforeImages: true,
+  exactNames: true,
+  conventions: {},
+};
+
+const OPERATIONS = new Map<unknown, Operation>([
+  ['INSERT', 'insert'],
+  ['MODIFY', 'update'],
+  ['REMOVE', 'delete'],
+]);
+
+const tables = new Cache<SourceTable>();
+
+/** Records do not say which key attribute is the partition key, so keys are always in name order. */
+export function dynamoTable(name: string, key?: readonly string[]): SourceTable {
+  const sorted = key?.toSorted();
+  return tables.get(JSON.stringify([name, sorted]), () => ({ format: DYNAMODB, name, key: sorted }));
+}
+
+/** The table that a table's, stream's or export's ARN names, and the era of a stream. */
+export function parseTableArn(arn: string): { name: string; era: number } {
+  const [, name = arn, label = ''] = /:table\/([^/]+)(?:\/stream\/(.+))?/.exec(arn) ?? [];
+  return { name, era: Math.max(Number(Temporal.parse(label)?.toEpoch('milliseconds') ?? 0), 0) };
+}
+
+let latest: { arn: string; table: SourceTable; era: number } | undefined;
+
+// A batch comes from one stream, so remembering the last is enough.
+function streamOf(arn: unknown, keys: object): { table: SourceTable; era: number } {
+  const names = Object.keys(keys);
+  const key = latest?.table.key;
+  if (latest && latest.arn === arn && key?.length === names.length) {
+    if (names.every((name) => key.includes(name))) return latest;
+  }
+  if (typeof arn !== 'string' || !arn) {
+    throw new BadRecord('the DynamoDB record has no eventSourceARN to name its table; add it');
+  }
+  const { name, era } = parseTableArn(arn);
+  latest = { arn, table: dynamoTable(name, names), era };
+  return latest;
+}
+
+export function decodeDynamoStream(record: DynamoRecord): WAEvent {
+  const { op, change, keys } = partsOf(record);
+  const { table, era } = streamOf(record.eventSourceARN, keys);
+  const view = change.StreamViewType;
+  if (view === 'KEYS_ONLY' || view === 'OLD_IMAGE') {
+    throw new SetupError(
+      `the stream of ${table.name} is ${view}, so it has no new images; set its view type to NEW_AND_OLD_IMAGES`,
+    );
+  }
+  if (typeof change.SequenceNumber !== 'string') {
+    throw new BadRecord('the DynamoDB record has no SequenceNumber; pass records as Lambda delivers them');
+  }
+  const seconds = change.ApproximateCreationDateTime;
+  const time = typeof seconds === 'number' && seconds > 0 ? creationTime(seconds) : undefined;
+  return new WAEvent({
+    table,
+    op,
+    image: imageOf(record, op, 1),
+    beforeImage: op === 'update' && change.OldImage ? fromItem(change.OldImage) : undefined,
+    era,
+    offset: BY_POSITION + sortable(change.SequenceNumber),
+    time,
+    expired: isExpiry(record),
+    details: () => detailsOf(record),
+  });
+}
+
+/** A record of Kinesis Data Streams for DynamoDB, which has a time and no sequence number. */
+export function decodeDynamoMessage(message: Struct, delivery: Delivery): WAEvent {
+  const record = message as DynamoRecord;
+  const { op, change, keys } = partsOf(record);
+  const count = Number(String(change.ApproximateCreationDateTime));
+  if (typeof message.tableName !== 'string' || !(count > 0)) {
+    throw new BadRecord('the DynamoDB message lacks tableName or its creation time; mend the producer');
+  }
+  return new WAEvent({
+    table: dynamoTable(message.tableName, Object.keys(keys)),
+    op,
+    image: imageOf(record, op, 2),
+    beforeImage: op === 'update' && change.OldImage ? fromItem(change.OldImage, 2) : undefined,
+    ...place({ time: creationTime(count), serial: '' }, delivery),
+    expired: isExpiry(record),
+    details: () => detailsOf(record),
+  });
+}
+
+function partsOf(record: DynamoRecord) {
+  const op = OPERATIONS.get(record.eventName);
+  const change = record.dynamodb;
+  const keys = change?.Keys;
+  if (!op || !keys || typeof keys !== 'object' || Array.isArray(keys)) {
+    throw new BadRecord('the DynamoDB record needs Keys and an eventName of INSERT, MODIFY or REMOVE');
+  }
+  return { op, change, keys };
+}
+
+function imageOf({ dynamodb: change }: DynamoRecord, op: Operation, layers: 1 | 2): Struct {
+  const item = op === 'delete' ? (change?.OldImage ?? change?.Keys) : change?.NewImage;
+  if (!item) throw new BadRecord('the DynamoDB record has no NewImage; stream new and old images');
+  for (const name in change?.Keys) {
+    if (!Object.hasOwn(item, name)) return { ...fromItem(change.Keys, layers), ...fromItem(item, layers) };
+  }
+  return fromItem(item, layers);
+}
+
+/** Seconds, milliseconds or microseconds. The unit may go unnamed, and since 1973 they cannot be confused. */
+function creationTime(count: number): Temporal {
+  const perSecond = count < 1e11 ? 1 : count < 1e14 ? 1e3 : 1e6;
+  const seconds = Math.floor(count / perSecond);
+  const micros = Math.floor(((count - seconds * perSecond) * 1e6) / perSecond);
+  return new Temporal('timestamp', seconds, micros * 1000);
+}
+
+function isExpiry({ userIdentity }: DynamoRecord): boolean {
+  return userIdentity?.type === 'Service' && userIdentity.principalId === 'dynamodb.amazonaws.com';
+}
+
+function detailsOf(record: DynamoRecord): Struct {
+  return {
+    eventID: record.eventID ?? null,
+    eventName: record.eventName ?? null,
+    eventSourceARN: record.eventSourceARN ?? null,
+    awsRegion: record.awsRegion ?? null,
+    SequenceNumber: record.dynamodb?.SequenceNumber ?? null,
+    StreamViewType: record.dynamodb?.StreamViewType ?? null,
+  };
+}

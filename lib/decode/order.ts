@@ -1,0 +1,84 @@
+import { BadRecord } from '../event/errors.js';
+import { sortable } from '../event/position.js';
+import type { Temporal } from '../event/temporal.js';
+import type { EventFields } from '../event/wa-event.js';
+
+// An offset's first character is its rank: 0 for our own scans and exports, then these. Offsets are
+// stored, so all of this file is part of the format.
+const BY_TIME = '1';
+export const BY_POSITION = '2';
+
+/** How a message came to us. */
+export interface Delivery {
+  /** The Kinesis sequence number, sub-sequence number and place in the message, as sortable text. */
+  readonly order: string;
+  readonly partitionKey?: string;
+  readonly arrival?: Temporal;
+}
+
+/** What a message says about when its change was made. */
+export interface Clues {
+  /** The place in the source's log, as a run of sortable numbers. */
+  readonly position?: string;
+  readonly time?: Temporal;
+  /** `time` is from the source's log, not from the producer's clock. */
+  readonly committed?: boolean;
+  /** The row was read from the table, not from the log. */
+  readonly load?: boolean;
+  /**
+   * With the position, the time and the images, tells this change from the row's others. Without
+   * this or a position, only the delivery can.
+   */
+  readonly serial?: string;
+  /** How much older than `time` a loaded row may be, in seconds. */
+  readonly staleness?: number;
+}
+
+/**
+ * A row is stamped when it is sent, but was read when its load began, and changes since then bear
+ * earlier times. So it ranks below the changes of the hour before.
+ */
+export const LOAD_STALENESS = 3600;
+
+type Placing = Pick<EventFields, 'offset' | 'identity' | 'identityIsShared' | 'time' | 'timeIsCommit'>;
+
+/** Orders by position, else by time. Then loads come before changes, and delivery breaks ties. */
+export function place(clues: Clues, delivery: Delivery): Placing {
+  const { position, time, load = false, serial, staleness = 0 } = clues;
+  const phase = load ? '0' : '1';
+  const clock = sortable(microsOf(time, staleness));
+  const known = position === undefined ? BY_TIME + clock + phase : BY_POSITION + position + phase;
+  const offset = known + (position === undefined ? '' : clock) + delivery.order;
+  const recognisable = position !== undefined || serial !== undefined;
+  return {
+    offset,
+    identity: recognisable ? `${known} ${serial ?? ''}` : offset,
+    identityIsShared: true,
+    time: time ?? delivery.arrival,
+    timeIsCommit: Boolean(clues.committed && time && !load),
+  };
+}
+
+/** Whether the source's log position orders this offset. */
+export function hasPosition(offset: string): boolean {
+  return offset.startsWith(BY_POSITION);
+}
+
+function microsOf(time: Temporal | undefined, staleness: number): string {
+  if (!time || time.seconds < staleness) return '0';
+  return `${time.seconds - staleness}${String(Math.floor(time.nanos / 1000)).padStart(6, '0')}`;
+}
+
+/** Like `sortable`, but in base 36, which shortens Kinesis's 56 digits to 36. */
+export function sequenceOrder(sequenceNumber: unknown): string {
+  if (typeof sequenceNumber !== 'string' || !/^\d{1,129}$/.test(sequenceNumber)) {
+    throw new BadRecord('the Kinesis record has no sequence number; pass records as Lambda delivers them');
+  }
+  const digits = BigInt(sequenceNumber).toString(36);
+  return digits.length.toString(36).padStart(2, '0') + digits;
+}
+
+/** The delivery of one of several messages or rows that came together. */
+export function partOf(delivery: Delivery, index: number): Delivery {
+  return { ...delivery, order: delivery.order + sortable(index) };
+}
