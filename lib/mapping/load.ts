@@ -1,0 +1,56 @@
+import { readdir, readFile, stat } from 'node:fs/promises';
+import { join } from 'node:path';
+import { SetupError } from '../event/errors.js';
+import { MAX_FILE_SIZE, parseMappings, tooLarge } from './parse.js';
+import type { Mapping } from './settings.js';
+import { gatherMappings } from './validate.js';
+
+export { parseMappings };
+
+const MAPPING_FILE = /^[^.].*\.(?:ya?ml|json)$/i;
+
+/** Reads a file, the YAML and JSON files of a folder, or `ssm:/path`. Finding none is an error. */
+export async function loadMappings(location: string): Promise<Mapping[]> {
+  const path = ssmPathOf(location);
+  const sources = path === undefined ? await readFiles(location) : await readSsm(path);
+  if (sources.length === 0) {
+    const remedy = path === undefined ? 'add a .yaml or .json file' : 'add some with "tailrace mappings push"';
+    throw new SetupError(`there are no mappings in ${location}; ${remedy}`);
+  }
+  return gatherMappings(sources, ({ text, origin }) => parseMappings(text, origin));
+}
+
+export function ssmPathOf(location: string): string | undefined {
+  return location.startsWith('ssm:') ? location.slice('ssm:'.length) : undefined;
+}
+
+async function readSsm(path: string) {
+  const { readParameters } = await import('./ssm.js');
+  return (await readParameters(path)).map(({ name, text }) => ({ text, origin: `ssm:${name}` }));
+}
+
+async function readFiles(location: string) {
+  try {
+    const files = (await stat(location)).isDirectory()
+      ? (await readdir(location)).filter((name) => MAPPING_FILE.test(name)).map((name) => join(location, name))
+      : [location];
+    const sources = [];
+    for (const file of files.sort()) sources.push({ text: await readText(file), origin: file });
+    return sources;
+  } catch (error) {
+    if (error instanceof SetupError) throw error;
+    const { code, message } = error as NodeJS.ErrnoException;
+    const reason = code === 'ENOENT' ? 'there is no such file or folder' : message;
+    throw new SetupError(`cannot read mappings from ${location}: ${reason}`, { cause: error });
+  }
+}
+
+async function readText(file: string): Promise<string> {
+  if ((await stat(file)).size > MAX_FILE_SIZE) throw tooLarge(file);
+  const bytes = await readFile(file);
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+  } catch {
+    throw new SetupError(`${file}: is not UTF-8; save it with that encoding`);
+  }
+}

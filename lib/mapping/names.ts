@@ -1,0 +1,40 @@
+import { distance } from 'fastest-levenshtein';
+import { SetupError } from '../event/errors.js';
+import { memoize } from './memoize.js';
+
+/** A name without its case and underscores, so that `tradeDate` and `TRADE_DATE` agree. */
+export const fold = memoize((name: string) => name.replaceAll('_', '').toLowerCase());
+
+/** The exact name, else the one that differs only in case and underscores. Two of those are an error. */
+export function matchName(name: string, candidates: Iterable<string>): string | undefined {
+  const folded = fold(name);
+  const alike: string[] = [];
+  for (const candidate of candidates) {
+    if (candidate === name) return name;
+    if (fold(candidate) === folded) alike.push(candidate);
+  }
+  if (alike.length > 1) throw new SetupError(ambiguity(name, alike));
+  return alike[0];
+}
+
+export function ambiguity(name: string, alike: readonly string[]): string {
+  return `"${name}" matches both "${alike[0]}" and "${alike[1]}"; name the one you mean under columns, or exclude the other`;
+}
+
+/** The candidate that `name` is most likely a misspelling of, if any is close. */
+export function nearestName(name: string, candidates: Iterable<string>): string | undefined {
+  const folded = fold(name);
+  let nearest: string | undefined;
+  let least = Math.max(2, Math.floor(folded.length / 3)) + 1;
+  for (const candidate of candidates) {
+    const edits = distance(folded, fold(candidate));
+    if (edits < least && edits < folded.length) [nearest, least] = [candidate, edits];
+  }
+  return nearest;
+}
+
+/** The end of a message about an unknown name: the nearest known one, else `otherwise`. */
+export function suggest(name: string, candidates: Iterable<string>, otherwise: string): string {
+  const nearest = nearestName(name, candidates);
+  return nearest === undefined ? otherwise : `did you mean "${nearest}"?`;
+}

@@ -1,0 +1,60 @@
+import { type Document, parseAllDocuments, visit } from 'yaml';
+import { SetupError } from '../event/errors.js';
+import { MAX_DEPTH } from '../event/value.js';
+import type { Mapping } from './settings.js';
+import { gatherMappings, validateMapping } from './validate.js';
+
+export const MAX_FILE_SIZE = 1024 * 1024;
+const MAX_ALIASES = 1000;
+
+/** Reads YAML or JSON that holds one mapping or a list. `origin` names the text in messages. */
+export function parseMappings(text: string, origin: string): Mapping[] {
+  if (text.length > MAX_FILE_SIZE) throw tooLarge(origin);
+  // The library's own check for repeated keys is quadratic.
+  const documents = parseAllDocuments(text, { merge: true, uniqueKeys: false, stringKeys: true });
+  const inputs = documents.flatMap((document) => contentsOf(document, origin) ?? []);
+  if (inputs.length === 0) throw new SetupError(`${origin}: holds no mapping; write one, or remove it`);
+  return gatherMappings(inputs, (input, index) => {
+    const label = (input as { name?: unknown } | null)?.name;
+    const place = inputs.length > 1 ? `${origin} (${typeof label === 'string' ? label : `mapping ${index + 1}`})` : origin;
+    return [validateMapping(input, place)];
+  });
+}
+
+export function tooLarge(origin: string): SetupError {
+  return new SetupError(`${origin}: is larger than 1 MiB; split the mappings among the files of a folder`);
+}
+
+function contentsOf(document: Document, origin: string): unknown {
+  try {
+    const [error] = document.errors;
+    if (error) throw error;
+    checkNodes(document);
+    // The copy refuses an alias that holds itself.
+    return JSON.parse(JSON.stringify(document.toJS({ maxAliasCount: MAX_ALIASES })));
+  } catch (error) {
+    const [reason = ''] = (error as Error).message.split('\n');
+    const hint = /alias/i.test(reason) ? '; quote any text that starts with *' : '';
+    throw new SetupError(`${origin}: cannot be read as YAML or JSON: ${reason.replace(/:$/, '')}${hint}`);
+  }
+}
+
+function checkNodes(document: Document): void {
+  visit(document, {
+    Collection(_, __, parents) {
+      if (parents.length > MAX_DEPTH) throw new Error('it nests too deeply');
+    },
+    Map(_, { items }) {
+      const seen = new Set<string>();
+      for (const name of items.map(({ key }) => String(key))) {
+        if (seen.has(name)) throw new Error(`"${name}" is set twice; remove one`);
+        seen.add(name);
+      }
+    },
+    Scalar(_, node) {
+      // A number that a double would alter is kept as text, which every numeric type reads exactly.
+      if (typeof node.value !== 'number' || !node.source) return;
+      if (!Number.isFinite(node.value) || node.source.replace(/\D/g, '').length > 15) node.value = node.source;
+    },
+  });
+}

@@ -1,0 +1,36 @@
+import { SetupError } from '../event/errors.js';
+import type { Mapping } from './settings.js';
+
+const MIN_KEY_BYTES = 16;
+const keys = new Map<string, Promise<Uint8Array>>();
+
+/** The key of the mapping's hmac masks. It is read once a process, since a new key changes every token. */
+export async function loadHashKey({ hashKeySecret: secret }: Mapping): Promise<Uint8Array | undefined> {
+  if (secret === undefined) return undefined;
+  let key = keys.get(secret);
+  if (!key) {
+    key = readKey(secret);
+    keys.set(secret, key);
+    key.catch(() => keys.delete(secret));
+  }
+  return key;
+}
+
+async function readKey(secret: string): Promise<Uint8Array> {
+  const { GetSecretValueCommand, SecretsManagerClient } = await import('@aws-sdk/client-secrets-manager');
+  const { SecretBinary, SecretString = '' } = await new SecretsManagerClient()
+    .send(new GetSecretValueCommand({ SecretId: secret }))
+    .catch((cause: Error) => {
+      throw new SetupError(
+        `cannot read hashKeySecret "${secret}" (${cause.name}); check that it exists and that secretsmanager:GetSecretValue is allowed`,
+        { cause },
+      );
+    });
+  const key = SecretBinary ?? Buffer.from(SecretString);
+  if (key.length < MIN_KEY_BYTES) {
+    throw new SetupError(
+      `hashKeySecret "${secret}" is short enough to guess; store at least ${MIN_KEY_BYTES} random bytes in it`,
+    );
+  }
+  return key;
+}
