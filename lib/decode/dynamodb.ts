@@ -1,7 +1,7 @@
 import { BadRecord, SetupError } from '../event/errors.js';
 import { sortable } from '../event/position.js';
 import { Temporal } from '../event/temporal.js';
-import type { Struct } from '../event/value.js';
+import { isNumeric, type Struct } from '../event/value.js';
 import { type Format, type Operation, type SourceTable, WAEvent } from '../event/wa-event.js';
 import { fromItem } from './attribute-value.js';
 import { Cache } from './cache.js';
@@ -84,7 +84,8 @@ export function decodeDynamoStream(record: DynamoRecord): WAEvent {
 export function decodeDynamoMessage(message: Struct, delivery: Delivery): WAEvent {
   const record = message as DynamoRecord;
   const { op, change, keys } = partsOf(record);
-  const count = Number(String(change.ApproximateCreationDateTime));
+  const stamp = change.ApproximateCreationDateTime;
+  const count = isNumeric(stamp) ? Number(String(stamp)) : 0;
   if (typeof message.tableName !== 'string' || !(count > 0)) {
     throw new BadRecord('the DynamoDB message lacks tableName or its creation time; mend the producer');
   }
@@ -137,6 +138,7 @@ function detailsOf(record: DynamoRecord): Struct {
     eventSourceARN: record.eventSourceARN ?? null,
     awsRegion: record.awsRegion ?? null,
     SequenceNumber: record.dynamodb?.SequenceNumber ?? null,
+    ApproximateCreationDateTimePrecision: record.dynamodb?.ApproximateCreationDateTimePrecision ?? null,
     StreamViewType: record.dynamodb?.StreamViewType ?? null,
   };
 }

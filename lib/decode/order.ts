@@ -14,6 +14,7 @@ export interface Delivery {
   readonly order: string;
   readonly partitionKey?: string;
   readonly arrival?: Temporal;
+  readonly stream?: string;
 }
 
 /** What a message says about when its change was made. */
@@ -40,7 +41,9 @@ export interface Clues {
  */
 export const LOAD_STALENESS = 3600;
 
-type Placing = Pick<EventFields, 'offset' | 'identity' | 'identityIsShared' | 'time' | 'timeIsCommit'>;
+type Placing = Pick<EventFields, 'offset' | 'identityIsShared' | 'time' | 'timeIsCommit'> & {
+  identity: string;
+};
 
 /** Orders by position, else by time. Then loads come before changes, and delivery breaks ties. */
 export function place(clues: Clues, delivery: Delivery): Placing {

@@ -1,4 +1,4 @@
-import type { BadRecord } from '../event/errors.js';
+import { BadRecord } from '../event/errors.js';
 import type { WAEvent } from '../event/wa-event.js';
 import type { Item } from './attribute-value.js';
 
@@ -16,6 +16,7 @@ export interface DynamoRecord {
     readonly SequenceNumber?: string;
     /** In epoch seconds. */
     readonly ApproximateCreationDateTime?: number;
+    readonly ApproximateCreationDateTimePrecision?: string;
     readonly StreamViewType?: string;
   };
 }
@@ -45,3 +46,13 @@ export class Marker {
 }
 
 export type Decoded = WAEvent | Marker | BadRecord;
+
+/** Gives a bad record in place of throwing it, so that its neighbours go on. */
+export function orBadRecord<T>(decode: () => T): T | BadRecord {
+  try {
+    return decode();
+  } catch (error) {
+    if (error instanceof BadRecord) return error;
+    throw error;
+  }
+}

@@ -1,0 +1,81 @@
+import { BadRecord } from '../event/errors.js';
+import { isList, isStruct, type Struct } from '../event/value.js';
+import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
+import { Cache } from './cache.js';
+import {
+  epochTime,
+  type Field,
+  isTrue,
+  namesOf,
+  optionalRowOf,
+  rowOf,
+  textOf,
+  unknownOperation,
+  without,
+} from './fields.js';
+import { mysqlType } from './mysql-types.js';
+import { type Delivery, partOf, place } from './order.js';
+import { type Decoded, Marker, orBadRecord } from './stream-record.js';
+import { Shape, tableOf } from './tables.js';
+
+const CANAL: Format = {
+  name: 'canal',
+  absent: 'null',
+  wholeBeforeImages: true,
+  conventions: { binaryText: 'latin1', jsonText: true },
+};
+
+const OPERATIONS = new Map<unknown, Operation>([
+  ['INSERT', 'insert'],
+  ['UPDATE', 'update'],
+  ['DELETE', 'delete'],
+  ['TRUNCATE', 'truncate'],
+]);
+
+/**
+ * A message holds the rows of one binlog event. Its `id` numbers a batch of messages and restarts
+ * with Canal, so it neither orders changes nor tells them apart.
+ */
+export function decodeCanal(message: Struct, delivery: Delivery): Decoded[] {
+  const op = OPERATIONS.get(message.type);
+  if (!op) {
+    if (isTrue(message.isDdl) || message.type === 'QUERY') return [new Marker('ddl')];
+    throw unknownOperation('Canal', 'type', OPERATIONS.keys());
+  }
+  const shape = shapeOf(message.mysqlType);
+  const table = tableOf(CANAL, message.database, message.table, { key: namesOf(message.pkNames), shape });
+  const rows = op === 'truncate' ? [{}] : message.data;
+  if (!isList(rows) || rows.length === 0) {
+    throw new BadRecord('the Canal message has no rows in "data"; set canal.mq.flatMessage=true');
+  }
+  const olds = op === 'update' && isList(message.old) ? message.old : [];
+  const clues = { time: epochTime(message.es, 1000), committed: true };
+  const details = () => without(message, 'data', 'old', 'sql');
+  const exact = (row: Struct) => shape?.read(row) ?? row;
+  return rows.map((row, index) =>
+    orBadRecord(() => {
+      const image = exact(rowOf(row, 'data'));
+      const old = optionalRowOf(olds[index], 'old');
+      const beforeImage = old && { ...image, ...exact(old) };
+      return new WAEvent({
+        table,
+        op,
+        image,
+        beforeImage,
+        ...place(clues, partOf(delivery, index)),
+        details,
+      });
+    }),
+  );
+}
+
+const shapes = new Cache<Shape>();
+
+function shapeOf(types: Field): Shape | undefined {
+  if (!isStruct(types)) return undefined;
+  const columns = Object.entries(types).map(([name, type]) => [name, textOf(type) ?? ''] as const);
+  return shapes.get(
+    JSON.stringify(columns),
+    () => new Shape(columns.map(([name, type]) => [name, mysqlType(type)])),
+  );
+}

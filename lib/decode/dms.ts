@@ -1,0 +1,115 @@
+import { BadRecord } from '../event/errors.js';
+import { isStruct, type Struct, setField, type Value } from '../event/value.js';
+import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
+import { digitsOf, isoTime, optionalRowOf, rowOf, textOf, unknownOperation } from './fields.js';
+import { binlogPosition, hexNumber, numbers, postgresLsn } from './log-position.js';
+import { type Delivery, place } from './order.js';
+import { Marker } from './stream-record.js';
+import { tableOf } from './tables.js';
+
+// DMS does not document how it spells binary, so the mapping must say.
+const DMS: Format = { name: 'dms', absent: 'null', conventions: { jsonText: true } };
+
+const OPERATIONS = new Map<unknown, Operation>([
+  ['load', 'snapshot'],
+  ['insert', 'insert'],
+  ['update', 'update'],
+  ['delete', 'delete'],
+  ['truncate-table', 'truncate'],
+]);
+const BEFORE_PREFIX = 'BI_';
+
+export function decodeDms(message: Struct, metadata: Struct, delivery: Delivery): WAEvent | Marker {
+  const name = textOf(metadata['table-name']);
+  if (name && /^awsdms_/i.test(name)) return new Marker('control');
+  const op = OPERATIONS.get(metadata.operation);
+  if (metadata['record-type'] === 'control' && op !== 'truncate') return new Marker('control');
+  if (!op) throw unknownOperation('DMS', 'operation', OPERATIONS.keys());
+  const { image, before } = op === 'truncate' ? { image: {} } : splitBefore(rowOf(message.data, 'data'));
+
+  const streamPosition = textOf(metadata['stream-position']) ?? '';
+  const position = op === 'snapshot' ? undefined : logPosition(streamPosition, metadata);
+  const committed = isoTime(metadata['commit-timestamp']);
+  // One task builds messages in commit order, so without a position their times order changes and loads alike.
+  const sent = isoTime(metadata.timestamp);
+  const time = (position ? committed : sent) ?? sent ?? committed ?? delivery.arrival;
+  if (!position && !time && metadata.timestamp !== undefined && (op === 'update' || op === 'delete')) {
+    throw new BadRecord("the DMS message's timestamp is not a time, so the change has no order; mend it");
+  }
+  const record = digitsOf(metadata['transaction-record-id']);
+  const serial = `${streamPosition} ${digitsOf(metadata['transaction-id']) ?? ''} ${record ?? ''}`;
+  const placing = place(
+    {
+      position,
+      time,
+      committed: time === committed,
+      load: op === 'snapshot',
+      serial: sent || streamPosition ? serial : undefined,
+    },
+    delivery,
+  );
+  return new WAEvent({
+    table: tableOf(DMS, metadata['schema-name'], name),
+    op,
+    image,
+    beforeImage: op === 'update' ? (beforeImageField(message) ?? before) : undefined,
+    ...placing,
+    // A resend has a new message time, which these outlast.
+    ...((streamPosition || record) && op !== 'snapshot' && { identity: serial }),
+    time: committed ?? placing.time,
+    details: () => metadata,
+  });
+}
+
+function splitBefore(data: Struct): { image: Struct; before?: Struct } {
+  const names = Object.keys(data);
+  if (!names.some((name) => name.startsWith(BEFORE_PREFIX))) return { image: data };
+  const image: Record<string, Value> = {};
+  const before: Record<string, Value> = {};
+  for (const name of names) {
+    const value = data[name] as Value;
+    if (name.startsWith(BEFORE_PREFIX)) setField(before, name.slice(BEFORE_PREFIX.length), value);
+    else setField(image, name, value);
+  }
+  return { image, before };
+}
+
+/** The task's settings name this field, so it is whichever other one holds a row. */
+function beforeImageField(message: Struct): Struct | undefined {
+  for (const name in message) {
+    if (name === 'data' || name === 'metadata' || name === 'control') continue;
+    if (isStruct(message[name])) return optionalRowOf(message[name], 'the before image');
+  }
+  return undefined;
+}
+
+const POSTGRES = /^([\da-f]+\/[\da-f]+)\.(\d+)\.([\da-f]+\/[\da-f]+)$/i;
+const MYSQL = /^([^:]+\.\d+):(\d+):(-?\d+):/;
+const ORACLE =
+  /^([\da-f]{8}\.[\da-f]{8})\.([\da-f]{8})\.([\da-f]{4})\.[\da-f]{2}\.[\da-f]{4}:(\d+)\.(\d+)\.(\d+)/i;
+const SQL_SERVER = /^[\da-f]{8}:[\da-f]{8}:[\da-f]{4}(?![\da-f])/i;
+
+/** Undefined for an engine whose spelling is not known to sort. */
+function logPosition(text: string, metadata: Struct): string | undefined {
+  if (!text) return undefined;
+  const position = enginePosition(text);
+  return position && position + numbers(metadata['transaction-record-id']);
+}
+
+function enginePosition(text: string): string | undefined {
+  const postgres = POSTGRES.exec(text);
+  if (postgres) {
+    const [first = 0n, last = 0n] = [postgresLsn(postgres[1]), postgresLsn(postgres[3])];
+    // The greater is the change's own LSN or its commit's, and either orders one row's changes.
+    return numbers(first > last ? first : last, postgres[2]);
+  }
+  const oracle = ORACLE.exec(text);
+  if (oracle) {
+    const [, scn, subScn, row, log, block, offset] = oracle;
+    return numbers(hexNumber(scn), hexNumber(subScn), log, block, offset, hexNumber(row));
+  }
+  const mysql = MYSQL.exec(text);
+  if (mysql) return binlogPosition(mysql[1], mysql[2], mysql[3]);
+  const sqlServer = SQL_SERVER.exec(text);
+  return sqlServer ? numbers(hexNumber(sqlServer[0])) : undefined;
+}

@@ -1,0 +1,78 @@
+import type { Struct } from '../event/value.js';
+import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
+import {
+  digitsOf,
+  epochTime,
+  namesOf,
+  optionalRowOf,
+  rowOf,
+  textOf,
+  unknownOperation,
+  without,
+} from './fields.js';
+import { binlogPosition, numbers } from './log-position.js';
+import { type Delivery, LOAD_STALENESS, place } from './order.js';
+import { Marker } from './stream-record.js';
+import { tableOf } from './tables.js';
+
+const MAXWELL: Format = {
+  name: 'maxwell',
+  absent: 'null',
+  wholeBeforeImages: true,
+  conventions: { binaryText: 'base64', jsonText: true },
+};
+
+const OPERATIONS = new Map<unknown, Operation>([
+  ['insert', 'insert'],
+  ['update', 'update'],
+  ['delete', 'delete'],
+  ['bootstrap-insert', 'snapshot'],
+]);
+
+/** A transaction's last row has `commit` in place of `xoffset`. */
+const LAST_ROW = 9_999_999_999;
+
+export function decodeMaxwell(message: Struct, delivery: Delivery): WAEvent | Marker {
+  const op = OPERATIONS.get(message.type);
+  if (!op) return markerOf(String(message.type));
+  const image = rowOf(message.data, 'data');
+  const old = op === 'update' ? optionalRowOf(message.old, 'old') : undefined;
+  const load = op === 'snapshot';
+  const row = digitsOf(message.xoffset) ?? (message.commit === true ? LAST_ROW : undefined);
+  const xid = digitsOf(message.xid);
+  return new WAEvent({
+    table: tableOf(MAXWELL, message.database, message.table, { key: namesOf(message.primary_key_columns) }),
+    op,
+    image,
+    beforeImage: old && { ...image, ...old },
+    ...place(
+      {
+        position: load ? undefined : logPosition(message, row),
+        time: epochTime(message.ts, 1),
+        committed: true,
+        load,
+        staleness: load ? LOAD_STALENESS : 0,
+        // An xid is allotted when its transaction starts, so it names a change but cannot order it.
+        serial: xid && row !== undefined ? `${xid} ${row}` : undefined,
+      },
+      delivery,
+    ),
+    details: () => without(message, 'data', 'old', 'primary_key', 'query'),
+  });
+}
+
+function logPosition(message: Struct, row: string | number | undefined): string | undefined {
+  const [file, offset] = textOf(message.position)?.split(':') ?? [];
+  const binlog = binlogPosition(file, offset, row);
+  if (binlog || row === undefined) return binlog;
+  // A GTID counts one server's commits; it ranks below every binlog file.
+  const commit = /[:-](\d{1,20})$/.exec(textOf(message.gtid) ?? '');
+  return commit ? numbers(0, commit[1], row) : undefined;
+}
+
+function markerOf(type: string): Marker {
+  if (type === 'bootstrap-start' || type === 'bootstrap-complete') return new Marker('control');
+  if (type === 'heartbeat') return new Marker('heartbeat');
+  if (/^(?:table|database)-(?:create|alter|drop)$|^ddl$/.test(type)) return new Marker('ddl');
+  throw unknownOperation('Maxwell', 'type', OPERATIONS.keys());
+}

@@ -1,0 +1,98 @@
+import { BadRecord } from '../event/errors.js';
+import { isList, isStruct, type Struct } from '../event/value.js';
+import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
+import {
+  digitsOf,
+  epochTime,
+  type Field,
+  isoTime,
+  isTrue,
+  namesOf,
+  optionalRowOf,
+  rowOf,
+  textOf,
+  unknownOperation,
+} from './fields.js';
+import { binlogPosition, hexNumber, numbers, postgresLsn } from './log-position.js';
+import { type Delivery, LOAD_STALENESS, place } from './order.js';
+import { Marker } from './stream-record.js';
+import { splitName, tableOf } from './tables.js';
+
+const STRIIM: Format = { name: 'striim', absent: 'unchanged', conventions: { jsonText: true } };
+
+const OPERATIONS = new Map<unknown, Operation>([
+  ['SELECT', 'snapshot'],
+  ['INSERT', 'insert'],
+  ['UPDATE', 'update'],
+  ['PK_UPDATE', 'update'],
+  ['DELETE', 'delete'],
+  ['TRUNCATE', 'truncate'],
+]);
+
+export function decodeStriim(message: Struct, metadata: Struct, delivery: Delivery): WAEvent | Marker {
+  const name = textOf(metadata.OperationName)?.toUpperCase() ?? '';
+  const op = OPERATIONS.get(name);
+  if (!op) return markerOf(name, metadata);
+  const columns = namesOf(message.columns);
+  const image = op === 'truncate' ? {} : rowOf(named(message.data, columns, true), 'data');
+  const beforeImage =
+    op === 'update' ? optionalRowOf(named(message.before, columns, false), 'before') : undefined;
+  if (op === 'update' && !beforeImage && (name === 'PK_UPDATE' || isTrue(metadata.PK_UPDATE))) {
+    throw new BadRecord(
+      'the key changed and "before" does not give the old one; log key columns at the source',
+    );
+  }
+  const load = op === 'snapshot';
+  const stamp = metadata.TimeStamp;
+  return new WAEvent({
+    table: tableOf(STRIIM, ...splitName(metadata.TableName), {
+      positional: (isList(message.data) && !columns) || undefined,
+    }),
+    op,
+    image,
+    beforeImage,
+    ...place(
+      {
+        position: load ? undefined : logPosition(metadata),
+        time: isoTime(stamp) ?? epochTime(stamp, 1000),
+        committed: true,
+        load,
+        staleness: load ? LOAD_STALENESS : 0,
+      },
+      delivery,
+    ),
+    details: () => (isStruct(message.userdata) ? { ...message.userdata, ...metadata } : metadata),
+  });
+}
+
+/** Names an array's values. In `before`, a null marks a column that is not present. */
+function named(values: Field, columns: readonly string[] | undefined, keepNulls: boolean): Field {
+  if (!isList(values)) return values;
+  if (columns && values.length > columns.length) {
+    throw new BadRecord('the row has more values than "columns" has names; list every column');
+  }
+  const entries = values.map((value, index) => [columns?.[index] ?? index, value] as const);
+  return Object.fromEntries(keepNulls ? entries : entries.filter(([, value]) => value !== null));
+}
+
+function logPosition(metadata: Struct): string | undefined {
+  const lsn = postgresLsn(metadata.LSN) ?? digitsOf(metadata.LSN);
+  if (lsn !== undefined) return numbers(lsn, metadata.Sequence);
+  // Row locks make the SCN order one row's changes; a commit's SCN comes only with some settings.
+  if (digitsOf(metadata.SCN)) return numbers(metadata.SCN, metadata.RbaSqn, metadata.RbaBlk);
+  const sqlServer = hexNumber(metadata.SEQUENCE);
+  if (sqlServer !== undefined) return numbers(sqlServer);
+  return binlogPosition(metadata.BinlogFile, metadata.BinlogPosition, 0);
+}
+
+function markerOf(name: string, metadata: Struct): Marker {
+  if (/^(?:BEGIN|START|COMMIT|ROLLBACK)$/.test(name)) return new Marker('transaction');
+  if (name === 'STOP') return new Marker('control');
+  if (
+    metadata.OperationType === 'DDL' ||
+    /^(?:DDL|CREATE|ALTER|DROP|RENAME|GRANT|REVOKE|COMMENT|ANALYZE)/.test(name)
+  ) {
+    return new Marker('ddl');
+  }
+  throw unknownOperation('Striim', 'OperationName', OPERATIONS.keys());
+}
