@@ -6,9 +6,17 @@ const needsServers = 'test/**/*.servers.test.ts';
 export default defineConfig({
   test: {
     maxWorkers: 2,
+    globalSetup: ['test/support/bundle-functions.ts'],
     projects: [
       { test: { ...shared, name: 'local', include: ['test/**/*.test.ts'], exclude: [needsServers] } },
-      { test: { ...shared, name: 'servers', include: [needsServers] } },
+      {
+        test: {
+          ...shared,
+          name: 'servers',
+          include: [needsServers],
+          globalSetup: ['test/support/start-servers.ts'],
+        },
+      },
     ],
   },
 });

@@ -1,0 +1,46 @@
+import { mkdir } from 'node:fs/promises';
+import { PGlite } from '@electric-sql/pglite';
+import type { Backend } from './backend.js';
+import { postgresRunner, type TextQuery, type TextResult, typeIds } from './postgres-protocol.js';
+
+const unchanged = new Proxy({}, { get: () => (value: string) => value });
+const options = { rowMode: 'array', parsers: unchanged, serializers: unchanged } as const;
+
+/** The embedded PostgreSQL has one connection, so callers take turns and a transaction holds up the rest. */
+export async function pgliteBackend(folder?: string): Promise<Backend> {
+  if (folder) await mkdir(folder, { recursive: true });
+  const database = await PGlite.create(folder);
+
+  const query: TextQuery = async (text, parameters) => {
+    const values = parameters?.map(({ value }) => value);
+    const paramTypes = parameters?.map(({ type }) => typeIds[type]);
+    const results = values
+      ? [await database.query(text, values, { ...options, paramTypes })]
+      : await database.exec(text, options);
+    return (results.at(-1) ?? { fields: [], rows: [] }) as TextResult;
+  };
+  const run = postgresRunner(query, new Map());
+
+  async function reset() {
+    await database.exec('ROLLBACK');
+    await database.exec('DISCARD ALL');
+    await database.exec("SET TimeZone = 'UTC'; SET search_path = public");
+  }
+
+  let turn = reset();
+  return {
+    engine: 'postgres',
+    database: 'postgres',
+    connect: () =>
+      new Promise((connected) => {
+        turn = turn.then(
+          () =>
+            new Promise((next) => {
+              const release = () => reset().then(next, () => next());
+              connected({ id: 1, run, cancel: async () => {}, release });
+            }),
+        );
+      }),
+    close: () => turn.then(() => database.close()),
+  };
+}

@@ -1,0 +1,4 @@
+export { type LocalAws, type LocalAwsOptions, type Row, startLocalAws } from '../local/local-aws.js';
+export type { LocalObject } from '../local/s3/s3.js';
+export type { Call, Fault, FaultHook } from '../local/server.js';
+export * from './events.js';

@@ -1,0 +1,15 @@
+import { spawnSync } from 'node:child_process';
+import { chmodSync, rmSync } from 'node:fs';
+import { join } from 'node:path';
+import { bundleFunctions, root } from './bundle.js';
+
+// npm relays what `prepare` prints, and `npm pack` keeps standard output for the file's name.
+for (const { name, bytes = 0, problem } of await bundleFunctions()) {
+  console.error(`dist/functions/${name}: ${problem ?? `${Math.round(bytes / 1024)} KB`}`);
+  if (problem) process.exitCode = 1;
+}
+
+for (const folder of ['dist/lib', 'dist/infra']) rmSync(join(root, folder), { recursive: true, force: true });
+const { status } = spawnSync('tsc -p tsconfig.build.json', { cwd: root, shell: true, stdio: 'inherit' });
+if (status === 0) chmodSync(join(root, 'dist/lib/cli/main.js'), 0o755);
+else process.exitCode = 1;
