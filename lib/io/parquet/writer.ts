@@ -112,7 +112,8 @@ function detached<T>(value: T): T | Uint8Array {
   return value instanceof Uint8Array ? new Uint8Array(value) : value;
 }
 
-function weigh(value: unknown): number {
+/** Roughly the bytes of memory that a value takes. */
+export function weigh(value: unknown): number {
   if (typeof value === 'string' || value instanceof Uint8Array) return CELL_BYTES + value.length;
   if (typeof value !== 'object' || value === null) return CELL_BYTES;
   return Object.values(value).reduce((total: number, each) => total + weigh(each), CELL_BYTES);

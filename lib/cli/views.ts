@@ -1,0 +1,21 @@
+import { Command } from 'commander';
+import { openLakeTables } from './lake-tables.js';
+import { jsonOption, lakeOption, mappingsOption } from './options.js';
+import { report, warn } from './output.js';
+
+export function viewsCommand(): Command {
+  return new Command('views')
+    .description("Print DuckDB SQL that defines the lake's _current and _history views.")
+    .addOption(mappingsOption())
+    .addOption(lakeOption().makeOptionMandatory())
+    .addOption(jsonOption())
+    .addHelpText('after', '\nExample:\n  tailrace views --lake ./lake | duckdb lake.db')
+    .action(async (options: { mappings?: string; lake: string; json?: boolean }) => {
+      const { duckdbViews } = await import('../lake/duckdb-views.js');
+      const { noKeyNotice } = await import('../lake/table.js');
+      const { store, tables } = await openLakeTables(options);
+      for (const table of tables) if (!table.key) warn(noKeyNotice(table));
+      const views = duckdbViews(store.location, tables);
+      report(options, views, views.map(({ sql }) => sql).join('\n\n'));
+    });
+}

@@ -1,0 +1,58 @@
+import { PARTITION_COLUMN, partitionsOf } from './layout.js';
+import { relationNames, tableNames } from './names.js';
+import type { Feature, LakeTable } from './table.js';
+import { quoteName, quoteText, viewsOf } from './views.js';
+
+export interface DuckdbViews {
+  readonly prefix: string;
+  /** The raw changes, then the views over them. */
+  readonly names: readonly string[];
+  readonly sql: string;
+}
+
+const SIGNS = {
+  partial: '_unchanged IS NOT NULL',
+  moves: "_row_role = 'moved'",
+  truncates: "_op = 'truncate'",
+  elements: "_row_role = 'element'",
+} as const satisfies Record<Feature, string>;
+
+/** Statements that define each table's views in DuckDB. `location` is the lake's folder or address. */
+export function duckdbViews(location: string, tables: readonly LakeTable[]): DuckdbViews[] {
+  const taken = new Set<string>();
+  return tables.map((table) => {
+    const [plain, distinct] = tableNames(table.prefix);
+    const name = relationNames(plain).some((each) => taken.has(each)) ? distinct : plain;
+    for (const each of relationNames(name)) taken.add(each);
+    const views = viewsOf(table, { relation: quoteName(name), maxBy: 'arg_max_null', canRead: () => true });
+    const all = [{ suffix: '', sql: rawChanges(location, table) }, ...views];
+    return {
+      prefix: table.prefix,
+      names: all.map(({ suffix }) => name + suffix),
+      sql: all
+        .map(({ suffix, sql }) => `CREATE OR REPLACE VIEW ${quoteName(name + suffix)} AS\n${sql};`)
+        .join('\n\n'),
+    };
+  });
+}
+
+/** Nothing updates printed SQL, so it fails on rows that it would get wrong. */
+function rawChanges(location: string, table: LakeTable): string {
+  const folder = `${location}/${partitionsOf(table.prefix)}`.replace(/[*?[]/g, '[$&]');
+  const unforeseen: string[] = Object.entries(SIGNS)
+    .filter(([feature]) => !table.features.includes(feature as Feature))
+    .map(([, sign]) => sign);
+  if (table.sources.length === 1)
+    unforeseen.push(`_source_table <> ${quoteText(table.sources[0] as string)}`);
+  const outdated = "error('the lake has new kinds of change; run tailrace views again')";
+  const nulls = table.columns.map(({ field }) => `NULL AS ${quoteName(field)}`);
+  return [
+    `SELECT * FROM read_parquet(${quoteText(`${folder}*/*.parquet`)},`,
+    `  union_by_name = true, hive_partitioning = true, hive_types = {${PARTITION_COLUMN}: DATE})`,
+    unforeseen.length > 0 && `WHERE CASE WHEN ${unforeseen.join(' OR ')}\n  THEN ${outdated} ELSE true END`,
+    // A column is recorded before the first file that holds it.
+    nulls.length > 0 && `UNION ALL BY NAME SELECT ${nulls.join(', ')} WHERE false`,
+  ]
+    .filter(Boolean)
+    .join('\n');
+}
