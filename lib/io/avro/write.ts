@@ -1,0 +1,119 @@
+import { randomBytes } from 'node:crypto';
+import { deflateRawSync } from 'node:zlib';
+import type { Decimal } from '../../event/decimal.js';
+import { toText } from '../../event/json.js';
+import type { Column, Type } from '../../event/schema.js';
+import { SECONDS_PER_DAY, type Temporal } from '../../event/temporal.js';
+import { asBuffer, field, type Struct, type Value } from '../../event/value.js';
+import type { Cells, RowSet } from '../row-set.js';
+import { blockType, exactType, headerType, MAGIC, SOURCE_NAME } from './container.js';
+
+interface Encoding<T = Exclude<Value, null>> {
+  readonly schema: unknown;
+  encode(value: T): unknown;
+}
+
+/** An object container file, with a deflated block for each batch. Every field may be null. */
+export async function* writeAvro({ schema, batches }: RowSet): AsyncIterable<Uint8Array> {
+  const row = recordOf(schema.columns, 'Row');
+  const type = exactType(row.schema, false);
+  const sync = randomBytes(16);
+  const meta = {
+    'avro.schema': Buffer.from(JSON.stringify(row.schema)),
+    'avro.codec': Buffer.from('deflate'),
+  };
+  yield headerType.toBuffer({ magic: MAGIC, meta, sync });
+  for await (const batch of batches) {
+    if (batch.length === 0) continue;
+    const data = deflateRawSync(Buffer.concat(batch.map((cells) => type.toBuffer(row.encode(cells)))));
+    yield blockType.toBuffer({ count: batch.length, data, sync });
+  }
+}
+
+function recordOf(columns: readonly Column[], path: string): Encoding<Cells> {
+  const taken = new Set<string>();
+  const fields = columns.map((column, index) => {
+    let name = column.name.replace(/\W/g, '_').replace(/^(?=\d|$|__proto__$)/, '_');
+    while (taken.has(name)) name += `_${index + 1}`;
+    taken.add(name);
+    const renamed = name === column.name ? {} : { [SOURCE_NAME]: column.name };
+    return { name, renamed, ...nullable(column.type, `${path}_${index + 1}`) };
+  });
+  return {
+    schema: {
+      type: 'record',
+      name: path,
+      fields: fields.map(({ name, schema, renamed }) => ({ name, type: schema, default: null, ...renamed })),
+    },
+    encode: (cells) =>
+      Object.fromEntries(fields.map(({ name, encode }, index) => [name, encode(cells[index] ?? null)])),
+  };
+}
+
+function nullable(type: Type, path: string): Encoding<Value> {
+  const { schema, encode } = encodingOf(type, path);
+  return { schema: ['null', schema], encode: (value) => (value === null ? null : encode(value)) };
+}
+
+const MICROS = { time: 'time-micros', datetime: 'local-timestamp-micros', timestamp: 'timestamp-micros' };
+
+function encodingOf(type: Type, path: string): Encoding {
+  switch (type.kind) {
+    case 'boolean':
+    case 'int':
+    case 'long':
+    case 'float':
+    case 'double':
+    case 'string':
+      return { schema: type.kind, encode: (value) => value };
+    case 'bits':
+      return { schema: 'string', encode: toText };
+    case 'uuid':
+    case 'json':
+      return { schema: { type: 'string', logicalType: type.kind }, encode: toText };
+    case 'binary':
+      return { schema: 'bytes', encode: (value) => asBuffer(value as Uint8Array) };
+    case 'decimal': {
+      const { precision, scale = 0 } = type;
+      if (precision === undefined) return { schema: 'string', encode: toText };
+      return {
+        schema: { type: 'bytes', logicalType: 'decimal', precision, scale },
+        encode: (value) => twosComplement((value as Decimal).unscaled(scale)),
+      };
+    }
+    case 'date':
+      return {
+        schema: { type: 'int', logicalType: 'date' },
+        encode: (value) => (value as Temporal).seconds / SECONDS_PER_DAY,
+      };
+    case 'time':
+    case 'datetime':
+    case 'timestamp': {
+      const isFine = (type.precision ?? 6) > 6 && type.kind !== 'time';
+      return {
+        schema: {
+          type: 'long',
+          logicalType: MICROS[type.kind].replace('micros', isFine ? 'nanos' : 'micros'),
+        },
+        encode: (value) => (value as Temporal).toEpoch(isFine ? 'nanoseconds' : 'microseconds'),
+      };
+    }
+    case 'list': {
+      const { schema, encode } = nullable(type.of, path);
+      return { schema: { type: 'array', items: schema }, encode: (value) => (value as Cells).map(encode) };
+    }
+    case 'struct': {
+      const { schema, encode } = recordOf(type.fields, path);
+      return {
+        schema,
+        encode: (value) => encode(type.fields.map(({ name }) => field(value as Struct, name) ?? null)),
+      };
+    }
+  }
+}
+
+function twosComplement(number: bigint): Buffer {
+  const length = Math.floor((number < 0n ? ~number : number).toString(2).length / 8) + 1;
+  const hex = BigInt.asUintN(length * 8, number).toString(16);
+  return Buffer.from(hex.padStart(length * 2, '0'), 'hex');
+}

@@ -1,0 +1,39 @@
+import { coercerFor } from '../event/coerce.js';
+import type { Conventions } from '../event/coercer.js';
+import { located } from '../event/errors.js';
+import type { Column, Schema } from '../event/schema.js';
+import type { Value } from '../event/value.js';
+
+/** Coerced values in the order of a schema's columns. */
+export type Cells = readonly Value[];
+
+/** A schema and its rows. Nothing is read until `batches` is iterated, which can be done once. */
+export interface RowSet {
+  readonly schema: Schema;
+  readonly batches: AsyncIterable<readonly Cells[]>;
+  /** How many rows there are, where the source knows. */
+  readonly rowCount?: number;
+}
+
+/** Fits a row to columns. `place` says where the row came from, should it not fit. */
+export function rowFitter(
+  columns: readonly Column[],
+  conventions: Conventions,
+): (cells: readonly (Value | undefined)[], place: () => string) => Cells {
+  const coercers = columns.map(({ type }) => coercerFor(type, conventions));
+  return (cells, place) =>
+    coercers.map((fit, index) => {
+      try {
+        return fit(cells[index] ?? null);
+      } catch (error) {
+        throw located(`${place()}, column "${columns[index]?.name}"`, error);
+      }
+    });
+}
+
+export async function* mapBatches<T, U>(
+  batches: AsyncIterable<T>,
+  change: (batch: T) => U | Promise<U>,
+): AsyncIterable<U> {
+  for await (const batch of batches) yield change(batch);
+}

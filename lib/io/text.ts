@@ -1,0 +1,38 @@
+import type { Conventions } from '../event/coercer.js';
+import { BadRecord, SetupError } from '../event/errors.js';
+
+/** Reads a file's text from its start, each time it is called. */
+export type TextSource = () => AsyncIterable<string>;
+
+/** How CSV cells spell what they have no notation for. The writers do the same. */
+export const FILE_CONVENTIONS: Conventions = { binaryText: 'base64', jsonText: true };
+
+export const MAX_RECORD_LENGTH = 16 * 2 ** 20;
+
+export function recordTooLong(line: number): BadRecord {
+  return new BadRecord(`line ${line}: the row is longer than 16 MiB; look for a quote that is not closed`);
+}
+
+export async function* decodeText(
+  chunks: AsyncIterable<Uint8Array>,
+  encoding = 'utf-8',
+): AsyncIterable<string> {
+  const decoder = new TextDecoder(encoding, { fatal: true });
+  const decode = (bytes?: Uint8Array) => {
+    try {
+      return decoder.decode(bytes, { stream: bytes !== undefined });
+    } catch {
+      throw new SetupError(
+        `the file is not ${encoding} text; save it as UTF-8, or set its encoding, such as windows-1252 or utf-16le`,
+      );
+    }
+  };
+  for await (const chunk of chunks) yield decode(chunk);
+  yield decode();
+}
+
+export function countOf(character: string, text: string): number {
+  let count = 0;
+  for (let at = text.indexOf(character); at >= 0; at = text.indexOf(character, at + 1)) count++;
+  return count;
+}
