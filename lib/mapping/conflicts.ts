@@ -66,7 +66,8 @@ function* maskConflicts(mapping: Mapping): Iterable<string> {
   for (const [path, mask] of Object.entries(mapping.mask ?? {})) {
     for (const problem of methodConflicts(mask, mapping)) yield `mask.${path}: ${problem}`;
     if (!readPaths || readPaths.some((read) => overlap(foldedSteps(read), foldedSteps(path)))) continue;
-    const renamed = Object.entries(mapping.columns ?? {}).find(([name]) => fold(name) === fold(path))?.[1].from;
+    const renamed = Object.entries(mapping.columns ?? {}).find(([name]) => fold(name) === fold(path))?.[1]
+      .from;
     const remedy = renamed
       ? `masks name source columns, so write "${renamed}"`
       : suggest(path, readPaths, 'mend its name, or remove it');
@@ -77,7 +78,8 @@ function* maskConflicts(mapping: Mapping): Iterable<string> {
 function* methodConflicts(mask: MaskSettings, { hashKeySecret }: Mapping): Iterable<string> {
   const keeps = mask.keepFirst !== undefined || mask.keepLast !== undefined;
   if (keeps !== (mask.method === 'partial')) yield 'method: partial goes with keepFirst or keepLast';
-  if ((mask.pattern !== undefined) !== (mask.method === 'pattern')) yield 'method: pattern goes with a pattern';
+  if ((mask.pattern !== undefined) !== (mask.method === 'pattern'))
+    yield 'method: pattern goes with a pattern';
   if (mask.pattern?.includes('*') === false) yield 'the pattern hides nothing; put * where it should';
   if (mask.method === 'hmac' && !hashKeySecret) {
     yield 'hmac needs a key; set hashKeySecret to a secret in Secrets Manager';
@@ -97,8 +99,10 @@ function pathsReadBy(mapping: Mapping): string[] | undefined {
 
 function* sqlConflicts(sql: SqlSettings): Iterable<string> {
   const isLog = sql.mode === 'log';
-  if (sql.operationColumn && !isLog) yield 'sql.operationColumn: is for log mode; set mode: log, or remove it';
-  if (sql.softDelete && isLog) yield 'sql.softDelete: is for replicate mode, since a log deletes nothing; remove it';
+  if (sql.operationColumn && !isLog)
+    yield 'sql.operationColumn: is for log mode; set mode: log, or remove it';
+  if (sql.softDelete && isLog)
+    yield 'sql.softDelete: is for replicate mode, since a log deletes nothing; remove it';
   if (sql.softDelete && !sql.softDelete.column && !sql.softDelete.timeColumn) {
     yield 'sql.softDelete: give column, timeColumn or both';
   }

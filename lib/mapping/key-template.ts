@@ -20,7 +20,9 @@ export function parseKeyTemplate(template: string): KeyTemplate {
     throw new SetupError('write each field as {name}, as in ORDER#{date}#{id}');
   }
   if (parts.slice(0, -1).some(({ suffix }) => !suffix)) {
-    throw new SetupError('two fields touch, so nothing shows where the first ends; put a separator between them');
+    throw new SetupError(
+      'two fields touch, so nothing shows where the first ends; put a separator between them',
+    );
   }
   const separators = ['#', '|'].filter((separator) => template.includes(separator));
 

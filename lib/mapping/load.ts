@@ -14,7 +14,8 @@ export async function loadMappings(location: string): Promise<Mapping[]> {
   const path = ssmPathOf(location);
   const sources = path === undefined ? await readFiles(location) : await readSsm(path);
   if (sources.length === 0) {
-    const remedy = path === undefined ? 'add a .yaml or .json file' : 'add some with "tailrace mappings push"';
+    const remedy =
+      path === undefined ? 'add a .yaml or .json file' : 'add some with "tailrace mappings push"';
     throw new SetupError(`there are no mappings in ${location}; ${remedy}`);
   }
   return gatherMappings(sources, ({ text, origin }) => parseMappings(text, origin));
@@ -32,7 +33,9 @@ async function readSsm(path: string) {
 async function readFiles(location: string) {
   try {
     const files = (await stat(location)).isDirectory()
-      ? (await readdir(location)).filter((name) => MAPPING_FILE.test(name)).map((name) => join(location, name))
+      ? (await readdir(location))
+          .filter((name) => MAPPING_FILE.test(name))
+          .map((name) => join(location, name))
       : [location];
     const sources = [];
     for (const file of files.sort()) sources.push({ text: await readText(file), origin: file });

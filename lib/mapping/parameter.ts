@@ -60,7 +60,11 @@ export function parameterTier(value: string): 'Standard' | 'Advanced' {
 /** The shortest settings that validate to this mapping. */
 export function withoutDefaults(mapping: Mapping): MappingInput {
   const { name, source, columns, sql, parquet } = mapping;
-  const { sql: sqlDefaults, parquet: parquetDefaults, ...defaults } = mappingSettings.parse({ name, source, sql: {}, parquet: {} });
+  const {
+    sql: sqlDefaults,
+    parquet: parquetDefaults,
+    ...defaults
+  } = mappingSettings.parse({ name, source, sql: {}, parquet: {} });
   const shortColumns = Object.entries(columns ?? {}).map(([target, column]) => [
     target,
     column.from && Object.keys(column).length === 1 ? column.from : column,
@@ -76,6 +80,8 @@ export function withoutDefaults(mapping: Mapping): MappingInput {
 }
 
 function changed<T extends object>(settings: T, defaults: Partial<T> = {}): Partial<T> {
-  const entries = Object.entries(settings).filter(([key, value]) => !isDeepStrictEqual(value, defaults[key as keyof T]));
+  const entries = Object.entries(settings).filter(
+    ([key, value]) => !isDeepStrictEqual(value, defaults[key as keyof T]),
+  );
   return Object.fromEntries(entries) as Partial<T>;
 }

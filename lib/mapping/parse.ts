@@ -16,7 +16,10 @@ export function parseMappings(text: string, origin: string): Mapping[] {
   if (inputs.length === 0) throw new SetupError(`${origin}: holds no mapping; write one, or remove it`);
   return gatherMappings(inputs, (input, index) => {
     const label = (input as { name?: unknown } | null)?.name;
-    const place = inputs.length > 1 ? `${origin} (${typeof label === 'string' ? label : `mapping ${index + 1}`})` : origin;
+    const place =
+      inputs.length > 1
+        ? `${origin} (${typeof label === 'string' ? label : `mapping ${index + 1}`})`
+        : origin;
     return [validateMapping(input, place)];
   });
 }
@@ -54,7 +57,8 @@ function checkNodes(document: Document): void {
     Scalar(_, node) {
       // A number that a double would alter is kept as text, which every numeric type reads exactly.
       if (typeof node.value !== 'number' || !node.source) return;
-      if (!Number.isFinite(node.value) || node.source.replace(/\D/g, '').length > 15) node.value = node.source;
+      if (!Number.isFinite(node.value) || node.source.replace(/\D/g, '').length > 15)
+        node.value = node.source;
     },
   });
 }

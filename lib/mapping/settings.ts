@@ -1,5 +1,5 @@
 import * as z from 'zod/mini';
-import { NANOS_PER, type EpochUnit, Temporal } from '../event/temporal.js';
+import { type EpochUnit, NANOS_PER, Temporal } from '../event/temporal.js';
 import { parseType } from '../event/type-name.js';
 import { compileExpression, compileFilter } from './expression/index.js';
 import { parseKeyTemplate } from './key-template.js';
@@ -12,10 +12,19 @@ const flag = (fallback: boolean) => z._default(z.boolean(), fallback);
 
 const mappingName = z
   .string()
-  .check(z.regex(/^\w[\w.-]{0,127}$/, 'use up to 128 letters, digits, "_", "." and "-", starting with a letter or digit'));
+  .check(
+    z.regex(
+      /^\w[\w.-]{0,127}$/,
+      'use up to 128 letters, digits, "_", "." and "-", starting with a letter or digit',
+    ),
+  );
 
 const nameTemplate = z._default(
-  accepted(text, (name) => !/\$\{(?!(?:table|schema)\})/.test(name), 'only ${table} and ${schema} can be filled in'),
+  accepted(
+    text,
+    (name) => !/\$\{(?!(?:table|schema)\})/.test(name),
+    'only ${table} and ${schema} can be filled in',
+  ),
   '${table}',
 );
 
@@ -39,9 +48,15 @@ function isTimeZone(zone: string): boolean {
 const column = group({
   from: about('The source column or dotted path. By default, the one of the same name.', z.optional(text)),
   expr: about('An expression that computes the value.', z.optional(readable(compileExpression))),
-  type: about('Such as string, long, decimal(38,5), timestamp or list<int>.', z.optional(readable(parseType))),
+  type: about(
+    'Such as string, long, decimal(38,5), timestamp or list<int>.',
+    z.optional(readable(parseType)),
+  ),
   default: about('The value when the source lacks the column.', z.optional(z.json())),
-  epoch: about('The unit of a number that stands for a time.', z.optional(z.enum(Object.keys(NANOS_PER) as EpochUnit[]))),
+  epoch: about(
+    'The unit of a number that stands for a time.',
+    z.optional(z.enum(Object.keys(NANOS_PER) as EpochUnit[])),
+  ),
   encoding: about('How text spells bytes.', z.optional(z.enum(['base64', 'hex', 'utf8', 'latin1']))),
 });
 
@@ -51,7 +66,10 @@ const mask = group({
   method: maskMethod,
   keepFirst: about('partial: characters left readable at the start.', z.optional(count(0))),
   keepLast: about('partial: characters left readable at the end.', z.optional(count(0))),
-  pattern: about('pattern: # keeps a letter or digit, * hides one, and the rest must match.', z.optional(text)),
+  pattern: about(
+    'pattern: # keeps a letter or digit, * hides one, and the rest must match.',
+    z.optional(text),
+  ),
   optional: about('Some records or tables lack this column.', z.optional(z.boolean())),
 });
 
@@ -68,14 +86,20 @@ const softDelete = group({
 
 const sql = group({
   table: about('The target. May be schema-qualified, and use ${table} and ${schema}.', nameTemplate),
-  mode: about('Keep the current rows, or one row a change.', z._default(z.enum(['replicate', 'log']), 'replicate')),
+  mode: about(
+    'Keep the current rows, or one row a change.',
+    z._default(z.enum(['replicate', 'log']), 'replicate'),
+  ),
   rowIndexColumn: about('A number allotted to each source row. May be the key.', z.optional(text)),
   operationColumn: about('Log mode: Added, Removed, ModifiedOld or ModifiedNew.', z.optional(text)),
   logPreviousValues: about('Log mode: write the ModifiedOld row.', flag(true)),
   positionColumn: about('Text that sorts in source order.', z.optional(text)),
   eventIdColumn: about("The change's id.", z.optional(text)),
   eventTimeColumn: about("The change's time.", z.optional(text)),
-  transaction: about('One transaction a batch, or one a row.', z._default(z.enum(['atomic', 'rowByRow']), 'atomic')),
+  transaction: about(
+    'One transaction a batch, or one a row.',
+    z._default(z.enum(['atomic', 'rowByRow']), 'atomic'),
+  ),
   batchSize: about('A cap on rows a statement.', z.optional(count(1))),
   create: about('Create the table, and add columns as they appear.', flag(false)),
   maxColumns: about('A cap on the columns that create adds.', z._default(count(1), 500)),
@@ -122,7 +146,12 @@ export const mappingSettings = group({
   exclude: about('Source columns to leave out.', z._default(names, [])),
   mask: about(
     'Source column or dotted path: how to hide it.',
-    z.optional(z.record(text, shorthand(maskMethod, mask, (method) => ({ method })))),
+    z.optional(
+      z.record(
+        text,
+        shorthand(maskMethod, mask, (method) => ({ method })),
+      ),
+    ),
   ),
   hashKeySecret: about('The Secrets Manager name or ARN of the key for hmac masks.', z.optional(text)),
   keyColumns: about(
@@ -131,7 +160,10 @@ export const mappingSettings = group({
   ),
   timeZone: about('For values and columns that carry no zone.', z._default(timeZone, 'UTC')),
   replaceNul: about('What stands in for U+0000 in text.', z.optional(z.string())),
-  onTruncate: about('What a source truncate does.', z._default(z.enum(['quarantine', 'apply']), 'quarantine')),
+  onTruncate: about(
+    'What a source truncate does.',
+    z._default(z.enum(['quarantine', 'apply']), 'quarantine'),
+  ),
   onExpire: about("What DynamoDB's TTL deletes do.", z._default(z.enum(['apply', 'ignore']), 'apply')),
   restartedAt: about("When the source's positions began again.", z._default(oneOrMany(instant), [])),
   paused: about("Hold this mapping's records in the stream.", flag(false)),

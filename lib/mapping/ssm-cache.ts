@@ -48,7 +48,8 @@ export function cachedMappings(path: string, onProblem: (message: string) => voi
       throw new SetupError(`there are no mappings in ssm:${path}; add some with "tailrace mappings push"`);
     }
     const mappings = gatherMappings(parameters, mappingsOf);
-    const isSame = previous?.length === mappings.length && previous.every((each, at) => each === mappings[at]);
+    const isSame =
+      previous?.length === mappings.length && previous.every((each, at) => each === mappings[at]);
     return isSame ? previous : mappings;
   }
 

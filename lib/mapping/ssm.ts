@@ -20,13 +20,16 @@ export async function readParameters(path: string, client = ssmClient()): Promis
   const parameters: Parameter[] = [];
   let NextToken: string | undefined;
   do {
-    const page = await client.send(new GetParametersByPathCommand({ ...request, NextToken })).catch((cause: Error) => {
-      throw new SetupError(
-        `cannot read the mappings under ssm:${path} (${cause.name}: ${cause.message}); check the region, the credentials and ssm:GetParametersByPath`,
-        { cause },
-      );
-    });
-    for (const { Name = '', Value = '' } of page.Parameters ?? []) parameters.push({ name: Name, text: Value });
+    const page = await client
+      .send(new GetParametersByPathCommand({ ...request, NextToken }))
+      .catch((cause: Error) => {
+        throw new SetupError(
+          `cannot read the mappings under ssm:${path} (${cause.name}: ${cause.message}); check the region, the credentials and ssm:GetParametersByPath`,
+          { cause },
+        );
+      });
+    for (const { Name = '', Value = '' } of page.Parameters ?? [])
+      parameters.push({ name: Name, text: Value });
     NextToken = page.NextToken;
   } while (NextToken);
   return parameters.sort((a, b) => (a.name < b.name ? -1 : 1));

@@ -16,7 +16,10 @@ export function validateMapping(input: unknown, origin = 'mapping'): Mapping {
 }
 
 /** Reads every source, and reports the problems of all of them together. */
-export function gatherMappings<T>(sources: readonly T[], read: (source: T, index: number) => Mapping[]): Mapping[] {
+export function gatherMappings<T>(
+  sources: readonly T[],
+  read: (source: T, index: number) => Mapping[],
+): Mapping[] {
   const mappings = new Map<string, Mapping>();
   const problems: string[] = [];
   sources.forEach((source, index) => {

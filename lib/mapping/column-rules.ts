@@ -1,0 +1,86 @@
+import type { Type } from '../event/schema.js';
+import { parseType } from '../event/type-name.js';
+import { compileExpression, type Expression } from './expression/index.js';
+import { parseKeyTemplate } from './key-template.js';
+import { memoizeWeakly } from './memoize.js';
+import { fold } from './names.js';
+import { stepsOf } from './path.js';
+import type { ColumnSettings, Mapping } from './settings.js';
+
+/** A target column that the mapping names. */
+export interface DeclaredColumn {
+  readonly name: string;
+  readonly settings: ColumnSettings;
+  readonly type?: Type;
+  readonly expression?: Expression;
+  /** The source columns and dotted paths that it reads. */
+  readonly reads: readonly string[];
+}
+
+/** What a mapping says about columns, whatever the target. */
+export interface ColumnRules {
+  readonly declared: readonly DeclaredColumn[];
+  /** It writes source columns that it does not name. */
+  readonly passesUnnamed: boolean;
+  isExcluded(source: string): boolean;
+  /** A declared column, a key template or `explode` has taken it, so it needs no column of its own. */
+  isConsumed(source: string): boolean;
+  /** Some declared column reads it, or a part of it. */
+  isRead(source: string): boolean;
+  /** Whether a path starts at an exploded element or its index. */
+  isElement(path: string): boolean;
+  /** Where in the source's row a path may lead: under `explode`, also into the list. */
+  sourcePathsOf(path: string): string[];
+  /** The source columns that a name is made from: a template's keys, the exploded list, or itself. */
+  originsOf(name: string): string[];
+}
+
+export const rootOf = (path: string) => stepsOf(path)[0] ?? path;
+
+export const columnRulesOf = memoizeWeakly((mapping: Mapping): ColumnRules => {
+  const { explode } = mapping;
+  const declared = Object.entries(mapping.columns ?? {}).map(([name, settings]) => declare(name, settings));
+  const copied = declared.flatMap(({ expression, reads }) => (expression ? [] : reads));
+  const exploded = explode ? [explode.from, explode.as] : [];
+  const isElementName = among(explode ? [explode.as, explode.index] : []);
+  const isElement = (path: string) => isElementName(rootOf(path));
+  const templates = Object.entries(mapping.keyTemplates ?? {}).map(([key, text]) => ({
+    key,
+    hasField: among(parseKeyTemplate(text).fields),
+  }));
+  return {
+    declared,
+    passesUnnamed:
+      mapping.otherColumns === 'match' ||
+      mapping.restColumn !== undefined ||
+      declared.some(({ expression }) => expression?.readsUnnamed),
+    isExcluded: among(mapping.exclude),
+    isConsumed: among([...copied, ...Object.keys(mapping.keyTemplates ?? {}), ...exploded]),
+    isRead: among(
+      [...declared.flatMap(({ reads }) => reads), ...exploded].flatMap((path) => [path, rootOf(path)]),
+    ),
+    isElement,
+    originsOf(name) {
+      if (explode && isElement(name)) return [rootOf(explode.from)];
+      const keys = templates.filter(({ hasField }) => hasField(name)).map(({ key }) => key);
+      return keys.length > 0 ? keys : [name];
+    },
+    sourcePathsOf(path) {
+      if (!explode) return [path];
+      const [root = '', ...steps] = stepsOf(path);
+      const inList = fold(root) === fold(explode.as) ? steps : [root, ...steps];
+      return [path, [explode.from, ...inList].join('.')];
+    },
+  };
+});
+
+function declare(name: string, settings: ColumnSettings): DeclaredColumn {
+  const expression = settings.expr === undefined ? undefined : compileExpression(settings.expr);
+  const type = settings.type === undefined ? undefined : parseType(settings.type);
+  return { name, settings, type, expression, reads: expression?.paths ?? [settings.from ?? name] };
+}
+
+function among(names: readonly string[]): (name: string) => boolean {
+  const folded = new Set(names.map(fold));
+  return (name) => folded.has(fold(name));
+}

@@ -1,0 +1,77 @@
+import { BadRecord } from '../../event/errors.js';
+import { BEFORE, DATA, DATAORDERED, IS_PRESENT, META } from '../../event/functions.js';
+import { toText } from '../../event/json.js';
+import { isNumeric, type Struct } from '../../event/value.js';
+import type { WAEvent } from '../../event/wa-event.js';
+import type { Scope } from './scope.js';
+import { type Call, Mistake, type Node } from './syntax.js';
+import { BOOLEAN, JSON_TYPE, type Term } from './term.js';
+
+interface EventFunction {
+  readonly usage: string;
+  /** It passes on columns that it does not name. */
+  readonly readsUnnamed?: boolean;
+  /** Takes the arguments after the event's name. Undefined when they do not fit the usage. */
+  build(args: readonly Node[]): Term | undefined;
+}
+
+/** The event as it would be with the scope's image, which may be the old row. */
+function eventOf({ event, image }: Scope): WAEvent {
+  if (!event) throw new BadRecord('a plain row has no event; use this function in a mapping');
+  return event.image === image ? event : event.with({ image });
+}
+
+/** A bare word, as in `META(x, TableName)`, or a literal. */
+function wordOf(node: Node | undefined): string | undefined {
+  if (node?.kind === 'column') return node.name;
+  return node?.kind === 'literal' && node.value !== null ? toText(node.value) : undefined;
+}
+
+const wholeRow = (usage: string, read: (scope: Scope) => Struct | null | undefined): EventFunction => ({
+  usage,
+  readsUnnamed: true,
+  build: (args) => (args.length === 0 ? { type: JSON_TYPE, evaluate: read } : undefined),
+});
+
+const lacksColumns = (scope: Scope) =>
+  scope.hasGaps && scope.columns.some((name) => scope.read(name) === undefined);
+
+export const EVENT_FUNCTIONS: Record<string, EventFunction> = {
+  DATA: wholeRow('DATA(x)', (scope) => (lacksColumns(scope) ? undefined : DATA(eventOf(scope)))),
+  DATAORDERED: wholeRow('DATAORDERED(x)', (scope) =>
+    lacksColumns(scope) ? undefined : DATAORDERED(eventOf(scope), scope.columns),
+  ),
+  BEFORE: wholeRow('BEFORE(x)', (scope) => BEFORE(eventOf(scope))),
+  META: {
+    usage: 'META(x, "TableName")',
+    build(args) {
+      const key = wordOf(args[0]);
+      if (key === undefined || args.length !== 1) return undefined;
+      const type = key.toLowerCase() === 'timestamp' ? ({ kind: 'timestamp' } as const) : undefined;
+      return { type, evaluate: (scope) => META(eventOf(scope), key) };
+    },
+  },
+  IS_PRESENT: {
+    usage: 'IS_PRESENT(x, data, 0) or IS_PRESENT(x, before, "name")',
+    build([which, column, ...extra]) {
+      const [image, word] = [wordOf(which)?.toLowerCase(), wordOf(column)];
+      if ((image !== 'data' && image !== 'before') || word === undefined || extra.length > 0)
+        return undefined;
+      const isNumber = column?.kind === 'literal' && isNumeric(column.value);
+      return {
+        type: BOOLEAN,
+        evaluate(scope) {
+          const name = isNumber ? scope.columns[Number(word)] : word;
+          return name !== undefined && IS_PRESENT(eventOf(scope), image, name);
+        },
+      };
+    },
+  },
+};
+
+/** The first argument names the event. It is `x` by custom, and any name does. */
+export function buildEventCall({ args: [event, ...args], at }: Call, { usage, build }: EventFunction): Term {
+  const term = event?.kind === 'column' ? build(args) : undefined;
+  if (!term) throw new Mistake(`write it as ${usage}`, at);
+  return term;
+}

@@ -1,0 +1,110 @@
+import { BadRecord } from '../../event/errors.js';
+import { toJson } from '../../event/json.js';
+import { checkDepth, isList, isStruct, Json, type Struct, setField, type Value } from '../../event/value.js';
+import type { WAEvent } from '../../event/wa-event.js';
+import { columnRulesOf } from '../column-rules.js';
+import { memoize, memoizeWeakly } from '../memoize.js';
+import { fold } from '../names.js';
+import { foldedSteps, isIndex, opened, overlap, startsWith } from '../path.js';
+import type { Mapping } from '../settings.js';
+import { maskValue, REDACTED, type Tokenise } from './methods.js';
+import { impliedRules, type MaskRule, writtenRules } from './rules.js';
+
+/** The rules as a tree of folded names. A list shares its node with its elements. */
+interface Branch {
+  rule?: MaskRule;
+  readonly children: Map<string, Branch>;
+}
+
+/** Masks both images of an event before any column is read, so that no route to a target avoids it. */
+export class Masker {
+  /** Every rule but `none`. */
+  readonly rules: readonly MaskRule[];
+  readonly written: readonly MaskRule[];
+  /** The rules whose column some record has held, which shows that they are spelt right. */
+  readonly seen = new Set<MaskRule>();
+  private readonly root: Branch = { children: new Map() };
+
+  constructor(private readonly mapping: Mapping) {
+    this.written = writtenRules(mapping);
+    this.rules = [...this.written, ...impliedRules(mapping)].filter(({ mask }) => mask.method !== 'none');
+    for (const rule of this.rules) for (const place of rule.places) this.plant(place, rule);
+  }
+
+  /** The rules that change what `path` gives: on it, above it or inside it. */
+  touching(path: string): MaskRule[] {
+    return this.rulesAt(path, overlap);
+  }
+
+  /** The rule that replaces or drops all that `path` gives. */
+  covering(path: string): MaskRule | undefined {
+    return this.rulesAt(path, startsWith)[0];
+  }
+
+  /** Whether a mask, and not a mere exclusion, hides any of a source column. */
+  readonly hides = memoize((name: string) => this.touching(name).some((rule) => !rule.isExclusion));
+
+  apply(event: WAEvent, tokenise: Tokenise): WAEvent {
+    if (this.rules.length === 0) return event;
+    const { image, beforeImage } = event;
+    return event.with({
+      image: this.maskFields(image, this.root, tokenise, 0),
+      beforeImage: beforeImage && this.maskFields(beforeImage, this.root, tokenise, 0),
+    });
+  }
+
+  private rulesAt(path: string, relates: typeof overlap): MaskRule[] {
+    const steps = columnRulesOf(this.mapping).sourcePathsOf(path).map(foldedSteps);
+    const [own = [], inList] = steps;
+    // A column of the parent is not inside the list, so a mask on the whole list leaves it alone.
+    const isElement = columnRulesOf(this.mapping).isElement(path);
+    const fits = (place: readonly string[]) =>
+      relates(own, place) ||
+      (inList && relates(inList, place) && (isElement || place.length >= inList.length));
+    return this.rules.filter(({ places }) => places.some(fits));
+  }
+
+  private plant(place: readonly string[], rule: MaskRule): void {
+    let branch = this.root;
+    for (const step of place) {
+      const child = branch.children.get(step) ?? { children: new Map() };
+      branch.children.set(step, child);
+      branch = child;
+    }
+    branch.rule ??= rule;
+  }
+
+  private maskFields(struct: Struct, branch: Branch, tokenise: Tokenise, depth: number): Struct {
+    const masked: Record<string, Value> = {};
+    for (const name in struct) {
+      const value = struct[name] as Value;
+      const child = branch.children.get(fold(name)) ?? (depth > 0 && isIndex(name) ? branch : undefined);
+      if (child?.rule) this.seen.add(child.rule);
+      if (child?.rule?.mask.method === 'drop') continue;
+      setField(masked, name, child ? this.mask(value, child, tokenise, depth + 1) : value);
+    }
+    return masked;
+  }
+
+  private mask(value: Value, branch: Branch, tokenise: Tokenise, depth: number): Value {
+    if (value === null) return null;
+    checkDepth(depth);
+    if (isList(value)) return value.map((item) => this.mask(item, branch, tokenise, depth + 1));
+    if (branch.rule) return maskValue(value, branch.rule.mask, tokenise);
+    if (isStruct(value)) return this.maskFields(value, branch, tokenise, depth);
+    const document = openedOrNull(value);
+    if (!isStruct(document) && !isList(document)) return REDACTED;
+    return new Json(toJson(this.mask(document, branch, tokenise, depth + 1)));
+  }
+}
+
+export const maskerOf = memoizeWeakly((mapping: Mapping) => new Masker(mapping));
+
+export function openedOrNull(value: Value): Value {
+  try {
+    return opened(value);
+  } catch (error) {
+    if (error instanceof BadRecord) return null;
+    throw error;
+  }
+}

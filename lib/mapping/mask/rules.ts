@@ -1,0 +1,67 @@
+import { columnRulesOf } from '../column-rules.js';
+import { parseKeyTemplate } from '../key-template.js';
+import { fold } from '../names.js';
+import { foldedSteps, stepsOf } from '../path.js';
+import type { Mapping, MaskSettings } from '../settings.js';
+
+export interface MaskRule {
+  /** As the mapping writes it. */
+  readonly path: string;
+  readonly mask: MaskSettings;
+  /** Each place in a row that the path may mean, as folded steps. */
+  readonly places: readonly (readonly string[])[];
+  /** It comes from `exclude`, so the value is unwanted but no secret. */
+  readonly isExclusion?: boolean;
+}
+
+/** The mapping's own masks. */
+export function writtenRules(mapping: Mapping): MaskRule[] {
+  return Object.entries(mapping.mask ?? {}).map(([path, mask]) => ruleOf(mapping, path, mask));
+}
+
+/** The masks that follow from other settings. */
+export function impliedRules(mapping: Mapping): MaskRule[] {
+  // An excluded column is dropped too, so that DATA(x) lacks it, unless a declared column reads it.
+  const { isRead, declared } = columnRulesOf(mapping);
+  const readsWholeRows = declared.some(({ expression }) => expression?.readsUnnamed);
+  const dropped = mapping.exclude.filter(
+    (path) => stepsOf(path).length > 1 || (readsWholeRows && !isRead(path)),
+  );
+  return [
+    ...[...inheritedMasks(mapping)].map(([path, mask]) => ruleOf(mapping, path, mask)),
+    ...dropped.map((path) => ({ ...ruleOf(mapping, path, { method: 'drop' }), isExclusion: true })),
+  ];
+}
+
+function ruleOf(mapping: Mapping, path: string, mask: MaskSettings): MaskRule {
+  const places = columnRulesOf(mapping)
+    .sourcePathsOf(path)
+    .flatMap((each) => {
+      const steps = foldedSteps(each);
+      // A column's own name may hold a dot, and an exploded element's too.
+      return stepsOf(each).length > 1 ? [steps, [fold(each)]] : [steps];
+    });
+  const { explode } = mapping;
+  if (explode && path.includes('.')) places.push([...foldedSteps(explode.from), fold(path)]);
+  return { path, mask, places };
+}
+
+/** A key and its template's fields hold the same text, so a mask on one side covers the other. */
+function* inheritedMasks(mapping: Mapping): Iterable<[string, MaskSettings]> {
+  const masks = new Map(Object.entries(mapping.mask ?? {}).map(([path, mask]) => [fold(path), mask]));
+  const pairs = Object.entries(mapping.keyTemplates ?? {}).map(([key, text]) => ({
+    key,
+    fields: parseKeyTemplate(text).fields,
+  }));
+  function* inherit(heir: string, from: readonly string[]): Iterable<[string, MaskSettings]> {
+    const methods = from
+      .map((name) => masks.get(fold(name))?.method ?? 'none')
+      .filter((method) => method !== 'none');
+    if (methods.length === 0 || masks.has(fold(heir))) return;
+    const mask: MaskSettings = { method: methods.every((method) => method === 'hmac') ? 'hmac' : 'redact' };
+    masks.set(fold(heir), mask);
+    yield [heir, mask];
+  }
+  for (const { key, fields } of pairs) for (const field of fields) yield* inherit(field, [key]);
+  for (const { key, fields } of pairs) yield* inherit(key, fields);
+}

@@ -1,0 +1,162 @@
+import { coercerFor } from '../event/coerce.js';
+import type { Conventions } from '../event/coercer.js';
+import { BadRecord, located } from '../event/errors.js';
+import type { Row } from '../event/row-change.js';
+import type { Schema } from '../event/schema.js';
+import { field, setField, type Value } from '../event/value.js';
+import type { Format } from '../event/wa-event.js';
+import { rootOf } from './column-rules.js';
+import type { Scope } from './expression/scope.js';
+import { maskerOf } from './mask/masker.js';
+import { descend } from './path.js';
+import type { Mapping } from './settings.js';
+import { type Findings, type Shape, Shapes } from './shapes.js';
+import type { Slot } from './slots.js';
+
+/** Which cells to read, and how strictly. */
+export interface Pass {
+  readonly keysOnly?: boolean;
+  /** The cells whose misfit is a bad record. Any other becomes undefined. */
+  readonly mustFit: 'all' | 'key' | 'none';
+  /** The cells that take their default when the image lacks the column. */
+  readonly defaults: 'all' | 'key' | 'none';
+  /** The new row. Where it has a cell and a whole old image lacks the column, the old value was null. */
+  readonly beside?: Row;
+}
+
+type Fit = (value: Value) => Value;
+
+/** Fills a target's rows from the images of one wire format. */
+export class RowReader {
+  private readonly shapes: Shapes;
+  private readonly fits: readonly Fit[];
+  private readonly blank: Row;
+
+  constructor(
+    private readonly mapping: Mapping,
+    schema: Schema,
+    private readonly slots: readonly Slot[],
+    format: Format,
+    findings: Findings,
+  ) {
+    this.shapes = new Shapes(mapping, schema, slots, format.exactNames ?? false, findings);
+    this.fits = slots.map((slot) => fitOf(slot, conventionsOf(slot, mapping, format)));
+    this.blank = schema.columns.map(() => undefined);
+  }
+
+  /** Under `explode`, the element's columns are read only for an element. */
+  read(scope: Scope, pass: Pass, isElement = false): Row {
+    const { slots, fits } = this;
+    const shape = this.shapes.of(scope.image);
+    const row = this.blank.slice();
+    for (let at = 0; at < slots.length; at++) {
+      const slot = slots[at] as Slot;
+      if ((pass.keysOnly && !slot.isKey) || (slot.isElement && !isElement)) continue;
+      try {
+        let value = this.find(slot, shape, at, scope);
+        if (value === undefined || (value === null && slot.declared?.expression)) {
+          value = this.standIn(slot, value, shape.sources[at] !== undefined, scope, pass);
+        }
+        if (value !== undefined) row[slot.index] = (fits[at] as Fit)(value);
+      } catch (error) {
+        if (!(error instanceof BadRecord) || appliesTo(slot, pass.mustFit)) {
+          throw located(`column "${slot.column.name}"`, error);
+        }
+      }
+    }
+    return row;
+  }
+
+  /** An update's old row. */
+  readBeside(old: Scope, row: Row): Row {
+    return this.read(old, { mustFit: 'none', defaults: 'all', beside: row });
+  }
+
+  /** The slots that `row` lacks because the image left their source unchanged. */
+  unknownIn(scope: Scope, row: Row): Slot[] {
+    return this.slots.filter(
+      (slot) => row[slot.index] === undefined && !slot.isElement && isUnknown(slot, scope),
+    );
+  }
+
+  private find(slot: Slot, shape: Shape, at: number, scope: Scope): Value | undefined {
+    const source = shape.sources[at];
+    if (!source) return slot.isRest ? this.restOf(shape, scope) : slot.declared?.expression?.evaluate(scope);
+    if (source.rival !== undefined) throw this.shapes.ambiguous(slot, source);
+    const value = scope.image[source.name] as Value;
+    return source.steps ? descend(value, source.steps) : value;
+  }
+
+  /** For a missing value: the default, unless the value is only unknown. */
+  private standIn(
+    slot: Slot,
+    missing: null | undefined,
+    hasRoot: boolean,
+    scope: Scope,
+    pass: Pass,
+  ): Value | undefined {
+    const isDeleteKey = slot.isKey && pass.defaults === 'key' && !slot.declared?.expression;
+    if (missing === undefined && !hasRoot && !isDeleteKey && isUnknown(slot, scope)) return undefined;
+    const fallback = slot.declared?.settings.default;
+    if (fallback !== undefined && appliesTo(slot, pass.defaults)) return fallback;
+    if (pass.beside?.[slot.index] !== undefined) return null;
+    // A document that came without the field has lost it, even in an update that is partial.
+    return hasRoot && scope.hasGaps ? null : missing;
+  }
+
+  private restOf(shape: Shape, scope: Scope): Value | undefined {
+    const { image, event } = scope;
+    const isIncomplete = event?.op === 'update' && scope.hasGaps;
+    if (shape.rest.length === 0 && scope.isPartial) return undefined;
+    const rest: Record<string, Value> = {};
+    for (const name of shape.rest) setField(rest, name, image[name] as Value);
+    if (!isIncomplete) return rest;
+    const unchanged = this.shapes
+      .ofNames(scope.columns)
+      .rest.filter((name) => field(image, name) === undefined && scope.isUnknown(name));
+    if (shape.rest.length === 0 && unchanged.length > 0) return undefined;
+    if (scope.isPartial && !event.table.types && !this.mapping.sourceColumns) {
+      throw new BadRecord(
+        'an update may hold only some of its columns; list them all in sourceColumns, or set absent: null if updates are whole',
+      );
+    }
+    const lost = unchanged.find((name) => !maskerOf(this.mapping).covering(name));
+    if (lost === undefined) return rest;
+    throw new BadRecord(
+      `the update leaves out "${lost}", which the document would lose; give it a column of its own, or have the source send whole rows`,
+    );
+  }
+}
+
+function appliesTo(slot: Slot, cells: 'all' | 'key' | 'none'): boolean {
+  return cells === 'all' || (cells === 'key' && slot.isKey);
+}
+
+function isUnknown({ declared, isRest, reads }: Slot, scope: Scope): boolean {
+  if (!scope.hasGaps) return false;
+  if (isRest || declared?.expression) return true;
+  return reads.some((path) => scope.isUnknown(path) || scope.isUnknown(rootOf(path)));
+}
+
+function conventionsOf(
+  { declared, isMasked }: Slot,
+  { timeZone, replaceNul }: Mapping,
+  format: Format,
+): Conventions {
+  const { conventions } = format;
+  return {
+    ...conventions,
+    timeZone,
+    replaceNul,
+    epoch: declared?.settings.epoch ?? conventions.epoch,
+    binaryText: declared?.settings.encoding ?? conventions.binaryText,
+    jsonText: conventions.jsonText && !isMasked,
+  };
+}
+
+function fitOf({ column, declared }: Slot, conventions: Conventions): Fit {
+  const toTarget = coercerFor(column.type, conventions);
+  if (!declared?.type) return toTarget;
+  const toDeclared = coercerFor(declared.type, conventions);
+  return (value) => toTarget(toDeclared(value));
+}

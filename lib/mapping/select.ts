@@ -1,0 +1,125 @@
+import { BadRecord, located } from '../event/errors.js';
+import { toText } from '../event/json.js';
+import { type Struct, setField, type Value } from '../event/value.js';
+import type { Operation, SourceTable, WAEvent } from '../event/wa-event.js';
+import { compileFilter, type Expression } from './expression/index.js';
+import { truthOf } from './expression/logic.js';
+import { Scope } from './expression/scope.js';
+import { type KeyTemplate, parseKeyTemplate } from './key-template.js';
+import { memoizeWeakly } from './memoize.js';
+import type { Mapping } from './settings.js';
+
+export interface Selected {
+  /** With `sourceColumns` named and the key templates' fields added. Not yet masked. */
+  readonly event: WAEvent;
+  /** A delete where an update takes the row out of the mapping. */
+  readonly op: Operation;
+}
+
+/** Decides which events a mapping takes, and as what. */
+export class Selector {
+  private readonly templates: readonly (readonly [column: string, template: KeyTemplate])[];
+  private readonly filter: Expression | undefined;
+
+  constructor(private readonly mapping: Mapping) {
+    this.templates = Object.entries(mapping.keyTemplates ?? {}).map(([name, text]) => [
+      name,
+      parseKeyTemplate(text),
+    ]);
+    this.filter = mapping.where === undefined ? undefined : compileFilter(mapping.where);
+  }
+
+  select(decoded: WAEvent): Selected | undefined {
+    if (decoded.op === 'truncate') return { event: decoded, op: decoded.op };
+    if (decoded.fields.expired && this.mapping.onExpire === 'ignore') return undefined;
+    const { sourceColumns } = this.mapping;
+    let event = sourceColumns && decoded.table.positional ? withNames(decoded, sourceColumns) : decoded;
+    if (this.templates.length > 0) {
+      const scope = Scope.of(event, this.mapping);
+      const image = this.withFields(scope, event.op === 'delete');
+      const beforeImage = scope.before && this.withFields(scope.before, false);
+      if (!image && !beforeImage) return undefined;
+      event = event.with({ image: image ?? event.image, beforeImage, unchanged: this.unchangedOf(event) });
+      if (!image) return this.leaving(event);
+    }
+    if (event.op === 'delete' || this.matches(event) !== false) return { event, op: event.op };
+    return event.op === 'update' ? this.leaving(event) : undefined;
+  }
+
+  /** Whether the event's own row passes `where`. Undefined when unchanged columns leave it open. */
+  matches(event: WAEvent): boolean | undefined {
+    try {
+      return this.filter ? passes(this.filter, Scope.of(event, this.mapping)) : true;
+    } catch (error) {
+      throw located('where', error);
+    }
+  }
+
+  private leaving(event: WAEvent): Selected | undefined {
+    const { before } = Scope.of(event, this.mapping);
+    try {
+      if (before && this.filter && passes(this.filter, before) === false) return undefined;
+    } catch (error) {
+      // An old value that cannot be compared shows nothing, so the row may be in the target.
+      if (!(error instanceof BadRecord)) throw error;
+    }
+    return { event, op: 'delete' };
+  }
+
+  /** The image with the templates' fields, or undefined when a template does not fit. */
+  private withFields(scope: Scope, mayLackColumns: boolean): Struct | undefined {
+    const fields: Record<string, Value> = {};
+    for (const [column, template] of this.templates) {
+      let key = scope.read(column);
+      if (key === undefined) key = scope.before?.find(column);
+      if (key === undefined || (mayLackColumns && scope.find(column) === undefined)) continue;
+      const values = key === null ? undefined : template.split(toText(key));
+      if (!values) return undefined;
+      for (const [at, name] of template.fields.entries()) {
+        if (Object.hasOwn(fields, name) && fields[name] !== values[at]) return undefined;
+        setField(fields, name, values[at] as string);
+      }
+    }
+    return { ...scope.image, ...fields };
+  }
+
+  private unchangedOf({ fields: { unchanged } }: WAEvent): string[] | undefined {
+    return unchanged?.flatMap((name) => [
+      name,
+      ...(this.templates.find(([column]) => column === name)?.[1].fields ?? []),
+    ]);
+  }
+}
+
+export const selectorOf = memoizeWeakly((mapping: Mapping) => new Selector(mapping));
+
+function passes(filter: Expression, scope: Scope): boolean | undefined {
+  const truth = truthOf(filter.evaluate(scope));
+  return truth === null ? false : truth;
+}
+
+function withNames(event: WAEvent, names: readonly string[]): WAEvent {
+  const nameOf = (place: string) => {
+    const name = names[Number(place)];
+    if (name !== undefined) return name;
+    throw new BadRecord(
+      `the record has more than the ${names.length} columns of sourceColumns; name the rest`,
+    );
+  };
+  const renamed = <T>(entries: Iterable<[string, T]>) =>
+    [...entries].map(([place, each]) => [nameOf(place), each] as const);
+  const imageOf = (image: Struct) => Object.fromEntries(renamed(Object.entries(image)));
+  const { key, types } = event.table;
+  const table: SourceTable = {
+    ...event.table,
+    positional: false,
+    key: key?.map(nameOf),
+    types: types && new Map(renamed(types)),
+  };
+  return event.with({
+    table,
+    image: imageOf(event.image),
+    beforeImage: event.beforeImage && imageOf(event.beforeImage),
+    unchanged: event.fields.unchanged?.map(nameOf),
+  });
+}

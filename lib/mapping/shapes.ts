@@ -1,0 +1,137 @@
+import { groupBy } from '../event/collections.js';
+import { BadRecord, SetupError } from '../event/errors.js';
+import type { Schema } from '../event/schema.js';
+import type { Struct } from '../event/value.js';
+import { type ColumnRules, columnRulesOf } from './column-rules.js';
+import { memoize } from './memoize.js';
+import { ambiguity, fold, matchName } from './names.js';
+import { stepsOf } from './path.js';
+import type { Mapping } from './settings.js';
+import type { Slot } from './slots.js';
+
+const MAX_UNMATCHED = 10_000;
+
+/** Where a slot's value is in an image. */
+export interface Source {
+  readonly name: string;
+  /** The rest of a dotted path. */
+  readonly steps?: readonly string[];
+  /** Another column of the same image that matches as well. */
+  readonly rival?: string;
+}
+
+/** What one set of source column names means for a target. */
+export interface Shape {
+  readonly names: readonly string[];
+  /** For each slot. Undefined where the image lacks its source. */
+  readonly sources: readonly (Source | undefined)[];
+  /** The names that nothing takes. */
+  readonly rest: readonly string[];
+}
+
+/** What the images so far have shown. */
+export interface Findings {
+  readonly unmatched: Set<string>;
+  /** The source columns that matched by name, by target index. */
+  readonly matched: Map<number, Set<string>>;
+}
+
+/** Matches names once for each set of columns, since neighbouring rows mostly have the same. */
+export class Shapes {
+  private readonly rules: ColumnRules;
+  private readonly known = memoize((names: string) => this.match(JSON.parse(names)));
+  private last: Shape | undefined;
+
+  constructor(
+    private readonly mapping: Mapping,
+    private readonly schema: Schema,
+    private readonly slots: readonly Slot[],
+    /** Items have no schema: `from` is exact, and one odd item is no fault of the set-up. */
+    private readonly exactNames: boolean,
+    private readonly findings: Findings,
+  ) {
+    this.rules = columnRulesOf(mapping);
+  }
+
+  of(image: Struct): Shape {
+    if (!this.last || !hasNames(image, this.last.names)) this.last = this.ofNames(Object.keys(image));
+    return this.last;
+  }
+
+  ofNames(names: readonly string[]): Shape {
+    return this.known(JSON.stringify(names));
+  }
+
+  ambiguous({ column }: Slot, { name, rival = '' }: Source): Error {
+    return new (this.exactNames ? BadRecord : SetupError)(ambiguity(column.name, [name, rival]));
+  }
+
+  private readonly targetOf = memoize((name: string) =>
+    matchName(
+      name,
+      this.schema.columns.map((column) => column.name),
+    ),
+  );
+
+  private match(names: readonly string[]): Shape {
+    const { rules, mapping, findings } = this;
+    const alike = groupBy(names, fold);
+    const sources = this.slots.map((slot) => this.sourceOf(slot, (name) => alike.get(fold(name)) ?? []));
+    const taken = new Set(sources.map((source) => (source?.steps ? undefined : source?.name)));
+    this.slots.forEach(({ index }, at) => {
+      const name = sources[at]?.name;
+      if (name !== undefined)
+        findings.matched.set(index, (findings.matched.get(index) ?? new Set()).add(name));
+    });
+    const isGenerated = (name: string) =>
+      this.schema.columns.some((column) => column.generated && fold(column.name) === fold(name));
+    const rest = names.filter(
+      (name) =>
+        !taken.has(name) &&
+        !rules.isExcluded(name) &&
+        !rules.isConsumed(name) &&
+        name !== mapping.explode?.index,
+    );
+    if (mapping.otherColumns === 'match' && !mapping.restColumn) {
+      for (const name of rest) {
+        if (!rules.isRead(name) && !isGenerated(name) && findings.unmatched.size < MAX_UNMATCHED)
+          findings.unmatched.add(name);
+      }
+    }
+    return { names, sources, rest };
+  }
+
+  private sourceOf(
+    { column, declared, isRest }: Slot,
+    alike: (name: string) => readonly string[],
+  ): Source | undefined {
+    if (isRest || declared?.expression) return undefined;
+    if (!declared)
+      return best(
+        column.name,
+        alike(column.name).filter((name) => this.targetOf(name) === column.name),
+      );
+    const { from } = declared.settings;
+    if (from === undefined) return best(declared.name, alike(declared.name));
+    const named = (wanted: string) =>
+      best(
+        wanted,
+        alike(wanted).filter((name) => !this.exactNames || name === wanted),
+      );
+    const [root = from, ...steps] = stepsOf(from);
+    const start = steps.length > 0 && named(root);
+    return named(from) ?? (start ? { ...start, steps } : undefined);
+  }
+}
+
+function best(wanted: string, alike: readonly string[]): Source | undefined {
+  if (alike.includes(wanted)) return { name: wanted };
+  const [name, rival] = alike;
+  return name === undefined ? undefined : { name, rival };
+}
+
+function hasNames(image: Struct, names: readonly string[]): boolean {
+  let at = 0;
+  for (const name in image) if (name !== names[at++]) return false;
+  return at === names.length;
+}

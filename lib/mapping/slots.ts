@@ -1,0 +1,114 @@
+import { SetupError } from '../event/errors.js';
+import type { Column, Schema } from '../event/schema.js';
+import { columnRulesOf, type DeclaredColumn } from './column-rules.js';
+import { maskerOf } from './mask/masker.js';
+import { fold, matchName, suggest } from './names.js';
+import type { Mapping } from './settings.js';
+
+/** A target column that the mapping fills. */
+export interface Slot {
+  /** In the schema's columns. */
+  readonly index: number;
+  readonly column: Column;
+  /** Undefined for a column that matches by name. */
+  readonly declared?: DeclaredColumn;
+  readonly isRest: boolean;
+  readonly isKey: boolean;
+  readonly isElement: boolean;
+  readonly isMasked: boolean;
+  /** The source columns and dotted paths that it reads, as the mapping or the target spells them. */
+  readonly reads: readonly string[];
+}
+
+export interface Layout {
+  readonly slots: readonly Slot[];
+  /** In the order of the schema's key. */
+  readonly keySlots: readonly (Slot | undefined)[];
+  /** Declared columns that a growing target lacks so far, because no value has shown their type. */
+  readonly awaited: readonly DeclaredColumn[];
+}
+
+/** Settles what fills each of a target's columns, or throws a `SetupError` with every problem. */
+export function layOut(mapping: Mapping, schema: Schema): Layout {
+  const problems: string[] = [];
+  const { named, awaited } = placeDeclared(mapping, schema, problems);
+  const { isElement, isExcluded } = columnRulesOf(mapping);
+  const masker = maskerOf(mapping);
+  const slots = schema.columns.flatMap((column, index): Slot[] => {
+    const declared = named.get(column.name);
+    const isRest = declared !== undefined && declared.name === mapping.restColumn;
+    const isIndex = mapping.explode !== undefined && fold(column.name) === fold(mapping.explode.index);
+    const byName = isIndex || (mapping.otherColumns === 'match' && !isExcluded(column.name));
+    if (column.generated || !(declared || byName)) return [];
+    const reads = declared?.reads ?? [column.name];
+    const masks =
+      isRest || declared?.expression?.readsUnnamed
+        ? masker.rules
+        : reads.flatMap((path) => masker.touching(path));
+    const isKey = schema.key?.includes(column.name) ?? false;
+    const lossy = masks.find(({ mask }) => mask.method !== 'hmac');
+    if (isKey && lossy) {
+      problems.push(
+        `the ${lossy.mask.method} mask on "${lossy.path}" could give two rows the same key "${column.name}"; use hmac`,
+      );
+    }
+    const slot = {
+      index,
+      column,
+      declared,
+      isRest,
+      isKey,
+      reads,
+      isElement: reads.some(isElement),
+      isMasked: masks.length > 0,
+    };
+    const whole = declared?.expression ? undefined : reads[0] && masker.covering(reads[0]);
+    if (whole && whole.mask.method !== 'drop' && !['string', 'json', 'list'].includes(column.type.kind)) {
+      problems.push(
+        `the mask on "${whole.path}" gives text, and column "${column.name}" is ${column.type.kind}; use a text column, or drop`,
+      );
+    }
+    return [slot];
+  });
+  if (
+    mapping.explode &&
+    mapping.sql?.mode !== 'log' &&
+    schema.key?.length &&
+    !slots.some((slot) => slot.isKey && slot.isElement)
+  ) {
+    const { index, as } = mapping.explode;
+    problems.push(
+      `the key does not tell a list's elements apart; add "${index}" to it, or declare a key column as ${as}.<field>`,
+    );
+  }
+  if (problems.length > 0)
+    throw new SetupError(problems.map((each) => `mapping "${mapping.name}": ${each}`).join('\n'));
+  const keySlots = (schema.key ?? []).map((name) => slots.find(({ column }) => column.name === name));
+  return { slots, keySlots, awaited };
+}
+
+function placeDeclared(mapping: Mapping, schema: Schema, problems: string[]) {
+  const columns = new Map(schema.columns.map((column) => [column.name, column]));
+  const named = new Map<string, DeclaredColumn>();
+  const awaited: DeclaredColumn[] = [];
+  const rest: DeclaredColumn[] = mapping.restColumn
+    ? [{ name: mapping.restColumn, settings: {}, type: { kind: 'json' }, reads: [] }]
+    : [];
+  const mayGrow = mapping.parquet !== undefined || mapping.sql?.create;
+  for (const declared of [...columnRulesOf(mapping).declared, ...rest]) {
+    const name = matchName(declared.name, columns.keys());
+    const rival = name === undefined ? undefined : named.get(name);
+    if (name === undefined) {
+      if (mayGrow && !declared.type && !declared.expression) awaited.push(declared);
+      else
+        problems.push(
+          `the target has no column "${declared.name}"; ${suggest(declared.name, columns.keys(), 'add it, or take it out of the mapping')}`,
+        );
+    } else if (rival) {
+      problems.push(`"${rival.name}" and "${declared.name}" both name the column "${name}"; remove one`);
+    } else if (columns.get(name)?.generated) {
+      problems.push(`the database computes column "${name}"; take it out of the mapping`);
+    } else named.set(name, declared);
+  }
+  return { named, awaited };
+}
