@@ -40,7 +40,7 @@ export function encodingOf({ name, type }: Column): Encoding {
     case 'bits':
       return as(TEXT, toText);
     case 'json':
-      return as({ type: 'BYTE_ARRAY', logical_type: { type: 'JSON' } }, toText);
+      return as({ type: 'BYTE_ARRAY', converted_type: 'JSON', logical_type: { type: 'JSON' } }, toText);
     case 'uuid':
       return as({ type: 'FIXED_LEN_BYTE_ARRAY', type_length: 16, logical_type: { type: 'UUID' } }, uuidBytes);
     case 'decimal': {

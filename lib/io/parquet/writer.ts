@@ -1,8 +1,11 @@
-import { gzipSync } from 'node:zlib';
-import { ByteWriter, ParquetWriter, type SchemaElement } from 'hyparquet-writer';
+import { ByteWriter, type SchemaElement } from 'hyparquet-writer';
+import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
+import { schemaPathResolver } from 'hyparquet-writer/src/schema.js';
+import { sum } from '../../event/collections.js';
 import { SetupError } from '../../event/errors.js';
 import type { Row } from '../../event/row-change.js';
 import type { Schema } from '../../event/schema.js';
+import { type SchemaPath, writeChunk } from './column-chunk.js';
 import { type Encoding, encodingOf } from './encode.js';
 
 export interface WriteOptions {
@@ -12,6 +15,8 @@ export interface WriteOptions {
 
 const ROW_GROUP_BYTES = 16 << 20;
 const CELL_BYTES = 32;
+const BOUND_BYTES = 64;
+const MAGIC = Buffer.from('PAR1');
 
 /** Streams a Parquet file, one row group at a time. Rows must already be coerced to `schema`. */
 export async function* writeParquet(
@@ -33,38 +38,43 @@ export function parquetBytes(schema: Schema, rows: Iterable<Readonly<Row>>): Uin
   return file.finish();
 }
 
+type RowGroup = Parameters<typeof writeMetadata>[1]['row_groups'][number];
+
 class ParquetFile {
   readonly #bytes = new ByteWriter(1 << 16);
-  readonly #writer: ParquetWriter;
-  readonly #encodings: readonly Encoding[];
+  readonly #elements: SchemaElement[];
+  readonly #columns: {
+    readonly encode: Encoding['encode'];
+    readonly leaves: SchemaPath[];
+    values: unknown[];
+  }[];
+  readonly #groups: RowGroup[] = [];
   readonly #rowGroupBytes: number;
-  #columns: unknown[][];
   #weight = 0;
 
-  constructor(
-    readonly schema: Schema,
-    { rowGroupBytes = ROW_GROUP_BYTES }: WriteOptions,
-  ) {
-    if (schema.columns.length === 0)
-      throw new SetupError('a Parquet file needs a column; select at least one');
+  constructor({ columns }: Schema, { rowGroupBytes = ROW_GROUP_BYTES }: WriteOptions) {
+    if (columns.length === 0) throw new SetupError('a Parquet file needs a column; select at least one');
+    const encodings = columns.map((column) => ({ name: column.name, ...encodingOf(column) }));
+    this.#elements = [
+      { name: 'schema', num_children: columns.length },
+      ...encodings.flatMap((each) => each.elements),
+    ];
+    const pathTo = schemaPathResolver(this.#elements);
+    this.#columns = encodings.map(({ name, encode }) => ({
+      encode,
+      leaves: leavesUnder(pathTo([name])),
+      values: [],
+    }));
     this.#rowGroupBytes = rowGroupBytes;
-    this.#encodings = schema.columns.map(encodingOf);
-    this.#columns = schema.columns.map(() => []);
-    const root: SchemaElement = { name: 'schema', num_children: schema.columns.length };
-    this.#writer = new ParquetWriter({
-      writer: this.#bytes,
-      schema: [root, ...this.#encodings.flatMap((encoding) => encoding.elements)],
-      codec: 'GZIP',
-      compressors: { GZIP: (page) => gzipSync(page, { level: 1 }) },
-      statisticsTruncateLength: 64,
-    });
+    this.#bytes.appendBytes(MAGIC);
   }
 
   /** True when the row completed a row group. */
   add(row: Readonly<Row>): boolean {
-    for (let index = 0; index < this.#encodings.length; index++) {
-      const value = this.#encodings[index]?.encode(row[index]);
-      this.#columns[index]?.push(value);
+    let index = 0;
+    for (const { encode, values } of this.#columns) {
+      const value = encode(row[index++]);
+      values.push(value);
       this.#weight += weigh(value);
     }
     if (this.#weight < this.#rowGroupBytes) return false;
@@ -81,35 +91,34 @@ class ParquetFile {
 
   finish(): Uint8Array {
     if (this.#weight > 0) this.#writeRowGroup();
-    // The library would stringify JSON text again if it saw this annotation before the footer.
-    for (const element of this.#writer.schema) {
-      if (element.logical_type?.type === 'JSON') element.converted_type = 'JSON';
-    }
-    this.#writer.finish();
+    const num_rows = BigInt(sum(this.#groups, (group) => Number(group.num_rows)));
+    const footer = { version: 2, created_by: 'hyparquet', metadata_length: 0 };
+    writeMetadata(
+      this.#bytes,
+      { ...footer, schema: this.#elements, num_rows, row_groups: this.#groups },
+      BOUND_BYTES,
+    );
+    this.#bytes.appendBytes(MAGIC);
     return this.take();
   }
 
   #writeRowGroup(): void {
-    const columnData = this.schema.columns.map(({ name }, index) => ({
-      name,
-      data: this.#columns[index] ?? [],
-    }));
-    this.#writer.write({ columnData, rowGroupSize: Number.MAX_SAFE_INTEGER });
-    this.#columns = this.#columns.map(() => []);
+    const columns = this.#columns.flatMap(({ leaves, values }) =>
+      leaves.map((path) => writeChunk(this.#bytes, path, values)),
+    );
+    this.#groups.push({
+      columns,
+      num_rows: BigInt(this.#columns[0]?.values.length ?? 0),
+      total_byte_size: BigInt(sum(columns, (chunk) => Number(chunk.meta_data?.total_uncompressed_size))),
+    });
+    for (const column of this.#columns) column.values = [];
     this.#weight = 0;
-    // Bounds stay until the footer, and as slices they would keep whole input buffers alive.
-    for (const { meta_data } of this.#writer.row_groups.at(-1)?.columns ?? []) {
-      const bounds = meta_data?.statistics;
-      if (!bounds) continue;
-      bounds.min_value = detached(bounds.min_value);
-      bounds.max_value = detached(bounds.max_value);
-    }
   }
 }
 
-function detached<T>(value: T): T | Uint8Array {
-  if (typeof value === 'string') return new TextEncoder().encode(value);
-  return value instanceof Uint8Array ? new Uint8Array(value) : value;
+function leavesUnder(path: SchemaPath): SchemaPath[] {
+  const children = path.at(-1)?.children ?? [];
+  return children.length === 0 ? [path] : children.flatMap((child) => leavesUnder([...path, child]));
 }
 
 /** Roughly the bytes of memory that a value takes. */

@@ -106,6 +106,14 @@ describe('writing Parquet', () => {
     expect(read.map((row) => row.slice(1))).toEqual(rows.map((row) => row.slice(1)));
   });
 
+  it.each([19, 22, 30, 38])('packs decimals of %i digits side by side', async (digits) => {
+    const type = `decimal(${digits},0)`;
+    const texts = ['-1', '9'.repeat(digits), `-${'9'.repeat(digits)}`, '0', null, '255'];
+    const rows = texts.map((text) => [coerce(text, parseType(type))]);
+    const file = saved(parquetBytes(schemaOf({ v: type }), rows));
+    expect((await duckdb(`SELECT v::VARCHAR AS v FROM ${file}`)).map(({ v }) => v)).toEqual(texts);
+  });
+
   it('writes a file of no rows', async () => {
     const bytes = parquetBytes(schemaOf({ v: 'int' }), []);
     expect(await duckdb(`FROM ${saved(bytes)}`)).toEqual([]);
