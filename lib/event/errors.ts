@@ -14,6 +14,11 @@ export class SetupError extends Error {
   override readonly name = 'SetupError';
 }
 
+/** A service failed for now, and the same work may succeed later. The message holds no row value. */
+export class Outage extends Error {
+  override readonly name = 'Outage';
+}
+
 /** Runs `work`, and says where a bad record went wrong, such as `column "price"`. */
 export function locate<T>(place: string, work: () => T): T {
   try {

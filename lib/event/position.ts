@@ -27,6 +27,11 @@ export function positionOf(era: number, offset: string): Position {
   return sortable(era) + offset;
 }
 
+/** Above `position` and below every later change. `rank` orders the positions made from the same one. */
+export function justAfter(position: Position, rank = ''): Position {
+  return position + sortable(0) + rank;
+}
+
 /** The offset of a scan or an export: below every change of its era, and ordered by its time. */
 export function snapshotOffset(epochMicros: bigint): string {
   return sortable(0) + sortable(epochMicros);

@@ -24,6 +24,10 @@ export interface SinkResult {
   readonly stale: number;
   readonly leftOut: number;
   readonly rejected: readonly Rejection[];
+  /** Events that the deadline left neither written nor rejected. */
+  readonly unfinished?: readonly WAEvent[];
+  /** Records that were rejected as waiting are due for another try. */
+  readonly waitingDue?: boolean;
 }
 
 export interface Sink {

@@ -6,6 +6,7 @@ export type Engine = 'postgres' | 'mysql';
 export type TextRows = (string | null)[][];
 
 export interface Session {
+  readonly engine: Engine;
   /** Runs one statement, once: a transport never retries. Fails with a `DatabaseFailure`. */
   query(statement: Statement): Promise<TextRows>;
 }
@@ -17,7 +18,6 @@ export interface Transaction extends Session {
 
 /** A way to reach a database. Outside a transaction each statement commits by itself. */
 export interface Database extends Session {
-  readonly engine: Engine;
   /** Calls made so far, those that begin and end transactions included. */
   readonly calls: number;
   begin(): Promise<Transaction>;

@@ -50,8 +50,6 @@ export interface Unit {
   readonly committedAt: number;
   /** Tells the source tables that share a target apart; 0 agrees with any. */
   readonly origin: number;
-  /** Its rows need a row index for this source row. */
-  readonly sourceRow?: string;
 }
 
 /** A unit that could not be written. */

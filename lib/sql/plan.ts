@@ -1,4 +1,5 @@
 import { chunk, groupBy, sum } from '../event/collections.js';
+import type { Request } from './dialect.js';
 import type { Layout } from './edit.js';
 import type { Outcome, Reduction } from './reduction.js';
 import { COLUMN_BYTES, outcomeBytes, STEP_BYTES } from './request-size.js';
@@ -16,12 +17,25 @@ export interface Write {
   readonly bytes: number;
 }
 
+/** Packs writes into requests, in order, with the checks after them. */
+export function planRequests(writes: readonly Write[], checks: readonly Target[], limits: Limits): Request[] {
+  const parts = chunk<Write | Target>(
+    [...writes, ...checks],
+    (part) => ('steps' in part ? part.bytes : STEP_BYTES),
+    limits.requestBytes,
+  );
+  return parts.map((part) => ({
+    writes: part.filter((each) => 'steps' in each),
+    checks: part.filter((each) => 'tag' in each),
+  }));
+}
+
 export interface Limits {
   readonly requestBytes: number;
   readonly statementRows: number;
 }
 
-/** Writes parents before children, and deletes them after. */
+/** Writes parents before children, and deletes them after. Logs come last. */
 export function planWrites(reductions: readonly Reduction[], limits: Limits): Write[] {
   const early: Write[] = [];
   const late: Write[] = [];
@@ -40,7 +54,8 @@ export function planWrites(reductions: readonly Reduction[], limits: Limits): Wr
     );
     late.unshift(...split(reduction, outcomes.filter(goesLate), limits));
   }
-  return [...early, ...late];
+  const writes = [...early, ...late];
+  return writes.sort((a, b) => Number(a.layout.mode === 'log') - Number(b.layout.mode === 'log'));
 }
 
 /** Otherwise by name, so that concurrent handlers take their locks in one order. */

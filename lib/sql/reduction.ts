@@ -1,4 +1,5 @@
-import { sortable } from '../event/position.js';
+import { groupBy } from '../event/collections.js';
+import { justAfter } from '../event/position.js';
 import { type Cells, type Edit, type Layout, pick, type Refusal, type Unit } from './edit.js';
 import { blankEntry, type Entry, patchName, RESTART_MARGIN_SECONDS } from './ledger.js';
 
@@ -141,7 +142,6 @@ export class Reduction {
 
   #patch(outcome: Outcome, edit: Edit): void {
     const { entry } = outcome;
-    if (entry.state === 'd' && this.layout.childKey) return;
     if (entry.state !== 'p') entry.state = 'w';
     else if (entry.newest === '' || edit.position < entry.base) entry.base = edit.position;
     entry.patches ??= new Map();
@@ -184,7 +184,7 @@ export class Reduction {
       else if (value !== undefined && entry.state !== 'd') {
         const patch = this.#keyCells(toKey);
         patch[index] = value;
-        patches.push({ key, kind: 'patch', position: carriedPosition(position, setAt), cells: patch });
+        patches.push({ key, kind: 'patch', position: justAfter(position, setAt), cells: patch });
       }
     }
     if (overwritten) {
@@ -197,7 +197,7 @@ export class Reduction {
 
   /** A late edit to a key that its row has since left follows the row. */
   #forward(unit: Unit, edit: Edit, entry: Entry): boolean {
-    const move = entry.moves?.find((each) => each.at > edit.position && !edit.position.startsWith(each.at));
+    const move = entry.moves?.find((each) => each.at > edit.position);
     if (!move) return false;
     const cells = this.#keyCells(move.toKey);
     for (const index of this.#values) {
@@ -206,7 +206,7 @@ export class Reduction {
     return this.#apply(unit, {
       key: move.to,
       kind: 'patch',
-      position: carriedPosition(move.at, edit.position),
+      position: justAfter(move.at, edit.position),
       cells,
     });
   }
@@ -218,7 +218,9 @@ export class Reduction {
   }
 }
 
-/** Just above the key change and below whatever follows it, in the order in which values were set. */
-function carriedPosition(movedAt: string, setAt: string): string {
-  return movedAt + sortable(0) + setAt;
+export function reduce(units: readonly Unit[]): Reduction[] {
+  return Array.from(
+    groupBy(units, (unit) => unit.layout),
+    ([layout, own]) => new Reduction(layout, own),
+  );
 }

@@ -4,7 +4,7 @@ import type { Outcome } from './reduction.js';
 /** What a request aims at. The Data API's limit is 4 MiB, headers and framing included. */
 export const REQUEST_BYTES = 1_500_000;
 /** A row goes alone when it is larger than the aim, up to this. */
-export const MAX_ROW_BYTES = 4_000_000;
+const MAX_ROW_BYTES = 4_000_000;
 
 export const STEP_BYTES = 2500;
 /** Set high, so that a request's parameter names also stay within the limit on SQL text. */
@@ -19,7 +19,14 @@ export function outcomeBytes({ entry, cells, rows }: Outcome): number {
   return CLAIM_BYTES + positions + (entry.moves?.length ?? 0) * 1000 + editBytes({ cells, rows });
 }
 
-export function editBytes({ cells, rows }: Pick<Edit, 'cells' | 'rows'>): number {
+export function fitsRequest(edit: Edit): boolean {
+  let characters = 0;
+  for (const cell of edit.cells) characters += typeof cell === 'string' ? cell.length : 0;
+  // No character takes more than seven bytes, so most rows need no closer look.
+  return (!edit.rows && characters * 7 < MAX_ROW_BYTES) || editBytes(edit) <= MAX_ROW_BYTES;
+}
+
+function editBytes({ cells, rows }: Pick<Edit, 'cells' | 'rows'>): number {
   let bytes = cellBytes(cells);
   for (const row of rows ?? []) bytes += cellBytes(row);
   return bytes;

@@ -45,14 +45,11 @@ export function stepsFor(
   const [puts, fills] = [rowsOf(byAction.get('put')), rowsOf(byAction.get('fill'))];
   if (childKey) {
     const children = nested(puts);
+    // Elements that move along the list could collide on a second unique key, so they are written anew.
+    const kept = layout.target.uniques.length > 1 ? [] : children.map((child) => child.cells);
     const replaced = own(puts.filter(({ outcome }) => outcome.rows));
     steps.push(
-      ...keyStep(
-        'trim',
-        key,
-        replaced,
-        children.map((child) => child.cells),
-      ),
+      ...keyStep('trim', key, replaced, kept),
       ...shapedSteps(layout, 'put', childKey, children),
       ...shapedSteps(layout, 'update', key, own(puts.filter(({ outcome }) => !outcome.rows))),
     );

@@ -13,6 +13,8 @@ export interface TargetColumn extends Column {
   readonly collation?: string;
   /** `char(n)` or `binary(n)`: the database pads its values. */
   readonly padded?: boolean;
+  /** The members of a MySQL SET. */
+  readonly members?: readonly string[];
   /** Its cells hold a source row's digest, which the database turns into that row's number. */
   readonly isRowIndex?: boolean;
 }
@@ -43,11 +45,13 @@ export interface Target extends Table {
   /** Begins each of the table's ledger keys. */
   readonly tag: string;
   /** Columns that a source has filled by name. Once filled, a column that a row lacks is null. */
-  readonly filled: Set<string>;
+  readonly filled: ReadonlySet<string>;
   /** Those of `filled` that the bookkeeping does not hold yet. */
-  readonly newlyFilled: Set<string>;
+  readonly newlyFilled: readonly string[];
   /** A source truncate removed every change below this position. */
   readonly truncatedTo: Position;
+  /** When, in the source's epoch seconds. */
+  readonly truncatedAt: number;
 }
 
 export function displayName({ schema, name }: TableName): string {

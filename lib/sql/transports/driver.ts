@@ -43,6 +43,7 @@ export function databaseOver<T>(driver: Driver<T>): Database {
     async begin() {
       const transaction = await call(() => driver.begin());
       return {
+        engine: driver.engine,
         query: (statement) => query(statement, transaction),
         commit: async () => void (await call(() => driver.end(transaction, 'COMMIT'))),
         rollback: async () => void (await call(() => driver.end(transaction, 'ROLLBACK'))),

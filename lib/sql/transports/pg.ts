@@ -20,8 +20,8 @@ export function pgDatabase(url: string): Database {
       const query = {
         text: postgresText(statement),
         values: [...statement.values],
-        rowMode: 'array',
-      } as const;
+        rowMode: 'array' as const,
+      };
       return (await (client ?? pool).query(query)).rows;
     },
     async begin() {

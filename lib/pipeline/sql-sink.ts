@@ -1,0 +1,133 @@
+import { sum } from '../event/collections.js';
+import { SetupError } from '../event/errors.js';
+import type { Database } from '../sql/database.js';
+import type { Unit } from '../sql/edit.js';
+import { meaningOf, persist } from '../sql/failure.js';
+import { displayName } from '../sql/target.js';
+import { type WriteOptions, type Written, writeUnits } from '../sql/write.js';
+import type { Rejection, Route, Sink, SinkResult } from './sink.js';
+import { Batch, type BoundRoute } from './sql/batch.js';
+import { Bindings } from './sql/bindings.js';
+import { sqlSettings } from './sql/own-columns.js';
+import { applyTruncate } from './sql/truncate.js';
+
+export interface SqlSinkOptions {
+  /** Hears, once, of each source column that has no target. */
+  readonly onNotice?: (message: string) => void;
+}
+
+const MAX_REREADS = 20;
+
+export function sqlSink(database: Database, { onNotice }: SqlSinkOptions = {}): Sink {
+  const bindings = new Bindings(database);
+  const noticed = new Set<string>();
+
+  /** A failure may only mean that a table has changed since it was described. */
+  async function withFreshTargets<T>(work: () => Promise<T>): Promise<T> {
+    for (let rereads = 0; ; rereads++) {
+      const wasWarm = !bindings.targets.isEmpty;
+      try {
+        return await work();
+      } catch (error) {
+        const meaning = error instanceof SetupError ? 'setup' : meaningOf(error);
+        if (meaning !== 'setup' && meaning !== 'outdated') throw error;
+        bindings.targets.forget();
+        if (rereads >= MAX_REREADS || (meaning === 'setup' && !wasWarm)) throw error;
+      }
+    }
+  }
+
+  async function truncate(routes: readonly Route[], deadline: number): Promise<Rejection[]> {
+    const rejected: Rejection[] = [];
+    for (const { route, binding, target } of await bindings.bind(routes)) {
+      for (const event of truncatesOf(route)) {
+        const change = binding.projection.apply(event);
+        const reason =
+          change && (await applyTruncate(database, binding, binding.layoutOver(target), change, deadline));
+        if (reason) rejected.push({ event, mapping: route.mapping.name, reason });
+      }
+    }
+    bindings.targets.forget();
+    return rejected;
+  }
+
+  function notice({ route, binding, target }: BoundRoute): void {
+    for (const column of binding.projection.unmatched) {
+      const message = `mapping "${route.mapping.name}": the source column "${column}" has no column in "${displayName(target)}"; add one, or exclude it`;
+      if (!noticed.has(message)) onNotice?.(message);
+      noticed.add(message);
+    }
+  }
+
+  async function write(routes: readonly Route[], timeouts: number, deadline: number): Promise<SinkResult> {
+    const truncating = routes.filter((route) => truncatesOf(route).length);
+    const notTruncated = truncating.length ? await truncate(truncating, deadline) : [];
+    const bound = await bindings.bind(routes);
+    const batch = new Batch(bound);
+    const targets = [...batch.targets.values()];
+    const written = await writeBatch(database, batch, { targets, timeouts, deadline });
+    for (const target of targets) bindings.targets.update(target);
+    bound.forEach(notice);
+
+    const refused = written.refusals.map(({ unit, ...why }) => ({
+      event: unit.event,
+      mapping: unit.layout.mapping,
+      ...why,
+    }));
+    const changesIn = (some: readonly Route[]) =>
+      sum(some, (route) => route.events.length - truncatesOf(route).length);
+    return {
+      applied: written.applied + sum(truncating, (route) => truncatesOf(route).length) - notTruncated.length,
+      stale:
+        batch.stale +
+        Math.max(batch.units.length - written.applied - refused.length - written.unfinished.length, 0),
+      leftOut: batch.leftOut + changesIn(routes) - changesIn(bound.map((each) => each.route)),
+      rejected: [...notTruncated, ...batch.rejected, ...refused],
+      unfinished: written.unfinished.map((unit) => unit.event),
+      waitingDue: written.waitingDue,
+    };
+  }
+
+  return {
+    name: 'sql',
+    write: (routes, deadline = Number.POSITIVE_INFINITY) =>
+      persist((timeouts) => withFreshTargets(() => write(routes, timeouts, deadline)), deadline),
+  };
+}
+
+function truncatesOf({ events }: Route) {
+  return events.filter((event) => event.op === 'truncate');
+}
+
+/** The atomic mappings' units commit together, and then each row-by-row unit by itself. */
+async function writeBatch(
+  database: Database,
+  { units, layouts }: Batch,
+  options: WriteOptions,
+): Promise<Written> {
+  const alone = new Set(
+    [...layouts]
+      .filter(([, { mapping }]) => sqlSettings(mapping).transaction === 'rowByRow')
+      .map(([layout]) => layout),
+  );
+  if (!alone.size) return writeUnits(database, units, options);
+  const results = [
+    await writeUnits(
+      database,
+      units.filter((unit) => !alone.has(unit.layout)),
+      options,
+    ),
+  ];
+  const unfinished: Unit[] = [];
+  for (const unit of units.filter((each) => alone.has(each.layout))) {
+    const targets = [{ ...unit.layout.target, newlyFilled: [] }];
+    if (Date.now() >= options.deadline) unfinished.push(unit);
+    else results.push(await writeUnits(database, [unit], { ...options, targets }));
+  }
+  return {
+    applied: sum(results, (result) => result.applied),
+    refusals: results.flatMap((result) => result.refusals),
+    unfinished: [...unfinished, ...results.flatMap((result) => result.unfinished)],
+    waitingDue: results.some((result) => result.waitingDue),
+  };
+}

@@ -1,0 +1,96 @@
+import { BadRecord } from '../../event/errors.js';
+import type { RowChange } from '../../event/row-change.js';
+import { field } from '../../event/value.js';
+import type { WAEvent } from '../../event/wa-event.js';
+import type { Layout, Unit } from '../../sql/edit.js';
+import { fitsRequest } from '../../sql/request-size.js';
+import type { Target } from '../../sql/target.js';
+import type { Rejection, Route } from '../sink.js';
+import type { Binding } from './binding.js';
+import { checkFeeding, withFilled } from './feeding.js';
+import { LogUnits } from './log-units.js';
+import { ReplicaUnits } from './replica-units.js';
+import type { Opened } from './targets.js';
+
+export interface BoundRoute extends Opened {
+  readonly route: Route;
+  readonly binding: Binding;
+}
+
+/** A batch mapped to units, without a call to the database. */
+export class Batch {
+  readonly units: Unit[] = [];
+  readonly rejected: Rejection[] = [];
+  /** By tag, with the columns that this batch is the first to fill. */
+  readonly targets = new Map<string, Target>();
+  readonly layouts = new Map<Layout, Binding>();
+  leftOut = 0;
+  stale = 0;
+
+  constructor(routes: readonly BoundRoute[]) {
+    const projected = routes.map((bound) => {
+      const changes = this.#project(bound);
+      const { tag } = bound.target;
+      this.targets.set(tag, withFilled(this.targets.get(tag) ?? bound.target, bound.binding, changes));
+      return { ...bound, changes };
+    });
+    for (const {
+      route,
+      binding,
+      target: { tag },
+      changes,
+    } of projected) {
+      const target = this.targets.get(tag) as Target;
+      checkFeeding(binding, target, changes);
+      const layout = binding.layoutOver(target);
+      this.layouts.set(layout, binding);
+      const maker =
+        layout.mode === 'log'
+          ? new LogUnits(binding, layout)
+          : new ReplicaUnits(binding, layout, route.table);
+      for (const change of changes) {
+        try {
+          this.#add(maker.unitOf(change));
+        } catch (error) {
+          this.#reject(route, change.event, error);
+        }
+      }
+    }
+  }
+
+  #project({ route, binding, refused }: BoundRoute): RowChange[] {
+    const changes: RowChange[] = [];
+    for (const event of route.events) {
+      if (event.op === 'truncate') continue;
+      try {
+        const change = binding.projection.apply(event);
+        if (change && refused.size && change.op !== 'delete') checkRefused(event, refused);
+        if (change) changes.push(change);
+        else this.leftOut++;
+      } catch (error) {
+        this.#reject(route, event, error);
+      }
+    }
+    return changes;
+  }
+
+  #add(unit: Unit | 'stale' | undefined): void {
+    if (unit === 'stale') this.stale++;
+    else if (!unit) this.leftOut++;
+    else if (fitsRequest(unit.edit)) this.units.push(unit);
+    else
+      throw new BadRecord('the row is larger than one request can carry (4 MB); exclude its largest columns');
+  }
+
+  #reject({ mapping }: Route, event: WAEvent, error: unknown): void {
+    if (!(error instanceof BadRecord)) throw error;
+    this.rejected.push({ event, mapping: mapping.name, reason: error.message });
+  }
+}
+
+function checkRefused({ image }: WAEvent, refused: ReadonlyMap<string, string>): void {
+  for (const name in image) {
+    const reason = refused.get(name);
+    if (reason && field(image, name) !== null) throw new BadRecord(reason);
+  }
+}

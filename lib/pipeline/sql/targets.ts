@@ -1,0 +1,75 @@
+import { ensureBookkeeping } from '../../sql/bookkeeping.js';
+import type { Database } from '../../sql/database.js';
+import { describe, missingTable, openTarget } from '../../sql/describe.js';
+import { dialectOf } from '../../sql/dialects.js';
+import { raw } from '../../sql/statement.js';
+import type { Table, TableName, Target } from '../../sql/target.js';
+import type { Route } from '../sink.js';
+import { growthStatements, planGrowth } from './growth.js';
+import { sqlSettings, tableNameOf } from './own-columns.js';
+
+export interface Opened {
+  readonly target: Target;
+  /** Source columns that `create` could not add, and why. */
+  readonly refused: ReadonlyMap<string, string>;
+}
+
+const NONE: ReadonlyMap<string, string> = new Map();
+
+/** Remembers each target's description. Every write checks it, so it is never trusted for long. */
+export class Targets {
+  readonly #byName = new Map<string, Target>();
+  #hasBookkeeping = false;
+
+  constructor(readonly database: Database) {}
+
+  get isEmpty(): boolean {
+    return !this.#hasBookkeeping;
+  }
+
+  forget(): void {
+    this.#byName.clear();
+    this.#hasBookkeeping = false;
+  }
+
+  /** Takes note of what a committed write has recorded. */
+  update(written: Target): void {
+    for (const [name, { tag, columns }] of this.#byName) {
+      if (tag === written.tag && columns === written.columns)
+        this.#byName.set(name, { ...written, newlyFilled: [] });
+    }
+  }
+
+  async prepare(): Promise<void> {
+    if (!this.#hasBookkeeping) await ensureBookkeeping(this.database);
+    this.#hasBookkeeping = true;
+  }
+
+  /** Undefined when the table is yet to be created and these events tell nothing of its columns. */
+  async open(route: Route): Promise<Opened | undefined> {
+    const settings = sqlSettings(route.mapping);
+    const name = tableNameOf(settings.table, route.table);
+    const cacheKey = JSON.stringify(name);
+    const cached = this.#byName.get(cacheKey);
+    let table: Table | undefined = cached ?? (await describe(this.database, name));
+    let plan = settings.create ? planGrowth(this.database, route, table) : undefined;
+    if (plan?.added.length || plan?.widened.length) {
+      table = await this.#grow(route, name);
+      plan = planGrowth(this.database, route, table);
+    }
+    if (!table && !plan) throw missingTable(name);
+    if (!table) return undefined;
+    const target = cached && table === cached ? cached : await openTarget(this.database, table);
+    this.#byName.set(cacheKey, target);
+    return { target, refused: plan?.refused ?? NONE };
+  }
+
+  /** Another handler may have done some of it, so the table is read again under the lock. */
+  #grow(route: Route, name: TableName): Promise<Table | undefined> {
+    return dialectOf(this.database).exclusively(this.database, async (session) => {
+      const statements = await growthStatements(session, route, name, await describe(session, name));
+      for (const statement of statements) await session.query(raw(statement));
+      return describe(session, name);
+    });
+  }
+}

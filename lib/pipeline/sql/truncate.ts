@@ -1,0 +1,67 @@
+import { Outage } from '../../event/errors.js';
+import type { Row, RowChange } from '../../event/row-change.js';
+import type { Database } from '../../sql/database.js';
+import { recordTruncate } from '../../sql/describe.js';
+import { type Layout, pick } from '../../sql/edit.js';
+import { nowSeconds } from '../../sql/fragments.js';
+import { scanTable } from '../../sql/read-table.js';
+import { writeUnits } from '../../sql/write.js';
+import type { Binding } from './binding.js';
+import { sqlSettings } from './own-columns.js';
+import { ReplicaUnits } from './replica-units.js';
+
+/** The mapped key of each row in the table, a page at a time, each at its place in a `Row`. */
+export async function* keysInTable(
+  database: Database,
+  { target, columns }: Layout,
+  key: readonly number[],
+): AsyncIterable<Row[]> {
+  for await (const { rows } of scanTable(database, target, pick(columns, key))) {
+    yield rows.map((values) => {
+      const row: Row = [];
+      for (const [place, index] of key.entries()) {
+        const value = values[place];
+        row[index] = columns[index]?.padded && typeof value === 'string' ? value.trimEnd() : value;
+      }
+      return row;
+    });
+  }
+}
+
+/**
+ * Deletes each row through the ledger, so that rows written after the truncate stay, whenever they
+ * arrived. Gives the reason if it cannot.
+ */
+export async function applyTruncate(
+  database: Database,
+  binding: Binding,
+  layout: Layout,
+  change: RowChange,
+  deadline: number,
+): Promise<string | undefined> {
+  const { source, sql } = binding.mapping;
+  if (layout.mode === 'log')
+    return 'a log has no row for a truncate; the source table was emptied at this point';
+  if (layout.key.some((index) => index >= binding.mappedCount)) {
+    return 'a table keyed by its row index cannot be truncated by position; run verify --repair';
+  }
+  if (/[*?]/.test(source) && sql && !sqlSettings(binding.mapping).table.includes('${table}')) {
+    return "other source tables share this target, so a truncate would remove their rows too; delete this one's rows yourself";
+  }
+  await recordTruncate(database, layout.target, change.position, change.event.time?.seconds ?? nowSeconds());
+  const replica = new ReplicaUnits(binding, layout, change.event.table);
+  let reason: string | undefined;
+  for await (const rows of keysInTable(database, layout, layout.key)) {
+    if (Date.now() >= deadline)
+      throw new Outage('the truncate is not finished; the next try goes on with it');
+    const units = rows.map((row) => replica.unit(change, replica.removal(change, row)));
+    const { refusals, unfinished } = await writeUnits(database, units, {
+      targets: [],
+      timeouts: 0,
+      deadline,
+    });
+    if (unfinished.length) throw new Outage('the truncate is not finished; the next try goes on with it');
+    reason ??= refusals[0]?.reason;
+  }
+  return reason;
+}

@@ -1,0 +1,132 @@
+import { type Claim, claimRows, Packer, type Round } from '../claims.js';
+import type { TextColumn } from '../dialect.js';
+import { type Layout, pick } from '../edit.js';
+import { bigint, keyMatch, nowSeconds, quotedName, stepFragments, textColumns } from '../fragments.js';
+import { verdicts } from '../ledger.js';
+import { join, raw, type Statement, sql } from '../statement.js';
+import type { Step } from '../steps.js';
+import { syntax } from './syntax.js';
+
+/** An expression cannot SIGNAL, but a subquery that gives two rows fails with this error. */
+export const RAISED = 1242;
+const raise = (column: string) => `(SELECT ${column} UNION ALL SELECT ${column})`;
+
+const { wins, isStale, merged } = verdicts(
+  (column) => `tailrace_ledger.${column}`,
+  (column) => `VALUES(${column})`,
+);
+
+/** `claims` are in key order. `token` marks the log claims that this statement wins. */
+export function claimStatement(guard: Round['guard'], claims: readonly Claim[], token: number): Statement {
+  const { rows, values } = claimRows(syntax, guard, claims);
+  if (guard === 'log') values.token = bigint(syntax, token);
+  const names = Object.keys(values);
+  const insert = sql`${raw(syntax.pinned('INSERT'))} INTO ${raw(syntax.own(guard === 'log' ? 'logged' : 'ledger'))} (${raw(names.join(', '))})
+    SELECT ${join(Object.values(values))} FROM ${rows}`;
+  if (guard === 'log') return sql`${insert} ${raw(syntax.orSkip('token'))}`;
+  const updates =
+    guard === 'settled' ? names.slice(1).map((name) => `${name} = VALUES(${name})`) : guardedUpdates();
+  return sql`${insert} ON DUPLICATE KEY UPDATE ${raw(updates.join(', '))}`;
+}
+
+/** Assignments see the ones before them, so the verdict is reached first and kept in `written_at`'s sign. */
+function guardedUpdates(): string[] {
+  const kept: Record<string, string> = merged(
+    `COALESCE(JSON_MERGE_PATCH(patches, VALUES(patches)), patches, VALUES(patches))`,
+  );
+  return [
+    `written_at = CASE WHEN ${wins} THEN -VALUES(written_at) WHEN ${isStale} THEN written_at ELSE ${raise('tailrace_ledger.written_at')} END`,
+    ...['patches', 'base', 'state', 'newest', 'committed_at', 'origin'].map(
+      (name) => `${name} = IF(written_at < 0, ${kept[name] ?? `VALUES(${name})`}, ${name})`,
+    ),
+    'written_at = ABS(written_at)',
+  ];
+}
+
+/** Gives the ordinals of the claims that lost. */
+export function lostStatement(guard: 'ledger' | 'log', claims: readonly Claim[], token: number): Statement {
+  const packer = new Packer();
+  const key = packer.add(claims.map((claim) => claim.rowKey));
+  const lost =
+    guard === 'log'
+      ? sql`t.token <> ${bigint(syntax, token)}`
+      : sql`t.newest > ${packer.add(claims.map((claim) => claim.outcome.entry.newest))}`;
+  return sql`SELECT r.n FROM ${syntax.rows(packer.data)} STRAIGHT_JOIN ${raw(syntax.own(guard === 'log' ? 'logged' : 'ledger'))} t
+    ON t.row_key = ${key} WHERE ${lost}${raw(syntax.latest)}`;
+}
+
+export function lockStatement(keys: readonly string[]): Statement {
+  return sql`INSERT INTO tailrace_ledger (row_key, written_at) SELECT r.c0, ${bigint(syntax, nowSeconds())}
+    FROM ${syntax.rows([keys])} ${raw(syntax.orSkip('origin'))}`;
+}
+
+export function numberingStatement(columns: TextColumn[]): Statement {
+  return sql`INSERT INTO tailrace_row_indexes (source_row, newest, gone_at)
+    SELECT r.c0, r.c1, IF(r.c2 = '1', ${bigint(syntax, nowSeconds())}, NULL) FROM ${syntax.rows(columns)}
+    ON DUPLICATE KEY UPDATE gone_at = IF(newest <= VALUES(newest), VALUES(gone_at), gone_at), newest = GREATEST(newest, VALUES(newest))`;
+}
+
+export function stepStatements(layout: Layout, step: Step): Statement[] {
+  const { data, names, values, match, assignments } = stepFragments(syntax, layout.columns, step);
+  const rows = syntax.rows(data);
+  const table = quotedName(syntax, layout.target);
+  const around = (before: string, after: string) => sql`${raw(before)} ${rows} ${raw(after)}`;
+  const joined = `STRAIGHT_JOIN ${table} t ON ${match}`;
+  const set = assignments('t.');
+  const insert = `${syntax.pinned('INSERT')} INTO ${table} (${names.join(', ')}) SELECT ${values.join(', ')} FROM`;
+  const update = () => (set ? [around(syntax.pinned('UPDATE'), `${joined} SET ${set}`)] : []);
+  const fill = () => around(insert, `WHERE NOT EXISTS (SELECT 1 FROM ${table} t WHERE ${match})`);
+  const remove = () => around(`${syntax.pinned('DELETE')} t FROM`, joined);
+  switch (step.kind) {
+    case 'delete':
+      return [remove()];
+    case 'trim':
+      return [sql`${remove()} ${unlessKept(layout, step)}`];
+    case 'append':
+      return [around(insert, '')];
+    case 'fill':
+      return [fill()];
+    case 'update':
+      return update();
+    case 'put':
+      return canUpsert(layout, step)
+        ? [around(insert, onDuplicate(layout, step, table))]
+        : [...update(), fill()];
+  }
+}
+
+/** A derived table is read once and indexed; JSON_TABLE alone would be read again for each row. */
+function unlessKept({ columns, childKey = [], target }: Layout, { kept = [] }: Step): Statement {
+  const key = pick(columns, childKey);
+  const identity = (alias: string) =>
+    `UNHEX(SHA2(CONCAT_WS(',', ${key.map((column) => `HEX(CONCAT(${alias}.${syntax.quote(column.name)}))`).join(', ')}), 256))`;
+  return sql`LEFT JOIN (SELECT DISTINCT ${raw(identity('t'))} AS id FROM ${syntax.rows(textColumns(kept, childKey))}
+    STRAIGHT_JOIN ${raw(`${quotedName(syntax, target)} t ON ${keyMatch(syntax, key)}${syntax.latest}`)}) kept
+    ON kept.id = ${raw(identity('t'))} WHERE kept.id IS NULL`;
+}
+
+/** An upsert needs a unique key, and a row that could be inserted even when it will not be. */
+function canUpsert({ columns, target }: Layout, step: Step): boolean {
+  const key = pick(columns, step.key).map((column) => column.name);
+  const isKey = (unique: readonly string[]) =>
+    unique.length === key.length && unique.every((name) => key.includes(name));
+  const isComplete = columns.every(
+    (column, index) => !column.notNull || column.hasDefault || step.columns.includes(index),
+  );
+  return !step.optional.length && isComplete && target.uniques.some(isKey);
+}
+
+/** The duplicate may be another row, met through a second unique key or a loose collation: that fails. */
+function onDuplicate({ columns }: Layout, step: Step, table: string): string {
+  const stored = (name: string) => `${table}.${syntax.quote(name)}`;
+  const key = pick(columns, step.key);
+  const sameRow = key.map((column) =>
+    syntax.matches(column, stored(column.name), `VALUES(${stored(column.name)})`),
+  );
+  const first = stored(key[0]?.name ?? '');
+  const others = pick(columns, [...step.columns, ...step.reset]).filter((column) => !key.includes(column));
+  return `ON DUPLICATE KEY UPDATE ${[
+    `${first} = IF(${sameRow.join(' AND ')}, ${first}, ${raise(first)})`,
+    ...others.map(({ name }) => `${stored(name)} = VALUES(${stored(name)})`),
+  ].join(', ')}`;
+}

@@ -1,0 +1,69 @@
+import { inTransaction } from '../database.js';
+import type { Definitions } from '../dialect.js';
+import { raw } from '../statement.js';
+import { syntax } from './syntax.js';
+import { definitionOf } from './types.js';
+
+// The Data API rewrites `:name` even inside $$, so these bodies hold no colon.
+const ROUTINES = [
+  'CREATE TYPE tailrace.step AS (claims boolean, statement text, parameters text[])',
+
+  `CREATE FUNCTION tailrace.fail(code text) RETURNS boolean LANGUAGE plpgsql AS $$
+  BEGIN RAISE EXCEPTION 'tailrace gave way' USING ERRCODE = code; END $$`,
+
+  // Each step takes a snapshot of its own, so a write sees the rows of the claims that it waited for.
+  // The idle time-out frees the locks of a handler that died in a transaction.
+  `CREATE FUNCTION tailrace.run(steps tailrace.step[]) RETURNS text LANGUAGE plpgsql
+  SET jit = off SET lock_timeout = '20s' SET random_page_cost = 1.1 AS $$
+  DECLARE step tailrace.step; lost bigint[] = '{}'; report text = '';
+  BEGIN
+    PERFORM set_config('idle_in_transaction_session_timeout', '15s', true);
+    FOREACH step IN ARRAY steps LOOP
+      IF step.claims THEN
+        EXECUTE step.statement INTO lost USING step.parameters;
+        report = report || array_to_string(lost, ',') || '/';
+      ELSE
+        EXECUTE step.statement USING step.parameters, lost;
+      END IF;
+    END LOOP;
+    RETURN report;
+  END $$`,
+
+  `CREATE FUNCTION tailrace.attempt(steps tailrace.step[]) RETURNS text LANGUAGE plpgsql AS $$
+  DECLARE report text;
+  BEGIN
+    SET CONSTRAINTS ALL DEFERRED;
+    report = tailrace.run(steps);
+    SET CONSTRAINTS ALL IMMEDIATE;
+    RETURN report;
+  EXCEPTION WHEN OTHERS THEN RETURN '!' || SQLSTATE;
+  END $$`,
+];
+
+export const definitions: Definitions = {
+  exclusively: (database, work) =>
+    inTransaction(database, async (session) => {
+      await session.query(
+        raw(`SELECT set_config('lock_timeout', '20s', true), set_config('idle_in_transaction_session_timeout', '15s', true),
+          CAST(pg_advisory_xact_lock(hashtext('tailrace')) AS text)`),
+      );
+      return work(session);
+    }),
+  findBookkeeping: raw(`SELECT 1 FROM pg_tables WHERE schemaname = 'tailrace' AND tablename = 'meta'`),
+  ownTypes: {
+    token: () => 'text COLLATE "C"',
+    text: 'text',
+    json: 'jsonb',
+    serial: 'bigint GENERATED ALWAYS AS IDENTITY',
+  },
+  async prepareBookkeeping(session) {
+    // Even IF NOT EXISTS needs the right to create schemas, which a role given this one may lack.
+    const found = await session.query(raw(`SELECT 1 FROM pg_namespace WHERE nspname = 'tailrace'`));
+    if (!found.length) await session.query(raw('CREATE SCHEMA tailrace'));
+    for (const routine of ROUTINES) await session.query(raw(routine));
+  },
+  // Room on each page lets an entry be updated without touching its index.
+  ownTableOptions: 'WITH (fillfactor = 80)',
+  columnTypes: async () => (column) => definitionOf(column.type),
+  widen: (column, type) => `ALTER COLUMN ${syntax.quote(column.name)} TYPE ${type}`,
+};

@@ -1,0 +1,93 @@
+import { claimRows, type Round } from '../claims.js';
+import { CONTESTED, type TextColumn } from '../dialect.js';
+import { type Layout, pick } from '../edit.js';
+import { bigint, keyMatch, nowSeconds, quotedName, stepFragments, textColumns } from '../fragments.js';
+import { verdicts } from '../ledger.js';
+import { join, raw, type Statement, sql } from '../statement.js';
+import type { Step } from '../steps.js';
+import { syntax } from './syntax.js';
+
+const { wins, isStale, merged } = verdicts(
+  (column) => `held.${column}`,
+  (column) => `excluded.${column}`,
+);
+
+/** Claims a round's keys in key order, and gives the ordinals of the claims that lost. */
+export function claimStatement({ guard, claims }: Round): Statement {
+  const { rows, values } = claimRows(syntax, guard, claims);
+  if (values.patches) values.patches = sql`CAST(${values.patches} AS jsonb)`;
+  const names = Object.keys(values);
+  const kept: Record<string, string> =
+    guard === 'ledger'
+      ? merged(`COALESCE(held.patches || excluded.patches, held.patches, excluded.patches)`)
+      : {};
+  const update = `UPDATE SET ${names
+    .slice(1)
+    .map((name) => `${name} = ${kept[name] ?? `excluded.${name}`}`)
+    .join(', ')}`;
+  const onConflict = {
+    log: 'NOTHING',
+    settled: update,
+    ledger: `${update} WHERE CASE WHEN ${wins} THEN true WHEN ${isStale} THEN false ELSE tailrace.fail('${CONTESTED}') END`,
+  }[guard];
+  return sql`WITH r AS MATERIALIZED (SELECT * FROM ${rows}), won AS (
+      INSERT INTO ${raw(syntax.own(guard === 'log' ? 'logged' : 'ledger'))} AS held (${raw(names.join(', '))})
+      SELECT ${join(Object.values(values))} FROM r ORDER BY r.c0 COLLATE "C"
+      ON CONFLICT (row_key) DO ${raw(onConflict)} RETURNING row_key)
+    SELECT ARRAY(SELECT n FROM r WHERE (SELECT count(*) FROM won) < ${bigint(syntax, claims.length)}
+      AND ${values.row_key as Statement} COLLATE "C" NOT IN (SELECT row_key FROM won))`;
+}
+
+export function lockStatement(keys: readonly string[]): Statement {
+  return sql`INSERT INTO tailrace.ledger (row_key, written_at) SELECT r.c0, ${bigint(syntax, nowSeconds())} FROM ${syntax.rows([keys])}
+    ON CONFLICT (row_key) DO UPDATE SET origin = 0 WHERE false`;
+}
+
+/** Known rows are updated apart, because a conflicting insert would use up a number. */
+export function numberingStatement(columns: TextColumn[]): Statement {
+  return sql`WITH r AS (SELECT *, CASE WHEN c2 = '1' THEN ${bigint(syntax, nowSeconds())} END AS gone_at FROM ${syntax.rows(columns)}),
+    known AS (UPDATE tailrace.row_indexes t SET newest = r.c1, gone_at = r.gone_at FROM r WHERE t.source_row = r.c0 AND t.newest <= r.c1)
+    INSERT INTO tailrace.row_indexes (source_row, newest, gone_at) SELECT r.c0, r.c1, r.gone_at FROM r
+    WHERE NOT EXISTS (SELECT FROM tailrace.row_indexes WHERE source_row = r.c0) ORDER BY n ON CONFLICT DO NOTHING`;
+}
+
+/** `$2` holds the claims that lost; `first` is the number of claims before this write's. */
+export function stepStatement(layout: Layout, step: Step, first: number): Statement {
+  const { data, names, values, match, assignments } = stepFragments(syntax, layout.columns, step);
+  const start = step.claims[0] ?? 0;
+  let claim = sql`r.n + ${bigint(syntax, first + start)}`;
+  if (step.claims.some((number, index) => number !== start + index)) {
+    claim = bigint(syntax, raw(`r.c${data.length}`));
+    data.push(step.claims.map((number) => String(first + number + 1)));
+  }
+  const table = quotedName(syntax, layout.target);
+  const set = assignments('');
+  const update = `UPDATE ${table} t SET ${set} FROM r WHERE ${match}`;
+  const insert = `INSERT INTO ${table} (${names.join(', ')}) OVERRIDING SYSTEM VALUE SELECT ${values.join(', ')} FROM r`;
+  const fill = `${insert} WHERE NOT EXISTS (SELECT FROM ${table} t WHERE ${match})`;
+  const winners = sql`WITH r AS (SELECT * FROM ${syntax.rows(data)} WHERE cardinality($2) = 0 OR ${claim} NOT IN (SELECT unnest($2)))`;
+  const after = (text: string) => sql`${winners} ${raw(text)}`;
+  switch (step.kind) {
+    case 'delete':
+      return after(`DELETE FROM ${table} t USING r WHERE ${match}`);
+    case 'trim': {
+      const childKey = layout.childKey ?? [];
+      const kept = syntax.rows(textColumns(step.kept ?? [], childKey));
+      const isKept = raw(keyMatch(syntax, pick(layout.columns, childKey)));
+      return sql`${after(`DELETE FROM ${table} t USING r WHERE ${match}`)} AND NOT EXISTS (SELECT FROM ${kept} WHERE ${isKept})`;
+    }
+    case 'append':
+      return after(`${insert} ORDER BY r.n`);
+    case 'fill':
+      return after(fill);
+    case 'update':
+      return after(set ? update : 'SELECT');
+    case 'put':
+      if (!set) return after(fill);
+      // A trigger may skip an update, and the row must not then be taken for missing.
+      if (layout.target.hasTriggers) return after(`, updated AS (${update}) ${fill}`);
+      return after(
+        `, updated AS (${update} RETURNING r.n) ${insert} WHERE r.n NOT IN (SELECT n FROM updated)`,
+      );
+  }
+}
