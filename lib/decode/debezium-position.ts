@@ -1,6 +1,6 @@
 import type { Struct } from '../event/value.js';
 import { digitsOf, textOf } from './fields.js';
-import { binlogPosition, hexNumber, numbers } from './log-position.js';
+import { binlogPosition, hexNumber, later, numbers } from './log-position.js';
 
 /** Told by the fields and not the connector's name, so that MariaDB, Db2 and flattened rows fit too. */
 export function debeziumPosition(source: Struct): string | undefined {
@@ -22,5 +22,5 @@ export function debeziumPosition(source: Struct): string | undefined {
  */
 function postgresPosition(lsn: string, source: Struct): string {
   const lastCommit = /^\["?(\d{1,20})"?,/.exec(textOf(source.sequence) ?? '')?.[1];
-  return numbers(lastCommit && BigInt(lastCommit) > BigInt(lsn) ? lastCommit : lsn, lsn);
+  return numbers(lastCommit ? later(BigInt(lastCommit), BigInt(lsn)) : lsn, lsn);
 }

@@ -2,7 +2,7 @@ import { BadRecord } from '../event/errors.js';
 import { isStruct, type Struct, setField, type Value } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
 import { digitsOf, isoTime, optionalRowOf, rowOf, textOf, unknownOperation } from './fields.js';
-import { binlogPosition, hexNumber, numbers, postgresLsn } from './log-position.js';
+import { binlogPosition, hexNumber, later, numbers, postgresLsn } from './log-position.js';
 import { type Delivery, place } from './order.js';
 import { Marker } from './stream-record.js';
 import { tableOf } from './tables.js';
@@ -101,7 +101,7 @@ function enginePosition(text: string): string | undefined {
   if (postgres) {
     const [first = 0n, last = 0n] = [postgresLsn(postgres[1]), postgresLsn(postgres[3])];
     // The greater is the change's own LSN or its commit's, and either orders one row's changes.
-    return numbers(first > last ? first : last, postgres[2]);
+    return numbers(later(first, last), postgres[2]);
   }
   const oracle = ORACLE.exec(text);
   if (oracle) {

@@ -25,3 +25,7 @@ export function binlogPosition(file: Field, offset: Field, row: Field): string |
   const number = typeof file === 'string' ? digitsOf(file.slice(file.lastIndexOf('.') + 1)) : undefined;
   return number && digitsOf(offset) ? numbers(number, offset, row) : undefined;
 }
+
+export function later(a: bigint, b: bigint): bigint {
+  return a > b ? a : b;
+}

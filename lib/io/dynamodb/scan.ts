@@ -1,0 +1,132 @@
+import {
+  type AttributeValue,
+  BatchGetItemCommand,
+  DynamoDBClient,
+  ScanCommand,
+} from '@aws-sdk/client-dynamodb';
+import pRetry from 'p-retry';
+import { fromItem, type Item } from '../../decode/attribute-value.js';
+import { coerce } from '../../event/coerce.js';
+import { slices } from '../../event/collections.js';
+import { keyText } from '../../event/digest.js';
+import { BadRecord } from '../../event/errors.js';
+import { toText } from '../../event/json.js';
+import { Temporal } from '../../event/temporal.js';
+import { field, type Struct, type Value } from '../../event/value.js';
+import type { WAEvent } from '../../event/wa-event.js';
+import type { ReadCapacity } from './read-capacity.js';
+import { snapshotMaker } from './snapshot.js';
+import type { TableDescription } from './table.js';
+import { toItem } from './to-item.js';
+
+export interface ScanOptions {
+  /** When the whole scan began, in epoch milliseconds; the same for each segment and after resuming. */
+  readonly startedAt: number;
+  readonly segment?: number;
+  readonly totalSegments?: number;
+  /** A page's cursor, to go on after that page. */
+  readonly cursor?: Item;
+  readonly capacity?: ReadCapacity;
+  /** The most items in a page. By default a page is 1 MB, or about a second's capacity. */
+  readonly pageSize?: number;
+  readonly client?: DynamoDBClient;
+  readonly signal?: AbortSignal;
+}
+
+export interface ScanPage {
+  readonly events: WAEvent[];
+  /** Survives JSON, and holds an item's key. Undefined on the segment's last page. */
+  readonly cursor?: Item;
+}
+
+/** What a full page of 1 MB costs when read consistently. */
+const PAGE_UNITS = 256;
+const MAX_KEYS = 100;
+
+/** One segment of a parallel Scan, read consistently. */
+export async function* scanSegment(source: TableDescription, options: ScanOptions): AsyncIterable<ScanPage> {
+  const { segment = 0, totalSegments = 1, capacity, client = new DynamoDBClient({}), signal } = options;
+  const toEvent = snapshotsAt(source, options.startedAt);
+  const budget = Math.min(capacity?.unitsPerSecond ?? PAGE_UNITS, PAGE_UNITS);
+  let start = options.cursor && keyOf(source, fromItem(options.cursor));
+  let unitsPerItem = 1;
+  do {
+    const affordable = budget < PAGE_UNITS ? Math.ceil(budget / unitsPerItem) : undefined;
+    const Limit = options.pageSize ?? affordable;
+    const expected = Limit ? Math.min(Limit * unitsPerItem, PAGE_UNITS) : PAGE_UNITS;
+    await capacity?.reserve(expected, signal);
+    const command = new ScanCommand({
+      TableName: source.table.name,
+      Segment: segment,
+      TotalSegments: totalSegments,
+      ExclusiveStartKey: start,
+      Limit,
+      ConsistentRead: true,
+      ReturnConsumedCapacity: 'TOTAL',
+    });
+    const page = await patiently(() => client.send(command, { abortSignal: signal }), signal);
+    const { Items: items = [], ConsumedCapacity: { CapacityUnits: used = expected } = {} } = page;
+    capacity?.adjust(used - expected);
+    if (items.length > 0 && used > 0) unitsPerItem = used / items.length;
+    start = page.LastEvaluatedKey;
+    yield { events: items.map(toEvent), cursor: start && toItem(fromItem(start)) };
+  } while (start);
+}
+
+/** The items that exist now under these keys, read consistently, in no order. */
+export async function getItems(
+  source: TableDescription,
+  keys: readonly Struct[],
+  client = new DynamoDBClient({}),
+): Promise<WAEvent[]> {
+  const { name } = source.table;
+  const toEvent = snapshotsAt(source, Date.now());
+  const distinct = new Map(keys.map((key) => [keyText(keyValues(source, key)), keyOf(source, key)]));
+  const events: WAEvent[] = [];
+  for (let Keys of slices(distinct.values(), MAX_KEYS)) {
+    while (Keys.length > 0) {
+      const command = new BatchGetItemCommand({ RequestItems: { [name]: { Keys, ConsistentRead: true } } });
+      // DynamoDB serves at least one key or throws, so this ends.
+      const answer = await patiently(() => client.send(command));
+      events.push(...(answer.Responses?.[name] ?? []).map(toEvent));
+      Keys = answer.UnprocessedKeys?.[name]?.Keys ?? [];
+    }
+  }
+  return events;
+}
+
+function snapshotsAt({ table, era }: TableDescription, epochMillis: number) {
+  return snapshotMaker(table, era, Temporal.fromEpoch('timestamp', epochMillis, 'milliseconds'));
+}
+
+const KEY_KINDS = { S: 'string', N: 'decimal', B: 'binary' } as const;
+
+function keyValues({ keyTypes }: TableDescription, row: Struct): Exclude<Value, null>[] {
+  return keyTypes.map(([name, type]) => {
+    const value = coerce(field(row, name) ?? null, { kind: KEY_KINDS[type] });
+    if (value === null)
+      throw new BadRecord(`the key lacks ${JSON.stringify(name)}; give every key attribute`);
+    return value;
+  });
+}
+
+function keyOf(source: TableDescription, row: Struct): Record<string, AttributeValue> {
+  const values = keyValues(source, row);
+  return Object.fromEntries(
+    source.keyTypes.map(([name, type], index) => {
+      const value = values[index] as Exclude<Value, null>;
+      if (value instanceof Uint8Array) return [name, { B: value }];
+      return [name, type === 'N' ? { N: toText(value) } : { S: toText(value) }];
+    }),
+  );
+}
+
+/** Outlasts throttling, which the SDK gives up on within a second or two. */
+function patiently<T>(request: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  return pRetry(request, {
+    signal,
+    maxTimeout: 20_000,
+    randomize: true,
+    shouldRetry: ({ error }) => /Throttling|ThroughputExceeded|RequestLimitExceeded/.test(error.name),
+  });
+}

@@ -1,0 +1,110 @@
+import {
+  type _Record,
+  DescribeStreamSummaryCommand,
+  GetRecordsCommand,
+  GetShardIteratorCommand,
+  KinesisClient,
+  ListShardsCommand,
+} from '@aws-sdk/client-kinesis';
+import { NodeHttpHandler } from '@smithy/node-http-handler';
+import type { KinesisRecord, StreamRecord } from '../decode/stream-record.js';
+import { SetupError } from '../event/errors.js';
+import { asBuffer } from '../event/value.js';
+import { type FollowOptions, followShards, gap, type Shard, type ShardedStream } from './shards.js';
+
+/** A shard allows five reads a second. */
+const BUSY_INTERVAL = 250;
+const HOUR = 3_600_000;
+
+/** A Kinesis stream's records as Lambda would deliver them, until `signal` aborts. */
+export async function* followKinesis(
+  name: string,
+  options: FollowOptions & { readonly client?: KinesisClient } = {},
+): AsyncIterable<StreamRecord[]> {
+  // Only SubscribeToShard needs the client's default of HTTP/2, which proxies and emulators often lack.
+  const client = options.client ?? new KinesisClient({ requestHandler: new NodeHttpHandler() });
+  try {
+    yield* followShards(await kinesisStream(client, name, options), options);
+  } finally {
+    if (!options.client) client.destroy();
+  }
+}
+
+async function kinesisStream(
+  client: KinesisClient,
+  name: string,
+  options: FollowOptions,
+): Promise<ShardedStream> {
+  const { since, signal: abortSignal } = options;
+  const { StreamDescriptionSummary: summary } = await client
+    .send(new DescribeStreamSummaryCommand({ StreamName: name }))
+    .catch((error: Error) => {
+      if (error.name !== 'ResourceNotFoundException') throw error;
+      throw new SetupError(`there is no Kinesis stream ${name}; check its name, the region and the account`);
+    });
+  const retention = (summary?.RetentionPeriodHours ?? 24) * HOUR;
+  const readUpTo = new Map<string, number>();
+  return {
+    name,
+    busyInterval: BUSY_INTERVAL,
+    async list() {
+      const shards: Shard[] = [];
+      let NextToken: string | undefined;
+      do {
+        const page = await client.send(
+          new ListShardsCommand(NextToken ? { NextToken } : { StreamName: name }),
+          { abortSignal },
+        );
+        for (const {
+          ShardId = '',
+          ParentShardId,
+          AdjacentParentShardId,
+          SequenceNumberRange,
+        } of page.Shards ?? []) {
+          const closed = Boolean(SequenceNumberRange?.EndingSequenceNumber);
+          shards.push({ id: ShardId, parents: [ParentShardId, AdjacentParentShardId], closed });
+        }
+        NextToken = page.NextToken;
+      } while (NextToken);
+      return shards;
+    },
+    async open(ShardId, sequence) {
+      // Kinesis passes over expired records without a word.
+      if (Date.now() - (readUpTo.get(ShardId) ?? Date.now()) > retention) throw gap(name);
+      const start = sequence
+        ? ({ ShardIteratorType: 'AFTER_SEQUENCE_NUMBER', StartingSequenceNumber: sequence } as const)
+        : ({ ShardIteratorType: since ? 'AT_TIMESTAMP' : 'TRIM_HORIZON', Timestamp: since } as const);
+      const command = new GetShardIteratorCommand({ StreamName: name, ShardId, ...start });
+      return (await client.send(command, { abortSignal })).ShardIterator;
+    },
+    async read(shardId, ShardIterator) {
+      const page = await client.send(new GetRecordsCommand({ ShardIterator }), { abortSignal });
+      readUpTo.set(shardId, Date.now() - (page.MillisBehindLatest ?? 0));
+      return {
+        records: (page.Records ?? []).map((record) => asLambdaRecord(record, shardId, summary?.StreamARN)),
+        lastSequence: page.Records?.at(-1)?.SequenceNumber,
+        next: page.NextShardIterator,
+      };
+    },
+  };
+}
+
+function asLambdaRecord(record: _Record, shardId: string, arn: string | undefined): KinesisRecord {
+  const {
+    Data = new Uint8Array(),
+    SequenceNumber = '',
+    PartitionKey,
+    ApproximateArrivalTimestamp: arrival,
+  } = record;
+  return {
+    eventID: `${shardId}:${SequenceNumber}`,
+    eventSource: 'aws:kinesis',
+    eventSourceARN: arn,
+    kinesis: {
+      data: asBuffer(Data).toString('base64'),
+      sequenceNumber: SequenceNumber,
+      partitionKey: PartitionKey,
+      approximateArrivalTimestamp: arrival && arrival.getTime() / 1000,
+    },
+  };
+}
