@@ -1,5 +1,7 @@
+import { isDeepStrictEqual } from 'node:util';
 import { SetupError } from '../event/errors.js';
 import type { Column } from '../event/schema.js';
+import { SECONDS_PER_DAY } from '../event/temporal.js';
 import { qualifiedName, type SourceTable } from '../event/wa-event.js';
 import type { Store } from '../io/store.js';
 import { fieldFor, type LakeColumn, withoutLimits } from './columns.js';
@@ -19,6 +21,8 @@ export interface LakeTable {
   readonly columns: readonly LakeColumn[];
   /** Names of the columns that tell rows apart; for an exploded list, that tell parents apart. */
   readonly key?: readonly string[];
+  /** The columns that tell one parent's elements apart. */
+  readonly elementKey?: readonly string[];
   readonly sources: readonly string[];
   readonly mappings: readonly string[];
   readonly features: readonly Feature[];
@@ -105,4 +109,22 @@ export function keyFields({ key, columns }: LakeTable): string[] | undefined {
 
 export function noKeyNotice({ prefix }: LakeTable): string {
   return `no key is known for the lake prefix "${prefix}", so it has no _current view; set keyColumns in its mapping`;
+}
+
+/** The table once it covers these rows. It is the same object when nothing was new. */
+export function covering(
+  table: LakeTable,
+  rows: { source: string; mapping: string; features: Iterable<Feature>; days: Iterable<string> },
+): LakeTable {
+  const days = [...rows.days, ...(table.firstDay ? [table.firstDay] : [])].sort();
+  const ahead = Math.ceil((Date.parse(days.at(-1) ?? '') - Date.now()) / (SECONDS_PER_DAY * 1000));
+  const next = {
+    ...table,
+    sources: [...new Set([...table.sources, rows.source])],
+    mappings: [...new Set([...table.mappings, rows.mapping])],
+    features: [...new Set([...table.features, ...rows.features])],
+    firstDay: days[0],
+    daysAhead: Math.max(table.daysAhead, ahead),
+  };
+  return isDeepStrictEqual(next, table) ? table : next;
 }

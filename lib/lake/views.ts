@@ -61,7 +61,7 @@ class ViewQuery {
     const outputs = this.#values((column) => {
       const merged = this.#merged(column, window);
       if (!merged || !this.#has('elements')) return merged;
-      const isOwn = `max(${this.#setAt(column)}) ${window} = ${this.#setAt(column)}`;
+      const isOwn = `max(${this.#setAt(column)}) ${window} = _position`;
       return `CASE WHEN ${isOwn} THEN ${quoteName(column.field)} ELSE ${merged} END`;
     });
     if (this.table.sources.length > 1) outputs.push(own('_source_table'));

@@ -1,0 +1,28 @@
+import type { Store } from '../io/store.js';
+import { type LakeTable, readTable, type StoredTable, saveTable } from './table.js';
+
+const FRESH_MS = 60_000;
+
+/** Tables only grow, so an old copy is safe to write with, and a change to one finds out that it is old. */
+export class TableCache {
+  readonly #known = new Map<string, StoredTable & { readonly expires: number }>();
+
+  constructor(readonly store: Store) {}
+
+  async read(prefix: string): Promise<StoredTable> {
+    const known = this.#known.get(prefix);
+    if (known && Date.now() < known.expires) return known;
+    const stored = await readTable(this.store, prefix);
+    this.#known.set(prefix, { ...stored, expires: Date.now() + FRESH_MS });
+    return stored;
+  }
+
+  /** Undefined when the copy was old, and `read` will then fetch the new one. */
+  async save(changed: StoredTable): Promise<LakeTable | undefined> {
+    try {
+      return await saveTable(this.store, changed);
+    } finally {
+      this.#known.delete(changed.table.prefix);
+    }
+  }
+}
