@@ -2,3 +2,5 @@ export { type LocalAws, type LocalAwsOptions, type Row, startLocalAws } from '..
 export type { LocalObject } from '../local/s3/s3.js';
 export type { Call, Fault, FaultHook } from '../local/server.js';
 export * from './events.js';
+export { type Invocation, type LocalHandler, startHandler } from './handler.js';
+export { type LocalTailrace, type LocalTailraceOptions, startTailrace } from './local-tailrace.js';

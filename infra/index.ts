@@ -1,0 +1,2 @@
+export type { AuroraCluster, SinkOptions, TailraceProps } from './props.js';
+export { Tailrace } from './tailrace.js';

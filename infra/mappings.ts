@@ -1,0 +1,59 @@
+import { Stack } from 'aws-cdk-lib';
+import { Grant } from 'aws-cdk-lib/aws-iam';
+import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import { CfnParameter } from 'aws-cdk-lib/aws-ssm';
+import { Construct } from 'constructs';
+import { SetupError } from '../lib/event/errors.js';
+import {
+  parameterName,
+  parameterPath,
+  parameterTier,
+  parameterValue,
+  STACK_OWNED_DESCRIPTION,
+} from '../lib/mapping/parameter.js';
+import type { Mapping } from '../lib/mapping/settings.js';
+import { gatherMappings, validateMapping } from '../lib/mapping/validate.js';
+import type { TailraceProps } from './props.js';
+
+/** The path in Parameter Store that handlers read, with the parameters that the stack owns. */
+export class Mappings extends Construct {
+  readonly path: string;
+
+  constructor(scope: Construct, id: string, props: TailraceProps) {
+    super(scope, id);
+    this.path = parameterPath(props.mappingsPath ?? '/tailrace/mappings');
+    const mappings = gatherMappings(props.mappings ?? [], (input, index) => [
+      validateMapping(input, `mappings[${index}]`),
+    ]);
+    for (const mapping of mappings) {
+      checkServed(mapping, props);
+      const value = parameterValue(mapping);
+      new CfnParameter(this, `${mapping.name}Parameter`, {
+        type: 'String',
+        name: parameterName(this.path, mapping),
+        description: STACK_OWNED_DESCRIPTION,
+        tier: parameterTier(value),
+        value,
+      });
+    }
+  }
+
+  connect(reader: LambdaFunction): void {
+    reader.addEnvironment('TAILRACE_MAPPINGS_PATH', this.path);
+    reader.node.addDependency(this);
+    const arn = Stack.of(this).formatArn({ service: 'ssm', resource: `parameter${this.path}` });
+    Grant.addToPrincipal({
+      grantee: reader,
+      actions: ['ssm:GetParametersByPath'],
+      resourceArns: [arn, `${arn}/*`],
+    });
+  }
+}
+
+function checkServed({ name, sql, parquet, hashKeySecret }: Mapping, props: TailraceProps): void {
+  const lacking =
+    (sql && !props.cluster && 'cluster') ||
+    (parquet && !props.lakeBucket && 'lakeBucket') ||
+    (hashKeySecret && !props.hashKeySecrets?.length && 'hashKeySecrets');
+  if (lacking) throw new SetupError(`mapping "${name}" cannot run without ${lacking}; give that prop`);
+}
