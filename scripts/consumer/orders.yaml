@@ -1,0 +1,4 @@
+name: orders
+source: Orders
+sql: { table: orders, create: true }
+parquet: { prefix: orders }
