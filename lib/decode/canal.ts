@@ -73,9 +73,8 @@ const shapes = new Cache<Shape>();
 
 function shapeOf(types: Field): Shape | undefined {
   if (!isStruct(types)) return undefined;
-  const columns = Object.entries(types).map(([name, type]) => [name, textOf(type) ?? ''] as const);
   return shapes.get(
-    JSON.stringify(columns),
-    () => new Shape(columns.map(([name, type]) => [name, mysqlType(type)])),
+    JSON.stringify(rowOf(types, 'mysqlType')),
+    () => new Shape(Object.entries(types).map(([name, type]) => [name, mysqlType(textOf(type) ?? '')])),
   );
 }

@@ -3,7 +3,7 @@ import { isStruct, type Struct, setField, type Value } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
 import { digitsOf, isoTime, optionalRowOf, rowOf, textOf, unknownOperation } from './fields.js';
 import { binlogPosition, hexNumber, later, numbers, postgresLsn } from './log-position.js';
-import { type Delivery, place } from './order.js';
+import { type Delivery, type Placing, place } from './order.js';
 import { Marker } from './stream-record.js';
 import { tableOf } from './tables.js';
 
@@ -27,38 +27,41 @@ export function decodeDms(message: Struct, metadata: Struct, delivery: Delivery)
   if (!op) throw unknownOperation('DMS', 'operation', OPERATIONS.keys());
   const { image, before } = op === 'truncate' ? { image: {} } : splitBefore(rowOf(message.data, 'data'));
 
-  const streamPosition = textOf(metadata['stream-position']) ?? '';
-  const position = op === 'snapshot' ? undefined : logPosition(streamPosition, metadata);
-  const committed = isoTime(metadata['commit-timestamp']);
-  // One task builds messages in commit order, so without a position their times order changes and loads alike.
-  const sent = isoTime(metadata.timestamp);
-  const time = (position ? committed : sent) ?? sent ?? committed ?? delivery.arrival;
-  if (!position && !time && metadata.timestamp !== undefined && (op === 'update' || op === 'delete')) {
-    throw new BadRecord("the DMS message's timestamp is not a time, so the change has no order; mend it");
-  }
-  const record = digitsOf(metadata['transaction-record-id']);
-  const serial = `${streamPosition} ${digitsOf(metadata['transaction-id']) ?? ''} ${record ?? ''}`;
-  const placing = place(
-    {
-      position,
-      time,
-      committed: time === committed,
-      load: op === 'snapshot',
-      serial: sent || streamPosition ? serial : undefined,
-    },
-    delivery,
-  );
   return new WAEvent({
     table: tableOf(DMS, metadata['schema-name'], name),
     op,
     image,
     beforeImage: op === 'update' ? (beforeImageField(message) ?? before) : undefined,
-    ...placing,
-    // A resend has a new message time, which these outlast.
-    ...((streamPosition || record) && op !== 'snapshot' && { identity: serial }),
-    time: committed ?? placing.time,
+    ...placing(metadata, op, delivery),
     details: () => metadata,
   });
+}
+
+function placing(metadata: Struct, op: Operation, delivery: Delivery): Placing {
+  const load = op === 'snapshot';
+  const streamPosition = load ? undefined : textOf(metadata['stream-position']);
+  const committed = load ? undefined : isoTime(metadata['commit-timestamp']);
+  const record = digitsOf(metadata['transaction-record-id']);
+  const serial = `${streamPosition ?? ''} ${digitsOf(metadata['transaction-id']) ?? ''} ${record ?? ''}`;
+  const logged = streamPosition && logPosition(streamPosition);
+  if (logged && committed) {
+    const placed = place({ position: logged + numbers(record), time: committed, committed: true }, delivery);
+    return { ...placed, identity: serial };
+  }
+
+  // A task builds its messages in commit order, so their times order changes and loads alike.
+  const sent = isoTime(metadata.timestamp);
+  const time = sent ?? delivery.arrival;
+  // A commit time outlasts a resend, so it stands in for a position that cannot be read.
+  const position = logged
+    ? logged + numbers(record)
+    : committed && numbers(0, committed.toEpoch('microseconds'));
+  if (!position && !time && metadata.timestamp !== undefined && (op === 'update' || op === 'delete')) {
+    throw new BadRecord("the DMS message's timestamp is not a time, so the change has no order; mend it");
+  }
+  const placed = place({ position, time, load, serial: sent && serial }, delivery);
+  const isNamed = streamPosition || (record && !load);
+  return { ...placed, time: committed ?? placed.time, identity: isNamed ? serial : placed.identity };
 }
 
 function splitBefore(data: Struct): { image: Struct; before?: Struct } {
@@ -90,13 +93,7 @@ const ORACLE =
 const SQL_SERVER = /^[\da-f]{8}:[\da-f]{8}:[\da-f]{4}(?![\da-f])/i;
 
 /** Undefined for an engine whose spelling is not known to sort. */
-function logPosition(text: string, metadata: Struct): string | undefined {
-  if (!text) return undefined;
-  const position = enginePosition(text);
-  return position && position + numbers(metadata['transaction-record-id']);
-}
-
-function enginePosition(text: string): string | undefined {
+function logPosition(text: string): string | undefined {
   const postgres = POSTGRES.exec(text);
   if (postgres) {
     const [first = 0n, last = 0n] = [postgresLsn(postgres[1]), postgresLsn(postgres[3])];

@@ -41,7 +41,7 @@ export interface Clues {
  */
 export const LOAD_STALENESS = 3600;
 
-type Placing = Pick<EventFields, 'offset' | 'identityIsShared' | 'time' | 'timeIsCommit'> & {
+export type Placing = Pick<EventFields, 'offset' | 'identityIsShared' | 'time' | 'timeIsCommit'> & {
   identity: string;
 };
 
@@ -83,5 +83,6 @@ export function sequenceOrder(sequenceNumber: unknown): string {
 
 /** The delivery of one of several messages or rows that came together. */
 export function partOf(delivery: Delivery, index: number): Delivery {
-  return { ...delivery, order: delivery.order + sortable(index) };
+  const { order, partitionKey, arrival, stream } = delivery;
+  return { order: order + sortable(index), partitionKey, arrival, stream };
 }

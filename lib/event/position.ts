@@ -8,6 +8,7 @@ import { BadRecord } from './errors.js';
 export type Position = string;
 
 const MAX_DIGITS = 36 * 36 - 1;
+const LENGTHS = Array.from({ length: MAX_DIGITS + 1 }, (_, length) => length.toString(36).padStart(2, '0'));
 
 /** Encodes a natural number so that text order is numeric order: its length, then its digits. */
 export function sortable(number: string | number | bigint): string {
@@ -16,7 +17,7 @@ export function sortable(number: string | number | bigint): string {
     throw new BadRecord('the position in the source log is not a natural number');
   }
   const digits = text[0] === '0' ? text.replace(/^0+/, '') : text;
-  return digits.length.toString(36).padStart(2, '0') + digits;
+  return LENGTHS[digits.length] + digits;
 }
 
 /**

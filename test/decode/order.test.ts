@@ -77,6 +77,11 @@ const histories: Record<string, object[]> = {
     at('00000000.01ab506a.00000001.0000.02.0000:89.2.16'),
   ],
   'DMS on SQL Server': [at('0000002b:000003a8:0003'), at('0000002b:000003b0:0001')],
+  'DMS on another engine': [
+    dms({ operation: 'load', timestamp: '2025-01-01T00:00:00Z' }),
+    at('b', { 'commit-timestamp': '2024-01-01T00:00:01Z', timestamp: '2026-01-01T00:00:00Z' }),
+    at('a', { 'commit-timestamp': '2024-01-01T00:00:02Z' }),
+  ],
   'DMS with no position': [
     dms(),
     dms({ operation: 'load', timestamp: '2024-01-01T00:00:00.000002Z' }),
