@@ -33,7 +33,7 @@ const objectActions = {
   list: [],
 };
 
-/** Narrower than the bucket's own grants, which add wildcard actions and a listing of every key. */
+/** Narrower than the bucket's own grants, which use wildcard actions. */
 export function grantObjects(
   grantee: IGrantable,
   bucket: IBucket,
@@ -41,16 +41,11 @@ export function grantObjects(
   prefix = '',
 ): Grant {
   const actions = verbs.flatMap((verb) => objectActions[verb]);
-  const allow = (actions: string[], arn: string, conditions?: Record<string, Record<string, unknown>>) =>
-    Grant.addToPrincipal({ grantee, actions, resourceArns: [arn], conditions });
+  const allow = (actions: string[], arn: string) =>
+    Grant.addToPrincipal({ grantee, actions, resourceArns: [arn] });
 
-  if (verbs.includes('list')) {
-    allow(
-      ['s3:ListBucket'],
-      bucket.bucketArn,
-      prefix ? { StringLike: { 's3:prefix': `${prefix}*` } } : undefined,
-    );
-  }
+  // Not limited to the prefix: S3 would then answer "access denied" for an object that has just been deleted.
+  if (verbs.includes('list')) allow(['s3:ListBucket'], bucket.bucketArn);
   bucket.encryptionKey?.grant(
     grantee,
     'kms:Decrypt',
