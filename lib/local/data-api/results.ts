@@ -1,5 +1,6 @@
 import type { ExecuteStatementRequest, ResultSetOptions } from '@aws-sdk/client-rds-data';
 import pg from 'pg';
+import { sum } from '../../event/collections.js';
 import { AwsError } from '../aws-error.js';
 import type { Cell, Kind, Result, ResultColumn } from '../backends/backend.js';
 
@@ -45,8 +46,8 @@ function checkResult({ columns, rows }: Result): void {
     throw unsupported(`The result contains the unsupported data type ${refused.typeName.toUpperCase()}.`);
   const bytesOf = (cell: Cell, index: number) =>
     Buffer.byteLength(cell ?? '') / (columns[index]?.kind === 'blob' ? 2 : 1);
-  const sizes = rows.map((row) => row.reduce((sum, cell, index) => sum + bytesOf(cell, index), 0));
-  if (sizes.reduce((sum, size) => sum + size, 0) > maxResultBytes) {
+  const sizes = rows.map((row) => sum(row.entries(), ([index, cell]) => bytesOf(cell, index)));
+  if (sum(sizes, (size) => size) > maxResultBytes) {
     throw unsupported('The result exceeds the size limit 1 MB.');
   }
   if (sizes.some((size) => size > maxRowBytes))
