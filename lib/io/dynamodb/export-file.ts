@@ -8,7 +8,7 @@ import { snapshotOffset } from '../../event/position.js';
 import { Temporal } from '../../event/temporal.js';
 import { WAEvent } from '../../event/wa-event.js';
 import { locateFile } from '../file.js';
-import { decodeText, MAX_RECORD_LENGTH } from '../text.js';
+import { MAX_RECORD_LENGTH } from '../text.js';
 import type { ExportFile } from './export-manifest.js';
 import { snapshotMaker } from './snapshot.js';
 
@@ -102,7 +102,8 @@ async function* rangesOf(location: string, size: number): AsyncIterable<Uint8Arr
 
 async function* linesOf(compressed: AsyncIterable<Uint8Array>): AsyncIterable<string[]> {
   let rest = '';
-  for await (const text of decodeText(pipeline(compressed, createGunzip({ chunkSize: 1 << 16 }), () => {}))) {
+  const gunzip = createGunzip({ chunkSize: 1 << 16 }).setEncoding('utf8');
+  for await (const text of pipeline(compressed, gunzip, () => {}) as AsyncIterable<string>) {
     const lines = text.split('\n');
     lines[0] = rest + lines[0];
     rest = lines.pop() as string;
