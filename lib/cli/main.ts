@@ -1,8 +1,10 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
+import { convertCommand } from './convert.js';
+import { mappingsCommand } from './mappings.js';
 import { warn } from './output.js';
 
-const commands: (() => Command)[] = [];
+const commands: (() => Command)[] = [mappingsCommand, convertCommand];
 
 const program = new Command('tailrace').description(
   'Keeps Aurora tables and a Parquet lake in step with DynamoDB or a CDC feed on Kinesis.',

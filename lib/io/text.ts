@@ -7,6 +7,9 @@ export type TextSource = () => AsyncIterable<string>;
 /** How CSV cells spell what they have no notation for. The writers do the same. */
 export const FILE_CONVENTIONS: Conventions = { binaryText: 'base64', jsonText: true };
 
+// Rows made from a small piece die young. From larger ones they reach V8's old space and swell the heap.
+const PIECE_BYTES = 1 << 14;
+
 export const MAX_RECORD_LENGTH = 16 * 2 ** 20;
 
 export function recordTooLong(line: number): BadRecord {
@@ -27,7 +30,9 @@ export async function* decodeText(
       );
     }
   };
-  for await (const chunk of chunks) yield decode(chunk);
+  for await (const chunk of chunks) {
+    for (let at = 0; at < chunk.length; at += PIECE_BYTES) yield decode(chunk.subarray(at, at + PIECE_BYTES));
+  }
   yield decode();
 }
 

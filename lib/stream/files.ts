@@ -66,9 +66,12 @@ export function AvroSink(location: string): DataSink {
   return fileSink(location, writeAvro);
 }
 
+// V8 lets the heap grow to four times what is live, so this decides a conversion's peak memory.
+const rowGroupBytes = 6 << 20;
+
 export function ParquetSink(location: string): DataSink {
   refuseGzip(location);
-  return fileSink(location, ({ schema, batches }) => writeParquet(schema, batches));
+  return fileSink(location, ({ schema, batches }) => writeParquet(schema, batches, { rowGroupBytes }));
 }
 
 /** Puts the file's name before whatever is wrong inside it. */

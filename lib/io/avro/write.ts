@@ -13,7 +13,11 @@ interface Encoding<T = Exclude<Value, null>> {
   encode(value: T): unknown;
 }
 
-/** An object container file, with a deflated block for each batch. Every field may be null. */
+const BLOCK_BYTES = 1 << 19;
+/** Bounds the rows in a block when they are very short. */
+const RECORD_OVERHEAD = 64;
+
+/** An object container file of deflated blocks. Every field may be null. */
 export async function* writeAvro({ schema, batches }: RowSet): AsyncIterable<Uint8Array> {
   const row = recordOf(schema.columns, 'Row');
   const type = exactType(row.schema, false);
@@ -23,11 +27,21 @@ export async function* writeAvro({ schema, batches }: RowSet): AsyncIterable<Uin
     'avro.codec': Buffer.from('deflate'),
   };
   yield headerType.toBuffer({ magic: MAGIC, meta, sync });
+  let records: Buffer[] = [];
+  let length = 0;
+  const block = () =>
+    blockType.toBuffer({ count: records.length, data: deflateRawSync(Buffer.concat(records)), sync });
   for await (const batch of batches) {
-    if (batch.length === 0) continue;
-    const data = deflateRawSync(Buffer.concat(batch.map((cells) => type.toBuffer(row.encode(cells)))));
-    yield blockType.toBuffer({ count: batch.length, data, sync });
+    for (const cells of batch) {
+      const record = type.toBuffer(row.encode(cells));
+      records.push(record);
+      length += record.length + RECORD_OVERHEAD;
+      if (length < BLOCK_BYTES) continue;
+      yield block();
+      [records, length] = [[], 0];
+    }
   }
+  if (records.length > 0) yield block();
 }
 
 function recordOf(columns: readonly Column[], path: string): Encoding<Cells> {

@@ -34,7 +34,7 @@ export async function readCsv(open: TextSource, options: CsvReadOptions = {}): P
   const isDeclared = options.infer === false || options.types?.size === names.length;
   const { columns, rowCount } = isDeclared
     ? { columns: asText, rowCount: undefined }
-    : await inferColumns(names, rows(), options);
+    : await inferColumns(names, rows(), { ...options, delimiter: layout.delimiter });
 
   const fit = rowFitter(columns, FILE_CONVENTIONS);
   const respellings = columns.map(({ type }) => respelling(type, layout, options));
@@ -84,9 +84,10 @@ function tableRows({ headerLine, names, quotesAll }: Layout): (records: CsvRecor
 async function inferColumns(
   names: readonly string[],
   batches: AsyncIterable<CsvRecord[]>,
-  { types, decimalComma, onScan, onNotice }: CsvReadOptions,
+  { types, delimiter, decimalComma, onScan, onNotice }: CsvReadOptions,
 ): Promise<{ columns: Column[]; rowCount: number }> {
   const guesses = names.map((name) => ({ name, guess: new TypeGuess(), withCommas: new TypeGuess() }));
+  const mayHaveCommas = decimalComma || delimiter !== ',';
   let rowCount = 0;
   for await (const batch of batches) {
     guesses.forEach(({ guess, withCommas }, index) => {
@@ -94,14 +95,14 @@ async function inferColumns(
         const text = cells[index];
         if (!text) continue;
         if (!decimalComma) guess.seeText(text);
-        if (!withCommas.isText) withCommas.seeText(swapSeparators(text));
+        if (mayHaveCommas && !withCommas.isText) withCommas.seeText(swapSeparators(text));
       }
     });
     rowCount += batch.length;
     onScan?.(rowCount);
   }
   const columns = guesses.map(({ name, guess, withCommas }) => {
-    if (guess.isText && !withCommas.isText && !types?.has(name)) {
+    if (mayHaveCommas && guess.isText && !withCommas.isText && !types?.has(name)) {
       onNotice?.(`column "${name}" was kept as text; if its commas are decimal points, set decimal comma`);
     }
     return { name, type: (decimalComma ? withCommas : guess).type };
