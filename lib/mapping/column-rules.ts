@@ -24,9 +24,9 @@ export interface ColumnRules {
   readonly passesUnnamed: boolean;
   isExcluded(source: string): boolean;
   /** A declared column, a key template or `explode` has taken it, so it needs no column of its own. */
-  isConsumed(source: string): boolean;
+  isConsumed(source: string, exactNames?: boolean): boolean;
   /** Some declared column reads it, or a part of it. */
-  isRead(source: string): boolean;
+  isRead(source: string, exactNames?: boolean): boolean;
   /** Whether a path starts at an exploded element or its index. */
   isElement(path: string): boolean;
   /** Where in the source's row a path may lead: under `explode`, also into the list. */
@@ -40,8 +40,12 @@ export const rootOf = (path: string) => stepsOf(path)[0] ?? path;
 export const columnRulesOf = memoizeWeakly((mapping: Mapping): ColumnRules => {
   const { explode } = mapping;
   const declared = Object.entries(mapping.columns ?? {}).map(([name, settings]) => declare(name, settings));
-  const copied = declared.flatMap(({ expression, reads }) => (expression ? [] : reads));
+  const copied = declared.flatMap(({ settings }) => settings.from ?? []);
+  const isNamesake = among(
+    declared.flatMap(({ name, settings }) => (settings.from || settings.expr ? [] : name)),
+  );
   const exploded = explode ? [explode.from, explode.as] : [];
+  const isTaken = among([...copied, ...Object.keys(mapping.keyTemplates ?? {}), ...exploded]);
   const isElementName = among(explode ? [explode.as, explode.index] : []);
   const isElement = (path: string) => isElementName(rootOf(path));
   const templates = Object.entries(mapping.keyTemplates ?? {}).map(([key, text]) => ({
@@ -55,7 +59,7 @@ export const columnRulesOf = memoizeWeakly((mapping: Mapping): ColumnRules => {
       mapping.restColumn !== undefined ||
       declared.some(({ expression }) => expression?.readsUnnamed),
     isExcluded: among(mapping.exclude),
-    isConsumed: among([...copied, ...Object.keys(mapping.keyTemplates ?? {}), ...exploded]),
+    isConsumed: (source, exactNames) => isNamesake(source) || isTaken(source, exactNames),
     isRead: among(
       [...declared.flatMap(({ reads }) => reads), ...exploded].flatMap((path) => [path, rootOf(path)]),
     ),
@@ -68,8 +72,9 @@ export const columnRulesOf = memoizeWeakly((mapping: Mapping): ColumnRules => {
     sourcePathsOf(path) {
       if (!explode) return [path];
       const [root = '', ...steps] = stepsOf(path);
-      const inList = fold(root) === fold(explode.as) ? steps : [root, ...steps];
-      return [path, [explode.from, ...inList].join('.')];
+      if (fold(root) === fold(explode.index)) return [];
+      if (fold(root) === fold(explode.as)) return [[explode.from, ...steps].join('.')];
+      return [path, `${explode.from}.${path}`];
     },
   };
 });
@@ -80,7 +85,7 @@ function declare(name: string, settings: ColumnSettings): DeclaredColumn {
   return { name, settings, type, expression, reads: expression?.paths ?? [settings.from ?? name] };
 }
 
-function among(names: readonly string[]): (name: string) => boolean {
-  const folded = new Set(names.map(fold));
-  return (name) => folded.has(fold(name));
+function among(names: readonly string[]): (name: string, exactNames?: boolean) => boolean {
+  const [exact, folded] = [new Set(names), new Set(names.map(fold))];
+  return (name, exactNames) => (exactNames ? exact.has(name) : folded.has(fold(name)));
 }

@@ -170,9 +170,7 @@ export class Projection {
       for (const { index } of missingKey) row[index] = key[index];
     }
     const kept = scope.isPartial
-      ? this.schema.columns.flatMap(({ generated }, index) =>
-          generated || this.elementColumns.has(index) ? [] : index,
-        )
+      ? this.schema.columns.flatMap(({ generated }, index) => (generated ? [] : index))
       : unknown.map(({ index }) => index);
     const unchanged = kept.filter((index) => row[index] === undefined);
     if (unchanged.length > 0) change.unchanged = unchanged;
@@ -184,6 +182,14 @@ export class Projection {
       throw new BadRecord(
         'explode: the source marked the list as unchanged in a new row; have the source send whole rows',
       );
+    }
+    const { children, unchanged } = change;
+    if (children && unchanged) {
+      // The list is replaced whole, so none of its elements' columns keeps a value.
+      const isFromList = (index: number) =>
+        this.elementColumns.has(index) || children.some((row) => row[index] !== undefined);
+      const kept = unchanged.filter((index) => !isFromList(index));
+      change.unchanged = kept.length > 0 ? kept : undefined;
     }
     const { before } = scope;
     if (before) change.childrenBefore = this.oldChildren(reader, before, OLD_ROW, change.row);

@@ -29,7 +29,7 @@ function firstRepeat(names: readonly string[]): string | undefined {
 }
 
 /** The columns that the SQL sink fills itself. */
-export function ownColumnsOf(sql: SqlSettings | undefined): string[] {
+function ownColumnsOf(sql: SqlSettings | undefined): string[] {
   return [
     sql?.rowIndexColumn,
     sql?.operationColumn,

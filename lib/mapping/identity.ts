@@ -44,7 +44,8 @@ export class Identities {
   idOf(event: WAEvent, masked: WAEvent): string {
     const era = this.eraOf(event);
     const idIn = (version: WAEvent) => (era === (event.fields.era ?? 0) ? version : version.with({ era })).id;
-    const isRevealing = this.masker && (!event.table.key?.length || this.maskedKeyOf(event) !== undefined);
+    const coversRow = !event.table.key?.length || event.fields.identityIsShared;
+    const isRevealing = this.masker && (coversRow || this.maskedKeyOf(event) !== undefined);
     if (!isRevealing) return idIn(event);
     return this.tokenise ? this.conceal(idIn(event)) : idIn(masked);
   }

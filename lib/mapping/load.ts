@@ -7,8 +7,6 @@ import { gatherMappings } from './validate.js';
 
 export { parseMappings };
 
-const MAPPING_FILE = /^[^.].*\.(?:ya?ml|json)$/i;
-
 /** Reads a file, the YAML and JSON files of a folder, or `ssm:/path`. Finding none is an error. */
 export async function loadMappings(location: string): Promise<Mapping[]> {
   const path = ssmPathOf(location);
@@ -19,6 +17,10 @@ export async function loadMappings(location: string): Promise<Mapping[]> {
     throw new SetupError(`there are no mappings in ${location}; ${remedy}`);
   }
   return gatherMappings(sources, ({ text, origin }) => parseMappings(text, origin));
+}
+
+export function isMappingFile(name: string): boolean {
+  return /\.(?:ya?ml|json)$/i.test(name);
 }
 
 export function ssmPathOf(location: string): string | undefined {
@@ -34,7 +36,7 @@ async function readFiles(location: string) {
   try {
     const files = (await stat(location)).isDirectory()
       ? (await readdir(location))
-          .filter((name) => MAPPING_FILE.test(name))
+          .filter((name) => isMappingFile(name) && !name.startsWith('.'))
           .map((name) => join(location, name))
       : [location];
     const sources = [];

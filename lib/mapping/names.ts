@@ -18,7 +18,7 @@ export function matchName(name: string, candidates: Iterable<string>): string | 
 }
 
 export function ambiguity(name: string, alike: readonly string[]): string {
-  return `"${name}" matches both "${alike[0]}" and "${alike[1]}"; name the one you mean under columns, or exclude the other`;
+  return `"${name}" matches both "${alike[0]}" and "${alike[1]}"; name the one you mean under columns`;
 }
 
 /** The candidate that `name` is most likely a misspelling of, if any is close. */

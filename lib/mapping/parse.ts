@@ -1,4 +1,4 @@
-import { type Document, parseAllDocuments, visit } from 'yaml';
+import { type Document, Lexer, Parser, parseAllDocuments, visit } from 'yaml';
 import { SetupError } from '../event/errors.js';
 import { MAX_DEPTH } from '../event/value.js';
 import type { Mapping } from './settings.js';
@@ -10,6 +10,7 @@ const MAX_ALIASES = 1000;
 /** Reads YAML or JSON that holds one mapping or a list. `origin` names the text in messages. */
 export function parseMappings(text: string, origin: string): Mapping[] {
   if (text.length > MAX_FILE_SIZE) throw tooLarge(origin);
+  checkNesting(text, origin);
   // The library's own check for repeated keys is quadratic.
   const documents = parseAllDocuments(text, { merge: true, uniqueKeys: false, stringKeys: true });
   const inputs = documents.flatMap((document) => contentsOf(document, origin) ?? []);
@@ -28,6 +29,16 @@ export function tooLarge(origin: string): SetupError {
   return new SetupError(`${origin}: is larger than 1 MiB; split the mappings among the files of a folder`);
 }
 
+/** Comes first, because building a deeply nested document would overflow the stack. */
+function checkNesting(text: string, origin: string): void {
+  const parser = new Parser();
+  for (const lexeme of new Lexer().lex(text)) {
+    Array.from(parser.next(lexeme));
+    if (parser.stack.length > MAX_DEPTH)
+      throw new SetupError(`${origin}: nests deeper than ${MAX_DEPTH} levels; flatten it`);
+  }
+}
+
 function contentsOf(document: Document, origin: string): unknown {
   try {
     const [error] = document.errors;
@@ -44,9 +55,6 @@ function contentsOf(document: Document, origin: string): unknown {
 
 function checkNodes(document: Document): void {
   visit(document, {
-    Collection(_, __, parents) {
-      if (parents.length > MAX_DEPTH) throw new Error('it nests too deeply');
-    },
     Map(_, { items }) {
       const seen = new Set<string>();
       for (const name of items.map(({ key }) => String(key))) {

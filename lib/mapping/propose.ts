@@ -1,4 +1,4 @@
-import { BadRecord } from '../event/errors.js';
+import { BadRecord, SetupError } from '../event/errors.js';
 import type { Column, Schema, Type } from '../event/schema.js';
 import { Temporal } from '../event/temporal.js';
 import { formatType } from '../event/type-name.js';
@@ -25,7 +25,8 @@ export function proposeSchema(mapping: Mapping, events: Iterable<WAEvent>): Sche
     try {
       proposal.add(event);
     } catch (error) {
-      if (!(error instanceof BadRecord)) throw error;
+      // Applying the event raises the same error, where the sink can act on it.
+      if (!(error instanceof BadRecord || error instanceof SetupError)) throw error;
     }
   }
   return proposal.schema();
@@ -178,7 +179,7 @@ class Proposal {
     const claimed = [...rules.declared.map(({ name }) => name), restColumn, explode?.index];
     const taken = new Set(claimed.flatMap((name) => (name === undefined ? [] : fold(name))));
     const isWanted = (name: string) =>
-      !rules.isConsumed(name) ||
+      !rules.isConsumed(name, this.table?.format.exactNames) ||
       keyColumns.some((key) => fold(key) === fold(name)) ||
       (name === explode?.as && this.hasPlainElements);
     const names = [...new Set([...this.tableTypes.keys(), ...this.wireTypes.keys()])];

@@ -18,15 +18,16 @@ export async function loadHashKey({ hashKeySecret: secret }: Mapping): Promise<U
 
 async function readKey(secret: string): Promise<Uint8Array> {
   const { GetSecretValueCommand, SecretsManagerClient } = await import('@aws-sdk/client-secrets-manager');
-  const { SecretBinary, SecretString = '' } = await new SecretsManagerClient()
-    .send(new GetSecretValueCommand({ SecretId: secret }))
-    .catch((cause: Error) => {
-      throw new SetupError(
-        `cannot read hashKeySecret "${secret}" (${cause.name}); check that it exists and that secretsmanager:GetSecretValue is allowed`,
-        { cause },
-      );
-    });
-  const key = SecretBinary ?? Buffer.from(SecretString);
+  let key: Uint8Array;
+  try {
+    const found = await new SecretsManagerClient().send(new GetSecretValueCommand({ SecretId: secret }));
+    key = found.SecretBinary ?? Buffer.from(found.SecretString ?? '');
+  } catch (cause) {
+    throw new SetupError(
+      `cannot read hashKeySecret "${secret}" (${(cause as Error).name}); check that it exists and that secretsmanager:GetSecretValue is allowed`,
+      { cause },
+    );
+  }
   if (key.length < MIN_KEY_BYTES) {
     throw new SetupError(
       `hashKeySecret "${secret}" is short enough to guess; store at least ${MIN_KEY_BYTES} random bytes in it`,

@@ -1,12 +1,13 @@
 import { BadRecord, located } from '../event/errors.js';
 import { toText } from '../event/json.js';
-import { type Struct, setField, type Value } from '../event/value.js';
+import { field, type Struct, setField, type Value } from '../event/value.js';
 import type { Operation, SourceTable, WAEvent } from '../event/wa-event.js';
 import { compileFilter, type Expression } from './expression/index.js';
 import { truthOf } from './expression/logic.js';
 import { Scope } from './expression/scope.js';
 import { type KeyTemplate, parseKeyTemplate } from './key-template.js';
 import { memoizeWeakly } from './memoize.js';
+import { matchName } from './names.js';
 import type { Mapping } from './settings.js';
 
 export interface Selected {
@@ -36,11 +37,13 @@ export class Selector {
     let event = sourceColumns && decoded.table.positional ? withNames(decoded, sourceColumns) : decoded;
     if (this.templates.length > 0) {
       const scope = Scope.of(event, this.mapping);
-      const image = this.withFields(scope, event.op === 'delete');
-      const beforeImage = scope.before && this.withFields(scope.before, false);
-      if (!image && !beforeImage) return undefined;
-      event = event.with({ image: image ?? event.image, beforeImage, unchanged: this.unchangedOf(event) });
-      if (!image) return this.leaving(event);
+      const now = this.split(scope, event.op === 'delete');
+      const old = scope.before && this.split(scope.before, false);
+      const didFit = old ? old.misfits.length === 0 : mayHaveChanged(event, now.misfits);
+      if (now.misfits.length > 0 && !didFit) return undefined;
+      const beforeImage = didFit ? old?.image : undefined;
+      event = event.with({ image: now.image, beforeImage, unchanged: this.unchangedOf(event) });
+      if (now.misfits.length > 0) return this.leaving(event);
     }
     if (event.op === 'delete' || this.matches(event) !== false) return { event, op: event.op };
     return event.op === 'update' ? this.leaving(event) : undefined;
@@ -66,21 +69,20 @@ export class Selector {
     return { event, op: 'delete' };
   }
 
-  /** The image with the templates' fields, or undefined when a template does not fit. */
-  private withFields(scope: Scope, mayLackColumns: boolean): Struct | undefined {
+  /** The image with the templates' fields, and the columns that do not fit theirs. */
+  private split(scope: Scope, mayLackColumns: boolean): { image: Struct; misfits: string[] } {
     const fields: Record<string, Value> = {};
+    const misfits: string[] = [];
     for (const [column, template] of this.templates) {
       let key = scope.read(column);
       if (key === undefined) key = scope.before?.find(column);
       if (key === undefined || (mayLackColumns && scope.find(column) === undefined)) continue;
       const values = key === null ? undefined : template.split(toText(key));
-      if (!values) return undefined;
-      for (const [at, name] of template.fields.entries()) {
-        if (Object.hasOwn(fields, name) && fields[name] !== values[at]) return undefined;
-        setField(fields, name, values[at] as string);
-      }
+      const agrees = (name: string, at: number) => (field(fields, name) ?? values?.[at]) === values?.[at];
+      if (!values || !template.fields.every(agrees)) misfits.push(column);
+      else for (const [at, name] of template.fields.entries()) setField(fields, name, values[at] as string);
     }
-    return { ...scope.image, ...fields };
+    return { image: { ...scope.image, ...fields }, misfits };
   }
 
   private unchangedOf({ fields: { unchanged } }: WAEvent): string[] | undefined {
@@ -92,6 +94,11 @@ export class Selector {
 }
 
 export const selectorOf = memoizeWeakly((mapping: Mapping) => new Selector(mapping));
+
+/** Whether an update with no before image may have changed these columns, which a key's cannot be. */
+function mayHaveChanged({ op, table: { key } }: WAEvent, columns: readonly string[]): boolean {
+  return op === 'update' && key !== undefined && !columns.some((column) => matchName(column, key));
+}
 
 function passes(filter: Expression, scope: Scope): boolean | undefined {
   const truth = truthOf(filter.evaluate(scope));

@@ -1,6 +1,6 @@
 import { groupBy } from '../event/collections.js';
 import { BadRecord, SetupError } from '../event/errors.js';
-import type { Schema } from '../event/schema.js';
+import type { Column, Schema } from '../event/schema.js';
 import type { Struct } from '../event/value.js';
 import { type ColumnRules, columnRulesOf } from './column-rules.js';
 import { memoize } from './memoize.js';
@@ -40,17 +40,20 @@ export interface Findings {
 export class Shapes {
   private readonly rules: ColumnRules;
   private readonly known = memoize((names: string) => this.match(JSON.parse(names)));
+  /** By folded name. */
+  private readonly targets: ReadonlyMap<string, readonly Column[]>;
   private last: Shape | undefined;
 
   constructor(
     private readonly mapping: Mapping,
-    private readonly schema: Schema,
+    schema: Schema,
     private readonly slots: readonly Slot[],
     /** Items have no schema: `from` is exact, and one odd item is no fault of the set-up. */
     private readonly exactNames: boolean,
     private readonly findings: Findings,
   ) {
     this.rules = columnRulesOf(mapping);
+    this.targets = groupBy(schema.columns, ({ name }) => fold(name));
   }
 
   of(image: Struct): Shape {
@@ -66,12 +69,12 @@ export class Shapes {
     return new (this.exactNames ? BadRecord : SetupError)(ambiguity(column.name, [name, rival]));
   }
 
-  private readonly targetOf = memoize((name: string) =>
-    matchName(
-      name,
-      this.schema.columns.map((column) => column.name),
-    ),
-  );
+  /** The column that a source column matches by name. Declaring one settles a choice between two. */
+  private targetOf(source: string): string | undefined {
+    const names = this.targets.get(fold(source))?.map(({ name }) => name) ?? [];
+    if (names.length > 1 && this.rules.isConsumed(source)) return names.find((name) => name === source);
+    return matchName(source, names);
+  }
 
   private match(names: readonly string[]): Shape {
     const { rules, mapping, findings } = this;
@@ -83,18 +86,21 @@ export class Shapes {
       if (name !== undefined)
         findings.matched.set(index, (findings.matched.get(index) ?? new Set()).add(name));
     });
-    const isGenerated = (name: string) =>
-      this.schema.columns.some((column) => column.generated && fold(column.name) === fold(name));
+    const isGenerated = (name: string) => this.targets.get(fold(name))?.some(({ generated }) => generated);
     const rest = names.filter(
       (name) =>
         !taken.has(name) &&
         !rules.isExcluded(name) &&
-        !rules.isConsumed(name) &&
+        !rules.isConsumed(name, this.exactNames) &&
         name !== mapping.explode?.index,
     );
     if (mapping.otherColumns === 'match' && !mapping.restColumn) {
       for (const name of rest) {
-        if (!rules.isRead(name) && !isGenerated(name) && findings.unmatched.size < MAX_UNMATCHED)
+        if (
+          !rules.isRead(name, this.exactNames) &&
+          !isGenerated(name) &&
+          findings.unmatched.size < MAX_UNMATCHED
+        )
           findings.unmatched.add(name);
       }
     }

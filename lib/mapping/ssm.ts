@@ -19,18 +19,18 @@ export async function readParameters(path: string, client = ssmClient()): Promis
   const request = { Path: parameterPath(path), WithDecryption: true };
   const parameters: Parameter[] = [];
   let NextToken: string | undefined;
-  do {
-    const page = await client
-      .send(new GetParametersByPathCommand({ ...request, NextToken }))
-      .catch((cause: Error) => {
-        throw new SetupError(
-          `cannot read the mappings under ssm:${path} (${cause.name}: ${cause.message}); check the region, the credentials and ssm:GetParametersByPath`,
-          { cause },
-        );
-      });
-    for (const { Name = '', Value = '' } of page.Parameters ?? [])
-      parameters.push({ name: Name, text: Value });
-    NextToken = page.NextToken;
-  } while (NextToken);
+  try {
+    do {
+      const page = await client.send(new GetParametersByPathCommand({ ...request, NextToken }));
+      for (const { Name = '', Value = '' } of page.Parameters ?? [])
+        parameters.push({ name: Name, text: Value });
+      NextToken = page.NextToken;
+    } while (NextToken);
+  } catch (cause) {
+    throw new SetupError(
+      `cannot read the mappings under ssm:${path} (${cause}); check the region, the credentials and ssm:GetParametersByPath`,
+      { cause },
+    );
+  }
   return parameters.sort((a, b) => (a.name < b.name ? -1 : 1));
 }

@@ -56,7 +56,9 @@ function problemsOf(issues: readonly z.core.$ZodIssue[], parent: readonly Proper
 /** Of a setting's forms, the fullest that the value has the shape of. */
 function intendedForm(forms: readonly z.core.$ZodIssue[][]): z.core.$ZodIssue[] {
   const hasShape = ([first]: z.core.$ZodIssue[]) => first?.code !== 'invalid_type' || first.path.length > 0;
-  return forms.findLast(hasShape) ?? forms.at(-1) ?? [];
+  const isEmptyForm = ([first]: z.core.$ZodIssue[]) =>
+    first?.code === 'invalid_type' && first.expected === 'null';
+  return forms.findLast(hasShape) ?? forms.find((form) => !isEmptyForm(form)) ?? [];
 }
 
 const EXPECTED: Record<string, string> = {

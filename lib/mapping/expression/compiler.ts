@@ -14,6 +14,7 @@ import { BOOLEAN, type Builtin, DECIMAL, STRING, type Term } from './term.js';
 import { TEXT } from './text.js';
 import { TIME, UNITS } from './time.js';
 
+const MAX_CHAIN = 256;
 const BUILTINS: Record<string, Builtin> = { ...COMPARISONS, ...LOGIC, ...ARITHMETIC, ...TEXT, ...TIME };
 const FUNCTION_NAMES = Object.keys({ ...BUILTINS, ...EVENT_FUNCTIONS }).filter((name) => /^\w+$/.test(name));
 
@@ -23,10 +24,19 @@ type NodeOf<Kind> = Extract<Node, { kind: Kind }>;
 export class Compiler {
   readonly paths = new Set<string>();
   readsUnnamed = false;
+  private depth = 0;
 
   constructor(private readonly hasEvent: boolean) {}
 
   compile(node: Node): Term {
+    if (++this.depth > MAX_CHAIN)
+      throw new Mistake(`an expression may chain ${MAX_CHAIN} operations at most; use IN or CONCAT`, node.at);
+    const term = this.build(node);
+    this.depth--;
+    return term;
+  }
+
+  private build(node: Node): Term {
     switch (node.kind) {
       case 'literal':
         return literal(node.value);

@@ -2,8 +2,8 @@ import P, { type Parser } from 'parsimmon';
 import { Decimal } from '../../event/decimal.js';
 import { Mistake, type Node } from './syntax.js';
 
-export const MAX_LENGTH = 4096;
-export const MAX_NESTING = 32;
+const MAX_LENGTH = 4096;
+const MAX_NESTING = 32;
 
 const RESERVED = 'AND|OR|NOT|IN|LIKE|BETWEEN|IS|CASE|WHEN|THEN|ELSE|END|CAST';
 const SPELLINGS: Record<string, string> = { '==': '=', '!=': '<>' };
@@ -28,6 +28,7 @@ const wholeWord = (words: string) => new RegExp(`(?:${words})(?![\\p{L}\\d_$#])`
 const keyword = (words: string, label = words) => token(wholeWord(words), label);
 const operator = (pattern: RegExp) => token(pattern, 'an operator');
 const wordOperator = (word: string) => keyword(word, 'an operator');
+const opening = (bracket: RegExp) => P.lookahead(bracket).desc('an operator');
 const optional = <T>(parser: Parser<T>) => parser.fallback(undefined);
 const call = (at: number, name: string, ...args: Node[]): Node => ({ kind: 'call', at, name, args });
 
@@ -72,7 +73,7 @@ const constant = located(
 );
 
 const numbered = located(
-  P.seq(keyword('data|before', 'a value'), bracketed(index)),
+  P.seq(keyword('data|before', 'a value').skip(opening(/\[/)), bracketed(index)),
   ([image, digits], at) => ({
     kind: 'numbered',
     at,
@@ -82,7 +83,7 @@ const numbered = located(
 );
 
 const columnOrCall = located(
-  P.seq(word, optional(parenthesised(expression.sepBy(symbol(','))))),
+  P.seq(word, optional(opening(/\(/).then(parenthesised(expression.sepBy(symbol(',')))))),
   ([name, args], at) => (args ? call(at, name.toUpperCase(), ...args) : { kind: 'column', at, name }),
 );
 

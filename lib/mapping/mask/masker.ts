@@ -23,9 +23,11 @@ export class Masker {
   readonly written: readonly MaskRule[];
   /** The rules whose column some record has held, which shows that they are spelt right. */
   readonly seen = new Set<MaskRule>();
+  private readonly listDepth: number;
   private readonly root: Branch = { children: new Map() };
 
   constructor(private readonly mapping: Mapping) {
+    this.listDepth = foldedSteps(mapping.explode?.from ?? '').length;
     this.written = writtenRules(mapping);
     this.rules = [...this.written, ...impliedRules(mapping)].filter(({ mask }) => mask.method !== 'none');
     for (const rule of this.rules) for (const place of rule.places) this.plant(place, rule);
@@ -54,13 +56,12 @@ export class Masker {
   }
 
   private rulesAt(path: string, relates: typeof overlap): MaskRule[] {
-    const steps = columnRulesOf(this.mapping).sourcePathsOf(path).map(foldedSteps);
-    const [own = [], inList] = steps;
-    // A column of the parent is not inside the list, so a mask on the whole list leaves it alone.
-    const isElement = columnRulesOf(this.mapping).isElement(path);
+    const [own, inList] = columnRulesOf(this.mapping).sourcePathsOf(path).map(foldedSteps);
+
+    // A bare name may be the parent's column, which a mask on the whole list leaves alone.
+
     const fits = (place: readonly string[]) =>
-      relates(own, place) ||
-      (inList && relates(inList, place) && (isElement || place.length >= inList.length));
+      (own && relates(own, place)) || (inList && place.length > this.listDepth && relates(inList, place));
     return this.rules.filter(({ places }) => places.some(fits));
   }
 

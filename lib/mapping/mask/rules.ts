@@ -8,7 +8,7 @@ export interface MaskRule {
   /** As the mapping writes it. */
   readonly path: string;
   readonly mask: MaskSettings;
-  /** Each place in a row that the path may mean, as folded steps. */
+  /** Each place in a row that the path may mean, as folded steps. The plainest comes first. */
   readonly places: readonly (readonly string[])[];
   /** It comes from `exclude`, so the value is unwanted but no secret. */
   readonly isExclusion?: boolean;

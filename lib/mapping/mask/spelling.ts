@@ -71,8 +71,9 @@ interface Miss {
 
 /** Undefined when the path ends at a column or at a null, so that nothing can slip past it. */
 function missedSteps(event: WAEvent, { places }: MaskRule): Miss[] | undefined {
-  const row = { ...Object.fromEntries(event.columns.map((name) => [name, null])), ...event.image };
-  const [own = [], ...others] = places.map((place) => missesIn(row, place));
+  const blank = Object.fromEntries(event.columns.map((name) => [name, null]));
+  const rows = [event.image, event.beforeImage].map((image) => ({ ...blank, ...image }));
+  const [own = [], ...others] = places.map((place) => missesIn(rows, place));
   return own.length === 0 ? undefined : [own, ...others].flat();
 }
 
