@@ -1,20 +1,19 @@
 import { Logger } from '@aws-lambda-powertools/logger';
 import type { Context } from 'aws-lambda';
-import { SetupError } from '../../lib/event/errors.js';
 import { s3Store } from '../../lib/io/s3-store.js';
 import { type Compaction, compact } from '../../lib/lake/compact.js';
 import { listTables } from '../../lib/lake/table.js';
 import { cachedMappings } from '../../lib/mapping/ssm-cache.js';
+import { requiredVariable } from '../../lib/pipeline/environment.js';
 
 /** Time to upload, verify and delete for a merge that ends just at the deadline. */
 const RESERVE_MS = 60_000;
 
-const { TAILRACE_LAKE_BUCKET: bucket, TAILRACE_MAPPINGS_PATH: path } = process.env;
-if (!bucket || !path) throw new SetupError('set TAILRACE_LAKE_BUCKET and TAILRACE_MAPPINGS_PATH');
-
 const logger = new Logger({ serviceName: 'tailrace' });
-const store = s3Store(bucket);
-const mappings = cachedMappings(path, (problem) => logger.warn(problem));
+const store = s3Store(requiredVariable('TAILRACE_LAKE_BUCKET'));
+const mappings = cachedMappings(requiredVariable('TAILRACE_MAPPINGS_PATH'), (problem) =>
+  logger.warn(problem),
+);
 
 export async function handler(_event: unknown, context: Context): Promise<Compaction> {
   const left = context.getRemainingTimeInMillis();

@@ -69,7 +69,7 @@ export const locationOf = (lake: string, { prefix }: LakeTable) => `${lake}/${pr
 /** The prefix's table, then its views. */
 export function catalogInputs(table: LakeTable, place: Place): TableInput[] {
   const relation = `${quoteName(place.database)}.${quoteName(place.name)}`;
-  const views = viewsOf(table, { relation, maxBy: 'max_by', canRead: athenaCanRead });
+  const views = viewsOf(table, { relation, canRead: athenaCanRead });
   return [tableInput(table, place), ...views.map((view) => viewInput(view, place))].map((input) => ({
     ...input,
     Parameters: {

@@ -24,7 +24,7 @@ export function duckdbViews(location: string, tables: readonly LakeTable[]): Duc
     const [plain, distinct] = tableNames(table.prefix);
     const name = relationNames(plain).some((each) => taken.has(each)) ? distinct : plain;
     for (const each of relationNames(name)) taken.add(each);
-    const views = viewsOf(table, { relation: quoteName(name), maxBy: 'arg_max_null', canRead: () => true });
+    const views = viewsOf(table, { relation: quoteName(name), canRead: () => true });
     const all = [{ suffix: '', sql: rawChanges(location, table) }, ...views];
     return {
       prefix: table.prefix,
@@ -46,10 +46,14 @@ function rawChanges(location: string, table: LakeTable): string {
     unforeseen.push(`_source_table <> ${quoteText(table.sources[0] as string)}`);
   const outdated = "error('the lake has new kinds of change; run tailrace views again')";
   const nulls = table.columns.map(({ field }) => `NULL AS ${quoteName(field)}`);
+  const options = `union_by_name = true, hive_partitioning = true, hive_types = {${PARTITION_COLUMN}: DATE}`;
+  const files = `read_parquet(${quoteText(`${folder}*/*.parquet`)}, ${options})`;
+  const check = `SELECT CASE WHEN count(*) > 0 THEN ${outdated} ELSE true END
+  FROM ${files}
+  WHERE ${unforeseen.join(' OR ')}`;
   return [
-    `SELECT * FROM read_parquet(${quoteText(`${folder}*/*.parquet`)},`,
-    `  union_by_name = true, hive_partitioning = true, hive_types = {${PARTITION_COLUMN}: DATE})`,
-    unforeseen.length > 0 && `WHERE CASE WHEN ${unforeseen.join(' OR ')}\n  THEN ${outdated} ELSE true END`,
+    `SELECT * FROM ${files}`,
+    unforeseen.length > 0 && `WHERE (\n  ${check}\n)`,
     // A column is recorded before the first file that holds it.
     nulls.length > 0 && `UNION ALL BY NAME SELECT ${nulls.join(', ')} WHERE false`,
   ]

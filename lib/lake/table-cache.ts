@@ -11,18 +11,19 @@ export class TableCache {
 
   async read(prefix: string): Promise<StoredTable> {
     const known = this.#known.get(prefix);
-    if (known && Date.now() < known.expires) return known;
+    return known && Date.now() < known.expires ? known : this.#fetch(prefix);
+  }
+
+  /** Undefined when the copy was old. Either way, `read` then gives the newest. */
+  async save(changed: StoredTable): Promise<LakeTable | undefined> {
+    const saved = await saveTable(this.store, changed);
+    await this.#fetch(changed.table.prefix);
+    return saved;
+  }
+
+  async #fetch(prefix: string): Promise<StoredTable> {
     const stored = await readTable(this.store, prefix);
     this.#known.set(prefix, { ...stored, expires: Date.now() + FRESH_MS });
     return stored;
-  }
-
-  /** Undefined when the copy was old, and `read` will then fetch the new one. */
-  async save(changed: StoredTable): Promise<LakeTable | undefined> {
-    try {
-      return await saveTable(this.store, changed);
-    } finally {
-      this.#known.delete(changed.table.prefix);
-    }
   }
 }

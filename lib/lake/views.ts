@@ -3,12 +3,10 @@ import { fileType, type LakeColumn, OWN_COLUMNS } from './columns.js';
 import { PARTITION_COLUMN } from './layout.js';
 import { type Feature, keyFields, type LakeTable } from './table.js';
 
-/** All that differs between Athena and DuckDB. */
+/** Athena and DuckDB run the same SQL, but for these. */
 export interface Engine {
   /** The table of raw changes, quoted. */
   readonly relation: string;
-  /** The aggregate that gives the value, null or not, beside the greatest key. */
-  readonly maxBy: string;
   readonly canRead: (column: LakeColumn) => boolean;
 }
 
@@ -67,7 +65,7 @@ class ViewQuery {
     if (this.table.sources.length > 1) outputs.push(own('_source_table'));
     const isLatest = this.#has('elements')
       ? `_row_role = 'element' AND _position = max(CASE WHEN ${IS_LISTING} THEN _position END) ${window}`
-      : `_op <> 'delete' AND row_number() OVER (PARTITION BY ${this.#byKey} ORDER BY _position DESC, _event_id DESC) = 1`;
+      : `_op NOT IN ('delete', 'truncate') AND row_number() OVER (PARTITION BY ${this.#byKey} ORDER BY _position DESC, _event_id DESC) = 1`;
     const isLive = this.#has('truncates') ? `tailrace_cut IS NULL AND ${isLatest}` : isLatest;
     const merged = select([...outputs.map(aliased), `${isLive} AS tailrace_live`], this.#last);
     const names = outputs.map(({ name }) => quoteName(name));
@@ -121,7 +119,10 @@ class ViewQuery {
     this.#add(
       'tailrace_truncates',
       `SELECT _source_table, _position, _event_time, ${previous} AS previous
-FROM tailrace_changes WHERE _op = 'truncate'`,
+FROM (
+  SELECT _source_table, min(_position) AS _position, min(_event_time) AS _event_time
+  FROM ${this.engine.relation} WHERE _op = 'truncate' GROUP BY _source_table, _event_id
+) AS truncates`,
     );
     this.#add(
       'tailrace_cut_changes',
@@ -172,7 +173,8 @@ ON a.life = c.tailrace_life`,
     const isFixed = this.key?.includes(column.field) && !this.#has('moves');
     if (isFixed || !this.#has('partial')) return undefined;
     const value = `CASE WHEN _op <> 'delete' OR _row_role = 'emptied' THEN ${quoteName(column.field)} END`;
-    return `${this.engine.maxBy}(${value}, ${this.#setAt(column)}) ${window}`;
+    // DuckDB's max_by passes over a null, but not over an array that holds one.
+    return `(max_by(ARRAY[${value}], ${this.#setAt(column)}) ${window})[1]`;
   }
 
   #setAt(column: LakeColumn): string {

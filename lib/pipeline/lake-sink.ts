@@ -13,7 +13,6 @@ import { covering, type LakeTable, noKeyNotice, sourceName } from '../lake/table
 import { TableCache } from '../lake/table-cache.js';
 import { compile, type Projection } from '../mapping/compile.js';
 import { memoizeWeakly } from '../mapping/memoize.js';
-import { proposeSchema } from '../mapping/propose.js';
 import { expandName } from '../mapping/route.js';
 import { loadHashKey } from '../mapping/secrets.js';
 import type { Mapping } from '../mapping/settings.js';
@@ -47,9 +46,8 @@ export function lakeSink(store: Store, { catalog, onNotice }: LakeSinkOptions = 
   }
 
   async function writeRoute(prefix: string, route: Route): Promise<SinkResult> {
-    const { mapping, events } = route;
+    const { mapping } = route;
     const hashKey = await loadHashKey(mapping);
-    const proposal = proposeSchema(mapping, events);
     function projectionFor(schema: Schema): Projection {
       const text = JSON.stringify(schema);
       const known = projectionsOf(mapping).get(prefix);
@@ -60,7 +58,7 @@ export function lakeSink(store: Store, { catalog, onNotice }: LakeSinkOptions = 
 
     for (let race = 0; race < MAX_SCHEMA_RACES; race++) {
       const stored = await tables.read(prefix);
-      const plan = new LakePlan(stored.table, route, proposal, projectionFor);
+      const plan = new LakePlan(stored.table, route, projectionFor);
       const { rows, result } = gather(plan, route);
       const { days, source, features } = rows;
       if (days.size === 0) return result;

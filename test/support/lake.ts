@@ -1,0 +1,69 @@
+import { folderStore } from '../../lib/io/folder-store.js';
+import { duckdbViews } from '../../lib/lake/duckdb-views.js';
+import { listTables } from '../../lib/lake/table.js';
+import { parseMappings } from '../../lib/mapping/load.js';
+import { DecodedBatch } from '../../lib/pipeline/deliver.js';
+import { type LakeSinkOptions, lakeSink } from '../../lib/pipeline/lake-sink.js';
+import { writeEvents } from '../../lib/pipeline/routing.js';
+import { dynamoRecord, kinesisRecord } from '../../lib/testing/events.js';
+import { duckdb, scratchFolder } from './duckdb.js';
+
+/** Noon on 2024-03-01, in epoch seconds. */
+export const NOON = Date.UTC(2024, 2, 1, 12) / 1000;
+
+export const mappingsOf = (...settings) =>
+  parseMappings(
+    JSON.stringify(settings.map((each) => ({ name: 'orders', source: 'orders', parquet: {}, ...each }))),
+    'test',
+  );
+
+export const write = (sink, mappings, records) =>
+  writeEvents(new DecodedBatch(records).events, mappings, sink);
+
+/** A DynamoDB change to the item `id`. No `item` is a delete. */
+export function itemChange(sequence, id, item?, more = {}) {
+  const op = item ? 'update' : 'delete';
+  return dynamoRecord({
+    table: 'orders',
+    op,
+    keys: { id },
+    newImage: item,
+    sequence,
+    time: NOON + sequence,
+    ...more,
+  });
+}
+
+/** A GoldenGate change, whose updates hold only some columns. */
+export function trailChange(sequence, op_type, images, more = {}) {
+  const op_ts = new Date((NOON + sequence) * 1000).toISOString();
+  const message = { table: 'shop.orders', op_type, op_ts, pos: String(sequence), primary_keys: ['id'] };
+  return kinesisRecord({ ...message, ...images, ...more });
+}
+
+/** A lake in a folder that lasts until the test ends. */
+export function testLake(settings = {}, options: LakeSinkOptions = {}) {
+  const store = folderStore(scratchFolder());
+  const mappings = mappingsOf(settings);
+  const notices: string[] = [];
+  const sink = lakeSink(store, { onNotice: (notice) => notices.push(notice), ...options });
+  const views = async () =>
+    duckdbViews(store.location, await listTables(store))
+      .map(({ sql }) => sql)
+      .join('\n');
+  return {
+    store,
+    sink,
+    mappings,
+    notices,
+    views,
+    tables: () => listTables(store),
+    write: (...records) => write(sink, mappings, records),
+    query: async (sql: string) => duckdb(`${await views()}\n${sql}`),
+    async files() {
+      const keys: string[] = [];
+      for await (const { key } of store.list('')) if (!key.startsWith('_tailrace/')) keys.push(key);
+      return keys;
+    },
+  };
+}
