@@ -49,7 +49,8 @@ function streamOf(arn: unknown, keys: object): { table: SourceTable; era: number
     throw new BadRecord('the DynamoDB record has no eventSourceARN to name its table; add it');
   }
   const { name, era } = parseTableArn(arn);
-  latest = { arn, table: dynamoTable(name, names), era };
+  const table = dynamoTable(name, names);
+  latest = { arn, table: name === arn ? { ...table, anonymous: true } : table, era };
   return latest;
 }
 
@@ -75,6 +76,7 @@ export function decodeDynamoStream(record: DynamoRecord): WAEvent {
     era,
     offset: BY_POSITION + sortable(change.SequenceNumber),
     time,
+    timeIsCommit: time !== undefined,
     expired: isExpiry(record),
     details: () => detailsOf(record),
   });
@@ -94,7 +96,7 @@ export function decodeDynamoMessage(message: Struct, delivery: Delivery): WAEven
     op,
     image: imageOf(record, op, 2),
     beforeImage: op === 'update' && change.OldImage ? fromItem(change.OldImage, 2) : undefined,
-    ...place({ time: creationTime(count), serial: '' }, delivery),
+    ...place({ time: creationTime(count), committed: true, serial: '' }, delivery),
     expired: isExpiry(record),
     details: () => detailsOf(record),
   });

@@ -30,6 +30,8 @@ export interface SourceTable {
   readonly types?: ReadonlyMap<string, Type>;
   /** The wire gave no column names, so the images are keyed "0", "1" and so on. */
   readonly positional?: boolean;
+  /** The record did not name its table, and `name` is what stood in the name's place. */
+  readonly anonymous?: boolean;
 }
 
 export interface EventFields {

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { StreamRecord } from '../decode/record.js';
 import { digest } from '../event/digest.js';
-import { SetupError } from '../event/errors.js';
+import { Outage, SetupError } from '../event/errors.js';
 import type { Store } from '../io/store.js';
 import type { Sink } from './sink.js';
 
@@ -56,7 +56,9 @@ export class Quarantine {
   }
 
   async write({ key, sink, entries }: Parcel): Promise<string> {
-    await this.store.put(key, JSON.stringify({ version: FORMAT_VERSION, sink, entries }));
+    await this.store.put(key, JSON.stringify({ version: FORMAT_VERSION, sink, entries })).catch((error: Error) => {
+      throw new Outage(`cannot write to the quarantine at ${this.store.location} (${error.name}); check that it exists and may be written`);
+    });
     return key;
   }
 

@@ -6,8 +6,8 @@ import { router } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
 import type { Rejection, Route, Sink, SinkResult } from './sink.js';
 
-const identityOf = memoizeWeakly(({ format, schema, name, key, positional }: SourceTable) =>
-  JSON.stringify([format.name, schema, name, key, positional]),
+const identityOf = memoizeWeakly(({ format, schema, name, key, positional }: SourceTable) => ({
+  text: JSON.stringify([format.name, schema, name, key, positional]),})
 );
 
 const routersOf = memoizeWeakly((mappings: readonly Mapping[]) => ({
@@ -32,7 +32,7 @@ export function routeEvents(
   const routes: Route[] = [];
   const setAside: Rejection[] = [];
   let leftOut = 0;
-  for (const own of groupBy(events, (event) => identityOf(event.table)).values()) {
+  for (const own of groupBy(events, (event) => identityOf(event.table).text).values()) {
     const { table } = own[0] as WAEvent;
     const takers = routersOf(mappings)[sink](table);
     if (!takers.length) leftOut += own.length;

@@ -27,7 +27,7 @@ export class ReplicaUnits {
     this.#isSoft = Boolean(sqlSettings(binding.mapping).softDelete);
     this.#keyIsRowIndex = layout.key.some((index) => index >= binding.mappedCount);
     // After a restart, the same rows may come from a table of another name.
-    this.#origin = binding.mapping.restartedAt.length ? 0 : originOf(source);
+    this.#origin = binding.mapping.restartedAt.length || source.anonymous ? 0 : originOf(source);
   }
 
   /** `stale` when a truncate has since removed it; undefined when it changes nothing in this table. */

@@ -1,0 +1,18 @@
+import { describe } from 'vitest';
+import type { Backend } from '../support/rig.js';
+import { anyOrder } from './any-order.js';
+import { constraints } from './constraints.js';
+import { corpus } from './corpus.js';
+import { schemaDrift } from './drift.js';
+import { faults } from './faults.js';
+import { sinkOptions } from './options.js';
+
+/** What every engine must do, through the built handler and the local Data API. */
+export function conformance(backend: Backend) {
+  describe('any order', () => anyOrder(backend));
+  describe('options', () => sinkOptions(backend));
+  describe('schema drift', () => schemaDrift(backend));
+  describe('constraints', () => constraints(backend));
+  describe('faults', () => faults(backend));
+  describe('outside material', () => corpus(backend));
+}
