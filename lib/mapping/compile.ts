@@ -129,8 +129,9 @@ export class Projection {
     const { slots } = this.layout;
     const { isExcluded, isConsumed } = columnRulesOf(this.mapping);
     if (this.masker.covering(sourceColumn)?.mask.method === 'drop') return [];
-    const targets = slots.filter(({ index }) =>
-      this.sourcesOf(index).some((name) => fold(name) === fold(sourceColumn)),
+    const isSource = (name: string) => fold(name) === fold(sourceColumn);
+    const targets = slots.filter(
+      ({ index, reads }) => reads.some(isSource) || this.sourcesOf(index).some(isSource),
     );
     const isRest = targets.length === 0 && !isExcluded(sourceColumn) && !isConsumed(sourceColumn);
     return (isRest ? slots.filter((slot) => slot.isRest) : targets).map(({ index }) => index);

@@ -99,8 +99,7 @@ function pathsReadBy(mapping: Mapping): string[] | undefined {
 
 function* sqlConflicts(sql: SqlSettings): Iterable<string> {
   const isLog = sql.mode === 'log';
-  if (sql.operationColumn && !isLog)
-    yield 'sql.operationColumn: is for log mode; set mode: log, or remove it';
+
   if (sql.softDelete && isLog)
     yield 'sql.softDelete: is for replicate mode, since a log deletes nothing; remove it';
   if (sql.softDelete && !sql.softDelete.column && !sql.softDelete.timeColumn) {

@@ -58,15 +58,20 @@ function checkNodes(document: Document): void {
     Map(_, { items }) {
       const seen = new Set<string>();
       for (const name of items.map(({ key }) => String(key))) {
+        if (/^\d+\)>*$/.test(name))
+          throw new Error('a comma splits a type inside { }; quote it, as in "decimal(38,5)"');
         if (seen.has(name)) throw new Error(`"${name}" is set twice; remove one`);
         seen.add(name);
       }
     },
     Scalar(_, node) {
-      // A number that a double would alter is kept as text, which every numeric type reads exactly.
       if (typeof node.value !== 'number' || !node.source) return;
-      if (!Number.isFinite(node.value) || node.source.replace(/\D/g, '').length > 15)
-        node.value = node.source;
+      // A number that a double would alter is kept as text, which every numeric type reads exactly.
+      const isAltered =
+        !Number.isFinite(node.value) ||
+        /^0\d/.test(node.source) ||
+        node.source.replace(/\D/g, '').length > 15;
+      if (isAltered) node.value = node.source;
     },
   });
 }

@@ -28,6 +28,8 @@ const nameTemplate = z._default(
   '${table}',
 );
 
+const tablePattern = accepted(text, (name) => name === name.trim(), 'remove the spaces around it');
+
 const instant = accepted(
   text,
   (time) => Temporal.parse(time)?.kind === 'timestamp',
@@ -124,8 +126,11 @@ const absent = z.pipe(
 
 export const mappingSettings = group({
   name: about("The mapping's name, which is also its parameter's.", mappingName),
-  source: about('A table name or a glob.', text),
-  excludeSources: about('Tables, or globs, that source must not take.', z._default(names, [])),
+  source: about('A table name or a glob.', tablePattern),
+  excludeSources: about(
+    'Tables, or globs, that source must not take.',
+    z._default(z.array(tablePattern), []),
+  ),
   sourceColumns: about('Names and order for a source that sends none.', z.optional(names)),
   absent: about('What an update means by leaving a column out.', z.optional(absent)),
   keyTemplates: about(

@@ -9,6 +9,8 @@ export function validateMapping(input: unknown, origin = 'mapping'): Mapping {
   const result = mappingSettings.safeParse(input, { error: explain });
   if (!result.success) throw failure(origin, problemsOf(result.error.issues, []));
   const { data } = result;
+  // A replica has no operation to record. The setting may stay in the file, for when the mode changes.
+  if (data.sql?.mode === 'replicate') delete data.sql.operationColumn;
   const mapping = { ...data, otherColumns: data.otherColumns ?? (data.columns ? 'ignore' : 'match') };
   const conflicts = [...conflictsIn(mapping)];
   if (conflicts.length > 0) throw failure(origin, conflicts);

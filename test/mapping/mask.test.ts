@@ -3,7 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { Decimal } from '../../lib/event/decimal.js';
 import { BadRecord, SetupError } from '../../lib/event/errors.js';
 import { Json } from '../../lib/event/value.js';
-import { insert, mappingOf, project, ROWS, remove, texts, update } from './support.js';
+import { insert, mappingOf, PARTIAL, project, ROWS, remove, texts, update } from './support.js';
 
 const hashKey = Buffer.from('a key of more than sixteen bytes');
 const token = (text) => createHmac('sha256', hashKey).update(text).digest('hex');
@@ -111,6 +111,19 @@ describe('reach', () => {
       ['email'],
     );
     expect(projection.apply(insert({ PK: 'USER#x' })).row).toEqual([token('x'), token('USER#x')]);
+  });
+
+  it('does not take a dropped column for an unchanged one', () => {
+    const projection = project({ mask: { pin: 'drop' }, columns: { id: 'id', all: { expr: 'DATA(x)' } } }, [
+      'id',
+      'all json',
+    ]);
+    expect(projection.apply(update(undefined, { id: 'a', pin: 1 }, { table: PARTIAL })).row[1].text).toBe(
+      '{"id":"a"}',
+    );
+    expect(projection.apply(update({ n: 1 }, { id: 'a', pin: 1 }, { table: PARTIAL })).unchanged).toEqual([
+      1,
+    ]);
   });
 
   it('filters on the real value', () => {

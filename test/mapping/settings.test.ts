@@ -47,6 +47,10 @@ describe('validation', () => {
     });
   });
 
+  it("ignores log mode's settings in replicate mode", () => {
+    expect(mappingOf({ sql: { operationColumn: 'op', logPreviousValues: true } })).toEqual(mappingOf());
+  });
+
   it('reports every problem of every mapping, with the nearest name', () => {
     const text =
       '- { name: a, sorce: T, sql: { tabel: t, mode: logg }, columns: { p: { typ: int } } }\n- { name: b, source: 5, sql: {} }';
@@ -101,6 +105,7 @@ describe('files', () => {
   it.each([
     ['', /holds no mapping/],
     ['name: [', /f: cannot be read as YAML or JSON: .*line 1/],
+    ['a: { type: decimal(38,5) }', /quote it/],
     ['source: *', /quote any text that starts with \*/],
     [`${MINIMAL}source: U`, /"source" is set twice/],
     [`${MINIMAL}---\n${MINIMAL}`, /two mappings are named "m"/],

@@ -33,13 +33,10 @@ const wholeRow = (usage: string, read: (scope: Scope) => Struct | null | undefin
   build: (args) => (args.length === 0 ? { type: JSON_TYPE, evaluate: read } : undefined),
 });
 
-const lacksColumns = (scope: Scope) =>
-  scope.hasGaps && scope.columns.some((name) => scope.read(name) === undefined);
-
 export const EVENT_FUNCTIONS: Record<string, EventFunction> = {
-  DATA: wholeRow('DATA(x)', (scope) => (lacksColumns(scope) ? undefined : DATA(eventOf(scope)))),
+  DATA: wholeRow('DATA(x)', (scope) => (scope.lacksColumns ? undefined : DATA(eventOf(scope)))),
   DATAORDERED: wholeRow('DATAORDERED(x)', (scope) =>
-    lacksColumns(scope) ? undefined : DATAORDERED(eventOf(scope), scope.columns),
+    scope.lacksColumns ? undefined : DATAORDERED(eventOf(scope), scope.columns),
   ),
   BEFORE: wholeRow('BEFORE(x)', (scope) => BEFORE(eventOf(scope))),
   META: {

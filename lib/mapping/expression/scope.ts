@@ -57,6 +57,12 @@ export class Scope {
     return this.isPartial || Boolean(this.event?.fields.unchanged?.length);
   }
 
+  /** Whether some column is known to be among the gaps. One that a mask dropped is not. */
+  get lacksColumns(): boolean {
+    const sent = (this.image === this.event?.image && this.numbered?.image) || this.image;
+    return this.hasGaps && this.columns.some((name) => !Object.hasOwn(sent, name) && this.isUnknown(name));
+  }
+
   /** Whether a column, if the image lacks it, is unknown. */
   isUnknown(name: string): boolean {
     return (
