@@ -1,10 +1,12 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
+import { compactCommand } from './compact.js';
 import { convertCommand } from './convert.js';
 import { mappingsCommand } from './mappings.js';
 import { warn } from './output.js';
+import { viewsCommand } from './views.js';
 
-const commands: (() => Command)[] = [mappingsCommand, convertCommand];
+const commands: (() => Command)[] = [mappingsCommand, convertCommand, compactCommand, viewsCommand];
 
 const program = new Command('tailrace').description(
   'Keeps Aurora tables and a Parquet lake in step with DynamoDB or a CDC feed on Kinesis.',

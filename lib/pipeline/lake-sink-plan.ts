@@ -7,12 +7,10 @@ import type { SourceTable, WAEvent } from '../event/wa-event.js';
 import { type LakeTable, withColumns } from '../lake/table.js';
 import { matchName, type Projection } from '../mapping/compile.js';
 import { fold } from '../mapping/names.js';
-import { proposeSchema } from '../mapping/propose.js';
 import { selectorOf } from '../mapping/select.js';
 import type { Mapping } from '../mapping/settings.js';
+import { MAX_COLUMNS, proposalFor } from './lake-sink-proposal.js';
 import type { Route } from './sink.js';
-
-const MAX_COLUMNS = 1000;
 
 /** How one route's events fit a prefix: what its table must gain, and which events it cannot take. */
 export class LakePlan {
@@ -32,11 +30,11 @@ export class LakePlan {
     const { mapping, table: source } = route;
     this.#mapping = mapping;
     this.#source = source;
-    const { proposal, refused } = propose(route);
+    const proposal = proposalFor(route);
     const storedName = namerFor(stored, route, proposal);
     const added = proposal.columns.filter(({ name }) => storedName(name) === undefined);
     const excess = added.splice(MAX_COLUMNS - stored.columns.length).map(({ name }) => name);
-    this.#overflow = [...excess, ...refused.filter((name) => storedName(name) === undefined)];
+    this.#overflow = [...excess, ...proposal.refused.filter((name) => storedName(name) === undefined)];
     const table = added.length > 0 ? withColumns(stored, added) : stored;
     const indexOf = (name: string) => table.columns.findIndex((column) => column.name === name);
     for (const { name, type } of proposal.columns) {
@@ -138,18 +136,6 @@ export class LakePlan {
       );
     }
   }
-}
-
-/** An item that is too wide by itself must not use up the room for its neighbours' columns. */
-function propose({ mapping, events }: Route): { proposal: Schema; refused: string[] } {
-  const whole = proposeSchema(mapping, events);
-  if (whole.columns.length <= MAX_COLUMNS) return { proposal: whole, refused: [] };
-  const proposal = proposeSchema(
-    mapping,
-    events.filter((event) => event.columns.length <= MAX_COLUMNS),
-  );
-  const kept = new Set(proposal.columns.map(({ name }) => name));
-  return { proposal, refused: whole.columns.map(({ name }) => name).filter((name) => !kept.has(name)) };
 }
 
 /** Finds the stored column that a proposed one is. Two spellings are two columns where both are in use. */

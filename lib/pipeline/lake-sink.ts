@@ -17,6 +17,7 @@ import { expandName } from '../mapping/route.js';
 import { loadHashKey } from '../mapping/secrets.js';
 import type { Mapping } from '../mapping/settings.js';
 import { LakePlan } from './lake-sink-plan.js';
+import { updatesArePartial } from './lake-sink-proposal.js';
 import type { Rejection, Route, Sink, SinkResult } from './sink.js';
 
 export interface LakeSinkOptions {
@@ -114,10 +115,11 @@ function checkSharing(prefix: string, routes: readonly Route[]): void {
   }
 }
 
-function gather(plan: LakePlan, { mapping, table, events }: Route) {
+function gather(plan: LakePlan, route: Route) {
+  const { mapping, table, events } = route;
   const rows = new ChangeRows(plan.table, sourceName(plan.table, table), {
     explodes: mapping.explode !== undefined,
-    updatesArePartial: (mapping.absent ?? table.format.absent) === 'unchanged',
+    updatesArePartial: updatesArePartial(route),
   });
   const result = { applied: 0, stale: 0, leftOut: 0, rejected: [] as Rejection[] };
   for (const event of events) {

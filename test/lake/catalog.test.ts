@@ -142,7 +142,7 @@ describe('the Glue catalog', () => {
     await lake.write(...history(1, true).inOrder);
     for (const view of ['orders_current', 'orders_history']) {
       const { originalSql, columns } = definitionOf(view);
-      const sql = originalSql.replace('"lake".', '');
+      const sql = originalSql.replaceAll('"lake".', '');
       const rows = await lake.query(`FROM (${sql}) ORDER BY ALL`);
       expect(rows).toEqual(await lake.query(`FROM ${view} ORDER BY ALL`));
       expect(Object.keys(rows[0])).toEqual(columns.map((column) => column.name));
