@@ -40,8 +40,10 @@ describe('inferring types', () => {
   });
 
   it('takes the last row into account', async () => {
-    const stream = read(`id,v\n${'1,7\n'.repeat(50_000)}2,n/a`);
+    const notices = new Set();
+    const stream = read(`id,v\n${'1,7\n'.repeat(50_000)}2,n/a`, { onNotice: (each) => notices.add(each) });
     expect(await typeNames(stream)).toEqual({ id: 'int', v: 'string' });
+    expect([...notices]).toEqual([expect.stringMatching(/"v" was kept as text.*line 50002/)]);
     expect(await textRows(stream.drop(49_999))).toEqual([
       ['1', '7'],
       ['2', 'n/a'],
@@ -71,6 +73,7 @@ describe('files as spreadsheets save them', () => {
   it.each([
     ['a byte-order mark', `\ufeff${clean}`],
     ['semicolons', clean.replaceAll(',', ';')],
+    ['a space after each comma', clean.replaceAll(',', ', ')],
     ['tabs', clean.replaceAll(',', '\t')],
     ['a sep= line', `sep=:\r\n${clean.replaceAll(',', ':')}`],
     ['CRLF', clean.replaceAll('\n', '\r\n')],
@@ -97,6 +100,7 @@ describe('files as spreadsheets save them', () => {
 
   it.each([
     ['', /no header/],
+    ['Who,,What\nid,name,px\n1,a,2\n', /lines 1 and 2 both look like headers/],
     ['a,a\n1,2\n', /columns 1 and 2 the same name/],
     ['a,b\n1,2\n3\n4,5\n', /line 3 has 1 of the header's 2 values/],
     ['a,b\n1,2\n3,4,5\n', /line 3 has a value in column 3/],

@@ -20,7 +20,8 @@ export interface Layout extends Dialect {
   readonly quotesAll: boolean;
 }
 
-const DELIMITERS = [',', ';', '\t', '|'];
+// Of two that read equally well, the first is taken.
+const DELIMITERS = [', ', '; ', ',', ';', '\t', '|'];
 const HINT = /^sep=(.)\r?$/im;
 
 /** Finds the layout from the start of a file. */
@@ -42,6 +43,7 @@ export function findLayout(sample: string, isWhole: boolean, options: LayoutOpti
   const at = options.headerLine ? 0 : findHeader(rows);
   const header = rows[at];
   if (!header) throw new BadRecord('no header was found; the first line must name the columns');
+  if (!options.headerLine) refuseTwoHeaders(header, rows.slice(at + 1));
   return {
     delimiter,
     newline,
@@ -54,7 +56,9 @@ export function findLayout(sample: string, isWhole: boolean, options: LayoutOpti
 
 const isFilled = (cell: string | null | undefined) => Boolean(cell?.trim());
 const filled = ({ cells }: CsvRecord) => cells.filter(isFilled).length;
-const isFigure = (cell: string | null | undefined) => /^\s*[-+$€£]?\d[\d\s.,:/TZ+-]*$/.test(cell ?? '');
+/** Looks to a person like a number, a sum of money or a date. */
+export const isFigure = (cell: string | null | undefined) =>
+  /^[-−+($€£\s]{0,4}\d[\d\s.,:/TZ+)%€-]*$/.test(cell ?? '');
 
 /** Rises with the rows that share the first wide row's width, then with that width. */
 function score(rows: readonly CsvRecord[]): number {
@@ -83,6 +87,17 @@ function findHeader(rows: readonly CsvRecord[]): number {
   throw new BadRecord(
     `line ${first.line} has one value and line ${header.line} has ${filled(header)}, so either could be the header; set the header line`,
   );
+}
+
+/** Merged cells above the real names leave gaps in their row. */
+function refuseTwoHeaders(header: CsvRecord, rows: readonly CsvRecord[]): void {
+  const [next, ...body] = rows;
+  const hasGaps = header.cells.some(
+    (cell, index) => index > 0 && !isFilled(cell) && isFilled(next?.cells[index]),
+  );
+  if (hasGaps && next && !next.cells.some(isFigure) && body.some((row) => row.cells.some(isFigure))) {
+    throw new BadRecord(`lines ${header.line} and ${next.line} both look like headers; set the header line`);
+  }
 }
 
 function namesOf(header: CsvRecord, rows: readonly CsvRecord[]): (string | null)[] {

@@ -3,7 +3,7 @@ import type { Column, Type } from '../../event/schema.js';
 import { type InferenceOptions, TypeGuess, withTypes } from '../infer.js';
 import { mapBatches, type RowSet, rowFitter } from '../row-set.js';
 import { FILE_CONVENTIONS, type TextSource } from '../text.js';
-import { findLayout, type Layout, type LayoutOptions } from './layout.js';
+import { findLayout, isFigure, type Layout, type LayoutOptions } from './layout.js';
 import { type CsvRecord, readRecords } from './records.js';
 
 export interface CsvReadOptions extends LayoutOptions, InferenceOptions {
@@ -16,6 +16,7 @@ export interface CsvReadOptions extends LayoutOptions, InferenceOptions {
 }
 
 const SAMPLE_LENGTH = 1 << 16;
+const FIRST_ROWS = 100;
 const COMMA_NUMBER = /^-?\d+,\d+$/;
 const NUMERIC_KINDS: readonly Type['kind'][] = ['int', 'long', 'float', 'double', 'decimal'];
 
@@ -34,7 +35,7 @@ export async function readCsv(open: TextSource, options: CsvReadOptions = {}): P
   const isDeclared = options.infer === false || options.types?.size === names.length;
   const { columns, rowCount } = isDeclared
     ? { columns: asText, rowCount: undefined }
-    : await inferColumns(names, rows(), { ...options, delimiter: layout.delimiter });
+    : await inferColumns(names, rows(), options);
 
   const fit = rowFitter(columns, FILE_CONVENTIONS);
   const respellings = columns.map(({ type }) => respelling(type, layout, options));
@@ -84,30 +85,47 @@ function tableRows({ headerLine, names, quotesAll }: Layout): (records: CsvRecor
 async function inferColumns(
   names: readonly string[],
   batches: AsyncIterable<CsvRecord[]>,
-  { types, delimiter, decimalComma, onScan, onNotice }: CsvReadOptions,
+  { types, decimalComma, onScan, onNotice }: CsvReadOptions,
 ): Promise<{ columns: Column[]; rowCount: number }> {
-  const guesses = names.map((name) => ({ name, guess: new TypeGuess(), withCommas: new TypeGuess() }));
-  const mayHaveCommas = decimalComma || delimiter !== ',';
+  const guesses = names.map(() => new TypeGuess());
+  const turnedText = new Map<number, CsvRecord>();
+  const firstRows: CsvRecord[] = [];
   let rowCount = 0;
   for await (const batch of batches) {
-    guesses.forEach(({ guess, withCommas }, index) => {
-      for (const { cells } of batch) {
+    guesses.forEach((guess, index) => {
+      if (guess.isText) return;
+      const culprit = batch.find(({ cells }) => {
         const text = cells[index];
-        if (!text) continue;
-        if (!decimalComma) guess.seeText(text);
-        if (mayHaveCommas && !withCommas.isText) withCommas.seeText(swapSeparators(text));
-      }
+        if (text) guess.seeText(decimalComma ? swapSeparators(text) : text);
+        return guess.isText;
+      });
+      if (culprit) turnedText.set(index, culprit);
     });
+    firstRows.push(...batch.slice(0, FIRST_ROWS - firstRows.length));
     rowCount += batch.length;
     onScan?.(rowCount);
   }
-  const columns = guesses.map(({ name, guess, withCommas }) => {
-    if (mayHaveCommas && guess.isText && !withCommas.isText && !types?.has(name)) {
-      onNotice?.(`column "${name}" was kept as text; if its commas are decimal points, set decimal comma`);
-    }
-    return { name, type: (decimalComma ? withCommas : guess).type };
-  });
+  const columns = guesses.map(({ type }, index) => ({ name: names[index] as string, type }));
+  for (const [index, culprit] of turnedText) {
+    const name = names[index] as string;
+    const why = !types?.has(name) && whyText(index, culprit, firstRows);
+    if (why) onNotice?.(`column "${name}" was kept as text, because ${why}`);
+  }
   return { columns: withTypes(columns, types), rowCount };
+}
+
+/** For a column that a reader would take for numbers or dates. Codes such as 0916 are no surprise. */
+function whyText(
+  index: number,
+  { line, cells }: CsvRecord,
+  firstRows: readonly CsvRecord[],
+): string | undefined {
+  const values = firstRows.map((row) => row.cells[index]).filter(Boolean);
+  const text = cells[index] ?? '';
+  if (2 * values.filter(isFigure).length <= values.length || /^\d+$/.test(text)) return undefined;
+  if (COMMA_NUMBER.test(text))
+    return `line ${line} has a comma in it; if that is a decimal point, set decimal comma`;
+  return `no number or date type holds line ${line} as it is written; mend it, or declare the type`;
 }
 
 /** Where the comma is the decimal point, `1.234` is not a number that we can be sure of. */

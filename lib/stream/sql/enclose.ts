@@ -22,6 +22,7 @@ class Savepoints implements Database {
   /** The failure that took the real transaction with it, as a MySQL deadlock does. */
   lostTo: unknown;
   #lastFailure: unknown;
+  #turn = Promise.resolve();
 
   constructor(
     readonly database: Database,
@@ -38,13 +39,23 @@ class Savepoints implements Database {
 
   query: Session['query'] = (statement) => inTransaction(this, (session) => session.query(statement));
 
+  /** Savepoints cannot overlap, so each waits for the one before to end. */
   async begin() {
-    await this.#control('SAVEPOINT');
+    const earlier = this.#turn;
+    let end = () => {};
+    this.#turn = new Promise((resolve) => {
+      end = resolve;
+    });
+    await earlier;
+    await this.#control('SAVEPOINT').catch((error) => {
+      end();
+      throw error;
+    });
     return {
       engine: this.engine,
       query: this.#send,
-      commit: () => this.#control('RELEASE SAVEPOINT'),
-      rollback: () => this.#control('ROLLBACK TO SAVEPOINT'),
+      commit: () => this.#control('RELEASE SAVEPOINT').finally(end),
+      rollback: () => this.#control('ROLLBACK TO SAVEPOINT').finally(end),
     };
   }
 
