@@ -75,7 +75,9 @@ export async function readParquet(
       for (const range of scan.ranges) {
         const group = await Promise.all(
           columns.map((column) => scan.readColumn({ column: safeName(column.name), ...range })),
-        );
+        ).catch((cause: Error) => {
+          throw new Error(`cannot read ${name}: ${cause.message}`, { cause });
+        });
         const length = range.rowEnd - range.rowStart;
         for (let start = 0; start < length; start += BATCH_ROWS) {
           const rows = Array.from({ length: Math.min(BATCH_ROWS, length - start) }, (): Value[] => []);
