@@ -68,3 +68,9 @@ it('refuses a file that is cut short, is not Avro, or holds itself', async () =>
   const linked = await encode([{ name: 'next', type: ['null', 'R'] }], [{ next: null }]);
   await expect(read(linked).count()).rejects.toThrow(/holds itself/);
 });
+
+it('reads snappy blocks, as fastavro writes them', async () => {
+  const file =
+    'T2JqAQQUYXZyby5jb2RlYwxzbmFwcHkWYXZyby5zY2hlbWGYAXsidHlwZSI6ICJyZWNvcmQiLCAibmFtZSI6ICJSIiwgImZpZWxkcyI6IFt7Im5hbWUiOiAiYSIsICJ0eXBlIjogInN0cmluZyJ9XX0AhTNFpVMDLoy6aE4RWE+cCQIqygEIkAN4/gEA/gEA/gEADQGQ7nVEhTNFpVMDLoy6aE4RWE+cCQ==';
+  expect(await textRows(read(Buffer.from(file, 'base64')))).toEqual([['x'.repeat(200)]]);
+});

@@ -1,6 +1,17 @@
 import { afterAll, describe, expect, it, vi } from 'vitest';
-import { connect, DataStream, SqlSink } from '../../lib/index.js';
-import { startLocalAws } from '../../lib/testing/index.js';
+import {
+  connect,
+  DataStream,
+  decodeRecord,
+  LiveTable,
+  SqlLogger,
+  SqlSink,
+  SqlSource,
+} from '../../lib/index.js';
+import { validateMapping } from '../../lib/mapping/validate.js';
+import { sqlSink } from '../../lib/pipeline/sql-sink.js';
+import { dynamoRecord, startLocalAws } from '../../lib/testing/index.js';
+import { scratchFile, textRows } from '../support/files.js';
 import { sqlSuite } from './sql-suite.js';
 
 describe('through the Data API', () => {
@@ -24,4 +35,30 @@ describe('through the Data API', () => {
     expect(faults).toEqual([]);
     expect(await aws.query('SELECT n FROM appended')).toEqual([{ n: 1 }, { n: 1 }]);
   });
+
+  it('says so when a row loses to one that a CDC feed wrote', async () => {
+    await aws.query('CREATE TABLE fed (id text PRIMARY KEY)');
+    const events = decodeRecord(
+      dynamoRecord({ table: 'Fed', op: 'insert', keys: { id: 'a' }, newImage: {}, sequence: 1 }),
+    );
+    const mapping = validateMapping({ name: 'fed', source: 'Fed', sql: { table: 'fed' } });
+    await sqlSink(database).write([{ mapping, table: events[0].table, events }]);
+    const rows = DataStream.fromValues({ id: 'string' }, [['a'], ['b']]);
+    await expect(rows.to(SqlSink(database, 'fed'))).rejects.toThrow(/another writer holds the key of 1/);
+    expect(await aws.query('SELECT id FROM fed')).toEqual([{ id: 'a' }]);
+  });
+});
+
+it('shares an embedded folder between a logger, a source and a sink', async () => {
+  const folder = scratchFile('db');
+  const live = new LiveTable('live', { id: 'int' });
+  await live.toDataStream().to(SqlSink(folder, 'ids', { create: true, keyColumns: ['id'] }));
+  const logger = await SqlLogger.builder(folder, 'ids').build();
+  const handle = await logger.logTable(live, { updates: true });
+  live.add([1]);
+  await handle.flush();
+  const ids = SqlSource(folder, 'ids').toDataStream();
+  await ids.map((row) => [Number(row.get('id')) + 1]).to(SqlSink(folder, 'ids'));
+  expect(await textRows(ids)).toEqual([['1'], ['2']]);
+  await logger.close();
 });
