@@ -4,9 +4,20 @@ import { compactCommand } from './compact.js';
 import { convertCommand } from './convert.js';
 import { mappingsCommand } from './mappings.js';
 import { warn } from './output.js';
+import { quarantineCommand } from './quarantine.js';
+import { redriveCommand } from './redrive.js';
+import { runCommand } from './run.js';
 import { viewsCommand } from './views.js';
 
-const commands: (() => Command)[] = [mappingsCommand, convertCommand, compactCommand, viewsCommand];
+const commands: (() => Command)[] = [
+  runCommand,
+  quarantineCommand,
+  redriveCommand,
+  mappingsCommand,
+  convertCommand,
+  compactCommand,
+  viewsCommand,
+];
 
 const program = new Command('tailrace').description(
   'Keeps Aurora tables and a Parquet lake in step with DynamoDB or a CDC feed on Kinesis.',

@@ -1,7 +1,7 @@
 import { qualifiedName, type SourceTable } from '../event/wa-event.js';
 import { memoize, memoizeWeakly } from './memoize.js';
 import type { Mapping } from './settings.js';
-import { ANY_ONE, ANY_RUN, fitsWildcards } from './wildcard.js';
+import { fitsGlob } from './wildcard.js';
 
 const EXACT = Number.MAX_SAFE_INTEGER;
 
@@ -13,12 +13,15 @@ export function router(
   mappings: readonly Mapping[],
   sink: 'sql' | 'parquet',
 ): (table: SourceTable) => Mapping[] {
-  const candidates = mappings.filter((mapping) => mapping[sink]);
+  // A mapping that hides columns wins even for a sink that it does not write, or a broader one would show them there.
+  const candidates = mappings.filter((mapping) => mapping[sink] || mapping.mask || mapping.exclude.length);
   // Decoders may make a new table object for each record, so the names are the key.
   const routesOf = memoize((_names: string): { mappings?: Mapping[] } => ({}));
   return memoizeWeakly((table) => {
     const routes = routesOf(`${table.format.exactNames}\0${table.schema}\0${table.name}`);
-    routes.mappings ??= mostSpecific(candidates.filter((mapping) => takesTable(mapping, table)));
+    routes.mappings ??= mostSpecific(candidates.filter((mapping) => takesTable(mapping, table))).filter(
+      (mapping) => mapping[sink],
+    );
     return routes.mappings;
   });
 }
@@ -37,13 +40,13 @@ export function expandName(template: string, table: Pick<SourceTable, 'schema' |
 
 function fits(glob: string, table: SourceTable): boolean {
   const spell = (name: string) => (table.format.exactNames ? name : name.toLowerCase());
-  const pattern = [...spell(glob)].map((each) => (each === '*' ? ANY_RUN : each === '?' ? ANY_ONE : each));
-  if (fitsWildcards(spell(table.name), pattern)) return true;
+  const pattern = spell(glob);
+  if (fitsGlob(spell(table.name), pattern)) return true;
   if (!glob.includes('.')) return false;
   // A schema may itself be qualified, as in SQL Server's database.schema.table.
   const parts = spell(qualifiedName(table)).split('.');
   const schemaParts = table.schema ? table.schema.split('.').length : 0;
-  return parts.some((_, from) => from < schemaParts && fitsWildcards(parts.slice(from).join('.'), pattern));
+  return parts.some((_, from) => from < schemaParts && fitsGlob(parts.slice(from).join('.'), pattern));
 }
 
 function mostSpecific(mappings: readonly Mapping[]): Mapping[] {

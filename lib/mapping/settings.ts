@@ -171,7 +171,7 @@ export const mappingSettings = group({
   ),
   onExpire: about("What DynamoDB's TTL deletes do.", z._default(z.enum(['apply', 'ignore']), 'apply')),
   restartedAt: about("When the source's positions began again.", z._default(oneOrMany(instant), [])),
-  paused: about("Hold this mapping's records in the stream.", flag(false)),
+  paused: about("Set this mapping's records aside for redrive.", flag(false)),
   sql: about('Write to a SQL table.', z.optional(shorthand(z.null(), sql, () => sql.parse({})))),
   parquet: about('Write to the lake.', z.optional(shorthand(z.null(), parquet, () => parquet.parse({})))),
 });

@@ -26,3 +26,11 @@ export function fitsWildcards(text: string, pattern: Wildcards): boolean {
   while (pattern[next] === ANY_RUN) next++;
   return next === pattern.length;
 }
+
+/** In a glob, `*` stands for any run of characters and `?` for one. */
+export function fitsGlob(text: string, glob: string): boolean {
+  return fitsWildcards(
+    text,
+    [...glob].map((each) => (each === '*' ? ANY_RUN : each === '?' ? ANY_ONE : each)),
+  );
+}

@@ -56,9 +56,13 @@ export class Quarantine {
   }
 
   async write({ key, sink, entries }: Parcel): Promise<string> {
-    await this.store.put(key, JSON.stringify({ version: FORMAT_VERSION, sink, entries })).catch((error: Error) => {
-      throw new Outage(`cannot write to the quarantine at ${this.store.location} (${error.name}); check that it exists and may be written`);
-    });
+    await this.store
+      .put(key, JSON.stringify({ version: FORMAT_VERSION, sink, entries }))
+      .catch((error: Error) => {
+        throw new Outage(
+          `cannot write to the quarantine at ${this.store.location} (${error.name}); check that it exists and may be written`,
+        );
+      });
     return key;
   }
 

@@ -7,8 +7,8 @@ import type { Mapping } from '../mapping/settings.js';
 import type { Rejection, Route, Sink, SinkResult } from './sink.js';
 
 const identityOf = memoizeWeakly(({ format, schema, name, key, positional }: SourceTable) => ({
-  text: JSON.stringify([format.name, schema, name, key, positional]),})
-);
+  text: JSON.stringify([format.name, schema, name, key, positional]),
+}));
 
 const routersOf = memoizeWeakly((mappings: readonly Mapping[]) => ({
   sql: router(mappings, 'sql'),

@@ -1,8 +1,8 @@
 import { Logger } from '@aws-lambda-powertools/logger';
 import { Metrics } from '@aws-lambda-powertools/metrics';
 import { groupBy } from '../event/collections.js';
-import { BadRecord, Outage, SetupError } from '../event/errors.js';
 import type { Problem } from './quarantine.js';
+import { safeMessage } from './safe-message.js';
 import type { Summary } from './summary.js';
 
 const MAX_REASONS_LOGGED = 20;
@@ -52,14 +52,4 @@ export class Telemetry {
     this.#metrics.addMetric('HeldBatches', 'Count', 1);
     this.#metrics.publishStoredMetrics();
   }
-}
-
-/** Only our own errors and AWS's are known to hold no row value. Of any other, just the place is told. */
-export function safeMessage(error: unknown): string {
-  if (error instanceof SetupError || error instanceof Outage || error instanceof BadRecord)
-    return error.message;
-  if (!(error instanceof Error)) return 'unexpected failure';
-  if ('$metadata' in error) return `${error.name}: ${error.message}`;
-  const frames = error.stack?.slice(error.stack.indexOf(error.message) + error.message.length) ?? '';
-  return `unexpected ${error.name}${frames}`;
 }

@@ -44,8 +44,8 @@ export interface Unit {
   readonly edit: Edit;
   /** When the key has changed, the edit that removes the old one. */
   readonly vacates?: Edit;
-  /** The columns that the new key takes over from the old one. */
-  readonly carries?: readonly number[];
+  /** The columns that the new key takes over from the old one, and the change's id. */
+  readonly carries?: { readonly columns: readonly number[]; readonly id: string };
   /** The source's commit time in epoch seconds, or 0 when it is not known. */
   readonly committedAt: number;
   /** Tells the source tables that share a target apart; 0 agrees with any. */

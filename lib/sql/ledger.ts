@@ -2,6 +2,7 @@ import type { Position } from '../event/position.js';
 
 /** The row left this key at `at`, and took the columns `carried` with it. */
 export interface Move {
+  readonly id: string;
   readonly at: Position;
   readonly to: string;
   readonly toKey: readonly string[];

@@ -46,7 +46,7 @@ export class Reduction {
   }
 
   #add(unit: Unit): void {
-    const { edit, vacates } = unit;
+    const { edit, vacates } = this.#firstSend(unit) ?? unit;
     const outcome = this.#outcome(edit.key);
     const refusal =
       this.#objection(unit, outcome.entry) ??
@@ -55,10 +55,18 @@ export class Reduction {
       this.refusals.push(refusal);
       return;
     }
-    const carried = vacates && unit.carries ? this.#takeOver(unit, vacates, unit.carries) : [];
+    const carried =
+      unit.carries && vacates && vacates === unit.vacates ? this.#takeOver(unit, vacates, unit.carries) : [];
     if (vacates) this.#apply(unit, vacates);
     if (this.#apply(unit, edit)) outcome.applied++;
     for (const patch of carried) this.#apply(unit, patch);
+  }
+
+  /** A key change that comes again keeps the position at which it was first seen, since its columns rank by that. */
+  #firstSend({ edit, vacates, carries }: Unit): Pick<Unit, 'edit' | 'vacates'> | undefined {
+    if (!vacates || !carries) return undefined;
+    const move = this.#outcome(vacates.key).entry.moves?.find(({ id }) => id === carries.id);
+    return move && { edit: { ...edit, position: move.at }, vacates: { ...vacates, position: move.at } };
   }
 
   #outcome(key: string): Outcome {
@@ -162,20 +170,20 @@ export class Reduction {
   }
 
   /** Records a key change, and returns the old row's carried columns as patches for the new key. */
-  #takeOver(unit: Unit, vacates: Edit, carries: readonly number[]): Edit[] {
+  #takeOver(unit: Unit, vacates: Edit, { id, columns }: NonNullable<Unit['carries']>): Edit[] {
     const old = this.#outcome(vacates.key);
     const { entry } = old;
     const { key, position, cells } = unit.edit;
-    if (entry.moves?.some((move) => move.at === position)) return [];
+
     const toKey = pick(cells, this.layout.key) as string[];
-    const move = { at: position, to: key, toKey, carried: pick(this.#names, carries) };
+    const move = { id, at: position, to: key, toKey, carried: pick(this.#names, columns) };
     entry.moves = [...(entry.moves ?? []), move].sort((a, b) => (a.at < b.at ? -1 : 1)).slice(-MAX_MOVES);
     old.unit = unit;
 
     const stored = this.held?.rows.get(vacates.key);
     const patches: Edit[] = [];
     let overwritten = false;
-    for (const index of carries) {
+    for (const index of columns) {
       const setAt =
         entry.patches?.get(this.#names[index] as string) ?? (entry.state === 'p' ? '' : entry.base);
       const pending = old.action === 'put' ? old.cells[index] : undefined;

@@ -44,7 +44,7 @@ async function settleLayout(
   }
 
   const moving = units.flatMap(({ vacates, carries }) => (vacates && carries ? [vacates] : []));
-  const carried = [...new Set(units.flatMap((unit) => unit.carries ?? []))];
+  const carried = [...new Set(units.flatMap((unit) => unit.carries?.columns ?? []))];
   const stored = await readCells(
     transaction,
     layout,

@@ -71,7 +71,7 @@ export function schemaDrift(backend: Backend) {
     const item = {
       id: "'; DROP TABLE t; --",
       'a"b`c': '{NULL,"\\}',
-      'x :p0 ?': ':p0 $1 ?',
+      [backend === 'mysql' ? 'x y' : 'x :p0 ?']: ':p0 $1 ?',
       $1: 'NULL',
       c0: '',
       n: ' padded ',

@@ -55,10 +55,10 @@ export class ReplicaUnits {
     }
     if (!edit) return undefined;
     if (!vacates || !kept?.length || this.layout.childKey) return this.unit(change, edit, vacates);
-    return this.unit(change, { ...edit, kind: 'put' }, vacates, kept);
+    return this.unit(change, { ...edit, kind: 'put' }, vacates, { columns: kept, id: change.id() });
   }
 
-  unit({ event }: Removal, edit: Edit, vacates?: Edit, carries?: readonly number[]): Unit {
+  unit({ event }: Removal, edit: Edit, vacates?: Edit, carries?: Unit['carries']): Unit {
     const committedAt = event.fields.timeIsCommit ? (event.time?.seconds ?? 0) : 0;
     const origin = event.op === 'snapshot' ? 0 : this.#origin;
     return { event, layout: this.layout, edit, vacates, carries, committedAt, origin };

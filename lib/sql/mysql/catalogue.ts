@@ -23,18 +23,20 @@ async function describeTable(session: Session, table: Required<TableName>): Prom
   const [[print, referenced, triggers] = []] = await session.query(sql`SELECT ${fingerprint(table)},
     (SELECT COUNT(*) FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = ${schema} AND REFERENCED_TABLE_NAME = ${name}),
     (SELECT COUNT(*) FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ${schema} AND EVENT_OBJECT_TABLE = ${name})`);
-  const [columns, indexes, references, checks] = await Promise.all([
-    session.query(sql`SELECT ${texts('COLUMN_NAME', 'DATA_TYPE', 'COLUMN_TYPE', 'CHARACTER_MAXIMUM_LENGTH', 'CHARACTER_OCTET_LENGTH', 'CHARACTER_SET_NAME', 'COLLATION_NAME', 'IS_NULLABLE', 'COLUMN_DEFAULT', 'EXTRA')}
-      FROM information_schema.COLUMNS WHERE ${isTable(table)} ORDER BY ORDINAL_POSITION`),
-    session.query(sql`SELECT ${texts('INDEX_NAME', 'COLUMN_NAME')} FROM information_schema.STATISTICS
-      WHERE ${isTable(table)} AND NON_UNIQUE = 0 AND COLUMN_NAME IS NOT NULL ORDER BY SEQ_IN_INDEX`),
-    session.query(sql`SELECT ${texts('k.CONSTRAINT_NAME', 'COLUMN_NAME', 'REFERENCED_TABLE_SCHEMA', 'k.REFERENCED_TABLE_NAME', 'REFERENCED_COLUMN_NAME', 'DELETE_RULE')}
+  const columns =
+    await session.query(sql`SELECT ${texts('COLUMN_NAME', 'DATA_TYPE', 'COLUMN_TYPE', 'CHARACTER_MAXIMUM_LENGTH', 'CHARACTER_OCTET_LENGTH', 'CHARACTER_SET_NAME', 'COLLATION_NAME', 'IS_NULLABLE', 'COLUMN_DEFAULT', 'EXTRA')}
+      FROM information_schema.COLUMNS WHERE ${isTable(table)} ORDER BY ORDINAL_POSITION`);
+  const indexes =
+    await session.query(sql`SELECT ${texts('INDEX_NAME', 'COLUMN_NAME')} FROM information_schema.STATISTICS
+      WHERE ${isTable(table)} AND NON_UNIQUE = 0 AND COLUMN_NAME IS NOT NULL ORDER BY SEQ_IN_INDEX`);
+  const references =
+    await session.query(sql`SELECT ${texts('k.CONSTRAINT_NAME', 'COLUMN_NAME', 'REFERENCED_TABLE_SCHEMA', 'k.REFERENCED_TABLE_NAME', 'REFERENCED_COLUMN_NAME', 'DELETE_RULE')}
       FROM information_schema.KEY_COLUMN_USAGE k JOIN information_schema.REFERENTIAL_CONSTRAINTS c ON c.CONSTRAINT_NAME = k.CONSTRAINT_NAME
       WHERE k.TABLE_SCHEMA = ${schema} AND k.TABLE_NAME = ${name} AND c.CONSTRAINT_SCHEMA = ${schema} AND c.TABLE_NAME = ${name}
-        AND REFERENCED_COLUMN_NAME IS NOT NULL ORDER BY ORDINAL_POSITION`),
-    session.query(sql`SELECT ${texts('CHECK_CLAUSE')} FROM information_schema.CHECK_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = ${schema}
-      AND CONSTRAINT_NAME IN (SELECT CONSTRAINT_NAME FROM information_schema.TABLE_CONSTRAINTS WHERE ${isTable(table)})`),
-  ]);
+        AND REFERENCED_COLUMN_NAME IS NOT NULL ORDER BY ORDINAL_POSITION`);
+  const checks =
+    await session.query(sql`SELECT ${texts('CHECK_CLAUSE')} FROM information_schema.CHECK_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = ${schema}
+      AND CONSTRAINT_NAME IN (SELECT CONSTRAINT_NAME FROM information_schema.TABLE_CONSTRAINTS WHERE ${isTable(table)})`);
   const uniques = new Map(
     [...groupBy(indexes, ([index]) => index)].map(([index, rows]) => [index, cells(rows, 1)]),
   );
@@ -101,9 +103,11 @@ export const catalogue: Catalogue = {
     const found =
       await session.query(sql`SELECT ${texts('TABLE_SCHEMA', 'TABLE_NAME')} FROM information_schema.TABLES
       WHERE TABLE_SCHEMA = ${schema ?? raw('DATABASE()')} AND LOWER(TABLE_NAME) = LOWER(${name})`);
-    return Promise.all(
-      found.map(([schema, name]) => describeTable(session, { schema: schema ?? '', name: name ?? '' })),
-    );
+    const tables: Table[] = [];
+    // A transaction takes one call at a time.
+    for (const [schema, name] of found)
+      tables.push(await describeTable(session, { schema: schema ?? '', name: name ?? '' }));
+    return tables;
   },
   fingerprint,
 };

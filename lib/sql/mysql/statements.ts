@@ -73,7 +73,10 @@ export function stepStatements(layout: Layout, step: Step): Statement[] {
   const around = (before: string, after: string) => sql`${raw(before)} ${rows} ${raw(after)}`;
   const joined = `STRAIGHT_JOIN ${table} t ON ${match}`;
   const set = assignments('t.');
-  const insert = `${syntax.pinned('INSERT')} INTO ${table} (${names.join(', ')}) SELECT ${values.join(', ')} FROM`;
+  // Leaving a required column out fails even when no row is inserted; a null fails only when one is.
+  const lacking = lackingColumns(layout, step).map(({ name }) => syntax.quote(name));
+  const insert = `${syntax.pinned('INSERT')} INTO ${table} (${[...names, ...lacking].join(', ')})
+    SELECT ${[...values, ...lacking.map(() => 'NULL')].join(', ')} FROM`;
   const update = () => (set ? [around(syntax.pinned('UPDATE'), `${joined} SET ${set}`)] : []);
   const fill = () => around(insert, `WHERE NOT EXISTS (SELECT 1 FROM ${table} t WHERE ${match})`);
   const remove = () => around(`${syntax.pinned('DELETE')} t FROM`, joined);
@@ -106,14 +109,19 @@ function unlessKept({ columns, childKey = [], target }: Layout, { kept = [] }: S
 }
 
 /** An upsert needs a unique key, and a row that could be inserted even when it will not be. */
-function canUpsert({ columns, target }: Layout, step: Step): boolean {
+function canUpsert(layout: Layout, step: Step): boolean {
+  const { columns, target } = layout;
   const key = pick(columns, step.key).map((column) => column.name);
   const isKey = (unique: readonly string[]) =>
     unique.length === key.length && unique.every((name) => key.includes(name));
-  const isComplete = columns.every(
-    (column, index) => !column.notNull || column.hasDefault || step.columns.includes(index),
+  return !step.optional.length && !lackingColumns(layout, step).length && target.uniques.some(isKey);
+}
+
+function lackingColumns({ columns }: Layout, step: Step) {
+  return columns.filter(
+    ({ notNull, hasDefault, generated }, index) =>
+      notNull && !hasDefault && !generated && !step.columns.includes(index),
   );
-  return !step.optional.length && isComplete && target.uniques.some(isKey);
 }
 
 /** The duplicate may be another row, met through a second unique key or a loose collation: that fails. */

@@ -14,9 +14,10 @@ const bytesOf = (text: string) => `CAST(CONVERT(${text} USING utf8mb4) AS BINARY
 
 export const syntax: Syntax = {
   quote: (name) => `\`${name.replaceAll('`', '``')}\``,
+  // The Data API may take a colon or a question mark in a name for a parameter.
   nameProblem: (name) =>
-    name === '' || name.length > MAX_NAME_LENGTH || /[\0\ud800-\udfff]|\s$/.test(name)
-      ? `MySQL names take 1 to ${MAX_NAME_LENGTH} characters, with no NUL, no emoji and no space at the end`
+    name === '' || name.length > MAX_NAME_LENGTH || /[\0:?\ud800-\udfff]|\s$/.test(name)
+      ? `MySQL names take 1 to ${MAX_NAME_LENGTH} characters, with no NUL, emoji, colon, question mark or final space`
       : undefined,
   own: (table) => `tailrace_${table}`,
   rows(columns) {

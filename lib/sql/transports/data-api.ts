@@ -49,10 +49,15 @@ export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }
     },
     begin: async () =>
       (await client.send(new BeginTransactionCommand({ ...cluster, database }))).transactionId,
-    end: (transactionId, how) =>
-      how === 'COMMIT'
-        ? client.send(new CommitTransactionCommand({ ...cluster, transactionId }))
-        : client.send(new RollbackTransactionCommand({ ...cluster, transactionId })),
+    async end(transactionId, how) {
+      const rollBack = () => client.send(new RollbackTransactionCommand({ ...cluster, transactionId }));
+      if (how === 'ROLLBACK') return rollBack();
+      return client.send(new CommitTransactionCommand({ ...cluster, transactionId })).catch(async (error) => {
+        // A commit that never arrived would keep its locks for three minutes.
+        await rollBack().catch(() => {});
+        throw error;
+      });
+    },
     close: async () => client.destroy(),
     codesOf({ name, code, message }) {
       // The codes come last; a row value quoted earlier in the text may imitate them.
