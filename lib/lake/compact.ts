@@ -41,7 +41,7 @@ export async function compact(
   tables: readonly LakeTable[],
   options: CompactOptions = {},
 ): Promise<Compaction> {
-  const { deadline = Number.POSITIVE_INFINITY, targetBytes = 128 << 20, runBytes = 48 << 20 } = options;
+  const { deadline = Number.POSITIVE_INFINITY, targetBytes = 128 << 20, runBytes = 20 << 20 } = options;
   const counts = { filesMerged: 0, filesWritten: 0, rowsWritten: 0, repeatsDropped: 0 };
   const result: Compaction = { ...counts, finished: true, failures: [] };
 
