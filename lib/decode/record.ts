@@ -1,6 +1,7 @@
 import { BadRecord } from '../event/errors.js';
 import { decodeDynamoStream } from './dynamodb.js';
 import { decodeKinesis } from './kinesis.js';
+import { decodeLoaded, type LoadedRecord } from './loaded.js';
 import {
   type Decoded,
   type DynamoRecord,
@@ -23,6 +24,7 @@ export function decodeRecord(record: StreamRecord): Decoded[] {
     if (typeof record === 'object' && record !== null) {
       if ('dynamodb' in record) return decodeDynamoStream(record);
       if ('kinesis' in record && record.kinesis) return decodeKinesis(record);
+      if ('loaded' in record) return decodeLoaded(record);
     }
     throw new BadRecord('the record is from neither DynamoDB Streams nor Kinesis; check the event source');
   });
@@ -35,10 +37,13 @@ export function sequenceNumberOf(record: StreamRecord): string {
   return kinesis?.sequenceNumber ?? dynamodb?.SequenceNumber ?? '';
 }
 
-/** When the record entered its stream. */
+/** When the record entered its stream, or the moment that a backfilled row shows. */
 export function arrivalOf(record: StreamRecord): Date | undefined {
-  const { kinesis, dynamodb } = (record ?? {}) as Partial<KinesisRecord> & DynamoRecord;
-  const seconds = kinesis?.approximateArrivalTimestamp ?? dynamodb?.ApproximateCreationDateTime;
+  const { kinesis, dynamodb, loaded } = (record ?? {}) as Partial<KinesisRecord & LoadedRecord> &
+    DynamoRecord;
+  const seconds = loaded
+    ? Date.parse(loaded.time) / 1000
+    : (kinesis?.approximateArrivalTimestamp ?? dynamodb?.ApproximateCreationDateTime);
   return typeof seconds === 'number' && seconds > 0 && seconds < 1e11
     ? new Date(Math.round(seconds * 1000))
     : undefined;

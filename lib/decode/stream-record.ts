@@ -1,6 +1,7 @@
 import { BadRecord } from '../event/errors.js';
 import type { WAEvent } from '../event/wa-event.js';
 import type { Item } from './attribute-value.js';
+import type { LoadedRecord } from './loaded.js';
 
 export interface DynamoRecord {
   readonly eventID?: string;
@@ -37,8 +38,8 @@ export interface KinesisRecord {
   };
 }
 
-/** One element of a Lambda event's `Records`. */
-export type StreamRecord = DynamoRecord | KinesisRecord;
+/** One element of a Lambda event's `Records`, or a row that a backfill could not write. */
+export type StreamRecord = DynamoRecord | KinesisRecord | LoadedRecord;
 
 /** A message that changes no row. It is counted, and is no error. */
 export class Marker {

@@ -38,7 +38,7 @@ export function valuesOf(
 }
 
 /** For each key, the texts of the row that `join` finds for it, if any. */
-async function lookUp(session: Session, keys: readonly TextColumn[], document: string, join: string) {
+export async function lookUp(session: Session, keys: readonly TextColumn[], document: string, join: string) {
   const dialect = dialectOf(session);
   const count = keys[0]?.length ?? 0;
   const found: (PageRow['cells'] | undefined)[] = Array.from({ length: count });
@@ -50,6 +50,7 @@ async function lookUp(session: Session, keys: readonly TextColumn[], document: s
     const rows = dialect.rows(keys.map((column) => column.slice(start, end)));
     const page = await readPage(
       session,
+      dialect,
       sql`SELECT r.n, ${raw(document)} AS doc FROM ${rows} ${raw(`${dialect.lookupJoin} ${join}${dialect.latest}`)}`,
     );
     for (const { n, cells } of page.rows) found[start + n - 1] = cells;

@@ -20,8 +20,8 @@ import type { TableDescription } from './table.js';
 import { toItem } from './to-item.js';
 
 export interface ScanOptions {
-  /** When the whole scan began, in epoch milliseconds; the same for each segment and after resuming. */
-  readonly startedAt: number;
+  /** The time that the items bear, in epoch milliseconds. By default, when their page was asked for. */
+  readonly startedAt?: number;
   readonly segment?: number;
   readonly totalSegments?: number;
   /** A page's cursor, to go on after that page. */
@@ -46,7 +46,6 @@ const MAX_KEYS = 100;
 /** One segment of a parallel Scan, read consistently. */
 export async function* scanSegment(source: TableDescription, options: ScanOptions): AsyncIterable<ScanPage> {
   const { segment = 0, totalSegments = 1, capacity, client = new DynamoDBClient({}), signal } = options;
-  const toEvent = snapshotsAt(source, options.startedAt);
   const budget = Math.min(capacity?.unitsPerSecond ?? PAGE_UNITS, PAGE_UNITS);
   let start = options.cursor && keyOf(source, fromItem(options.cursor));
   let unitsPerItem = 1;
@@ -55,6 +54,7 @@ export async function* scanSegment(source: TableDescription, options: ScanOption
     const Limit = options.pageSize ?? affordable;
     const expected = Limit ? Math.min(Limit * unitsPerItem, PAGE_UNITS) : PAGE_UNITS;
     await capacity?.reserve(expected, signal);
+    const toEvent = snapshotsAt(source, options.startedAt ?? Date.now());
     const command = new ScanCommand({
       TableName: source.table.name,
       Segment: segment,

@@ -42,17 +42,24 @@ export async function describeTable(
   name: string,
   client = new DynamoDBClient({}),
 ): Promise<TableDescription> {
+  const described = await describeInFirstEra(name, client);
+  const { streamArn } = described;
+  // Changes on Kinesis are of era 0, and rows of a later era would outrank them all for good.
+  const era = streamArn && !(await streamsToKinesis(name, client)) ? parseTableArn(streamArn).era : 0;
+  return { ...described, era };
+}
+
+/** A description whose rows rank below the changes of every stream that the table has had. */
+export async function describeInFirstEra(name: string, client?: DynamoDBClient): Promise<TableDescription> {
   const { found, streamArn, viewType } = await findTable(name, client);
   const key = (found.KeySchema ?? []).map(({ AttributeName = '' }) => AttributeName);
   const typeOf = (attribute: string) =>
     found.AttributeDefinitions?.find(({ AttributeName }) => AttributeName === attribute)?.AttributeType ??
     'S';
-  // Changes on Kinesis are of era 0, and rows of a later era would outrank them all for good.
-  const era = streamArn && !(await streamsToKinesis(name, client)) ? parseTableArn(streamArn).era : 0;
   return {
     table: dynamoTable(found.TableName ?? name, key),
     keyTypes: key.map((attribute) => [attribute, typeOf(attribute)]),
-    era,
+    era: 0,
     streamArn,
     viewType,
     itemCount: found.ItemCount ?? 0,
