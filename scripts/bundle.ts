@@ -24,7 +24,12 @@ export async function bundleFunctions(): Promise<Bundle[]> {
 async function bundle(name: string): Promise<Bundle> {
   const path = join(root, 'dist/functions', name, 'index.mjs');
   try {
-    const code = await compile(name);
+    const { code, inputs } = await compile(`functions/${name}/index.ts`);
+    const strays = notForLambda.filter((stray) =>
+      inputs.some((input) => input.includes(`node_modules/${stray}/`)),
+    );
+    if (strays.length > 0)
+      throw new Error(`it imports ${strays.join(' and ')}, which no function should carry`);
     // Renamed into place, so that a test run in another process never loads half a file.
     const draft = join(root, 'dist', `.${name}.${process.pid}`);
     await mkdir(dirname(path), { recursive: true });
@@ -37,10 +42,10 @@ async function bundle(name: string): Promise<Bundle> {
   }
 }
 
-async function compile(name: string): Promise<Uint8Array> {
+export async function compile(entry: string): Promise<{ code: Uint8Array; inputs: string[] }> {
   const { outputFiles, metafile } = await build({
     absWorkingDir: root,
-    entryPoints: [`functions/${name}/index.ts`],
+    entryPoints: [entry],
     bundle: true,
     minify: true,
     platform: 'node',
@@ -56,10 +61,5 @@ async function compile(name: string): Promise<Uint8Array> {
     logLevel: 'silent',
   });
   const inputs = Object.values(metafile.outputs).flatMap((output) => Object.keys(output.inputs));
-  const strays = notForLambda.filter((stray) =>
-    inputs.some((input) => input.includes(`node_modules/${stray}/`)),
-  );
-  if (strays.length > 0)
-    throw new Error(`it imports ${strays.join(' and ')}, which no function should carry`);
-  return outputFiles[0].contents;
+  return { code: outputFiles[0].contents, inputs };
 }

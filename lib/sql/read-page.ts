@@ -1,5 +1,5 @@
 import { DatabaseFailure, type Session } from './database.js';
-import { dialectOf } from './dialects.js';
+import type { Syntax } from './dialect.js';
 import { raw, type Statement, sql } from './statement.js';
 
 // The Data API refuses a result over 1 MiB and a row over 64 KB, and may lose the transaction with it.
@@ -19,9 +19,10 @@ export interface PageRow {
  */
 export async function readPage(
   session: Session,
+  syntax: Syntax,
   query: Statement,
 ): Promise<{ rows: PageRow[]; more: boolean }> {
-  const select = raw(dialectOf(session).pinned('SELECT'));
+  const select = raw(syntax.pinned('SELECT'));
   const found = await session.query(sql`${select} n, head, size, print, total FROM (
       SELECT n, head, size, print, COUNT(*) OVER () AS total,
         SUM(OCTET_LENGTH(head) + ${raw(String(ROW_OVERHEAD))}) OVER (ORDER BY n) AS bytes
@@ -30,7 +31,7 @@ export async function readPage(
     ) sized WHERE bytes <= ${raw(String(PAGE_BYTES))} ORDER BY n`);
   const rows: PageRow[] = [];
   for (const [n, head, size, print] of found) {
-    const rest = print ? await readRest(session, query, Number(n), Number(size), print) : '';
+    const rest = print ? await readRest(session, syntax, query, Number(n), Number(size), print) : '';
     rows.push({ n: Number(n), cells: JSON.parse(head + rest) });
   }
   return { rows, more: Number(found[0]?.[4] ?? 0) > rows.length };
@@ -42,12 +43,13 @@ function piece(index: number | string): Statement {
 
 async function readRest(
   session: Session,
+  syntax: Syntax,
   query: Statement,
   n: number,
   size: number,
   print: string,
 ): Promise<string> {
-  const select = raw(dialectOf(session).pinned('SELECT'));
+  const select = raw(syntax.pinned('SELECT'));
   let text = '';
   for (let first = 1; first * PIECE_CHARACTERS < size; first += PIECES_A_CALL) {
     const numbers = Array.from({ length: PIECES_A_CALL }, (_, index) => `SELECT ${first + index} AS i`);

@@ -56,7 +56,7 @@ export async function* scanTable(
     const window = `ORDER BY ${order} LIMIT ${limit} OFFSET ${seeks ? 0 : cursor.rows}`;
     const query = sql`SELECT ROW_NUMBER() OVER (ORDER BY ${raw(order)}) AS n, ${raw(document)} AS doc
       FROM (SELECT * FROM ${raw(quotedName(dialect, table))} t ${where} ${raw(window)}) t`;
-    const page = await persist(() => readPage(session, query));
+    const page = await persist(() => readPage(session, dialect, query));
     const rows = page.rows.map(({ cells }) => valuesOf(dialect, read, cells));
     const last = rows.at(-1)?.slice(columns.length);
     if (!last) return;

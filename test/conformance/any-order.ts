@@ -21,7 +21,7 @@ export function anyOrder(backend: Backend) {
       // Canal has no position, so its own resend cannot be told from a second change.
       const resent = changes.filter(() => format !== 'canal' && random.chance(0.3));
       const sent = random.shuffle([...changes, ...resent]);
-      const records = sent.map(formats[format]);
+      const records = sent.map((change) => formats[format](change));
       const batches = random.batches([...records, ...records.filter(() => random.chance(0.1))], 25);
       const handlers =
         backend === 'embedded' ? [rig] : [rig, rig.coldHandler(), rig.coldHandler(), rig.coldHandler()];

@@ -43,6 +43,13 @@ export function randomHistory(random: Random, count: number, keyCount: number, {
   return { changes, rows };
 }
 
+interface Source {
+  table?: string;
+  key?: string[];
+  /** For the formats that can leave unchanged columns out. */
+  wholeImages?: boolean;
+}
+
 const secondsOf = ({ at }: Change) => 1_700_000_000 + at;
 const isoOf = (change: Change) => new Date(secondsOf(change) * 1000).toISOString();
 const kindOf = <T>({ before, after }: Change, insert: T, update: T, remove: T) =>
@@ -57,17 +64,27 @@ const asText = (row) =>
     Object.entries(row).map(([name, value]) => [name, value === null ? null : String(value)]),
   );
 
-function dynamoOf(change: Change) {
+function dynamoOf(change: Change, { table = 't', key = ['id'] }: Source = {}) {
   return dynamoRecord({
-    table: 't',
+    table,
     op: kindOf(change, 'insert', 'update', 'delete'),
-    keys: { id: (change.after ?? change.before)?.id },
+    keys: only(change.after ?? change.before, (_, name) => key.includes(name)),
     newImage: withoutNulls(change.after),
     oldImage: withoutNulls(change.before),
     sequence: 10n ** 21n - 50n + BigInt(change.at),
     time: secondsOf(change),
   });
 }
+
+const images = ({ before, after }: Change) => ({ before, after });
+const MYSQL_TYPES = { b: 'int', qty: 'int', price: 'decimal(38,5)' };
+const mysqlTypes = (row) =>
+  Object.fromEntries(
+    Object.keys(row).map((name) => [
+      name,
+      MYSQL_TYPES[name] ?? (typeof row[name] === 'number' ? 'int' : 'text'),
+    ]),
+  );
 
 function partialImages({ before, after }: Change) {
   return before && after
@@ -76,27 +93,27 @@ function partialImages({ before, after }: Change) {
 }
 
 /** Each format's record for a change. Every call is a new send, with a new Kinesis sequence number. */
-export const formats: Record<string, (change: Change) => any> = {
+export const formats: Record<string, (change: Change, source?: Source) => any> = {
   dynamodb: dynamoOf,
-  'dynamodb on kinesis'(change) {
+  'dynamodb on kinesis'(change, { table = 't' } = {}) {
     const { eventName, dynamodb: { SequenceNumber, ...images } = {} } = dynamoOf(change);
     const dynamodb = { ...images, ApproximateCreationDateTime: secondsOf(change) * 1000 };
     return kinesisRecord({
       eventName,
       eventSource: 'aws:dynamodb',
-      tableName: 't',
+      tableName: table,
       recordFormat: 'application/json',
       dynamodb,
     });
   },
-  debezium(change) {
+  debezium(change, { table = 't' } = {}) {
     const { at, before = null, after = null } = change;
     const toasted = before && after?.c && after.c === before.c ? { c: '__debezium_unavailable_value' } : {};
     const source = {
       connector: 'postgresql',
       db: 'd',
       schema: 's',
-      table: 't',
+      table,
       lsn: 90 + at,
       ts_ms: secondsOf(change) * 1000,
     };
@@ -107,7 +124,7 @@ export const formats: Record<string, (change: Change) => any> = {
       source,
     });
   },
-  dms: (change) =>
+  dms: (change, { table = 't' } = {}) =>
     kinesisRecord({
       data: withoutNulls(change.after ?? change.before),
       'before-image': change.after && change.before && { id: change.before.id },
@@ -117,48 +134,48 @@ export const formats: Record<string, (change: Change) => any> = {
         'record-type': 'data',
         operation: kindOf(change, 'insert', 'update', 'delete'),
         'schema-name': 's',
-        'table-name': 't',
+        'table-name': table,
         'transaction-id': change.at,
         'transaction-record-id': 1,
         'stream-position':
           `00000002/${change.at.toString(16).padStart(8, '0')}.1.00000002/${change.at.toString(16).padStart(8, '0')}`.toUpperCase(),
       },
     }),
-  maxwell: (change) =>
+  maxwell: (change, { table = 't' } = {}) =>
     kinesisRecord({
       database: 's',
-      table: 't',
+      table,
       type: kindOf(change, 'insert', 'update', 'delete'),
       ts: secondsOf(change),
       position: `binlog.00000${change.at > 40 ? 2 : 1}:${change.at > 40 ? change.at - 40 : change.at}`,
       data: change.after ?? change.before,
       old: change.after && differing(change.before, change.after),
     }),
-  canal: (change) =>
+  canal: (change, { table = 't' } = {}) =>
     kinesisRecord({
       database: 's',
-      table: 't',
+      table,
       type: kindOf(change, 'INSERT', 'UPDATE', 'DELETE'),
       isDdl: false,
       es: secondsOf(change) * 1000,
       id: change.at,
       pkNames: ['id'],
-      mysqlType: { id: 'int', a: 'text', b: 'int', c: 'text' },
+      mysqlType: mysqlTypes(change.after ?? change.before),
       data: [asText(change.after ?? change.before)],
       old: change.after && change.before ? [asText(differing(change.before, change.after))] : null,
     }),
-  goldengate: (change) =>
+  goldengate: (change, { table = 't', wholeImages } = {}) =>
     kinesisRecord({
-      table: 's.t',
+      table: `s.${table}`,
       op_type: kindOf(change, 'I', 'U', 'D'),
       op_ts: isoOf(change).replace('T', ' ').replace('Z', '000'),
       pos: String(change.at).padStart(20, '0'),
-      ...partialImages(change),
+      ...(wholeImages ? images(change) : partialImages(change)),
     }),
-  striim(change) {
-    const { before, after } = partialImages(change);
+  striim(change, { table = 't', wholeImages } = {}) {
+    const { before, after } = wholeImages ? images(change) : partialImages(change);
     const metadata = {
-      TableName: 's.t',
+      TableName: `s.${table}`,
       OperationName: kindOf(change, 'INSERT', 'UPDATE', 'DELETE'),
       SCN: String(change.at),
       TimeStamp: isoOf(change),

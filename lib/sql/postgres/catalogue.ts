@@ -1,5 +1,6 @@
 import type { Catalogue } from '../dialect.js';
 import { quotedName } from '../fragments.js';
+import { readPage } from '../read-page.js';
 import { raw, type Statement, sql } from '../statement.js';
 import type { ForeignKey, TableName, TargetColumn } from '../target.js';
 import { syntax } from './syntax.js';
@@ -77,11 +78,12 @@ const FOREIGN_KEYS = sql`(
 function description({ schema, name }: TableName): Statement {
   const inSchema =
     schema === undefined ? raw('pg_table_is_visible(c.oid)') : sql`lower(n.nspname) = lower(${schema})`;
-  return sql`SELECT CAST(json_build_object(
+  return sql`SELECT ROW_NUMBER() OVER (ORDER BY c.oid) AS n, CAST(json_build_array(CAST(json_build_object(
       'schema', n.nspname, 'name', c.relname, 'columns', ${COLUMNS}, 'indexes', ${INDEXES}, 'foreignKeys', ${FOREIGN_KEYS},
       'referenced', EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid),
-      'hasTriggers', EXISTS (SELECT FROM pg_trigger WHERE tgrelid = c.oid AND NOT tgisinternal),
-      'fingerprint', ${fingerprintOf(raw('c.oid'))}) AS text)
+      'hasTriggers', EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal
+        AND (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))),
+      'fingerprint', ${fingerprintOf(raw('c.oid'))}) AS text)) AS text) AS doc
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND lower(c.relname) = lower(${name}) AND ${inSchema}`;
 }
@@ -104,7 +106,8 @@ function toColumn(column: CatalogueColumn, key: readonly string[]): TargetColumn
 
 export const catalogue: Catalogue = {
   async candidates(session, name) {
-    return (await session.query(description(name))).map(([text]) => {
+    const { rows } = await readPage(session, syntax, description(name));
+    return rows.map(({ cells: [text] }) => {
       const { columns, indexes, foreignKeys, ...table }: CatalogueTable = JSON.parse(text as string);
       const key = indexes?.find((index) => index.primary)?.columns ?? undefined;
       return {

@@ -1,0 +1,233 @@
+import assert from 'node:assert/strict';
+import { execFile } from 'node:child_process';
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { root } from '../scripts/bundle.js';
+import { forkHandler } from '../test/support/handler-process.js';
+import {
+  answerOf,
+  bundleFor,
+  type Case,
+  checkRows,
+  type Figures,
+  measure,
+  median,
+  openArena,
+  scratch,
+} from './contest.js';
+import { COMPOSITE, NARROW, ORDERS, WIDE } from './tables.js';
+import { generate } from './workload.js';
+
+const whole = (number: number) => Math.round(number).toLocaleString('en-US');
+
+function show(name: string, { rate, calls, bytesAChange, peakMb }: Figures) {
+  console.log(
+    `  ${name.padEnd(16)} ${whole(rate).padStart(8)} changes/s ${calls.toFixed(1).padStart(6)} calls ${whole(bytesAChange).padStart(7)} bytes a change ${whole(peakMb).padStart(4)} MB`,
+  );
+}
+
+function verdict(what: string, value: number, target?: number, atMost = false) {
+  const met =
+    target === undefined
+      ? ''
+      : ` (target ${atMost ? '≤' : '≥'} ${target}: ${(atMost ? value <= target : value >= target) ? 'met' : 'MISSED'})`;
+  console.log(`  → ${what}: ${value.toFixed(2)}${met}`);
+}
+
+async function shown(contender: string, setting: Case, name = contender): Promise<Figures> {
+  const figures = await measure(contender, setting);
+  show(name, figures);
+  return figures;
+}
+
+async function against(peers: string[], setting: Case, target?: number) {
+  const ours = await shown('tailrace', setting);
+  const theirs: Figures[] = [];
+  for (const peer of peers) theirs.push(await shown(peer, setting));
+  verdict('rate over the fastest peer', ours.rate / Math.max(...theirs.map(({ rate }) => rate)), target);
+  return {
+    ...ours,
+    bytesRatio: ours.bytesAChange / Math.min(...theirs.map(({ bytesAChange }) => bytesAChange)),
+  };
+}
+
+/** `rowsAChange` is for a mapping that writes several rows for each change. */
+async function besidePlain(setting: Case, target: number, plain: Case = {}, rowsAChange = 1) {
+  const [base, ours] = [await shown('tailrace', plain, 'plain'), await shown('tailrace', setting)];
+  verdict('row rate over plain', (ours.rate * rowsAChange) / base.rate, target);
+}
+
+const mapped = (settings: object): Case => ({
+  mappings: [{ name: 't', source: 't', otherColumns: 'match', sql: {}, ...settings }],
+});
+const PEERS = ['kysely', 'drizzle', 'batch-execute'];
+const FORMATS = ['dynamodb on kinesis', 'debezium', 'dms', 'maxwell', 'canal', 'goldengate', 'striim'];
+
+const withBadRows = (spoil: object, prepare?: Case['prepare']): Case => ({
+  prepare,
+  alter: (row, at) => (at % 500 === 0 ? { ...row, ...spoil } : row),
+  check: async (aws) =>
+    assert(
+      aws.objects(aws.env.TAILRACE_QUARANTINE_BUCKET).length > 0 &&
+        (await aws.query('SELECT 1 FROM t LIMIT 1')).length,
+    ),
+});
+
+const MILLIONS = 5_000_000;
+
+export const cases: Record<string, () => Promise<unknown>> = {
+  async 'batches of 5,000'() {
+    verdict(
+      'request bytes over the best peer',
+      (await against(PEERS, { batches: 20 }, 3)).bytesRatio,
+      0.333,
+      true,
+    );
+    await shown('copy', { batches: 20 }, 'ceiling: COPY');
+  },
+  async 'batches of 100'() {
+    await against(PEERS, { batchSize: 100, batches: 200 }, 1.8);
+    await shown('call-a-record', { batchSize: 100, batches: 3 });
+  },
+  'log mode': () => against(['kysely'], { mode: 'log' }, 2),
+  mysql: () => against(['kysely'], { engine: 'mysql' }, 2),
+  ...Object.fromEntries(
+    FORMATS.map((format) => [
+      `format: ${format}`,
+      () => against(['kysely'], { format, wholeImages: true }, 2),
+    ]),
+  ),
+  '50 tables': () => against(['kysely'], { format: 'dms', tables: 50 }, 5),
+  async parquet() {
+    verdict(
+      'bytes over the peer',
+      (await against(['parquetjs'], { mode: 'lake', batches: 20 }, 4)).bytesRatio,
+      0.7,
+      true,
+    );
+  },
+  expressions: () =>
+    besidePlain(
+      mapped({
+        where: "status <> 'DRAFT' AND qty >= 0",
+        columns: { price: { expr: 'price * 1.2' }, region: { expr: 'UPPER(region)' } },
+      }),
+      0.6,
+    ),
+  masks: () =>
+    besidePlain(
+      {
+        ...mapped({
+          hashKeySecret: 'key',
+          mask: { customer: 'hmac', note: { method: 'partial', keepLast: 4 } },
+        }),
+        prepare: async (aws) => aws.putSecret('key', 'a key for the benchmark alone'),
+      },
+      0.6,
+    ),
+  'child tables': () =>
+    besidePlain(
+      {
+        ...mapped({
+          explode: 'lines',
+          otherColumns: 'ignore',
+          columns: { id: 'id', n: 'item_index', sku: 'item.sku', qty: 'item.qty' },
+        }),
+        batchSize: 4000,
+        alter: (row) => ({
+          ...row,
+          lines: [0, 1, 2].map((n) => ({ sku: `${row.customer}-${n}`, qty: row.qty })),
+        }),
+        prepare: (aws) =>
+          aws.query('DROP TABLE t; CREATE TABLE t (id text, n int, sku text, qty int, PRIMARY KEY (id, n))'),
+        check: (aws, made) =>
+          checkRows(aws, {}, { ...made, rows: made.rows * 3, quantity: made.quantity * 3 }),
+      },
+      0.6,
+      {},
+      3,
+    ),
+  'partial images': () => besidePlain({ format: 'goldengate' }, 0.6),
+  '10 bad records, by type': () => besidePlain(withBadRows({ qty: 'many' }), 0.3),
+  '10 bad records, by constraint': () =>
+    besidePlain(
+      withBadRows({ qty: -1 }, (aws) => aws.query('ALTER TABLE t ADD CHECK (qty >= 0)')),
+      0.3,
+    ),
+  '5 million rows': () =>
+    besidePlain(
+      {
+        batches: 20,
+        async whenWarm(aws) {
+          await aws.query(
+            `INSERT INTO t SELECT 'o-' || n || 'x', 'c', 'OLD', 'eu', 1, 1, true, now(), 'note' FROM generate_series(1, ${MILLIONS}) n`,
+          );
+          await aws.query(`INSERT INTO tailrace.ledger (row_key, written_at, state, newest)
+            SELECT tag || left(translate(encode(sha256(int4send(n)), 'base64'), '+/', '-_'), 22) AS k, 0, 'w', (SELECT min(newest) FROM tailrace.ledger)
+            FROM tailrace.targets, generate_series(1, ${MILLIONS}) n`);
+          for (const statement of ['VACUUM ANALYZE', 'CHECKPOINT']) await aws.query(statement);
+        },
+        check: (aws, made) => checkRows(aws, {}, made, "status <> 'OLD'"),
+      },
+      0.6,
+    ),
+  async 'cold start'() {
+    const { aws, env } = await openArena({});
+    const { events } = generate({ batchSize: 1, batches: 12 });
+    const times = { tailrace: [] as number[], 'call-a-record': [] as number[] };
+    for (const [contender, own] of Object.entries(times)) {
+      const bundle = await bundleFor(contender);
+      for (const event of events) {
+        const handler = forkHandler(bundle, env);
+        own.push((await answerOf(handler, event)).sinceLaunchMs);
+        await handler.stop();
+      }
+      console.log(`  ${contender.padEnd(16)} ${whole(median(own))} ms from launch to the first commit`);
+    }
+    await aws.close();
+    verdict(
+      'time over a bare SDK handler',
+      median(times.tailrace) / median(times['call-a-record']),
+      1.5,
+      true,
+    );
+  },
+  async 'memory on 6 MB events'() {
+    const setting = { batchSize: 6900, batches: 20 };
+    console.log(`  events of ${(generate(setting).events[5].length / 1e6).toFixed(1)} MB`);
+    verdict('SQL handler, peak MB', (await measure('tailrace', setting)).peakMb, 256, true);
+    verdict(
+      'Parquet handler, peak MB',
+      (await measure('tailrace', { ...setting, mode: 'lake' })).peakMb,
+      256,
+      true,
+    );
+  },
+  'shape: 3 columns': () => against(['kysely'], { shape: NARROW }),
+  'shape: 100 columns': () => against(['kysely'], { shape: WIDE, batchSize: 1000 }),
+  'shape: 100 KB items': () => against(['kysely'], { shape: { ...ORDERS, padding: 100_000 }, batchSize: 40 }),
+  'shape: 100 hot keys': () => against(['kysely'], { hotKeys: 100 }),
+  'shape: composite and binary key': () => against(['kysely'], { shape: COMPOSITE }),
+  'shape: one record': () => against(['kysely'], { batchSize: 1, batches: 200 }),
+  async 'tailrace run'() {
+    for (const batches of [0, 36]) {
+      const { aws, url } = await openArena({});
+      const made = generate({ batches, batchSize: batches ? 5000 : 25 });
+      const [mapping, input] = [join(scratch, 'mapping.yaml'), join(scratch, 'events.jsonl')];
+      writeFileSync(mapping, '{ name: t, source: t, sql: {} }');
+      writeFileSync(input, made.events.join('\n'));
+      const started = performance.now();
+      await promisify(execFile)(
+        process.execPath,
+        [join(root, 'dist/lib/cli/main.js'), 'run', '--mappings', mapping, '--db', url, input],
+        { cwd: scratch },
+      );
+      const seconds = (performance.now() - started) / 1000;
+      await checkRows(aws, {}, made).finally(aws.close);
+      console.log(
+        `  ${whole(made.changes)} changes in ${seconds.toFixed(2)} s, start-up included: ${whole(made.changes / seconds)} a second`,
+      );
+    }
+  },
+};

@@ -1,0 +1,144 @@
+import assert from 'node:assert/strict';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { DuckDBInstance } from '@duckdb/node-api';
+import { type LocalAws, startLocalAws } from '../lib/testing/index.js';
+import { compile } from '../scripts/bundle.js';
+import { type Answer, bundleOf, forkHandler } from '../test/support/handler-process.js';
+import { type Engine, type Server, startMysql, startPostgres } from '../test/support/servers.js';
+import { createTable, ORDERS } from './tables.js';
+import { generate, tableNames, WARM_UP_BATCHES, type Workload } from './workload.js';
+
+const LATENCY_MS = 15;
+
+export interface Case extends Workload {
+  engine?: Engine;
+  mode?: 'replicate' | 'log' | 'lake';
+  /** Tailrace's mappings, if not the plain one. */
+  mappings?: object[];
+  prepare?: (aws: LocalAws) => Promise<unknown>;
+  /** Runs once the handler is warm. */
+  whenWarm?: (aws: LocalAws) => Promise<unknown>;
+  /** In place of the check that the table holds the source's rows. */
+  check?: (aws: LocalAws, made: ReturnType<typeof generate>) => Promise<unknown>;
+}
+
+export interface Figures {
+  /** Changes a second, in the median batch. */
+  rate: number;
+  calls: number;
+  /** Of requests, or of lake files. */
+  bytesAChange: number;
+  peakMb: number;
+}
+
+export const scratch = mkdtempSync(join(tmpdir(), 'tailrace-bench-'));
+const servers: Partial<Record<Engine, Promise<Server>>> = {};
+
+export async function finish() {
+  for (const server of Object.values(servers)) await (await server).stop();
+  rmSync(scratch, { recursive: true });
+}
+
+export const median = (numbers: number[]) => numbers.toSorted((a, b) => a - b)[numbers.length >> 1];
+
+/** An empty database behind the stand-in, with the case's tables and mappings. */
+export async function openArena({
+  engine = 'postgres',
+  mode = 'replicate',
+  shape = ORDERS,
+  format,
+  tables,
+  mappings,
+  prepare,
+}: Case) {
+  servers[engine] ??= engine === 'postgres' ? startPostgres() : startMysql();
+  const url = await (await servers[engine]).createDatabase();
+  const aws = await startLocalAws({ database: url, latencyMs: LATENCY_MS });
+  for (const name of tableNames(tables)) await aws.query(createTable(engine, name, shape, mode === 'log'));
+  const sink = {
+    replicate: { sql: {} },
+    log: { sql: { mode, operationColumn: 'operation', logPreviousValues: false } },
+    lake: {
+      parquet: {},
+      otherColumns: 'match',
+      columns: { qty: { type: 'int' }, price: { type: 'decimal(38,5)' }, placed: { type: 'timestamp' } },
+    },
+  }[mode];
+  aws.putMapping(mappings ?? { name: 'all', source: 't*', ...sink });
+  await prepare?.(aws);
+  return {
+    aws,
+    url,
+    env: { ...aws.env, PEER_URL: url, PEER_SPEC: JSON.stringify({ ...shape, format, mode, engine }) },
+  };
+}
+
+/** Peers are bundled just as Tailrace's own functions are. */
+export async function bundleFor(contender: string, mode?: Case['mode']): Promise<string> {
+  if (contender === 'tailrace') return bundleOf(mode === 'lake' ? 'parquet-sink' : 'sql-sink');
+  const path = join(scratch, `${contender}.mjs`);
+  writeFileSync(path, (await compile(`bench/peers/${contender}.ts`)).code);
+  return path;
+}
+
+export async function answerOf(handler: ReturnType<typeof forkHandler>, event: string): Promise<Answer> {
+  const answer = await handler.invoke(event);
+  assert.deepEqual(answer?.response, { batchItemFailures: [] }, handler.recentLog());
+  return answer as Answer;
+}
+
+export async function measure(contender: string, setting: Case): Promise<Figures> {
+  const made = generate(setting);
+  const { aws, env } = await openArena(setting);
+  const profile = process.env.BENCH_PROFILE
+    ? ['--cpu-prof', `--cpu-prof-dir=${process.env.BENCH_PROFILE}`]
+    : [];
+  const handler = forkHandler(await bundleFor(contender, setting.mode), env, profile);
+  try {
+    for (const event of made.events.slice(0, WARM_UP_BATCHES)) await answerOf(handler, event);
+    await setting.whenWarm?.(aws);
+    const { calls, requestBytes } = aws;
+    const answers: Answer[] = [];
+    for (const event of made.events.slice(WARM_UP_BATCHES)) answers.push(await answerOf(handler, event));
+    const batchSize = made.changes / made.events.length;
+    const lake = aws.objects(aws.env.TAILRACE_LAKE_BUCKET).filter(({ key }) => key.endsWith('.parquet'));
+    const figures = {
+      rate: (batchSize * 1000) / median(answers.map(({ ms }) => ms)),
+      calls: (aws.calls - calls) / answers.length,
+      bytesAChange: lake.length
+        ? lake.reduce((total, { body }) => total + body.length, 0) / made.changes
+        : (aws.requestBytes - requestBytes) / answers.length / batchSize,
+      peakMb: answers.at(-1)?.peakMb ?? 0,
+    };
+    if (setting.check) await setting.check(aws, made);
+    else if (setting.mode === 'lake') assert.equal(await rowsInFiles(lake), made.changes);
+    else await checkRows(aws, setting, made);
+    return figures;
+  } finally {
+    await handler.stop();
+    await aws.close();
+  }
+}
+
+export async function checkRows(
+  aws: LocalAws,
+  { mode, tables }: Case,
+  { changes, rows, quantity },
+  where = 'TRUE',
+) {
+  const all = tableNames(tables).map((name) => `SELECT qty FROM ${name} WHERE ${where}`);
+  const [found] = await aws.query(
+    `SELECT count(*) AS n, sum(qty) AS q FROM (${all.join(' UNION ALL ')}) every_table`,
+  );
+  if (mode === 'log') assert.equal(Number(found.n), changes);
+  else assert.deepEqual([Number(found.n), Number(found.q)], [rows, quantity]);
+}
+
+async function rowsInFiles(files: { body: Uint8Array }[]): Promise<number> {
+  const folder = mkdtempSync(join(scratch, 'lake-'));
+  for (const [index, { body }] of files.entries()) writeFileSync(join(folder, `${index}.parquet`), body);
+  const duckdb = await (await DuckDBInstance.create()).connect();
+  return Number((await duckdb.runAndReadAll(`SELECT count(id) FROM '${folder}/*.parquet'`)).getRows()[0][0]);
+}
