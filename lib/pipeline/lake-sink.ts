@@ -24,13 +24,17 @@ export interface LakeSinkOptions {
   readonly catalog?: Catalog;
   /** Told once of each thing that the user should know, and that stops nothing. */
   readonly onNotice?: (message: string) => void;
+  readonly hashKeyOf?: typeof loadHashKey;
 }
 
 const PREFIXES_AT_ONCE = 16;
 const MAX_SCHEMA_RACES = 50;
 
 /** Appends changes to the lake: one Parquet file for each source table and day in a batch. */
-export function lakeSink(store: Store, { catalog, onNotice }: LakeSinkOptions = {}): Sink {
+export function lakeSink(
+  store: Store,
+  { catalog, onNotice, hashKeyOf = loadHashKey }: LakeSinkOptions = {},
+): Sink {
   const tables = new TableCache(store);
   const announced = new Map<string, number>();
   const told = new Set<string>();
@@ -48,7 +52,7 @@ export function lakeSink(store: Store, { catalog, onNotice }: LakeSinkOptions = 
 
   async function writeRoute(prefix: string, route: Route): Promise<SinkResult> {
     const { mapping } = route;
-    const hashKey = await loadHashKey(mapping);
+    const hashKey = await hashKeyOf(mapping);
     function projectionFor(schema: Schema): Projection {
       const text = JSON.stringify(schema);
       const known = projectionsOf(mapping).get(prefix);
@@ -99,7 +103,7 @@ export function lakeSink(store: Store, { catalog, onNotice }: LakeSinkOptions = 
   };
 }
 
-function prefixOf({ mapping, table }: Route): string {
+export function prefixOf({ mapping, table }: Route): string {
   const names = { name: segmentOf(table.name), schema: segmentOf(table.schema ?? '') };
   return checkedPrefix(expandName(mapping.parquet?.prefix ?? '', names));
 }

@@ -100,7 +100,7 @@ function truncatesOf({ events }: Route) {
 }
 
 /** The atomic mappings' units commit together, and then each row-by-row unit by itself. */
-async function writeBatch(
+export async function writeBatch(
   database: Database,
   { units, layouts }: Batch,
   options: WriteOptions,

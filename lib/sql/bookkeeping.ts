@@ -8,7 +8,7 @@ import { raw, sql } from './statement.js';
 export const FORMAT_VERSION = 1;
 
 /** Times are epoch seconds. */
-function tablesOf({ ownTypes: { token, text, json, serial } }: Dialect): Record<OwnTable, string> {
+export function tablesOf({ ownTypes: { token, text, json, serial } }: Dialect): Record<OwnTable, string> {
   const [key, position] = [token(32), token(4000)];
   return {
     targets: `tag ${token(8)} PRIMARY KEY, name ${text} NOT NULL, 

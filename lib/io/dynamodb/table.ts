@@ -67,7 +67,7 @@ export async function describeInFirstEra(name: string, client?: DynamoDBClient):
   };
 }
 
-async function streamsToKinesis(TableName: string, client: DynamoDBClient): Promise<boolean> {
+export async function streamsToKinesis(TableName: string, client = new DynamoDBClient({})): Promise<boolean> {
   try {
     const answer = await client.send(new DescribeKinesisStreamingDestinationCommand({ TableName }));
     return (
