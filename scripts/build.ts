@@ -1,6 +1,7 @@
 import { spawnSync } from 'node:child_process';
-import { chmodSync, rmSync } from 'node:fs';
+import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { mappingJsonSchema } from '../lib/mapping/json-schema.js';
 import { bundleFunctions, root } from './bundle.js';
 
 // npm relays what `prepare` prints, and `npm pack` keeps standard output for the file's name.
@@ -8,6 +9,8 @@ for (const { name, bytes = 0, problem } of await bundleFunctions()) {
   console.error(`dist/functions/${name}: ${problem ?? `${Math.round(bytes / 1024)} KB`}`);
   if (problem) process.exitCode = 1;
 }
+
+writeFileSync(join(root, 'dist/mapping.schema.json'), JSON.stringify(mappingJsonSchema(), null, 2));
 
 for (const folder of ['dist/lib', 'dist/infra']) rmSync(join(root, folder), { recursive: true, force: true });
 const { status } = spawnSync('tsc -p tsconfig.build.json', { cwd: root, shell: true, stdio: 'inherit' });

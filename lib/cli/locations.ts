@@ -8,6 +8,8 @@ export interface Locations {
   readonly quarantine?: string;
   /** Lambda's failure destination. */
   readonly failures?: string;
+  /** The DynamoDB tables whose streams a stack reads. */
+  readonly tables?: readonly string[];
 }
 
 export interface LocationOptions extends Locations {
@@ -31,10 +33,15 @@ export async function locate(options: LocationOptions): Promise<Locations> {
     lake: options.lake ?? bucket(stack.lakeBucket),
     quarantine: options.quarantine ?? bucket(stack.quarantineBucket),
     failures: options.failures ?? bucket(stack.failureBucket),
+    tables: stack.tables,
   };
 }
 
 /** Ends with the exit code for wrong usage if the location was not given. */
-export function required(command: Command, locations: Locations, name: keyof Locations): string {
+export function required(
+  command: Command,
+  locations: Locations,
+  name: Exclude<keyof Locations, 'tables'>,
+): string {
   return locations[name] ?? command.error(`error: give --${name}, or --stack`, { exitCode: 2 });
 }

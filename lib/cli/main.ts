@@ -1,16 +1,28 @@
 #!/usr/bin/env node
 import { Command, CommanderError } from 'commander';
+import { backfillCommand } from './backfill.js';
 import { compactCommand } from './compact.js';
 import { convertCommand } from './convert.js';
+import { doctorCommand } from './doctor.js';
+import { initCommand } from './init.js';
 import { mappingsCommand } from './mappings.js';
 import { warn } from './output.js';
+import { planCommand } from './plan.js';
 import { quarantineCommand } from './quarantine.js';
 import { redriveCommand } from './redrive.js';
 import { runCommand } from './run.js';
+import { statusCommand } from './status.js';
+import { verifyCommand } from './verify.js';
 import { viewsCommand } from './views.js';
 
 const commands: (() => Command)[] = [
+  initCommand,
+  planCommand,
+  doctorCommand,
   runCommand,
+  statusCommand,
+  backfillCommand,
+  verifyCommand,
   quarantineCommand,
   redriveCommand,
   mappingsCommand,
@@ -26,6 +38,7 @@ for (const command of commands) program.addCommand(command());
 throwInsteadOfExiting(program);
 
 function throwInsteadOfExiting(command: Command): void {
+  command.configureOutput({ outputError: (message) => warn(message.trimEnd()) });
   command.exitOverride().commands.forEach(throwInsteadOfExiting);
 }
 

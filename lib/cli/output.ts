@@ -1,5 +1,6 @@
 import { toJson } from '../event/json.js';
 import type { Value } from '../event/value.js';
+import { withoutPasswords } from './passwords.js';
 
 /** Shows control and direction characters as escapes, so that users' text cannot drive the terminal. */
 export function printable(text: string): string {
@@ -11,7 +12,7 @@ export function printable(text: string): string {
 
 /** Prints a command's result: `data` under `--json`, else `text`. */
 export function report(options: { json?: boolean }, data: unknown, text: string): void {
-  console.log(printable(options.json ? JSON.stringify(data, exactly, 2) : text));
+  console.log(printable(withoutPasswords(options.json ? JSON.stringify(data, exactly, 2) : text)));
 }
 
 function exactly(_name: string, value: unknown): unknown {
@@ -20,7 +21,7 @@ function exactly(_name: string, value: unknown): unknown {
 }
 
 export function warn(message: string): void {
-  console.error(printable(message));
+  console.error(printable(withoutPasswords(message)));
 }
 
 export function formatTable(headers: readonly string[], rows: readonly (readonly unknown[])[]): string {

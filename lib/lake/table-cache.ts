@@ -1,5 +1,4 @@
-import type { Store } from '../io/store.js';
-import { type LakeTable, readTable, type StoredTable, saveTable } from './table.js';
+import { type LakeTable, readTable, type StoredTable, saveTable, type TableStore } from './table.js';
 
 const FRESH_MS = 60_000;
 
@@ -7,7 +6,7 @@ const FRESH_MS = 60_000;
 export class TableCache {
   readonly #known = new Map<string, StoredTable & { readonly expires: number }>();
 
-  constructor(readonly store: Store) {}
+  constructor(readonly store: TableStore) {}
 
   async read(prefix: string): Promise<StoredTable> {
     const known = this.#known.get(prefix);

@@ -31,13 +31,16 @@ export interface LakeTable {
   readonly daysAhead: number;
 }
 
+/** As much of a store as reading and saving a table takes. */
+export type TableStore = Pick<Store, 'location' | 'getVersioned' | 'putIf'>;
+
 export interface StoredTable {
   readonly table: LakeTable;
   /** Undefined when the prefix has never been written. */
   readonly version?: string;
 }
 
-export async function readTable(store: Store, prefix: string): Promise<StoredTable> {
+export async function readTable(store: TableStore, prefix: string): Promise<StoredTable> {
   const key = TABLES_FOLDER + prefix + TABLE_FILE;
   const stored = await store.getVersioned(key);
   if (!stored) {
@@ -58,7 +61,7 @@ export async function readTable(store: Store, prefix: string): Promise<StoredTab
 
 /** The table as it was saved, or undefined when another writer has changed it since `version`. */
 export async function saveTable(
-  store: Store,
+  store: TableStore,
   { table, version }: StoredTable,
 ): Promise<LakeTable | undefined> {
   // The clock keeps revisions rising for the catalog, even if the lake is emptied and begun again.

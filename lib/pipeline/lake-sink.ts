@@ -9,7 +9,7 @@ import type { Catalog } from '../lake/catalog.js';
 import { ChangeRows } from '../lake/change-rows.js';
 import { fileSchema } from '../lake/columns.js';
 import { batchKey, checkedPrefix, segmentOf } from '../lake/layout.js';
-import { covering, type LakeTable, noKeyNotice, sourceName } from '../lake/table.js';
+import { covering, type LakeTable, noKeyNotice, sourceName, type TableStore } from '../lake/table.js';
 import { TableCache } from '../lake/table-cache.js';
 import { compile, type Projection } from '../mapping/compile.js';
 import { memoizeWeakly } from '../mapping/memoize.js';
@@ -19,6 +19,8 @@ import type { Mapping } from '../mapping/settings.js';
 import { LakePlan } from './lake-sink-plan.js';
 import { updatesArePartial } from './lake-sink-proposal.js';
 import type { Rejection, Route, Sink, SinkResult } from './sink.js';
+
+export type LakeStore = TableStore & Pick<Store, 'put'>;
 
 export interface LakeSinkOptions {
   readonly catalog?: Catalog;
@@ -32,7 +34,7 @@ const MAX_SCHEMA_RACES = 50;
 
 /** Appends changes to the lake: one Parquet file for each source table and day in a batch. */
 export function lakeSink(
-  store: Store,
+  store: LakeStore,
   { catalog, onNotice, hashKeyOf = loadHashKey }: LakeSinkOptions = {},
 ): Sink {
   const tables = new TableCache(store);

@@ -102,7 +102,7 @@ function truncatesOf({ events }: Route) {
 /** The atomic mappings' units commit together, and then each row-by-row unit by itself. */
 export async function writeBatch(
   database: Database,
-  { units, layouts }: Batch,
+  { units, layouts }: Pick<Batch, 'units' | 'layouts'>,
   options: WriteOptions,
 ): Promise<Written> {
   const alone = new Set(

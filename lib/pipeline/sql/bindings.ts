@@ -50,7 +50,7 @@ export class Bindings {
   }
 }
 
-async function inMapping<T>({ mapping }: Route, work: () => Promise<T>): Promise<T> {
+export async function inMapping<T>({ mapping }: Route, work: () => Promise<T>): Promise<T> {
   try {
     return await work();
   } catch (error) {

@@ -1,0 +1,21 @@
+# The current rows, in SQL, and every change, in the lake.
+- name: orders
+  source: Orders
+  columns:
+    id: id
+    status: status
+    quantity: { type: int }
+    total: { type: "decimal(38,5)" }
+    placed_at: { from: placedAt, type: timestamp }
+  sql: { table: orders }
+  parquet: { prefix: orders }
+
+# Every change, in SQL.
+- name: orders-log
+  source: Orders
+  columns: { id: id, status: status, quantity: quantity }
+  sql:
+    table: orders_log
+    mode: log
+    operationColumn: operation
+    eventTimeColumn: changed_at

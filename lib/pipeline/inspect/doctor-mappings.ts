@@ -1,0 +1,72 @@
+import { isDeepStrictEqual } from 'node:util';
+import { qualifiedName, type SourceTable } from '../../event/wa-event.js';
+import { columnRulesOf, rootOf } from '../../mapping/column-rules.js';
+import { maskerOf } from '../../mapping/mask/masker.js';
+import { fold } from '../../mapping/names.js';
+import { router, takesTable } from '../../mapping/route.js';
+import type { Mapping } from '../../mapping/settings.js';
+import { type Finding, finding } from './finding.js';
+
+const SINKS = ['sql', 'parquet'] as const;
+
+export const subjectOf = ({ name }: Mapping) => `mapping "${name}"`;
+
+/** The table that a mapping's `source` names, for when no sample shows it. */
+export function namedTable({ source }: Pick<Mapping, 'source'>): SourceTable {
+  const dot = source.lastIndexOf('.');
+  const format = { name: 'unknown', absent: 'null', conventions: {} } as const;
+  return { format, schema: dot < 0 ? undefined : source.slice(0, dot), name: source.slice(dot + 1) };
+}
+
+/** What the mappings do to one another, over the tables that they are known to take. */
+export function checkMappings(mappings: readonly Mapping[], tables: readonly SourceTable[]): Finding[] {
+  const routers = { sql: router(mappings, 'sql'), parquet: router(mappings, 'parquet') };
+  const findings = mappings
+    .filter(({ paused }) => paused)
+    .map((mapping) =>
+      finding(
+        'warning',
+        subjectOf(mapping),
+        'it is paused, so its records go to quarantine; remove paused, then redrive',
+      ),
+    );
+  for (const table of tables) {
+    const name = qualifiedName(table);
+    const takers = [...new Set(SINKS.flatMap((sink) => routers[sink](table)))];
+    for (const sink of SINKS.filter((each) => !routers[each](table).length)) {
+      const broader = mappings.find((mapping) => mapping[sink] && takesTable(mapping, table));
+      const hider = takers.find(({ mask, exclude }) => mask || exclude.length);
+      if (!broader || !hider) continue;
+      const problem = `it hides columns of "${name}", so "${broader.name}" does not take that table to ${sink}`;
+      const fix = `add ${sink} to "${hider.name}", or add the table to the excludeSources of "${broader.name}"`;
+      findings.push(finding('warning', subjectOf(hider), `${problem}; ${fix}`));
+    }
+    for (const masking of takers.filter(({ mask }) => mask)) {
+      for (const other of takers.filter((each) =>
+        isDeepStrictEqual(each.keyTemplates, masking.keyTemplates),
+      )) {
+        const shown = maskerOf(masking).written.filter(
+          ({ path, mask }) => mask.method !== 'none' && shows(other, path),
+        );
+        if (!shown.length) continue;
+        const problem = `it writes ${shown.map(({ path }) => `"${path}"`).join(', ')} of "${name}" readable, which "${masking.name}" masks`;
+        findings.push(
+          finding(
+            'warning',
+            subjectOf(other),
+            `${problem}; mask it here too, or say that this is meant with the mask none`,
+          ),
+        );
+      }
+    }
+  }
+  return findings;
+}
+
+function shows(mapping: Mapping, path: string): boolean {
+  const { passesUnnamed, isRead, isExcluded } = columnRulesOf(mapping);
+  const isConsidered =
+    maskerOf(mapping).covering(path) ||
+    Object.keys(mapping.mask ?? {}).some((each) => fold(each) === fold(path));
+  return !isConsidered && (isRead(rootOf(path)) || (passesUnnamed && !isExcluded(rootOf(path))));
+}

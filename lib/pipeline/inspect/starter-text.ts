@@ -1,0 +1,78 @@
+import { parse } from 'yaml';
+
+export interface OutlineColumn {
+  readonly name: string;
+  readonly from?: string;
+  readonly type: string;
+  /** The mapping does not work without its line, so it is not commented out. */
+  readonly isNeeded: boolean;
+  readonly hint?: string;
+}
+
+/** What `init` has found out about one table or entity. */
+export interface Outline {
+  readonly name: string;
+  readonly source: string;
+  readonly keyTemplates?: Readonly<Record<string, string>>;
+  readonly where?: string;
+  readonly columns: readonly OutlineColumn[];
+  readonly key?: readonly string[];
+  readonly keyIsGuessed?: boolean;
+  /** Without a key, the changes are logged, with these two columns. */
+  readonly log?: { readonly operation: string; readonly position: string };
+  readonly positional?: boolean;
+}
+
+/** On one line whatever it holds, so that a name cannot end a comment. */
+function scalar(text: string): string {
+  return /^[a-z_][\w.-]*$/i.test(text) && parse(text) === text ? text : JSON.stringify(text);
+}
+
+export function mappingsText(outlines: readonly Outline[], schemaPath: string): string {
+  const blocks = outlines.map((outline) => `- ${[...linesOf(outline)].join('\n  ')}\n`);
+  return [`# yaml-language-server: $schema=${schemaPath}\n`, ...blocks].join('\n');
+}
+
+function* linesOf(outline: Outline): Iterable<string> {
+  const { name, source, keyTemplates, where, key, keyIsGuessed, log } = outline;
+  yield `name: ${scalar(name)}`;
+  yield `source: ${scalar(source)}`;
+  if (outline.positional) {
+    yield '# The records carry no column names. List them in order:';
+    yield '# sourceColumns: [first, second]';
+  }
+  if (keyTemplates) {
+    yield '# Takes the items whose keys fit, and makes a column of each {field}. Items that fit no mapping are left out.';
+    yield 'keyTemplates:';
+    for (const [column, template] of Object.entries(keyTemplates))
+      yield `  ${scalar(column)}: ${scalar(template)}`;
+  }
+  if (where) yield `where: ${scalar(where)}`;
+  yield* columnLines(outline.columns);
+  yield '# mask: { email: redact }';
+  if (key && keyIsGuessed) {
+    yield '# The records do not name their key, so this is a guess. Check it against the source table.';
+    yield `keyColumns: [${key.map(scalar).join(', ')}]`;
+  }
+  yield 'sql:';
+  yield `  table: ${scalar(name)}`;
+  if (log) {
+    yield '  # The records do not name their key, so every change is logged. For a replica, set keyColumns and mode: replicate.';
+    yield '  mode: log';
+    yield `  operationColumn: ${log.operation}`;
+    yield `  positionColumn: ${log.position}`;
+  } else yield '  mode: replicate # or log, for one row a change';
+  yield '  create: true # makes the table if it is missing, and adds columns as they appear';
+  yield `# parquet: { prefix: ${scalar(name)} }`;
+}
+
+function* columnLines(columns: readonly OutlineColumn[]): Iterable<string> {
+  const hasNeeded = columns.some(({ isNeeded }) => isNeeded);
+  yield '# Columns match by name. Uncomment one to choose its type, or to fill it from another name.';
+  yield `${hasNeeded ? '' : '# '}columns:`;
+  for (const { name, from, type, isNeeded, hint } of columns) {
+    const settings = `${from === undefined ? '' : `from: ${scalar(from)}, `}type: ${scalar(type)}`;
+    yield `${isNeeded ? '' : '# '}  ${scalar(name)}: { ${settings} }${hint ? ` # ${hint}` : ''}`;
+  }
+  yield 'otherColumns: match';
+}
