@@ -26,6 +26,7 @@ export interface LoadedRecord {
     readonly beforeImage?: SpeltStruct;
     readonly offset: string;
     readonly identity?: string;
+    readonly identityIsShared?: boolean;
     /** In ISO 8601. */
     readonly time: string;
   };
@@ -65,6 +66,7 @@ export function loadedRecord({ table, op, image, beforeImage, time, fields }: WA
       beforeImage: beforeImage && mapValues(beforeImage, spell),
       offset: fields.offset,
       identity: fields.identity,
+      identityIsShared: fields.identityIsShared,
       time: String(time),
     },
   };
@@ -74,7 +76,7 @@ const tables = new Cache<SourceTable>();
 
 export function decodeLoaded({ loaded }: LoadedRecord): WAEvent {
   try {
-    const { table, op, image, beforeImage, offset, identity, time } = loaded;
+    const { table, op, image, beforeImage, offset, identity, identityIsShared, time } = loaded;
     return new WAEvent({
       table: tables.get(JSON.stringify(table), () => tableOf(table)),
       op,
@@ -82,6 +84,7 @@ export function decodeLoaded({ loaded }: LoadedRecord): WAEvent {
       beforeImage: beforeImage && readStruct(beforeImage, 0),
       offset,
       identity,
+      identityIsShared,
       time: Temporal.parse(time),
     });
   } catch {

@@ -15,6 +15,6 @@ export function readEvents(paths: string | readonly string[]): AsyncIterable<WAE
 export function eventsOf(record: StreamRecord): WAEvent[] {
   const decoded = decodeRecord(record);
   const bad = decoded.find((each) => each instanceof BadRecord);
-  if (bad) throw located(record.eventID ?? 'a record', bad);
+  if (bad) throw located(('eventID' in record && record.eventID) || 'a record', bad);
   return decoded.filter((each) => each instanceof WAEvent);
 }

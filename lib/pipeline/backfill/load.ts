@@ -80,11 +80,16 @@ async function* stepsOf({ id, read }: Part, from: unknown): AsyncIterable<Step> 
 }
 
 async function write({ id, events, reached }: Step, { pipelines, mappings }: LoadOptions) {
-  const batch = new LoadedBatch(events);
   const results: Processed[] = [];
   for (const pipeline of events.length > 0 ? pipelines : []) {
+    const batch = new LoadedBatch(pipeline.parts.sink.name === 'parquet' ? events.map(forLake) : events);
     const { summary, problems } = await pipeline.process(batch, mappings);
     results.push({ summary: { ...summary, records: events.length }, problems });
   }
   return { id, reached, results };
+}
+
+/** The lake keeps the first row of an id, so a row that has changed since an earlier load needs a new one. */
+function forLake(event: WAEvent): WAEvent {
+  return event.op === 'snapshot' ? event.with({ identityIsShared: true }) : event;
 }

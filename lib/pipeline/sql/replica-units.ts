@@ -14,7 +14,7 @@ export type Removal = Pick<RowChange, 'event' | 'position' | 'id'>;
 /** Turns changes into edits of a replicated table. */
 export class ReplicaUnits {
   readonly #cells: CellWriter;
-  readonly #origin: number;
+  readonly origin: number;
   readonly #isSoft: boolean;
   readonly #keyIsRowIndex: boolean;
 
@@ -27,7 +27,7 @@ export class ReplicaUnits {
     this.#isSoft = Boolean(sqlSettings(binding.mapping).softDelete);
     this.#keyIsRowIndex = layout.key.some((index) => index >= binding.mappedCount);
     // After a restart, the same rows may come from a table of another name.
-    this.#origin = binding.mapping.restartedAt.length || source.anonymous ? 0 : originOf(source);
+    this.origin = binding.mapping.restartedAt.length || source.anonymous ? 0 : originOf(source);
   }
 
   /** `stale` when a truncate has since removed it; undefined when it changes nothing in this table. */
@@ -60,7 +60,7 @@ export class ReplicaUnits {
 
   unit({ event }: Removal, edit: Edit, vacates?: Edit, carries?: Unit['carries']): Unit {
     const committedAt = event.fields.timeIsCommit ? (event.time?.seconds ?? 0) : 0;
-    const origin = event.op === 'snapshot' ? 0 : this.#origin;
+    const origin = event.op === 'snapshot' ? 0 : this.origin;
     return { event, layout: this.layout, edit, vacates, carries, committedAt, origin };
   }
 

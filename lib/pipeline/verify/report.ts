@@ -1,0 +1,60 @@
+const MAX_KEYS = 1000;
+const MAX_REASONS = 20;
+
+export const KINDS = ['missing', 'extra', 'different'] as const;
+
+/** How the rows under one key are wrong. Only a child table can have more than one. */
+export interface Difference extends Record<(typeof KINDS)[number], number> {
+  /** For each row that is different, the columns in which it is. */
+  readonly columns: readonly string[];
+}
+
+/** What was found of one mapping. Numbers count rows. */
+export interface Report extends Record<(typeof KINDS)[number], number> {
+  readonly mapping: string;
+  readonly table: string;
+  /** Source rows that the mapping takes. */
+  rows: number;
+  /** Rows that are different, by column. */
+  readonly columns: Map<string, number>;
+  /** Columns that `create` has yet to add. */
+  absentColumns: string[];
+  /** Source rows that the table cannot hold. */
+  unfit: number;
+  /** Rows that kept changing, or have changed since the export, and so could not be judged. */
+  changing: number;
+  repaired: number;
+  /** Why rows are unfit or could not be repaired. */
+  readonly reasons: Map<string, number>;
+  /** Why no row is called extra, if so. */
+  extraUnknown?: string;
+  /** The first differences, with row values in them. */
+  readonly keys: { kind: string; key: Record<string, string | null>; columns: string[] }[];
+}
+
+export function emptyReport(mapping: string, table: string): Report {
+  const counts = { rows: 0, missing: 0, extra: 0, different: 0, unfit: 0, changing: 0, repaired: 0 };
+  return { mapping, table, ...counts, columns: new Map(), absentColumns: [], reasons: new Map(), keys: [] };
+}
+
+export function rowsIn({ missing, extra, different }: Omit<Difference, 'columns'>): number {
+  return missing + extra + different;
+}
+
+export function isClean(report: Report): boolean {
+  return rowsIn(report) === report.repaired && report.unfit === 0 && report.absentColumns.length === 0;
+}
+
+export function blame(report: Report, difference: Difference, key: Record<string, string | null>): void {
+  for (const kind of KINDS.filter((each) => difference[each] > 0)) {
+    report[kind] += difference[kind];
+    const columns = kind === 'different' ? [...new Set(difference.columns)] : [];
+    if (report.keys.length < MAX_KEYS) report.keys.push({ kind, key, columns });
+  }
+  for (const name of difference.columns) report.columns.set(name, (report.columns.get(name) ?? 0) + 1);
+}
+
+export function addReason({ reasons }: Report, reason: string, rows = 1): void {
+  if (reasons.size < MAX_REASONS || reasons.has(reason))
+    reasons.set(reason, (reasons.get(reason) ?? 0) + rows);
+}
