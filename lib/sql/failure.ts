@@ -71,7 +71,7 @@ const RULES: readonly Rule[] = [
   [/^(?:28...|#1045)$/, 'setup', 'the database refuses the user or password'],
   [/^(?:3D000|#1049|#1046)$/, 'setup', 'there is no database of that name'],
   [/^(?:42P01|42703|3F000|#1146|#1054)$/, 'setup', 'a table, column or schema is missing'],
-  [/^HttpEndpointNotEnabled/, 'setup', "the cluster's Data API is off; turn it on"],
+  [/^HttpEndpointNotEnabled/, 'setup', "the cluster's Data API is off; run aws rds enable-http-endpoint"],
   [
     /^(?:AccessDenied|Forbidden)/,
     'setup',
