@@ -5,6 +5,7 @@ import { dirname, join, relative, sep } from 'node:path';
 import { Command } from 'commander';
 import { SetupError } from '../event/errors.js';
 import type { Engine } from '../sql/database.js';
+import { LOCAL } from './locations.js';
 import { jsonOption } from './options.js';
 import { count, formatTable, report } from './output.js';
 import { engineOption, limitOption, SAMPLE_INPUTS, sampleOf } from './sample-options.js';
@@ -67,11 +68,12 @@ async function init(inputs: string[], options: Options): Promise<void> {
       : 'not known: set keyColumns for a replica',
   ]);
   const next = `--mappings ${files.mappings} ${inputs.join(' ')}`;
+  const load = inputs[0]?.startsWith('dynamodb://') ? `backfill --db ${LOCAL.db}` : 'run';
   const text = [
     `Wrote ${files.mappings} and ${files.schema}.`,
     formatTable(['mapping', 'source', 'mode', 'columns', 'key'], rows),
     warnings.map((warning) => `warning: ${warning}`).join('\n'),
-    `Next:\n  tailrace plan ${next}\n  tailrace run ${next}`,
+    `Next:\n  tailrace plan ${next}\n  tailrace ${load} ${next}`,
   ];
   report(options, { files, mappings, warnings }, text.filter(Boolean).join('\n\n'));
 }

@@ -34,6 +34,10 @@ const commands: (() => Command)[] = [
 const program = new Command('tailrace').description(
   'Keeps Aurora tables and a Parquet lake in step with DynamoDB or a CDC feed on Kinesis.',
 );
+program.addHelpText(
+  'after',
+  '\nExample:\n  tailrace init events.json\n  tailrace run --mappings mappings.yaml events.json',
+);
 for (const command of commands) program.addCommand(command());
 throwInsteadOfExiting(program);
 

@@ -23,12 +23,12 @@ export function planText(
         ? 'Rows that would change, in empty tables (give --db to compare with yours)'
         : 'Rows that would change',
       table(
-        ['table', 'mapping', 'mode', 'insert', 'update', 'delete', 'stale changes'],
+        ['table', 'mapping', 'mode', 'insert', 'update', 'delete', 'stale changes', 'left out'],
         tables.map((each) => [
           each.table,
           each.mapping,
           each.mode,
-          ...[each.insert, each.update, each.delete, each.stale].map(count),
+          ...[each.insert, each.update, each.delete, each.stale, each.leftOut].map(count),
         ]),
       ),
     ),
@@ -74,7 +74,7 @@ function columnsText(columns: readonly ColumnFate[]): string {
   return table(
     ['source', 'target'],
     columns.map(({ source, targets, fate, masks }) => {
-      const remark = fate === 'written' ? [] : [`(${fate}${masks ? `: ${masks.join(', ')}` : ''})`];
+      const remark = fate === 'written' ? [] : [`(${[fate, ...(masks ?? [])].join(', ')})`];
       return [source, [targets.join(', '), ...remark].join(' ').trim()];
     }),
   );

@@ -18,6 +18,8 @@ export interface Draft {
   readonly found?: Table;
   /** Undefined when there is no such table, and the events tell nothing of its columns. */
   readonly table?: Table;
+  /** The table is missing, and only its own primary key could say what identifies a row. */
+  readonly isKeyless?: boolean;
   readonly ddl: readonly string[];
   /** Source columns that cannot become columns, and why. */
   readonly refused: ReadonlyMap<string, string>;
@@ -40,8 +42,11 @@ export class Drafter {
     let table = known?.table ?? found;
     let ddl: string[] = [];
     let refused: Draft['refused'] = new Map();
-    if (route.events.length && (settings.create || !found)) {
-      const plan = planGrowth(session, route, table);
+    const plan = route.events.length && (settings.create || !found) && planGrowth(session, route, table);
+    if (plan && !table && !settings.create && settings.mode === 'replicate' && !plan.key.length) {
+      return { route, name, ddl, refused, isKeyless: true };
+    }
+    if (plan) {
       ddl = await growthStatements(session, route, name, table);
       refused = plan.refused;
       if (ddl.length) {

@@ -3,12 +3,13 @@ import { SetupError } from '../../event/errors.js';
 import { qualifiedName } from '../../event/wa-event.js';
 import { loadHashKey } from '../../mapping/secrets.js';
 import { hasBookkeeping } from '../../sql/bookkeeping.js';
-import type { Session } from '../../sql/database.js';
+import { DatabaseFailure, type Session } from '../../sql/database.js';
 import { blankTarget, findTarget, missingTable } from '../../sql/describe.js';
 import { dialectOf } from '../../sql/dialects.js';
-import { DEFAULT, type Layout } from '../../sql/edit.js';
+import { DEFAULT, type Layout, type Unit } from '../../sql/edit.js';
+import { explain, meaningOf } from '../../sql/failure.js';
 import { inspectorOf } from '../../sql/inspect/inspector.js';
-import { displayName } from '../../sql/target.js';
+import { displayName, type Table } from '../../sql/target.js';
 import type { Rejection, Route } from '../sink.js';
 import { Batch, type BoundRoute } from '../sql/batch.js';
 import { Binding } from '../sql/binding.js';
@@ -17,7 +18,7 @@ import { sqlSettings } from '../sql/own-columns.js';
 import { type Draft, Drafter, STAND_IN_KEY } from './draft.js';
 import { needsOf } from './grants.js';
 import { type ColumnFate, planColumns } from './plan-columns.js';
-import { type PlannedRow, planRows } from './plan-rows.js';
+import { type PlannedRow, planRows, type Stored } from './plan-rows.js';
 
 export interface TablePlan {
   readonly mapping: string;
@@ -27,7 +28,9 @@ export interface TablePlan {
   readonly insert: number;
   readonly update: number;
   readonly delete: number;
+  /** These two count changes, not rows. */
   readonly stale: number;
+  readonly leftOut: number;
   readonly columns: readonly ColumnFate[];
   /** Only when they are to be revealed. */
   readonly rows?: readonly { kind: PlannedRow['kind']; values: Record<string, string | null> }[];
@@ -39,90 +42,147 @@ export interface SqlPlanOptions {
   readonly reveal?: boolean;
 }
 
-/** What the SQL sink would do with the routes. `problems` would each hold the whole batch. */
-export async function planSql(
-  session: Session,
-  routes: readonly Route[],
-  { offline, reveal }: SqlPlanOptions,
-) {
-  const drafter = new Drafter(session);
-  const isKept = await hasBookkeeping(session);
-  const drafts: Draft[] = [];
-  const tables: TablePlan[] = [];
-  const batches: Batch[] = [];
-  const rejected: Rejection[] = [];
-  const problems: string[] = [];
-  const notes: string[] = [];
+/** What the SQL sink would do with some routes. */
+export class SqlPlan {
+  readonly tables: TablePlan[] = [];
+  readonly batches: Batch[] = [];
+  readonly rejected: Rejection[] = [];
+  /** Wrong set-ups, each of which would hold the whole batch. */
+  readonly problems: string[] = [];
+  readonly notes: string[] = [];
+  readonly #drafts: Draft[] = [];
+  readonly #drafter: Drafter;
+  #hasBookkeeping: boolean | undefined;
 
-  async function planRoute(route: Route): Promise<void> {
-    const { mapping } = route;
-    const draft = await drafter.draft(route);
-    const { name, found, table, refused } = draft;
-    drafts.push(draft);
-    if (!found && !offline && !sqlSettings(mapping).create) {
-      problems.push(`mapping "${mapping.name}": ${missingTable(name).message}`);
+  constructor(
+    readonly session: Session,
+    readonly options: SqlPlanOptions,
+  ) {
+    this.#drafter = new Drafter(session);
+  }
+
+  async add(routes: readonly Route[]): Promise<this> {
+    for (const route of routes) {
+      await inMapping(route, () => this.#addRoute(route)).catch((error) => {
+        if (!(error instanceof SetupError)) throw error;
+        this.problems.push(error.message);
+      });
     }
-    if (!table) return;
-    const known = found && isKept ? await findTarget(session, table) : undefined;
-    // Tokens must be the real ones to be found in the ledger.
-    const hashKey = known ? await loadHashKey(mapping) : STAND_IN_KEY;
-    if (!known && reveal && mapping.hashKeySecret)
-      notes.push(`mapping "${mapping.name}": its tokens are made with a stand-in key`);
-    const binding = new Binding(route, table, dialectOf(session), hashKey);
-    const bound = truncated({ route, binding, refused, target: known ?? blankTarget(table) });
-    if (bound.target.truncatedTo !== (known?.truncatedTo ?? '')) {
-      notes.push(
-        `mapping "${mapping.name}": a truncate also deletes the older rows of "${displayName(table)}", which are not counted`,
-      );
-    }
-    const batch = new Batch([bound]);
-    const layout = [...batch.layouts.keys()][0] as Layout;
-    const { rows, trimmed, stale, refusals } = await planRows(
-      { session, found, hasLedger: Boolean(known) },
-      layout,
-      batch.units,
+    return this;
+  }
+
+  ddl(): string[] {
+    return [...new Set(this.#drafts.flatMap((draft) => draft.ddl))];
+  }
+
+  async grants(): Promise<string[]> {
+    const inspector = inspectorOf(this.session);
+    const login = await inspector.login(this.session);
+    return (await needsOf(this.session, this.#drafts)).flatMap((need) =>
+      inspector.grantStatements(need, login),
     );
-    batches.push(batch);
-    for (const each of batch.rejected) rejected.push(each);
-    for (const { unit, ...why } of refusals)
-      rejected.push({ event: unit.event, mapping: mapping.name, ...why });
+  }
+
+  async #addRoute(route: Route): Promise<void> {
+    const { mapping } = route;
+    const settings = sqlSettings(mapping);
+    const draft = await this.#drafter.draft(route);
+    this.#drafts.push(draft);
+    if (!draft.found && !settings.create && !this.options.offline) {
+      this.problems.push(`mapping "${mapping.name}": ${missingTable(draft.name).message}`);
+    }
+    if (!draft.isKeyless) return draft.table && this.#addTable(draft, draft.table);
+
+    this.#note(
+      route,
+      `the key of "${displayName(draft.name)}" is not known, so each change is counted as a row; set keyColumns, or give a --db that has the table`,
+    );
+    // A log needs no key, and refuses the same values.
+    const sql = { ...settings, mode: 'log', logPreviousValues: false } as const;
+    const asLog = await new Drafter(this.session).draft({ ...route, mapping: { ...mapping, sql } });
+    return asLog.table && this.#addTable({ ...asLog, isKeyless: true }, asLog.table);
+  }
+
+  async #addTable({ route, found, refused, isKeyless }: Draft, table: Table): Promise<void> {
+    const { session, options } = this;
+    const { mapping } = route;
+    const known =
+      found &&
+      (await this.#unlessDenied('the bookkeeping', async () => {
+        this.#hasBookkeeping ??= await hasBookkeeping(session);
+        return this.#hasBookkeeping ? findTarget(session, table) : undefined;
+      }));
+    // Tokens must be the real ones to be found in the table and the ledger.
+    const hashKey = found ? await loadHashKey(mapping) : STAND_IN_KEY;
+    if (!found && options.reveal && mapping.hashKeySecret)
+      this.#note(route, 'its tokens are made with a stand-in key');
+    const binding = new Binding(route, table, dialectOf(session), hashKey);
+    const batch = new Batch([
+      this.#truncated({ route, binding, refused, target: known ?? blankTarget(table) }),
+    ]);
+    const [layout] = [...batch.layouts.keys()] as [Layout];
+    const over = (stored: Omit<Stored, 'session'>) => planRows({ session, ...stored }, layout, batch.units);
+    const plan =
+      (await this.#unlessDenied(`"${displayName(table)}"`, () =>
+        over({ found, hasLedger: Boolean(known) }),
+      )) ?? (await over({ hasLedger: false }));
+    const rows = isKeyless ? batch.units.flatMap(changeAsRows) : plan.rows;
+
+    this.batches.push(batch);
+    for (const each of batch.rejected) this.rejected.push(each);
+    for (const { unit, ...why } of plan.refusals)
+      this.rejected.push({ event: unit.event, mapping: mapping.name, ...why });
     const byKind = groupBy(rows, ({ kind }) => kind);
     const counted = (kind: PlannedRow['kind']) => byKind.get(kind)?.length ?? 0;
-    tables.push({
+    this.tables.push({
       mapping: mapping.name,
       source: qualifiedName(route.table),
       table: displayName(table),
-      mode: layout.mode,
+      mode: isKeyless ? 'replicate' : layout.mode,
       insert: counted('insert'),
       update: counted('update'),
-      delete: counted('delete') + trimmed,
-      stale: stale + batch.stale,
+      delete: counted('delete') + plan.trimmed,
+      stale: plan.stale + batch.stale,
+      leftOut: batch.leftOut,
       columns: planColumns(route, binding.projection, binding.columns),
-      rows: reveal ? rows.map((row) => revealed(layout, row)) : undefined,
+      rows: options.reveal ? rows.map((row) => revealed(layout, row)) : undefined,
     });
   }
 
-  for (const route of routes) {
-    await inMapping(route, () => planRoute(route)).catch((error) => {
-      if (!(error instanceof SetupError)) throw error;
-      problems.push(error.message);
-    });
+  /** A truncate is applied first, so the changes below it are stale. */
+  #truncated(bound: BoundRoute): BoundRoute {
+    const { route, binding, target } = bound;
+    let { truncatedTo, truncatedAt } = target;
+    for (const event of route.events.filter(({ op }) => op === 'truncate')) {
+      const position = binding.projection.apply(event)?.position ?? '';
+      if (position <= truncatedTo || sqlSettings(route.mapping).mode === 'log') continue;
+      [truncatedTo, truncatedAt] = [position, event.time?.seconds ?? 0];
+      this.#note(
+        route,
+        `a truncate also deletes the older rows of "${displayName(target)}", which are not counted`,
+      );
+    }
+    return { ...bound, target: { ...target, truncatedTo, truncatedAt } };
   }
-  const inspector = inspectorOf(session);
-  const login = await inspector.login(session);
-  const grants = (await needsOf(session, drafts)).flatMap((need) => inspector.grantStatements(need, login));
-  const ddl = [...new Set(drafts.flatMap((draft) => draft.ddl))];
-  return { tables, batches, rejected, ddl, grants, problems, notes };
+
+  /** A plan is also how a user who has no grants yet learns which to ask for. */
+  async #unlessDenied<T>(what: string, read: () => Promise<T>): Promise<T | undefined> {
+    try {
+      return await read();
+    } catch (error) {
+      if (!(error instanceof DatabaseFailure) || meaningOf(error) !== 'setup') throw error;
+      this.notes.push(`${what} cannot be read, so it is taken to be empty: ${explain(error)}`);
+      return undefined;
+    }
+  }
+
+  #note({ mapping }: Route, note: string): void {
+    this.notes.push(`mapping "${mapping.name}": ${note}`);
+  }
 }
 
-/** A truncate is applied first, so the changes below it are stale. */
-function truncated(bound: BoundRoute): BoundRoute {
-  let { truncatedTo, truncatedAt } = bound.target;
-  for (const event of bound.route.events.filter(({ op }) => op === 'truncate')) {
-    const position = bound.binding.projection.apply(event)?.position ?? '';
-    if (position > truncatedTo) [truncatedTo, truncatedAt] = [position, event.time?.seconds ?? 0];
-  }
-  return { ...bound, target: { ...bound.target, truncatedTo, truncatedAt } };
+function changeAsRows({ event: { op }, edit: { rows = [] } }: Unit): PlannedRow[] {
+  return rows.map((cells) => ({ kind: op === 'update' || op === 'delete' ? op : 'insert', cells }));
 }
 
 function revealed({ columns }: Layout, { kind, cells }: PlannedRow) {

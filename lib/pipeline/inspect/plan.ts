@@ -6,7 +6,7 @@ import type { Rejection, Route, Sink } from '../sink.js';
 import { unnamedStreams, untakenTables } from './coverage.js';
 import { type Calls, planCalls } from './plan-calls.js';
 import type { PrefixPlan } from './plan-lake.js';
-import { planSql, type SqlPlanOptions, type TablePlan } from './plan-sql.js';
+import { SqlPlan, type SqlPlanOptions, type TablePlan } from './plan-sql.js';
 import { countReasons, problemOf, type Reason } from './reasons.js';
 import type { Sample } from './sample.js';
 
@@ -63,7 +63,7 @@ export async function makePlan(
 
   const { session, lake, batchSize } = options;
   const { engine } = session;
-  const sql = await through('sql', (routes) => planSql(session, routes, options));
+  const sql = await through('sql', (routes) => new SqlPlan(session, options).add(routes));
   const parquet = await through('parquet', async (routes) =>
     (await import('./plan-lake.js')).planLake(routes, lake),
   );
@@ -74,8 +74,8 @@ export async function makePlan(
     sql: sql && {
       engine,
       tables: sql.tables,
-      ddl: sql.ddl,
-      grants: sql.grants,
+      ddl: sql.ddl(),
+      grants: await sql.grants(),
       ...(await planCalls(engine, sql.batches, events, batchSize)),
     },
     parquet: parquet?.prefixes,

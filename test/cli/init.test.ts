@@ -1,0 +1,101 @@
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { initCommand } from '../../lib/cli/init.js';
+import { planCommand } from '../../lib/cli/plan.js';
+import { parseMappings } from '../../lib/mapping/parse.js';
+import { dynamoRecord, kinesisRecord } from '../../lib/testing/events.js';
+import { eventsFile, invoke } from '../support/cli.js';
+import { scratchFolder } from '../support/duckdb.js';
+
+async function init(input: string) {
+  const out = scratchFolder();
+  const { json } = await invoke(initCommand, input, '--out', out, '--json');
+  const [text, schema] = [json.files.mappings, json.files.schema].map((file) => readFileSync(file, 'utf8'));
+  const { json: plan } = await invoke(planCommand, '--mappings', json.files.mappings, '--json', input);
+  expect([plan.problems, plan.bad]).toEqual([[], []]);
+  const inserts = Object.fromEntries(plan.sql.tables.map(({ table, insert }) => [table, insert]));
+  return { json, text, schema, mappings: parseMappings(text, 'init'), inserts };
+}
+
+const items = (...rows) =>
+  eventsFile(
+    rows.map(([PK, SK, newImage], sequence) =>
+      dynamoRecord({ table: 'App', op: 'insert', keys: { PK, SK }, newImage, sequence }),
+    ),
+  );
+
+const dms = (table: string, data: object) =>
+  kinesisRecord({
+    data,
+    metadata: { 'record-type': 'data', operation: 'insert', 'schema-name': 's', 'table-name': table },
+  });
+
+describe('tailrace init', () => {
+  it('suggests a mapping for each entity, with no value but the prefixes', async () => {
+    const { mappings, inserts, text, schema } = await init(
+      items(
+        ['USER#secret1', '#METADATA#secret1', { plan: 'secret2' }],
+        ['USER#secret1', 'ORDER#2025-01-02#SECRET', { total: 31337, userId: 'secret1' }],
+        ['USER#secret1', 'secret3', { seen: true }],
+        ['team#secret4', 'profile', { size: 1 }],
+        ['team#secret5', 'profile', { size: 2 }],
+        ['CONFIG', 'GLOBAL', { flag: false }],
+      ),
+    );
+    expect(mappings.map(({ keyTemplates }) => keyTemplates)).toEqual([
+      { PK: 'USER#{user_id}', SK: '#METADATA#{metadata_id}' },
+      { PK: 'USER#{user_key}', SK: 'ORDER#{order_date}#{order_id}' },
+      { PK: 'USER#{user_id}', SK: '{sk_id}' },
+      { PK: 'team#{team_id}', SK: 'profile' },
+      { PK: 'CONFIG', SK: 'GLOBAL' },
+    ]);
+    expect(inserts).toEqual({ user_metadata: 1, user_order: 1, user: 1, team_profile: 2, config_global: 1 });
+    expect(text + schema).not.toMatch(/secret|31337|2025-01/i);
+  });
+
+  it('keeps one mapping where the keys hold values and the items are alike', async () => {
+    const { mappings, text } = await init(items(['NL#1', 'a', { n: 1 }], ['JP#2', 'b', { n: 2 }]));
+    expect(mappings).toMatchObject([{ name: 'app', source: 'App' }]);
+    expect(text).not.toContain('NL');
+  });
+
+  it('guesses only a key that is named as one and holds, and otherwise logs', async () => {
+    const { json, inserts } = await init(
+      eventsFile(
+        dms('orders', { order_id: 1 }),
+        dms('lines', { id: 1, n: 1 }),
+        dms('lines', { id: 1, n: 2 }),
+      ),
+    );
+    expect(json.mappings).toMatchObject([
+      { name: 'orders', mode: 'replicate', key: ['order_id'], keyIsGuessed: true },
+      { name: 'lines', mode: 'log' },
+    ]);
+    expect(inserts).toEqual({ orders: 1, lines: 2 });
+  });
+
+  it('writes column lines that work once they are uncommented', async () => {
+    const { text } = await init('examples/orders/events.json');
+    expect(text).toMatch(/^# yaml-language-server: \$schema=.*dist\/mapping\.schema\.json\n/);
+    expect(text).toContain('placedAt: { type: string } # every sampled value fits timestamp');
+    const [mapping] = parseMappings(text.replace(/^ {2}# (?=columns:| {2}|parquet:)/gm, '  '), 'edited');
+    expect(mapping).toMatchObject({ columns: { total: { type: 'decimal' } }, parquet: { prefix: 'orders' } });
+  });
+
+  it('writes neither file when one exists', async () => {
+    const out = scratchFolder();
+    writeFileSync(join(out, 'schema.sql'), 'mine');
+    await expect(invoke(initCommand, 'examples/orders/events.json', '--out', out)).rejects.toThrow(
+      'already exists',
+    );
+    expect(readFileSync(join(out, 'schema.sql'), 'utf8')).toBe('mine');
+    expect(existsSync(join(out, 'mappings.yaml'))).toBe(false);
+  });
+
+  it('says so when the sample holds no rows', async () => {
+    await expect(invoke(initCommand, eventsFile(), '--out', scratchFolder())).rejects.toThrow(
+      'holds no rows',
+    );
+  });
+});

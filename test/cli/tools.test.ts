@@ -1,0 +1,3 @@
+import { toolsSuite } from './tools-suite.js';
+
+toolsSuite('postgres', async () => undefined);
