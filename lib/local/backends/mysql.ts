@@ -34,6 +34,8 @@ export function mysqlBackend(url: string): Backend {
     dateStrings: true,
     jsonStrings: true,
   });
+  // The driver throws past every handler when a pool ends during a reset.
+  let resets = Promise.resolve();
 
   return {
     engine: 'mysql',
@@ -52,14 +54,17 @@ export function mysqlBackend(url: string): Backend {
         async cancel() {
           await pool.query(`KILL QUERY ${connection.threadId}`);
         },
-        release: () =>
-          connection.reset().then(
+        release() {
+          const reset = connection.reset().then(
             () => connection.release(),
             () => connection.destroy(),
-          ),
+          );
+          resets = resets.then(() => reset);
+          return reset;
+        },
       };
     },
-    close: () => pool.end().catch(() => {}),
+    close: () => resets.then(() => pool.end()).catch(() => {}),
   };
 }
 

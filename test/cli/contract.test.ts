@@ -1,0 +1,130 @@
+import { execFile } from 'node:child_process';
+import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { afterAll, describe, expect, it } from 'vitest';
+
+const folder = mkdtempSync(join(tmpdir(), 'tailrace-cli-'));
+afterAll(() => rmSync(folder, { recursive: true }));
+const NODE_ARGUMENTS = ['--import', resolve('node_modules/tsx/dist/loader.mjs'), resolve('lib/cli/main.ts')];
+
+/** Runs the CLI in a folder of its own. Whatever happens, it must print no stack trace and no password. */
+async function tailrace(line: string, ...more: string[]) {
+  const words = [...line.split(' ').filter(Boolean), ...more];
+  const result = await new Promise<{ code: unknown; out: string; err: string }>((done) =>
+    execFile(process.execPath, [...NODE_ARGUMENTS, ...words], { cwd: folder }, (error, out, err) =>
+      done({ code: error?.code ?? 0, out, err }),
+    ),
+  );
+  expect(result.out + result.err).not.toMatch(/^\s+at .*:\d+|hunter2/m);
+  return result;
+}
+
+const commandsIn = (help: string) =>
+  Array.from(
+    (help.split('Commands:')[1] ?? '').split('\n\n')[0].matchAll(/^ {2}(?!help)(\w+)/gm),
+    ([, name]) => name,
+  );
+
+const EVENTS = resolve('examples/orders/events.json');
+const MAPPINGS = resolve('examples/orders/mappings.yaml');
+
+describe('every command', () => {
+  it('has help with an example, takes --json, and is in the manual', async () => {
+    const manual = readFileSync('docs/cli.md', 'utf8');
+    const { out } = await tailrace('--help');
+    expect(out).toContain('Example');
+    const pending = commandsIn(out);
+    expect(pending).toEqual(expect.arrayContaining(['init', 'run', 'quarantine']));
+    for (const command of pending) {
+      const { code, out: help } = await tailrace(`${command} --help`);
+      const subcommands = commandsIn(help);
+      expect(code).toBe(0);
+      expect(help).toMatch(RegExp(`Examples?:\\n  tailrace ${command} `));
+      expect(manual).toContain(`\`${command}`);
+      if (subcommands.length) pending.push(...subcommands.map((name) => `${command} ${name}`));
+      else expect(help).toContain('--json');
+    }
+  });
+
+  it('prints just JSON under --json, and exits 0', async () => {
+    const json = async (line: string, ...more: string[]) => {
+      const { code, out, err } = await tailrace(line, ...more, '--json');
+      expect(code, err).toBe(0);
+      return JSON.parse(out);
+    };
+    expect((await json('init', EVENTS)).mappings).toHaveLength(1);
+    expect((await json('plan --mappings mappings.yaml', EVENTS)).records).toBe(8);
+    expect((await json('doctor --mappings mappings.yaml', EVENTS)).errors).toBe(0);
+    expect(readdirSync(folder).sort()).toEqual(['mappings.yaml', 'schema.sql']);
+    expect((await json('run --mappings', MAPPINGS, EVENTS)).sql.quarantined).toBe(2);
+    expect((await json('status --db .tailrace/db')).tables).toMatchObject([
+      { table: 'public.orders', quarantined: 1 },
+      { table: 'public.orders_log', quarantined: 1 },
+      { sink: 'parquet', table: 'Orders', quarantined: 1 },
+    ]);
+    expect(await json('quarantine list')).toHaveLength(3);
+    expect(await json('quarantine show')).toHaveLength(2);
+    expect((await json('redrive --dry-run --lake .tailrace/lake --mappings', MAPPINGS)).redriven).toBe(1);
+    expect((await json('mappings validate mappings.yaml')).valid).toEqual(['orders']);
+    expect((await json('convert table:orders orders.csv --db .tailrace/db')).rows).toBe(2);
+    expect((await json('compact --lake .tailrace/lake')).failures).toEqual([]);
+    expect(await json('views --lake .tailrace/lake')).toMatchObject([{ prefix: 'orders' }]);
+  });
+
+  const URL = 'postgres://app:hunter2@127.0.0.1:1/shop';
+  const MALFORMED = 'postgres://app:hunter2/#@127.0.0.1:1/shop';
+
+  it.concurrent.each([
+    '',
+    URL,
+    'init',
+    `init x --engine ${URL}`,
+    `plan --bd=${URL} --mappings m x`,
+    'plan x',
+    `doctor --limit ${URL}`,
+    `status ${URL}`,
+    'status',
+    'run x',
+    'backfill',
+    'verify',
+    'redrive',
+    'quarantine',
+    'quarantine list --since yesterday',
+    'mappings validate',
+    `convert ${URL} ${MALFORMED}`,
+    'compact',
+    'views',
+  ])('exits 2 for the wrong usage "%s"', async (line) => {
+    expect(await tailrace(line)).toMatchObject({
+      code: 2,
+      out: '',
+      err: expect.stringMatching(/^(?:error: |Usage: )/),
+    });
+  });
+
+  it.concurrent.each([
+    `init --out elsewhere ${URL}`,
+    `plan --mappings ${URL} x`,
+    `plan --mappings M --db ${MALFORMED} E`,
+    `doctor --mappings ${URL} --db ${MALFORMED} ${URL}`,
+    'status --db mysql://app:hunter2@127.0.0.1:1/shop',
+    'status --db host=127.0.0.1;password=hunter2',
+    `run --mappings M --db ${MALFORMED} E`,
+    `backfill --mappings M --db ${MALFORMED} ${MALFORMED}#orders`,
+    `verify --mappings M --db ${MALFORMED} ${MALFORMED}#orders`,
+    `redrive --mappings missing.yaml --db ${URL}`,
+    `quarantine list --quarantine ${URL}`,
+    `mappings validate ${URL}`,
+    'convert missing.csv out.json',
+    `compact --lake ${URL}`,
+    `views --lake ${URL}`,
+  ])('exits 1 with a message for "%s"', async (line) => {
+    const { code, out, err } = await tailrace(
+      '',
+      ...line.split(' ').map((word) => ({ M: MAPPINGS, E: EVENTS })[word] ?? word),
+    );
+    expect(out + err).toMatch(/^error: /m);
+    expect(code).toBe(1);
+  });
+});
