@@ -4,7 +4,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
 import { type LocalAws, startLocalAws } from '../lib/testing/index.js';
-import { compile } from '../scripts/bundle.js';
+import { compile, root } from '../scripts/bundle.js';
 import { type Answer, bundleOf, forkHandler } from '../test/support/handler-process.js';
 import { type Engine, type Server, startMysql, startPostgres } from '../test/support/servers.js';
 import { createTable, ORDERS } from './tables.js';
@@ -71,13 +71,19 @@ export async function openArena({
   return {
     aws,
     url,
-    env: { ...aws.env, PEER_URL: url, PEER_SPEC: JSON.stringify({ ...shape, format, mode, engine }) },
+    env: {
+      ...aws.env,
+      PEER_ROOT: root,
+      PEER_URL: url,
+      PEER_SPEC: JSON.stringify({ ...shape, format, mode, engine }),
+    },
   };
 }
 
 /** Peers are bundled just as Tailrace's own functions are. */
 export async function bundleFor(contender: string, mode?: Case['mode']): Promise<string> {
   if (contender === 'tailrace') return bundleOf(mode === 'lake' ? 'parquet-sink' : 'sql-sink');
+
   const path = join(scratch, `${contender}.mjs`);
   writeFileSync(path, (await compile(`bench/peers/${contender}.ts`)).code);
   return path;

@@ -1,11 +1,14 @@
 import { randomUUID } from 'node:crypto';
+import { createRequire } from 'node:module';
 import { PassThrough } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
-import parquet from 'parquetjs-lite';
 import { changesOf, DONE, spec } from './changes.js';
 
-// It has no DECIMAL, so decimals are text.
+// It cannot run in strict mode, so it cannot be part of the bundle.
+const parquet = createRequire(process.env.PEER_ROOT as string)('parquetjs-lite');
+
+// It has no DECIMAL, so decimals are text. It is fastest, as by default, without compression.
 const TYPES = {
   text: 'UTF8',
   int: 'INT32',
@@ -21,9 +24,7 @@ const columns = [
   ['_event_time', 'timestamp'],
 ];
 const schema = new parquet.ParquetSchema(
-  Object.fromEntries(
-    columns.map(([name, kind]) => [name, { type: TYPES[kind], optional: true, compression: 'SNAPPY' }]),
-  ),
+  Object.fromEntries(columns.map(([name, kind]) => [name, { type: TYPES[kind], optional: true }])),
 );
 const s3 = new S3Client({});
 

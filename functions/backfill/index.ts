@@ -1,20 +1,16 @@
 import { s3Store } from '../../lib/io/s3-store.js';
-import { glueCatalog } from '../../lib/lake/catalog.js';
+
 import { cachedMappings } from '../../lib/mapping/ssm-cache.js';
 import { backfillWorker } from '../../lib/pipeline/backfill/worker.js';
 import { clusterFromEnvironment, requiredVariable } from '../../lib/pipeline/environment.js';
-import { lakeSink } from '../../lib/pipeline/lake-sink.js';
+import { lakeFromEnvironment } from '../../lib/pipeline/lake-from-environment.js';
 import { Pipeline } from '../../lib/pipeline/pipeline.js';
 import { Quarantine } from '../../lib/pipeline/quarantine.js';
 import { sqlPipeline } from '../../lib/pipeline/sql-pipeline.js';
 import { Telemetry } from '../../lib/pipeline/telemetry.js';
 import { dataApi } from '../../lib/sql/transports/data-api.js';
 
-const {
-  TAILRACE_CLUSTER_ARN: cluster,
-  TAILRACE_LAKE_BUCKET: lake,
-  TAILRACE_GLUE_DATABASE: glue,
-} = process.env;
+const { TAILRACE_CLUSTER_ARN: cluster, TAILRACE_LAKE_BUCKET: lake } = process.env;
 
 const telemetry = new Telemetry();
 const { notice: onNotice, retryFailed: onRetryFailure } = telemetry;
@@ -22,10 +18,7 @@ const quarantine = new Quarantine(s3Store(requiredVariable('TAILRACE_QUARANTINE_
 const database = cluster ? dataApi(clusterFromEnvironment()) : undefined;
 const pipelines: Pipeline[] = [];
 if (database) pipelines.push(sqlPipeline(database, quarantine, { onNotice, onRetryFailure }));
-if (lake) {
-  const sink = lakeSink(s3Store(lake), { catalog: glue ? glueCatalog(glue) : undefined, onNotice });
-  pipelines.push(new Pipeline({ sink, quarantine }));
-}
+if (lake) pipelines.push(new Pipeline({ sink: lakeFromEnvironment(onNotice), quarantine }));
 
 export const handler = backfillWorker({
   pipelines,

@@ -1,7 +1,7 @@
 import { s3Store } from '../../lib/io/s3-store.js';
 import { cachedMappings } from '../../lib/mapping/ssm-cache.js';
 import { requiredVariable } from '../../lib/pipeline/environment.js';
-import { lakeSink } from '../../lib/pipeline/lake-sink.js';
+import { lakeFromEnvironment } from '../../lib/pipeline/lake-from-environment.js';
 import { streamHandler } from '../../lib/pipeline/lambda.js';
 import { Pipeline } from '../../lib/pipeline/pipeline.js';
 import { Quarantine } from '../../lib/pipeline/quarantine.js';
@@ -10,6 +10,6 @@ import { Telemetry } from '../../lib/pipeline/telemetry.js';
 const telemetry = new Telemetry();
 const mappings = cachedMappings(requiredVariable('TAILRACE_MAPPINGS_PATH'), telemetry.brokenMapping);
 const quarantine = new Quarantine(s3Store(requiredVariable('TAILRACE_QUARANTINE_BUCKET')));
-const sink = lakeSink(s3Store(requiredVariable('TAILRACE_LAKE_BUCKET')), { onNotice: telemetry.notice });
+const sink = lakeFromEnvironment(telemetry.notice);
 
 export const handler = streamHandler({ pipeline: new Pipeline({ sink, quarantine }), mappings, telemetry });

@@ -141,7 +141,7 @@ function decodeFlattened(message: Struct, delivery: Delivery, schema?: RowSchema
     else setField(source, name.replace(/^__(?:source_)?/, ''), value);
   }
   if (!textOf(source.table)) {
-    const [schemaName = null, table = null] = splitName(schema?.topic ?? delivery.stream);
+    const [schemaName = null, table = null] = splitName(schema?.topic ?? delivery.streamArn?.split('/')[1]);
     Object.assign(source, { schema: schemaName, table });
   }
   const op = isTrue(source.deleted) ? 'd' : (added.op ?? 'u');

@@ -16,6 +16,7 @@ export function namesOf(value: Field): readonly string[] | undefined {
 
 /** The digits of a natural number, whether it came as a number or as text. */
 export function digitsOf(value: Field): string | undefined {
+  if (value === undefined || value === null) return undefined;
   const text = typeof value === 'string' || isNumeric(value) ? String(value) : '';
   return /^\d{1,100}$/.test(text) ? text : undefined;
 }
@@ -58,7 +59,8 @@ export function optionalRowOf(value: Field, part: string): Struct | undefined {
 
 function checkNesting(container: object, depth: number): void {
   checkDepth(depth);
-  for (const child of Object.values(container)) {
+  for (const name in container) {
+    const child = (container as Struct)[name];
     if (typeof child === 'object' && child !== null && !(child instanceof Decimal)) {
       checkNesting(child, depth + 1);
     }

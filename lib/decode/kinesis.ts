@@ -12,7 +12,7 @@ export function decodeKinesis({ kinesis, eventSourceARN }: KinesisRecord): Decod
     order: sequenceOrder(kinesis.sequenceNumber),
     partitionKey: textOf(kinesis.partitionKey),
     arrival: typeof seconds === 'number' ? epochTime(Math.round(seconds * 1000), 1000) : undefined,
-    stream: textOf(eventSourceARN)?.split('/', 2)[1],
+    streamArn: textOf(eventSourceARN),
   };
   if (!isAggregate(data)) {
     return decodeMessage(

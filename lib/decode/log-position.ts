@@ -4,7 +4,7 @@ import { digitsOf, type Field } from './fields.js';
 /** Sortable text for a position of several numbers. A missing one counts as 0. */
 export function numbers(...parts: (Field | bigint)[]): string {
   let run = '';
-  for (const part of parts) run += sortable(digitsOf(part) ?? '0');
+  for (const part of parts) run += sortable(digitsOf(part) ?? 0);
   return run;
 }
 

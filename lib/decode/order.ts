@@ -14,7 +14,7 @@ export interface Delivery {
   readonly order: string;
   readonly partitionKey?: string;
   readonly arrival?: Temporal;
-  readonly stream?: string;
+  readonly streamArn?: string;
 }
 
 /** What a message says about when its change was made. */
@@ -51,11 +51,12 @@ export function place(clues: Clues, delivery: Delivery): Placing {
   const phase = load ? '0' : '1';
   const clock = sortable(microsOf(time, staleness));
   const known = position === undefined ? BY_TIME + clock + phase : BY_POSITION + position + phase;
-  const offset = known + (position === undefined ? '' : clock) + delivery.order;
+  // Joined, because added strings stay a tree of their pieces, which the garbage collector must walk.
+  const offset = [known, position === undefined ? '' : clock, delivery.order].join('');
   const recognisable = position !== undefined || serial !== undefined;
   return {
     offset,
-    identity: recognisable ? `${known} ${serial ?? ''}` : offset,
+    identity: recognisable ? [offset.slice(0, known.length), serial].join(' ') : offset,
     identityIsShared: true,
     time: time ?? delivery.arrival,
     timeIsCommit: Boolean(clues.committed && time && !load),
@@ -69,20 +70,16 @@ export function hasPosition(offset: string): boolean {
 
 function microsOf(time: Temporal | undefined, staleness: number): string {
   if (!time || time.seconds < staleness) return '0';
-  return `${time.seconds - staleness}${String(Math.floor(time.nanos / 1000)).padStart(6, '0')}`;
+  return String(time.seconds - staleness) + String(1e6 + Math.floor(time.nanos / 1000)).slice(1);
 }
 
-/** Like `sortable`, but in base 36, which shortens Kinesis's 56 digits to 36. */
 export function sequenceOrder(sequenceNumber: unknown): string {
-  if (typeof sequenceNumber !== 'string' || !/^\d{1,129}$/.test(sequenceNumber)) {
-    throw new BadRecord('the Kinesis record has no sequence number; pass records as Lambda delivers them');
-  }
-  const digits = BigInt(sequenceNumber).toString(36);
-  return digits.length.toString(36).padStart(2, '0') + digits;
+  if (typeof sequenceNumber === 'string') return sortable(sequenceNumber);
+  throw new BadRecord('the Kinesis record has no sequence number; pass records as Lambda delivers them');
 }
 
 /** The delivery of one of several messages or rows that came together. */
 export function partOf(delivery: Delivery, index: number): Delivery {
-  const { order, partitionKey, arrival, stream } = delivery;
-  return { order: order + sortable(index), partitionKey, arrival, stream };
+  const { order, partitionKey, arrival, streamArn } = delivery;
+  return { order: order + sortable(index), partitionKey, arrival, streamArn };
 }

@@ -45,6 +45,8 @@ interface Traits {
 }
 
 const tables = new Cache<SourceTable>();
+// Neighbouring records mostly come from one table.
+let latest: SourceTable | undefined;
 
 /** The same object for the same table, so that events are cheap to group. */
 export function tableOf(
@@ -57,8 +59,16 @@ export function tableOf(
   const name = textOf(tableName);
   if (!name) throw new BadRecord(`the ${format.name} message names no table; have the producer include it`);
   const { key, shape, positional } = traits;
+  const isLatest = latest?.format === format && latest.name === name && latest.schema === schema;
+  if (
+    isLatest &&
+    latest?.types === shape?.types &&
+    latest?.positional === positional &&
+    isSameKey(latest?.key, key)
+  )
+    return latest as SourceTable;
   const kind = `${format.name} ${shape?.id ?? positional} ${key ? JSON.stringify(key) : ''}`;
-  return tables.get(`${kind} ${schema?.length} ${schema}${name}`, () => ({
+  latest = tables.get(`${kind} ${schema?.length} ${schema}${name}`, () => ({
     format,
     schema,
     name,
@@ -66,10 +76,15 @@ export function tableOf(
     types: shape?.types,
     positional,
   }));
+  return latest;
 }
 
 /** The schema and table of `table`, `schema.table` or `catalog.schema.table`. */
 export function splitName(qualified: Field): [schema: string | undefined, table: string | undefined] {
   const parts = textOf(qualified)?.split('.') ?? [];
   return [parts.at(-2), parts.at(-1)];
+}
+
+function isSameKey(a: readonly string[] = [], b: readonly string[] = []): boolean {
+  return a.length === b.length && a.every((name, place) => name === b[place]);
 }

@@ -12,6 +12,7 @@ const LENGTHS = Array.from({ length: MAX_DIGITS + 1 }, (_, length) => length.toS
 
 /** Encodes a natural number so that text order is numeric order: its length, then its digits. */
 export function sortable(number: string | number | bigint): string {
+  if (number === 0) return LENGTHS[0] as string;
   const text = String(number);
   if (!/^\d+$/.test(text) || text.length > MAX_DIGITS) {
     throw new BadRecord('the position in the source log is not a natural number');

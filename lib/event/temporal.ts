@@ -15,16 +15,21 @@ export const NANOS_PER = {
 export type EpochUnit = keyof typeof NANOS_PER;
 
 export const SECONDS_PER_DAY = 86_400;
+const NANOS_BY_DIGITS = [1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1000, 100, 10, 1];
 const YEAR_1 = -62_135_596_800;
 const YEAR_10000 = 253_402_300_800;
 const SECONDS_IN_400_YEARS = 146_097 * SECONDS_PER_DAY;
 
 const DATE_TIME =
-  /^(\d{4})-(\d\d)-(\d\d)(?:[T ](\d\d):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?(Z|UTC|[+-]\d\d(?::?[0-5]\d)?)?)?$/i;
+  /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:[.,]\d{1,9})?)? ?(?:Z|UTC|[+-]\d\d(?::?[0-5]\d)?)?)?$/i;
+const AS_WE_WRITE_IT = /^.{10}T\d\d:\d\d:\d\d(?:\.\d*[1-9])?Z?$/;
 const TIME = /^(-?)(\d{1,3}):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)?$/;
 
 /** A date or time, exact to the nanosecond, in the years 1 to 9999. */
 export class Temporal {
+  /** The text that it was read from, which is often the text to write. */
+  #source: string | undefined;
+
   /** `seconds` counts from 1970, or from midnight for a time; `nanos` is never negative. */
   constructor(
     readonly kind: TemporalKind,
@@ -47,17 +52,30 @@ export class Temporal {
 
   /** Reads ISO 8601 or SQL notation. The text decides the kind; impossible dates give undefined. */
   static parse(text: string): Temporal | undefined {
-    const parts = DATE_TIME.exec(text);
-    if (!parts) return parseTime(text);
-    const [year, month, day] = [Number(parts[1]), Number(parts[2]), Number(parts[3])];
-    const [hour, minute, second] = [+(parts[4] ?? 0), +(parts[5] ?? 0), +(parts[6] ?? 0)];
+    if (!DATE_TIME.test(text)) return parseTime(text);
+    const year = pairAt(text, 0) * 100 + pairAt(text, 2);
+    const month = pairAt(text, 5);
+    const day = pairAt(text, 8);
     if (year < 1 || month < 1 || month > 12 || day < 1) return undefined;
-    if (hour > 23 || minute > 59 || second > 59) return undefined;
     const date = midnight(year, month, day);
     if (day > 28 && date >= midnight(year, month + 1, 1)) return undefined;
-    if (parts[4] === undefined) return new Temporal('date', date);
-    const seconds = date + hour * 3600 + minute * 60 + second - offsetSeconds(parts[8]);
-    return new Temporal(parts[8] ? 'timestamp' : 'datetime', seconds, nanosOf(parts[7]));
+    if (text.length === 10) return new Temporal('date', date);
+
+    const hour = pairAt(text, 11);
+    const minute = pairAt(text, 14);
+    const second = text[16] === ':' ? pairAt(text, 17) : 0;
+    if (hour > 23 || minute > 59 || second > 59) return undefined;
+    let end = text[16] === ':' ? 19 : 16;
+    let nanos = 0;
+    if (text[end] === '.' || text[end] === ',') {
+      for (let unit = 1e8; isDigit(text.charCodeAt(++end)); unit /= 10)
+        nanos += (text.charCodeAt(end) - ZERO) * unit;
+    }
+    const zone = text.slice(end).trimStart();
+    const seconds = date + hour * 3600 + minute * 60 + second - offsetSeconds(zone);
+    const time = new Temporal(zone ? 'timestamp' : 'datetime', seconds, nanos);
+    time.#source = text;
+    return time;
   }
 
   /** Whole units since 1970, or since midnight for a time, rounded down. */
@@ -68,7 +86,7 @@ export class Temporal {
 
   /** Rounds to `digits` places after the second. */
   round(digits: number): Temporal {
-    const step = 10 ** (9 - digits);
+    const step = NANOS_BY_DIGITS[digits] as number;
     if (this.nanos % step === 0) return this;
     const nanos = Math.round(this.nanos / step) * step;
     return new Temporal(this.kind, this.seconds + Math.floor(nanos / 1e9), nanos % 1e9);
@@ -89,6 +107,7 @@ export class Temporal {
 
   /** ISO 8601, without trailing zeros. */
   toString(): string {
+    if (this.#source && AS_WE_WRITE_IT.test(this.#source)) return this.#source;
     if (this.kind === 'time') {
       if (this.seconds >= 0) return clockText(this.seconds, this.nanos);
       return `-${clockText(-this.seconds - Math.sign(this.nanos), (1e9 - this.nanos) % 1e9)}`;
@@ -104,6 +123,11 @@ export class Temporal {
     return this.toString();
   }
 }
+
+const ZERO = 48;
+const isDigit = (code: number) => code >= ZERO && code < ZERO + 10;
+const pairAt = (text: string, at: number) =>
+  (text.charCodeAt(at) - ZERO) * 10 + text.charCodeAt(at + 1) - ZERO;
 
 // Date.UTC reads the years 0 to 99 as 19xx, and the calendar repeats every 400 years.
 function midnight(year: number, month: number, day: number): number {
@@ -145,7 +169,7 @@ function clockText(seconds: number, nanos: number): string {
   const minutes = Math.floor(seconds / 60);
   const clock = `${twoDigits(Math.floor(minutes / 60))}:${twoDigits(minutes % 60)}:${twoDigits(seconds % 60)}`;
   if (nanos === 0) return clock;
-  let fraction = 1e9 + nanos;
-  while (fraction % 10 === 0) fraction /= 10;
+  let fraction = (1e9 + nanos) | 0;
+  while (fraction % 10 === 0) fraction = (fraction / 10) | 0;
   return `${clock}.${String(fraction).slice(1)}`;
 }

@@ -1,12 +1,5 @@
 import { Readable } from 'node:stream';
-import {
-  DeleteObjectCommand,
-  GetObjectCommand,
-  PutObjectCommand,
-  paginateListObjectsV2,
-  S3Client,
-  S3ServiceException,
-} from '@aws-sdk/client-s3';
+import type { S3Client, S3ServiceException } from '@aws-sdk/client-s3';
 import { SetupError } from '../event/errors.js';
 import type { Store } from './store.js';
 
@@ -14,12 +7,22 @@ const PRECONDITION_FAILED = 412;
 const CONFLICT = 409;
 
 /** The objects under `prefix` in a bucket. The client honours `AWS_ENDPOINT_URL`. */
-export function s3Store(bucket: string, prefix = '', client = new S3Client({})): Store {
+export function s3Store(bucket: string, prefix = ''): Store {
   const root = prefix.replace(/\/*$/, '/').replace(/^\/+/, '');
   const location = `s3://${bucket}/${root}`.slice(0, -1);
   const address = (key: string) => ({ Bucket: bucket, Key: root + key });
 
+  let client: S3Client | undefined;
+
+  /** Loaded on first use: a handler that has nothing to quarantine never pays for it. */
+  async function connect() {
+    const sdk = await import('./s3-sdk.js');
+    client ??= new sdk.S3Client({});
+    return { ...sdk, client };
+  }
+
   async function open(key: string, range?: string) {
+    const { client, GetObjectCommand } = await connect();
     try {
       const { Body, ETag = '' } = await client.send(new GetObjectCommand({ ...address(key), Range: range }));
       return Body && { body: Body, version: ETag };
@@ -32,6 +35,7 @@ export function s3Store(bucket: string, prefix = '', client = new S3Client({})):
   return {
     location,
     async put(key, body) {
+      const { client, PutObjectCommand } = await connect();
       if (typeof body === 'string' || body instanceof Uint8Array) {
         await client.send(new PutObjectCommand({ ...address(key), Body: body }));
         return;
@@ -53,6 +57,7 @@ export function s3Store(bucket: string, prefix = '', client = new S3Client({})):
       return object && { bytes: await object.body.transformToByteArray(), version: object.version };
     },
     async putIf(key, body, version) {
+      const { client, PutObjectCommand } = await connect();
       const condition = version === undefined ? { IfNoneMatch: '*' } : { IfMatch: version };
       try {
         await client.send(new PutObjectCommand({ ...address(key), Body: body, ...condition }));
@@ -63,6 +68,7 @@ export function s3Store(bucket: string, prefix = '', client = new S3Client({})):
       }
     },
     async *list(keyPrefix) {
+      const { client, paginateListObjectsV2 } = await connect();
       for await (const page of paginateListObjectsV2(
         { client },
         { Bucket: bucket, Prefix: root + keyPrefix },
@@ -73,13 +79,14 @@ export function s3Store(bucket: string, prefix = '', client = new S3Client({})):
       }
     },
     async delete(key) {
+      const { client, DeleteObjectCommand } = await connect();
       await client.send(new DeleteObjectCommand(address(key)));
     },
   };
 }
 
 function lostRace(error: unknown): boolean {
-  if (!(error instanceof S3ServiceException)) return false;
-  const status = error.$metadata.httpStatusCode;
-  return status === PRECONDITION_FAILED || status === CONFLICT || error.name === 'NoSuchKey';
+  const { name, $metadata } = error as Partial<S3ServiceException>;
+  const status = $metadata?.httpStatusCode;
+  return status === PRECONDITION_FAILED || status === CONFLICT || name === 'NoSuchKey';
 }

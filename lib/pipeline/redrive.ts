@@ -1,9 +1,11 @@
+import { groupBy } from '../event/collections.js';
 import type { Mapping } from '../mapping/settings.js';
-import { DecodedBatch, deliver } from './deliver.js';
+import { DecodedBatch, type Delivery, deliver } from './deliver.js';
 import { firstArrival, type HeldFilter, isSelected, type Stored } from './held-records.js';
 import type { Pipeline } from './pipeline.js';
-import type { Held } from './quarantine.js';
+import type { Held, Problem } from './quarantine.js';
 import { routeEvents } from './routing.js';
+import type { Route, Sink } from './sink.js';
 
 export interface RedriveOptions extends HeldFilter {
   readonly dryRun?: boolean;
@@ -69,12 +71,11 @@ async function redriveObject(
   pipelines: readonly Pipeline[],
   mappings: readonly Mapping[],
 ) {
-  const batch = new DecodedBatch(chosen.map((entry) => entry.record));
   const tried = new Set(chosen);
   const failed = new Set<Held>();
   let isRewritten = false;
   for (const pipeline of pipelines) {
-    const { problems } = await deliver(batch, mappings, pipeline.parts.sink);
+    const problems = await deliverAgain(chosen, mappings, pipeline.parts.sink);
     const left = stored.entries.flatMap((entry) => {
       if (!tried.has(entry)) return [entry];
       const again = problems.get(entry.record);
@@ -85,4 +86,28 @@ async function redriveObject(
   }
   if (!isRewritten) await stored.store.delete(stored.key);
   return failed.size;
+}
+
+/**
+ * A record goes only through the mappings that refused it. The others have written it, and a log
+ * among them would write it again if `restartedAt` has since given it another era.
+ */
+async function deliverAgain(
+  entries: readonly Held[],
+  mappings: readonly Mapping[],
+  sink: Sink,
+): Promise<Delivery['problems']> {
+  const known = new Set<string | undefined>(mappings.map((mapping) => mapping.name));
+  const refusers = ({ problems }: Held) =>
+    problems.every(({ mapping }) => known.has(mapping))
+      ? [...new Set(problems.map(({ mapping }) => mapping))].sort().join('/')
+      : '';
+  const problems = new Map<Held['record'], Problem[]>();
+  for (const [names, alike] of groupBy(entries, refusers)) {
+    const isWanted = ({ mapping }: Route) => !names || names.split('/').includes(mapping.name);
+    const narrowed: Sink = { name: sink.name, write: (routes) => sink.write(routes.filter(isWanted)) };
+    const delivery = await deliver(new DecodedBatch(alike.map((entry) => entry.record)), mappings, narrowed);
+    for (const [record, own] of delivery.problems) problems.set(record, own);
+  }
+  return problems;
 }

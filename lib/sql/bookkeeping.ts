@@ -11,7 +11,7 @@ export const FORMAT_VERSION = 1;
 export function tablesOf({ ownTypes: { token, text, json, serial } }: Dialect): Record<OwnTable, string> {
   const [key, position] = [token(32), token(4000)];
   return {
-    targets: `tag ${token(8)} PRIMARY KEY, name ${text} NOT NULL, 
+    targets: `tag ${token(8)} PRIMARY KEY, name ${text} NOT NULL, table_name ${text} NOT NULL, 
       truncated_to ${position} NOT NULL DEFAULT '', truncated_at bigint NOT NULL DEFAULT 0`,
     filled: `tag ${token(8)}, name ${token(800)}, PRIMARY KEY (tag, name)`,
     ledger: `row_key ${key} PRIMARY KEY, committed_at bigint NOT NULL DEFAULT 0, written_at bigint NOT NULL,

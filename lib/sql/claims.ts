@@ -6,15 +6,10 @@ import type { Outcome } from './reduction.js';
 import { raw, type Statement, sql } from './statement.js';
 import type { Step } from './steps.js';
 
-export interface Claim {
-  readonly rowKey: string;
-  readonly outcome: Outcome;
-}
-
 /** Writes whose keys are claimed by one statement. */
 export interface Round {
   readonly guard: 'ledger' | 'settled' | 'log';
-  readonly claims: Claim[];
+  claims: readonly Outcome[];
   /** `first` is the index in `claims` of the write's first outcome. */
   readonly writes: { readonly write: Write; readonly first: number }[];
 }
@@ -33,7 +28,7 @@ export function roundsOf(writes: readonly Write[]): Round[] {
       rounds.push(round);
     }
     round.writes.push({ write, first: round.claims.length });
-    for (const outcome of outcomes) round.claims.push({ rowKey: layout.target.tag + outcome.key, outcome });
+    round.claims = round.claims.concat(outcomes);
   }
   return rounds;
 }
@@ -46,28 +41,41 @@ export function stepsOf(round: Round): { write: Write; step: Step; first: number
 export class Packer {
   readonly data: TextColumn[] = [];
 
+  /** SQL for the claims' ledger keys.  */
+  addKeys(claims: readonly Outcome[]): Statement {
+    const keys = this.#send(claims.map((claim) => claim.key));
+    return sql`CONCAT(${this.add(claims.map((claim) => claim.tag))}, ${keys})`;
+  }
+
   /** SQL for the column's cells, read from `syntax.rows(data)`. */
   add(cells: TextColumn): Statement {
     const [first = null] = cells;
-    if (this.data.length && cells.every((cell) => cell === first))
-      return first === null ? raw('NULL') : sql`${first}`;
-    let prefix = first ?? '';
-    for (const cell of cells) {
-      while (prefix && !cell?.startsWith(prefix)) prefix = prefix.slice(0, -1);
+    if (cells.every((cell) => cell === first)) return first === null ? raw('NULL') : sql`${first}`;
+    if (cells.includes(null)) return this.#send(cells);
+    // What the least and the greatest share, all share.
+    let [least, greatest] = [first as string, first as string];
+    for (const cell of cells as string[]) {
+      if (cell > greatest) greatest = cell;
+      else if (cell < least) least = cell;
     }
-    const sent = raw(`r.c${this.data.length}`);
-    this.data.push(prefix ? cells.map((cell) => (cell as string).slice(prefix.length)) : cells);
-    return prefix ? sql`CONCAT(${prefix}, ${sent})` : sent;
+    let shared = 0;
+    while (least[shared] === greatest[shared]) shared++;
+    if (shared === 0) return this.#send(cells);
+    return sql`CONCAT(${least.slice(0, shared)}, ${this.#send(cells.map((cell) => (cell as string).slice(shared)))})`;
+  }
+
+  #send(cells: TextColumn): Statement {
+    return raw(`r.c${this.data.push(cells) - 1}`);
   }
 }
 
 /** The bookkeeping's row for each claim: `rows`, and SQL over it for each column. */
-export function claimRows(syntax: Syntax, guard: Round['guard'], claims: readonly Claim[]) {
+export function claimRows(syntax: Syntax, guard: Round['guard'], claims: readonly Outcome[]) {
   const packer = new Packer();
   const column = (cellOf: (entry: Entry) => string | null) =>
-    packer.add(claims.map((claim) => cellOf(claim.outcome.entry)));
+    packer.add(claims.map((claim) => cellOf(claim.entry)));
   const values: Record<string, Statement> = {
-    row_key: packer.add(claims.map((claim) => claim.rowKey)),
+    row_key: packer.addKeys(claims),
     committed_at: bigint(
       syntax,
       column((entry) => String(entry.committedAt)),
@@ -85,9 +93,7 @@ export function claimRows(syntax: Syntax, guard: Round['guard'], claims: readonl
       ),
       state: column((entry) => entry.state),
       base: column((entry) => (entry.base === entry.newest ? null : entry.base)),
-      patches: claims.some(({ outcome }) => outcome.entry.patches)
-        ? patchesAsJson(patches, newest)
-        : raw('NULL'),
+      patches: claims.some(({ entry }) => entry.patches) ? patchesAsJson(patches, newest) : raw('NULL'),
     });
   }
   if (guard === 'settled') values.moves = column(spellMoves);

@@ -1,6 +1,7 @@
 import { digest } from '../event/digest.js';
 import { SetupError } from '../event/errors.js';
 import type { Position } from '../event/position.js';
+import { FORMAT_VERSION } from './bookkeeping.js';
 import type { Database, Session } from './database.js';
 import { dialectOf } from './dialects.js';
 import { bigint } from './fragments.js';
@@ -35,15 +36,30 @@ export function blankTarget(table: Table): Target {
   return { ...table, tag, filled: new Set(), newlyFilled: [], truncatedTo: '', truncatedAt: 0 };
 }
 
-/** Adds what the bookkeeping knows of a table. Undefined if it has never been a target. */
-export async function findTarget(session: Session, table: Table): Promise<Target | undefined> {
+/** Adds what the bookkeeping knows to a table. Undefined if it has never been a target. */
+export type Recall = (table: Table) => Target | undefined;
+
+/** Needs only the name, so it can be asked while the table is being described. */
+export async function recallTargets(session: Session, { schema, name }: TableName): Promise<Recall> {
   const { own } = dialectOf(session);
-  const target = blankTarget(table);
+  const inSchema =
+    schema === undefined ? raw('') : sql` AND LOWER(t.name) = LOWER(${displayName({ schema, name })})`;
   const rows =
-    await session.query(sql`SELECT t.truncated_to, f.name, t.truncated_at FROM ${raw(own('targets'))} t
-    LEFT JOIN ${raw(own('filled'))} f ON f.tag = t.tag WHERE t.tag = ${target.tag}`);
-  const filled = new Set(rows.flatMap(([, name]) => (name ? [decodeURIComponent(name)] : [])));
-  return rows[0] && { ...target, filled, truncatedTo: rows[0][0] ?? '', truncatedAt: Number(rows[0][2]) };
+    await session.query(sql`SELECT t.tag, f.name, t.truncated_to, t.truncated_at FROM ${raw(own('targets'))} t
+    JOIN ${raw(own('meta'))} m ON m.name = 'format' AND m.number = ${raw(String(FORMAT_VERSION))}
+    LEFT JOIN ${raw(own('filled'))} f ON f.tag = t.tag WHERE LOWER(t.table_name) = LOWER(${name})${inSchema}`);
+  return (table) => {
+    const target = blankTarget(table);
+    const known = rows.filter(([tag]) => tag === target.tag);
+    const filled = new Set(known.flatMap(([, column]) => (column ? [decodeURIComponent(column)] : [])));
+    return (
+      known[0] && { ...target, filled, truncatedTo: known[0][2] ?? '', truncatedAt: Number(known[0][3]) }
+    );
+  };
+}
+
+export async function findTarget(session: Session, table: Table): Promise<Target | undefined> {
+  return (await recallTargets(session, table))(table);
 }
 
 export async function openTarget(session: Session, table: Table): Promise<Target> {
@@ -52,7 +68,8 @@ export async function openTarget(session: Session, table: Table): Promise<Target
   const { own, orSkip } = dialectOf(session);
   const target = blankTarget(table);
   await session.query(
-    sql`INSERT INTO ${raw(own('targets'))} (tag, name) VALUES (${target.tag}, ${displayName(table)}) ${raw(orSkip('tag'))}`,
+    sql`INSERT INTO ${raw(own('targets'))} (tag, name, table_name)
+      VALUES (${target.tag}, ${displayName(table)}, ${table.name}) ${raw(orSkip('tag'))}`,
   );
   return target;
 }

@@ -29,7 +29,7 @@ export interface Entry {
 export const RESTART_MARGIN_SECONDS = 60;
 
 export function blankEntry(): Entry {
-  return { state: 'p', newest: '', base: '', committedAt: 0, origin: 0 };
+  return { state: 'p', newest: '', base: '', patches: undefined, committedAt: 0, origin: 0 };
 }
 
 /**

@@ -74,22 +74,17 @@ export function parentsFirst<T>(items: readonly T[], targetOf: (item: T) => Targ
 }
 
 function split({ layout, held }: Reduction, outcomes: Outcome[], limits: Limits): Write[] {
-  const maxRows = Math.min(layout.batchSize, limits.statementRows);
-  const sized = outcomes.map((outcome) => ({ outcome, bytes: outcomeBytes(outcome) }));
-  const fits = outcomes.length <= maxRows && sum(sized, (each) => each.bytes) <= limits.requestBytes;
-  if (!fits && layout.mode === 'replicate') sized.sort((a, b) => (a.outcome.key < b.outcome.key ? -1 : 1));
-  return chunk(sized, (each) => each.bytes, limits.requestBytes, maxRows).map((part) => {
-    const { steps, claimed } = stepsFor(
-      layout,
-      part.map((each) => each.outcome),
-    );
+  const toWrite = (part: readonly Outcome[], bytes: number): Write => {
+    const { steps, claimed } = stepsFor(layout, part);
     const overhead = sum(steps, (step) => STEP_BYTES + step.columns.length * COLUMN_BYTES);
-    return {
-      layout,
-      outcomes: claimed,
-      settled: Boolean(held),
-      steps,
-      bytes: overhead + sum(part, (each) => each.bytes),
-    };
-  });
+    return { layout, outcomes: claimed, settled: Boolean(held), steps, bytes: overhead + bytes };
+  };
+  const maxRows = Math.min(layout.batchSize, limits.statementRows);
+  const bytes = sum(outcomes, outcomeBytes);
+  if (outcomes.length <= maxRows && bytes <= limits.requestBytes)
+    return outcomes.length ? [toWrite(outcomes, bytes)] : [];
+  if (layout.mode === 'replicate') outcomes.sort((a, b) => (a.key < b.key ? -1 : 1));
+  return chunk(outcomes, outcomeBytes, limits.requestBytes, maxRows).map((part) =>
+    toWrite(part, sum(part, outcomeBytes)),
+  );
 }

@@ -5,6 +5,7 @@ import { blankEntry, type Entry, patchName, RESTART_MARGIN_SECONDS } from './led
 
 /** What a batch comes to for one key. */
 export interface Outcome {
+  readonly tag: string;
   readonly key: string;
   readonly entry: Entry;
   /** `fill` inserts the row only if it is missing. Undefined when the table stays as it is. */
@@ -14,6 +15,8 @@ export interface Outcome {
   /** The last unit that took effect, and how many did. */
   unit?: Unit;
   applied: number;
+  /** In a request; 0 until it has been measured. */
+  bytes: number;
 }
 
 /** What the database held when the batch's keys were locked. */
@@ -24,6 +27,7 @@ export interface Held {
 }
 
 const MAX_MOVES = 16;
+const NOTHING: readonly never[] = [];
 
 /**
  * Folds one layout's units into one outcome a key, with the same result in any order. Without
@@ -56,9 +60,11 @@ export class Reduction {
       return;
     }
     const carried =
-      unit.carries && vacates && vacates === unit.vacates ? this.#takeOver(unit, vacates, unit.carries) : [];
+      unit.carries && vacates && vacates === unit.vacates
+        ? this.#takeOver(unit, vacates, unit.carries)
+        : NOTHING;
     if (vacates) this.#apply(unit, vacates);
-    if (this.#apply(unit, edit)) outcome.applied++;
+    if (this.#apply(unit, edit, outcome)) outcome.applied++;
     for (const patch of carried) this.#apply(unit, patch);
   }
 
@@ -73,7 +79,17 @@ export class Reduction {
     let outcome = this.outcomes.get(key);
     if (!outcome) {
       const entry = this.held?.entries.get(key) ?? blankEntry();
-      outcome = { key, entry, action: undefined, cells: [], rows: undefined, unit: undefined, applied: 0 };
+      outcome = {
+        tag: this.layout.target.tag,
+        key,
+        entry,
+        action: undefined,
+        cells: NOTHING as never[],
+        rows: undefined,
+        unit: undefined,
+        applied: 0,
+        bytes: 0,
+      };
       this.outcomes.set(key, outcome);
     }
     return outcome;
@@ -102,8 +118,7 @@ export class Reduction {
   }
 
   /** True when the edit changed anything. */
-  #apply(unit: Unit, edit: Edit): boolean {
-    const outcome = this.#outcome(edit.key);
+  #apply(unit: Unit, edit: Edit, outcome = this.#outcome(edit.key)): boolean {
     const { entry } = outcome;
     if (edit.kind === 'log' && outcome.action) return false;
     if (entry.state !== 'p' && edit.position < entry.base) {
@@ -126,7 +141,7 @@ export class Reduction {
   #replace(outcome: Outcome, edit: Edit, isSnapshot: boolean): void {
     const { entry } = outcome;
     entry.base = edit.position;
-    for (const [name, position] of entry.patches ?? []) {
+    for (const [name, position] of entry.patches ?? NOTHING) {
       if (position <= edit.position) entry.patches?.delete(name);
     }
     const newer = entry.patches?.size ? entry.patches : undefined;

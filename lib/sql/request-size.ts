@@ -11,12 +11,19 @@ export const STEP_BYTES = 2500;
 export const COLUMN_BYTES = 250;
 
 const CLAIM_BYTES = 30;
+const MOVE_BYTES = 1000;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are what JSON escapes
 const ESCAPED = /["\\\x00-\x1f\x80-\uffff]/;
 
-export function outcomeBytes({ entry, cells, rows }: Outcome): number {
-  const positions = entry.newest.length * (1 + (entry.patches?.size ?? 0));
-  return CLAIM_BYTES + positions + (entry.moves?.length ?? 0) * 1000 + editBytes({ cells, rows });
+export function outcomeBytes(outcome: Outcome): number {
+  const { newest, patches, moves } = outcome.entry;
+  outcome.bytes ||=
+    CLAIM_BYTES +
+    newest.length +
+    (patches?.size ?? 0) * (newest.length + CLAIM_BYTES) +
+    (moves?.length ?? 0) * MOVE_BYTES +
+    editBytes(outcome);
+  return outcome.bytes;
 }
 
 export function fitsRequest(edit: Edit): boolean {

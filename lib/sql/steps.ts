@@ -1,5 +1,5 @@
 import { groupBy } from '../event/collections.js';
-import { type Cells, DEFAULT, type Layout } from './edit.js';
+import { type Cells, DEFAULT, type Layout, pick } from './edit.js';
 import type { Outcome } from './reduction.js';
 
 /** One set-based statement over rows that have the same shape. */
@@ -22,55 +22,64 @@ export interface Step {
   readonly kept?: readonly Cells[];
 }
 
+/** Rows, and for each the index of its claim. */
+type Claimed = Pick<Step, 'rows' | 'claims'>;
+
 /** The statements for some outcomes, and those outcomes in the order of their claims. */
 export function stepsFor(
   layout: Layout,
   outcomes: readonly Outcome[],
 ): { steps: Step[]; claimed: Outcome[] } {
   const { key, childKey } = layout;
-  const byAction = groupBy(outcomes, (outcome) => outcome.action);
-  const claimed: Outcome[] = [];
+  // A child table's parent has new rows, or just new values for the rows that it has.
+  const kindOf = ({ action, rows }: Outcome) => (childKey && action === 'put' && !rows ? 'update' : action);
+  const groups = groupBy(outcomes, kindOf);
   // Claims are numbered in the order of the steps' rows, so the numbers seldom need sending.
-  const rowsOf = (group: readonly Outcome[] = []) => {
-    const first = claimed.length;
-    for (const outcome of group) claimed.push(outcome);
-    return group.map((outcome, index) => ({ outcome, claim: first + index }));
+  const claimed = ([] as Outcome[]).concat(...groups.values());
+  const own = (kind: ReturnType<typeof kindOf>): Claimed => {
+    const group = groups.get(kind) ?? [];
+    const first = claimed.indexOf(group[0] as Outcome);
+    return { rows: group.map((outcome) => outcome.cells), claims: group.map((_, index) => first + index) };
   };
-  type Claimed = ReturnType<typeof rowsOf>;
-  const own = (group: Claimed) => group.map(({ outcome, claim }) => ({ cells: outcome.cells, claim }));
-  const nested = (group: Claimed) =>
-    group.flatMap(({ outcome, claim }) => (outcome.rows ?? []).map((cells) => ({ cells, claim })));
+  const nested = ({ claims: parents }: Claimed): Claimed => {
+    const [rows, claims]: [Cells[], number[]] = [[], []];
+    for (const claim of parents) {
+      for (const row of claimed[claim]?.rows ?? []) {
+        rows.push(row);
+        claims.push(claim);
+      }
+    }
+    return { rows, claims };
+  };
 
-  const steps = keyStep('delete', key, own(rowsOf(byAction.get('delete'))));
-  const [puts, fills] = [rowsOf(byAction.get('put')), rowsOf(byAction.get('fill'))];
+  const steps = keyStep('delete', key, own('delete'));
   if (childKey) {
-    const children = nested(puts);
+    const parents = own('put');
+    const children = nested(parents);
     // Elements that move along the list could collide on a second unique key, so they are written anew.
-    const kept = layout.target.uniques.length > 1 ? [] : children.map((child) => child.cells);
-    const replaced = own(puts.filter(({ outcome }) => outcome.rows));
+    const kept = layout.target.uniques.length > 1 ? [] : children.rows;
     steps.push(
-      ...keyStep('trim', key, replaced, kept),
+      ...keyStep('trim', key, parents, kept),
       ...shapedSteps(layout, 'put', childKey, children),
-      ...shapedSteps(layout, 'update', key, own(puts.filter(({ outcome }) => !outcome.rows))),
+      ...shapedSteps(layout, 'update', key, own('update')),
     );
   } else {
     steps.push(
-      ...shapedSteps(layout, 'put', key, own(puts)),
-      ...shapedSteps(layout, 'fill', key, own(fills)),
+      ...shapedSteps(layout, 'put', key, own('put')),
+      ...shapedSteps(layout, 'fill', key, own('fill')),
     );
   }
-  steps.push(...shapedSteps(layout, 'append', [], nested(rowsOf(byAction.get('log')))));
-  rowsOf(byAction.get(undefined));
+  steps.push(...shapedSteps(layout, 'append', [], nested(own('log'))));
   return { steps, claimed };
 }
 
-export interface ClaimedRow {
-  readonly cells: Cells;
-  readonly claim: number;
-}
-
-function keyStep(kind: Step['kind'], key: readonly number[], rows: ClaimedRow[], kept?: Cells[]): Step[] {
-  return rows.length ? [{ kind, key, columns: key, optional: [], reset: [], kept, ...unzip(rows) }] : [];
+function keyStep(
+  kind: Step['kind'],
+  key: readonly number[],
+  claimed: Claimed,
+  kept?: readonly Cells[],
+): Step[] {
+  return claimed.rows.length ? [{ kind, key, columns: key, optional: [], reset: [], kept, ...claimed }] : [];
 }
 
 /** An insert can ask for a default only by not naming the column, so rows are grouped by those. */
@@ -78,27 +87,25 @@ export function shapedSteps(
   layout: Layout,
   kind: Step['kind'],
   key: readonly number[],
-  rows: ClaimedRow[],
+  claimed: Claimed,
 ): Step[] {
   const all = [...layout.columns.keys()];
   const defaulted = all.filter((index) => layout.columns[index]?.hasDefault);
-  const shapeOf = ({ cells }: ClaimedRow) => {
+  const shapeOf = (row: number) => {
+    const cells = claimed.rows[row] as Cells;
     let shape = '';
     for (const index of defaulted)
       shape += cells[index] === undefined ? 'k' : cells[index] === DEFAULT ? 'd' : 'v';
     return shape;
   };
-  return [...groupBy(rows, shapeOf).values()].map((group) => {
-    const reset = defaulted.filter((index) => group[0]?.cells[index] === DEFAULT);
+  return Array.from(groupBy(claimed.rows.keys(), shapeOf).values(), (places) => {
+    const rows = pick(claimed.rows, places);
+    const reset = defaulted.filter((index) => rows[0]?.[index] === DEFAULT);
     const columns = all.filter(
-      (index) => !reset.includes(index) && group.some((row) => row.cells[index] !== undefined),
+      (index) => !reset.includes(index) && rows.some((row) => row[index] !== undefined),
     );
     const optional =
-      kind === 'append' ? [] : columns.filter((index) => group.some((row) => row.cells[index] === undefined));
-    return { kind, key, columns, optional, reset, ...unzip(group) };
+      kind === 'append' ? [] : columns.filter((index) => rows.some((row) => row[index] === undefined));
+    return { kind, key, columns, optional, reset, rows, claims: pick(claimed.claims, places) };
   });
-}
-
-function unzip(rows: readonly ClaimedRow[]) {
-  return { rows: rows.map((row) => row.cells), claims: rows.map((row) => row.claim) };
 }

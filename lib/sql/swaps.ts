@@ -59,12 +59,7 @@ export async function findTangles(transaction: Session, { layout, outcomes }: Re
 }
 
 export function parkingSteps(layout: Layout, parked: readonly Cells[]): Step[] {
-  return shapedSteps(
-    layout,
-    'update',
-    layout.key,
-    parked.map((cells) => ({ cells, claim: 0 })),
-  );
+  return shapedSteps(layout, 'update', layout.key, { rows: parked, claims: parked.map(() => 0) });
 }
 
 /** Errs towards equal, since collations may ignore case, and parking a row for nothing does no harm. */

@@ -1,53 +1,10 @@
 import { describe, expect, it } from 'vitest';
-import { Decimal } from '../../lib/event/decimal.js';
 import { parseJson, toJson } from '../../lib/event/json.js';
-import { Temporal } from '../../lib/event/temporal.js';
 import { readTable } from '../../lib/sql/read-table.js';
 import { dataApi } from '../../lib/sql/transports/data-api.js';
-import { fixtureNames, hasCorpus, knownFault, loadFixture } from '../support/corpus.js';
-import { type Backend, openRig, replica } from '../support/rig.js';
-
-/** Messages without a schema need their times' units declared. */
-const DECLARED = {
-  'debezium/seatunnel-oracle-types-no-schema.txt': {
-    F27: 'datetime milliseconds',
-    F28: 'datetime microseconds',
-    F29: 'datetime microseconds',
-  },
-  'debezium/seatunnel-postgresql-types-no-schema.txt': {
-    f44: 'date',
-    ...each(['f45', 'f49'], 'time microseconds'),
-    ...each(['f46', 'f50'], 'time milliseconds'),
-    ...each(['f51', 'f55'], 'datetime microseconds'),
-    ...each(['f52', 'f56'], 'datetime milliseconds'),
-  },
-  'debezium/seatunnel-sqlserver-types-no-schema.txt': {
-    f29: 'binary',
-    f35: 'date',
-    f36: 'time nanoseconds',
-    f37: 'time milliseconds',
-    f39: 'datetime nanoseconds',
-    ...each(['f38', 'f40', 'f43'], 'datetime milliseconds'),
-  },
-};
-
-function each(names, declaration) {
-  return Object.fromEntries(names.map((name) => [name, declaration]));
-}
-
-/** One spelling for equal values, as the corpus asks. */
-function byValue(value) {
-  if (value === null || value === undefined) return null;
-  if (typeof value === 'boolean') return value ? '1' : '0';
-  if (Array.isArray(value)) return value.map(byValue);
-  if (typeof value === 'object' && !(value instanceof Decimal)) {
-    return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, byValue(member)]));
-  }
-  const text = String(value);
-  if (/^(?:\{"|\[["\d{]|\[\])/.test(text)) return byValue(parseJson(text));
-  if (/^-?\d+(?:\.\d+)?$/.test(text)) return Decimal.from(text).canonical();
-  return Temporal.parse(text)?.toString().replace('Z', '') ?? text;
-}
+import { hasCorpus, knownFault, loadFixture } from '../support/corpus.js';
+import { expectTable, quarantinedIn, settingsFor, streamFixtures } from '../support/corpus-tables.js';
+import { type Backend, dynamo, openRig, replica } from '../support/rig.js';
 
 async function tableOf({ aws: { env } }) {
   Object.assign(process.env, { AWS_ENDPOINT_URL: env.AWS_ENDPOINT_URL });
@@ -76,40 +33,15 @@ export function corpus(backend: Backend) {
   const isMysql = backend === 'mysql';
 
   describe.skipIf(!hasCorpus)('public change records (skipped without ../shared)', () => {
-    it.each(fixtureNames().filter((name) => !/^(?:kpl|dynamodb-export)/.test(name)))('%s', async (name) => {
-      const {
-        records,
-        expected: { key = [], rows = [], unappliable = [] },
-      } = loadFixture(name);
-      const columns = Object.entries<string>(DECLARED[name] ?? {}).map(([column, text]) => {
-        const [type, epoch] = text.split(' ');
-        return [column, { type, epoch }];
-      });
-      const settings = {
-        source: '*',
-        columns: Object.fromEntries(columns),
-        otherColumns: 'match',
-        sql: { create: true },
-      };
-      const rig = await openRig(
-        backend,
-        '',
-        replica('t', { ...settings, keyColumns: key.length ? key : undefined }),
-      );
+    it.each(streamFixtures)('%s', async (name) => {
+      const fixture = loadFixture(name);
+      const { records } = fixture;
+      const rig = await openRig(backend, '', { ...settingsFor(fixture), sql: { table: 't', create: true } });
       if (name.includes('keys-only')) return expect(await rig.hold(records)).toContain('NEW_AND_OLD_IMAGES');
       for (const record of records) await rig.send(record);
       await rig.send(records);
-
-      // A truncate is quarantined unless the mapping applies it.
-      expect(rig.reasons()).toHaveLength(name.includes('truncate') ? 1 : unappliable.length);
-      if (!key.length) return;
-      const keyOf = (row) => JSON.stringify(key.map((column) => byValue(row[column])));
-      const found = new Map((await tableOf(rig)).map((row) => [keyOf(row), row]));
-      expect([...found.keys()].sort()).toEqual(rows.map(keyOf).sort());
-      for (const row of rows) {
-        const shown = Object.keys(row).map((column) => [column, found.get(keyOf(row))[column]]);
-        expect(byValue(Object.fromEntries(shown))).toEqual(byValue(row));
-      }
+      expect(rig.reasons()).toHaveLength(quarantinedIn(fixture));
+      if (fixture.expected.key?.length) expectTable(await tableOf(rig), fixture);
     });
   });
 
@@ -188,6 +120,14 @@ export function corpus(backend: Backend) {
       expect(await rig.rows('SELECT * FROM t')).toEqual([
         ['a', 'a?b', expect.stringContaining('"c?d"'), 'e\\u0000f'],
       ]);
+    });
+
+    it('18 writes 40 long rows without reading them back', async () => {
+      const rig = await openRig(backend, 'CREATE TABLE t (id int PRIMARY KEY, v text)', replica());
+      await rig.send(
+        Array.from({ length: 40 }, (_, id) => dynamo().insert(id + 1, { id, v: 'x'.repeat(50_000) })),
+      );
+      expect(await rig.rows('SELECT count(*), min(length(v)) FROM t')).toEqual([[40, 50_000]]);
     });
 
     it('10 gives a clear error, and a second delivery changes no table', async () => {

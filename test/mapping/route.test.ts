@@ -30,3 +30,9 @@ it('honours exclusions', () => {
 it('fills in names verbatim', () => {
   expect(expandName('${schema}.x_${table}', { schema: '${table}', name: '$&' })).toBe('${table}.x_$&');
 });
+
+it('keeps a table from a broader mapping of the other sink when its own mapping hides columns', () => {
+  const everything = { source: '*', parquet: {} };
+  expect(route(ROWS, 'parquet', { source: 'orders', mask: { card: 'redact' } }, everything)).toEqual([]);
+  expect(route(ROWS, 'parquet', { source: 'orders', exclude: ['card'] }, everything)).toEqual([]);
+});

@@ -1,3 +1,4 @@
+import { slices } from '../../event/collections.js';
 import { BadRecord } from '../../event/errors.js';
 import type { RowChange } from '../../event/row-change.js';
 import { field } from '../../event/value.js';
@@ -7,7 +8,7 @@ import { fitsRequest } from '../../sql/request-size.js';
 import type { Target } from '../../sql/target.js';
 import type { Rejection, Route } from '../sink.js';
 import type { Binding } from './binding.js';
-import { checkFeeding, withFilled } from './feeding.js';
+import { checkFeeding, hasUnfilled, withFilled } from './feeding.js';
 import { LogUnits } from './log-units.js';
 import { ReplicaUnits } from './replica-units.js';
 import type { Opened } from './targets.js';
@@ -16,6 +17,8 @@ export interface BoundRoute extends Opened {
   readonly route: Route;
   readonly binding: Binding;
 }
+
+const SLICE_EVENTS = 200;
 
 /** A batch mapped to units, without a call to the database. */
 export class Batch {
@@ -28,39 +31,46 @@ export class Batch {
   stale = 0;
 
   constructor(routes: readonly BoundRoute[]) {
-    const projected = routes.map((bound) => {
-      const changes = this.#project(bound);
-      const { tag } = bound.target;
-      this.targets.set(tag, withFilled(this.targets.get(tag) ?? bound.target, bound.binding, changes));
-      return { ...bound, changes };
-    });
-    for (const {
-      route,
-      binding,
-      target: { tag },
-      changes,
-    } of projected) {
-      const target = this.targets.get(tag) as Target;
-      checkFeeding(binding, target, changes);
+    const projected = routes.map((bound) => this.#survey(bound));
+    routes.forEach((bound, index) => {
+      const { route, binding } = bound;
+      const target = this.targets.get(bound.target.tag) as Target;
       const layout = binding.layoutOver(target);
       this.layouts.set(layout, binding);
       const maker =
         layout.mode === 'log'
           ? new LogUnits(binding, layout)
           : new ReplicaUnits(binding, layout, route.table);
-      for (const change of changes) {
-        try {
-          this.#add(maker.unitOf(change));
-        } catch (error) {
-          this.#reject(route, change.event, error);
+      for (const changes of projected[index] ?? []) {
+        checkFeeding(binding, target, changes);
+        for (const change of changes) {
+          try {
+            this.#add(maker.unitOf(change));
+          } catch (error) {
+            this.#reject(route, change.event, error);
+          }
         }
       }
-    }
+    });
   }
 
-  #project({ route, binding, refused }: BoundRoute): RowChange[] {
+  /** Notes the columns that a route is the first to fill, and gives its changes. */
+  #survey(bound: BoundRoute): Iterable<RowChange[]> {
+    const { route, binding, target: described } = bound;
+    const target = this.targets.get(described.tag) ?? described;
+    const whole = hasUnfilled(binding, target) ? this.#project(bound, route.events) : undefined;
+    this.targets.set(target.tag, withFilled(target, binding, whole ?? []));
+    return whole ? [whole] : this.#inSlices(bound);
+  }
+
+  /** Changes that are dropped soon after they are made cost the garbage collector nothing. */
+  *#inSlices(bound: BoundRoute): Iterable<RowChange[]> {
+    for (const events of slices(bound.route.events, SLICE_EVENTS)) yield this.#project(bound, events);
+  }
+
+  #project({ route, binding, refused }: BoundRoute, events: readonly WAEvent[]): RowChange[] {
     const changes: RowChange[] = [];
-    for (const event of route.events) {
+    for (const event of events) {
       if (event.op === 'truncate') continue;
       try {
         const change = binding.projection.apply(event);

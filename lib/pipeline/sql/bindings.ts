@@ -25,7 +25,6 @@ export class Bindings {
 
   /** Leaves out a route whose table cannot be created yet. */
   async bind(routes: readonly Route[]): Promise<BoundRoute[]> {
-    await this.targets.prepare();
     const bound = await pMap(routes, (route) => inMapping(route, () => this.#bindOne(route)), {
       concurrency: TABLES_AT_ONCE,
     });

@@ -27,6 +27,12 @@ export function withFilled(target: Target, binding: Binding, changes: readonly R
   };
 }
 
+export function hasUnfilled(binding: Binding, { filled }: Target): boolean {
+  return binding.columns
+    .slice(0, binding.mappedCount)
+    .some(({ name }, index) => !filled.has(name) && isFillable(binding, index));
+}
+
 export function isFillable({ projection, columns }: Binding, index: number): boolean {
   return projection.declared.has(index) || (projection.matchesByName && !columns[index]?.generated);
 }
@@ -44,17 +50,18 @@ export function fedColumns({ projection, columns, mappedCount }: Binding, target
 
 /** Throws when no record could be written, so that the stream is held and not quarantined. */
 export function checkFeeding(binding: Binding, target: Target, changes: readonly RowChange[]): void {
-  const { columns, projection, mappedKey, mapping } = binding;
-  const fed = fedColumns(binding, target);
+  const { columns, projection, mappedKey, mappedCount, mapping } = binding;
   const isReplica = mapping.sql?.mode === 'replicate';
-  for (const [index, isFed] of fed.entries()) {
-    const { name, notNull, hasDefault, generated } = columns[index] ?? {};
+  for (const [index, { name, notNull, hasDefault, generated }] of columns.slice(0, mappedCount).entries()) {
     const isKey = isReplica && mappedKey.includes(index);
-    if ((isFed && target.filled.has(name ?? '')) || !(isKey || (notNull && !hasDefault && !generated)))
+    if (
+      (target.filled.has(name) && isFillable(binding, index)) ||
+      !(isKey || (notNull && !hasDefault && !generated))
+    )
       continue;
     const needs = ({ op, unchanged, children }: RowChange) =>
       op !== 'delete' && children?.length !== 0 && (isKey || !unchanged?.includes(index));
-    if (changes.filter(needs).length < (isFed ? TOO_MANY_TO_BE_BAD : 1)) continue;
+    if (changes.filter(needs).length < (projection.declared.has(index) ? TOO_MANY_TO_BE_BAD : 1)) continue;
     const remedy = isKey
       ? 'map it under columns, or set keyColumns'
       : 'map it under columns, or give it a default';
@@ -66,7 +73,7 @@ export function checkFeeding(binding: Binding, target: Target, changes: readonly
   const source = changes[0]?.event.table;
   if (!isReplica || source?.format.name !== 'dynamodb') return;
   const loose = binding.key.find(
-    (index) => index < fed.length && projection.sourcesOf(index).some((name) => !source.key?.includes(name)),
+    (index) => index < mappedCount && projection.sourcesOf(index).some((name) => !source.key?.includes(name)),
   );
   const lacksOldImage = ({ event, row }: RowChange) =>
     event.op === 'update'

@@ -73,8 +73,8 @@ export async function growthStatements(
   route: Route,
   name: TableName,
   table: Table | undefined,
+  plan = planGrowth(session, route, table),
 ): Promise<string[]> {
-  const plan = planGrowth(session, route, table);
   if (!plan.added.length && !plan.widened.length) return [];
   if (table) return [await alterStatement(session, table, plan)];
   const names = plan.added.map((column) => column.name);

@@ -1,6 +1,6 @@
 import { ensureBookkeeping } from '../../sql/bookkeeping.js';
 import type { Database } from '../../sql/database.js';
-import { describe, missingTable, openTarget } from '../../sql/describe.js';
+import { describe, missingTable, openTarget, type Recall, recallTargets } from '../../sql/describe.js';
 import { dialectOf } from '../../sql/dialects.js';
 import { raw } from '../../sql/statement.js';
 import type { Table, TableName, Target } from '../../sql/target.js';
@@ -19,17 +19,17 @@ const NONE: ReadonlyMap<string, string> = new Map();
 /** Remembers each target's description. Every write checks it, so it is never trusted for long. */
 export class Targets {
   readonly #byName = new Map<string, Target>();
-  #hasBookkeeping = false;
+  #bookkeeping: Promise<void> | undefined;
 
   constructor(readonly database: Database) {}
 
   get isEmpty(): boolean {
-    return !this.#hasBookkeeping;
+    return this.#byName.size === 0 && !this.#bookkeeping;
   }
 
   forget(): void {
     this.#byName.clear();
-    this.#hasBookkeeping = false;
+    this.#bookkeeping = undefined;
   }
 
   /** Takes note of what a committed write has recorded. */
@@ -40,9 +40,12 @@ export class Targets {
     }
   }
 
-  async prepare(): Promise<void> {
-    if (!this.#hasBookkeeping) await ensureBookkeeping(this.database);
-    this.#hasBookkeeping = true;
+  prepare(): Promise<void> {
+    this.#bookkeeping ??= ensureBookkeeping(this.database).catch((error) => {
+      this.#bookkeeping = undefined;
+      throw error;
+    });
+    return this.#bookkeeping;
   }
 
   /** Undefined when the table is yet to be created and these events tell nothing of its columns. */
@@ -51,7 +54,13 @@ export class Targets {
     const name = tableNameOf(settings.table, route.table);
     const cacheKey = JSON.stringify(name);
     const cached = this.#byName.get(cacheKey);
-    let table: Table | undefined = cached ?? (await describe(this.database, name));
+    // Asked at once, since a cold start waits for them. Before first use there is no bookkeeping to ask.
+    let [table, recall]: [Table | undefined, Recall?] = cached
+      ? [cached]
+      : await Promise.all([
+          describe(this.database, name),
+          recallTargets(this.database, name).catch(() => undefined),
+        ]);
     let plan = settings.create ? planGrowth(this.database, route, table) : undefined;
     if (plan?.added.length || plan?.widened.length) {
       table = await this.#grow(route, name);
@@ -59,9 +68,14 @@ export class Targets {
     }
     if (!table && !plan) throw missingTable(name);
     if (!table) return undefined;
-    const target = cached && table === cached ? cached : await openTarget(this.database, table);
+    const target = cached && table === cached ? cached : (recall?.(table) ?? (await this.#register(table)));
     this.#byName.set(cacheKey, target);
     return { target, refused: plan?.refused ?? NONE };
+  }
+
+  async #register(table: Table): Promise<Target> {
+    await this.prepare();
+    return openTarget(this.database, table);
   }
 
   /** Another handler may have done some of it, so the table is read again under the lock. */

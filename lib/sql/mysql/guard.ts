@@ -1,10 +1,11 @@
 import { randomInt } from 'node:crypto';
 import { sum } from '../../event/collections.js';
 import { isOutdated, isWaitingDue, recordFilled } from '../checks.js';
-import { type Claim, type Round, roundsOf, rowsToNumber, stepsOf } from '../claims.js';
+import { type Round, roundsOf, rowsToNumber, stepsOf } from '../claims.js';
 import { DatabaseFailure, type Session } from '../database.js';
 import { CONTESTED, type Guard, OUTDATED, type Reply, type Request } from '../dialect.js';
 import { isAboutRows } from '../failure.js';
+import type { Outcome } from '../reduction.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import type { Step } from '../steps.js';
 import type { Target } from '../target.js';
@@ -45,7 +46,9 @@ async function readBack(session: Session, lost: Statement | undefined, checks: r
 
 async function applyRound(session: Session, round: Round, checks: readonly Target[]): Promise<Reply> {
   const { guard } = round;
-  const claims = round.claims.toSorted((a, b) => (a.rowKey < b.rowKey ? -1 : 1));
+  const claims = round.claims.toSorted((a, b) =>
+    a.tag < b.tag || (a.tag === b.tag && a.key < b.key) ? -1 : 1,
+  );
   const token = randomInt(2 ** 48 - 1);
   await raising(session, claimStatement(guard, claims, token), CONTESTED);
   const found = await readBack(
@@ -60,13 +63,13 @@ async function applyRound(session: Session, round: Round, checks: readonly Targe
   }
   for (const { write, step, first } of stepsOf(round)) {
     const rows = step.rows.filter(
-      (_, row) => !lost.has(round.claims[first + (step.claims[row] as number)] as Claim),
+      (_, row) => !lost.has(round.claims[first + (step.claims[row] as number)] as Outcome),
     );
     const statements = rows.length ? stepStatements(write.layout, { ...step, rows } satisfies Step) : [];
     for (const statement of statements) await raising(session, statement, '23505');
   }
   return {
-    applied: sum(claims, (claim) => (lost.has(claim) ? 0 : claim.outcome.applied)),
+    applied: sum(claims, (claim) => (lost.has(claim) ? 0 : claim.applied)),
     waitingDue: found.has(IS_WAITING_DUE),
   };
 }

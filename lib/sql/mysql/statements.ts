@@ -1,8 +1,9 @@
-import { type Claim, claimRows, Packer, type Round } from '../claims.js';
+import { claimRows, Packer, type Round } from '../claims.js';
 import type { TextColumn } from '../dialect.js';
 import { type Layout, pick } from '../edit.js';
 import { bigint, keyMatch, nowSeconds, quotedName, stepFragments, textColumns } from '../fragments.js';
 import { verdicts } from '../ledger.js';
+import type { Outcome } from '../reduction.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import type { Step } from '../steps.js';
 import { syntax } from './syntax.js';
@@ -17,7 +18,7 @@ const { wins, isStale, merged } = verdicts(
 );
 
 /** `claims` are in key order. `token` marks the log claims that this statement wins. */
-export function claimStatement(guard: Round['guard'], claims: readonly Claim[], token: number): Statement {
+export function claimStatement(guard: Round['guard'], claims: readonly Outcome[], token: number): Statement {
   const { rows, values } = claimRows(syntax, guard, claims);
   if (guard === 'log') values.token = bigint(syntax, token);
   const names = Object.keys(values);
@@ -44,13 +45,13 @@ function guardedUpdates(): string[] {
 }
 
 /** Gives the ordinals of the claims that lost. */
-export function lostStatement(guard: 'ledger' | 'log', claims: readonly Claim[], token: number): Statement {
+export function lostStatement(guard: 'ledger' | 'log', claims: readonly Outcome[], token: number): Statement {
   const packer = new Packer();
-  const key = packer.add(claims.map((claim) => claim.rowKey));
+  const key = packer.addKeys(claims);
   const lost =
     guard === 'log'
       ? sql`t.token <> ${bigint(syntax, token)}`
-      : sql`t.newest > ${packer.add(claims.map((claim) => claim.outcome.entry.newest))}`;
+      : sql`t.newest > ${packer.add(claims.map((claim) => claim.entry.newest))}`;
   return sql`SELECT r.n FROM ${syntax.rows(packer.data)} STRAIGHT_JOIN ${raw(syntax.own(guard === 'log' ? 'logged' : 'ledger'))} t
     ON t.row_key = ${key} WHERE ${lost}${raw(syntax.latest)}`;
 }

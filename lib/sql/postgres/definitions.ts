@@ -4,9 +4,16 @@ import { raw } from '../statement.js';
 import { syntax } from './syntax.js';
 import { definitionOf } from './types.js';
 
+/**
+ * A step's statement reads the claims that lost as $1, its first parameters as $3 and on, and the
+ * rest from the array $2. PostgreSQL copies that whole array for each mention, so large ones go first.
+ */
+export const SEPARATE_PARAMETERS = 40;
+const USING = `USING lost, step.rest, ${Array.from({ length: SEPARATE_PARAMETERS }, (_, index) => `first[${index + 1}]`).join(', ')}`;
+
 // The Data API rewrites `:name` even inside $$, so these bodies hold no colon.
 const ROUTINES = [
-  'CREATE TYPE tailrace.step AS (claims boolean, statement text, parameters text[])',
+  'CREATE TYPE tailrace.step AS (claims boolean, statement text, first text[], rest text[])',
 
   `CREATE FUNCTION tailrace.fail(code text) RETURNS boolean LANGUAGE plpgsql AS $$
   BEGIN RAISE EXCEPTION 'tailrace gave way' USING ERRCODE = code; END $$`,
@@ -15,15 +22,16 @@ const ROUTINES = [
   // The idle time-out frees the locks of a handler that died in a transaction.
   `CREATE FUNCTION tailrace.run(steps tailrace.step[]) RETURNS text LANGUAGE plpgsql
   SET jit = off SET lock_timeout = '20s' SET random_page_cost = 1.1 AS $$
-  DECLARE step tailrace.step; lost bigint[] = '{}'; report text = '';
+  DECLARE step tailrace.step; first text[]; lost bigint[] = '{}'; report text = '';
   BEGIN
     PERFORM set_config('idle_in_transaction_session_timeout', '15s', true);
     FOREACH step IN ARRAY steps LOOP
+      first = step.first;
       IF step.claims THEN
-        EXECUTE step.statement INTO lost USING step.parameters;
+        EXECUTE step.statement INTO lost ${USING};
         report = report || array_to_string(lost, ',') || '/';
       ELSE
-        EXECUTE step.statement USING step.parameters, lost;
+        EXECUTE step.statement ${USING};
       END IF;
     END LOOP;
     RETURN report;

@@ -6,14 +6,26 @@ import { type Guard, OUTDATED, type Reply, type Request } from '../dialect.js';
 import { quotedName } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import { catalogue } from './catalogue.js';
+import { SEPARATE_PARAMETERS } from './definitions.js';
 import { claimStatement, lockStatement, numberingStatement, stepStatement } from './statements.js';
 import { syntax } from './syntax.js';
 
 /** A statement as an argument of `tailrace.run`. Its text and values both travel as parameters. */
 function step(statement: Statement, claims = false): Statement {
-  const places = new Map([...new Set(statement.values)].map((value, index) => [value, index + 1]));
-  const text = statement.text((index) => `($1[${places.get(statement.values[index] as string)}])`);
-  return sql`(${raw(String(claims))},${text},CAST(ARRAY[${join([...places.keys()], ',')}] AS text[]))`;
+  const values = [...new Set(statement.values)].sort((a, b) => b.length - a.length);
+  const places = new Map(
+    values.map((value, index) => [
+      value,
+      index < SEPARATE_PARAMETERS ? `$${index + 3}` : `($2[${index + 1 - SEPARATE_PARAMETERS}])`,
+    ]),
+  );
+  const text = statement.text((index) => places.get(statement.values[index] as string) as string);
+  const [first, rest] = [values.slice(0, SEPARATE_PARAMETERS), values.slice(SEPARATE_PARAMETERS)];
+  return sql`(${raw(String(claims))},${text},${textArray(first)},${textArray(rest)})`;
+}
+
+function textArray(values: readonly string[]): Statement {
+  return values.length ? sql`ARRAY[${join(values, ',')}]` : raw('NULL');
 }
 
 function script(steps: readonly Statement[]): Statement {
@@ -48,11 +60,12 @@ async function send(session: Session, routine: 'run' | 'attempt', requests: read
   );
   return (reports ?? '').split(' ').map((report, index): Reply | DatabaseFailure => {
     if (report.startsWith('!')) return new DatabaseFailure({ sqlState: report.slice(1) });
-    const lost = report
-      .split('/')
-      .map((ordinals) => new Set(ordinals.split(',').map((ordinal) => Number(ordinal) - 1)));
-    const applied = sum((plans[index]?.rounds ?? []).entries(), ([place, { claims }]) =>
-      sum(claims.entries(), ([claim, { outcome }]) => (lost[place]?.has(claim) ? 0 : outcome.applied)),
+    const lost = report.split('/').map((ordinals) => ordinals.split(','));
+    const applied = sum(
+      (plans[index]?.rounds ?? []).entries(),
+      ([place, { claims }]) =>
+        sum(claims, (claim) => claim.applied) -
+        sum(lost[place] ?? [], (ordinal) => claims[Number(ordinal) - 1]?.applied ?? 0),
     );
     return { applied, waitingDue: due === 'true' };
   });

@@ -30,11 +30,11 @@ export function claimStatement({ guard, claims }: Round): Statement {
     settled: update,
     ledger: `${update} WHERE CASE WHEN ${wins} THEN true WHEN ${isStale} THEN false ELSE tailrace.fail('${CONTESTED}') END`,
   }[guard];
-  return sql`WITH r AS MATERIALIZED (SELECT * FROM ${rows}), won AS (
+  return sql`WITH won AS (
       INSERT INTO ${raw(syntax.own(guard === 'log' ? 'logged' : 'ledger'))} AS held (${raw(names.join(', '))})
-      SELECT ${join(Object.values(values))} FROM r ORDER BY r.c0 COLLATE "C"
+      SELECT ${join(Object.values(values))} FROM ${rows} ORDER BY ${values.row_key as Statement} COLLATE "C"
       ON CONFLICT (row_key) DO ${raw(onConflict)} RETURNING row_key)
-    SELECT ARRAY(SELECT n FROM r WHERE (SELECT count(*) FROM won) < ${bigint(syntax, claims.length)}
+    SELECT ARRAY(SELECT n FROM ${rows} WHERE (SELECT count(*) FROM won) < ${bigint(syntax, claims.length)}
       AND ${values.row_key as Statement} COLLATE "C" NOT IN (SELECT row_key FROM won))`;
 }
 
@@ -51,7 +51,7 @@ export function numberingStatement(columns: TextColumn[]): Statement {
     WHERE NOT EXISTS (SELECT FROM tailrace.row_indexes WHERE source_row = r.c0) ORDER BY n ON CONFLICT DO NOTHING`;
 }
 
-/** `$2` holds the claims that lost; `first` is the number of claims before this write's. */
+/** `$1` holds the claims that lost; `first` is the number of claims before this write's. */
 export function stepStatement(layout: Layout, step: Step, first: number): Statement {
   const { data, names, values, match, assignments } = stepFragments(syntax, layout.columns, step);
   const start = step.claims[0] ?? 0;
@@ -65,7 +65,7 @@ export function stepStatement(layout: Layout, step: Step, first: number): Statem
   const update = `UPDATE ${table} t SET ${set} FROM r WHERE ${match}`;
   const insert = `INSERT INTO ${table} (${names.join(', ')}) OVERRIDING SYSTEM VALUE SELECT ${values.join(', ')} FROM r`;
   const fill = `${insert} WHERE NOT EXISTS (SELECT FROM ${table} t WHERE ${match})`;
-  const winners = sql`WITH r AS (SELECT * FROM ${syntax.rows(data)} WHERE cardinality($2) = 0 OR ${claim} NOT IN (SELECT unnest($2)))`;
+  const winners = sql`WITH r AS (SELECT * FROM ${syntax.rows(data)} WHERE cardinality($1) = 0 OR ${claim} NOT IN (SELECT unnest($1)))`;
   const after = (text: string) => sql`${winners} ${raw(text)}`;
   switch (step.kind) {
     case 'delete':

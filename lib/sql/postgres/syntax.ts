@@ -3,7 +3,7 @@ import { parseJson, toText } from '../../event/json.js';
 import type { Type } from '../../event/schema.js';
 import { asBuffer, isList, Json, type Value } from '../../event/value.js';
 import type { Syntax, TextColumn } from '../dialect.js';
-import { join, raw, sql } from '../statement.js';
+import { join, raw, type Statement, sql } from '../statement.js';
 
 const MAX_NAME_BYTES = 63;
 
@@ -17,9 +17,8 @@ export const syntax: Syntax = {
         : undefined,
   own: (table) => `tailrace.${table}`,
   rows(columns) {
-    const arrays = columns.map((column) => sql`CAST(${arrayLiteral(column)} AS text[])`);
-    const names = columns.map((_, place) => `c${place}`).join(', ');
-    return sql`unnest(${join(arrays)}) WITH ORDINALITY AS r(${raw(names)}, n)`;
+    const cells = columns.map((column, place) => sql`unnest(${arrayOf(column)}) AS ${raw(`c${place}`)}`);
+    return sql`(SELECT ${join(cells)}, generate_series(CAST(1 AS bigint), ${raw(String(columns[0]?.length ?? 0))}) AS n) AS r`;
   },
   lookupJoin: 'JOIN',
   latest: '',
@@ -59,6 +58,30 @@ function read(type: Type, value: Value): Value {
   if (type.kind === 'json') return new Json(value as string);
   if (type.kind === 'binary') return Buffer.from((value as string).slice(2), 'hex');
   return coerce(value, type);
+}
+
+const SEPARATORS = [...',|^`\t'];
+
+/**
+ * A column as one text, split on a character that it lacks. That needs no quoting, and PostgreSQL
+ * reads it three times as fast as an array literal.
+ */
+function arrayOf(cells: TextColumn): Statement {
+  if (cells.length === 1 && cells[0] === '') return raw(`ARRAY['']`);
+  const [separator, spare] = unusedCharacters(cells.join(''));
+  const none = cells.includes('') ? spare : '';
+  const text = (none ? cells.map((cell) => cell ?? none) : cells).join(separator);
+  return sql`string_to_array(${text}, ${separator}, ${none})`;
+}
+
+function unusedCharacters(text: string): [string, string] {
+  const unused = SEPARATORS.filter((each) => !text.includes(each));
+  const used = unused.length < 2 ? new Set(text) : undefined;
+  // A request is too short to hold every character of the planes that follow.
+  for (let code = 0xe000; unused.length < 2; code++) {
+    if (!used?.has(String.fromCodePoint(code))) unused.push(String.fromCodePoint(code));
+  }
+  return unused as [string, string];
 }
 
 const NEEDS_QUOTES = /[{}",\\]|^\s|\s$|^$|^null$/i;

@@ -1,0 +1,75 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, it, onTestFinished, vi } from 'vitest';
+import { bundleOf } from '../support/handler-process.js';
+import { dynamo, openRig, replica } from '../support/rig.js';
+
+const { insert } = dynamo();
+const TABLE = 'CREATE TABLE t (id int PRIMARY KEY)';
+let loads = 0;
+
+/** The bundle in this process, so that the test can set its clock. */
+async function withTimeLimit(rig) {
+  for (const [name, value] of Object.entries({
+    ...rig.aws.env,
+    POWERTOOLS_LOG_LEVEL: 'SILENT',
+    POWERTOOLS_METRICS_DISABLED: 'true',
+  })) {
+    vi.stubEnv(name, value as string);
+  }
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const { handler } = await import(`${bundleOf('sql-sink')}?load=${++loads}`);
+  return (Records, ms: number) => {
+    const end = Date.now() + ms;
+    return handler({ Records }, { getRemainingTimeInMillis: () => end - Date.now() });
+  };
+}
+
+it('stops before the deadline, and says how far it got', async () => {
+  const rig = await openRig('embedded', TABLE, replica('t', { sql: { transaction: 'rowByRow' } }));
+  const invoke = await withTimeLimit(rig);
+  await invoke([insert(1, { id: -1 })], 60_000);
+  rig.aws.faults = () => sleep(100, undefined);
+  const records = Array.from({ length: 200 }, (_, id) => insert(id + 2, { id }));
+  const { batchItemFailures } = await invoke(records, 8000);
+  const [[written]] = await rig.rows('SELECT count(*) FROM t WHERE id >= 0');
+  expect(written).toBeGreaterThan(0);
+  expect(batchItemFailures).toEqual([
+    { itemIdentifier: records[written as number].dynamodb?.SequenceNumber },
+  ]);
+});
+
+it('answers, holding the batch, when a call hangs', async () => {
+  const rig = await openRig('embedded', TABLE, replica());
+  const invoke = await withTimeLimit(rig);
+  rig.aws.faults = ({ service }) => (service === 'rds-data' ? new Promise(() => {}) : undefined);
+  const record = insert(1, { id: 1 });
+  expect(await invoke([record], 1500)).toEqual({
+    batchItemFailures: [{ itemIdentifier: record.dynamodb?.SequenceNumber }],
+  });
+});
+
+it('holds the batch when there are no mappings', async () => {
+  const rig = await openRig('embedded', TABLE, []);
+  expect(await rig.hold(insert(1, { id: 1 }))).toContain('there are no mappings');
+});
+
+it('moves a record that has waited a day among the bad ones', async () => {
+  const rig = await openRig(
+    'embedded',
+    'CREATE TABLE t (id int PRIMARY KEY, boss int REFERENCES t)',
+    replica(),
+  );
+  await rig.send(insert(1, { id: 1, boss: 9 }));
+  vi.useFakeTimers({ toFake: ['Date'], now: Date.now() + 25 * 3600_000, shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
+  await (await withTimeLimit(rig))([insert(2, { id: 2 })], 60_000);
+  expect(rig.reasons('bad/')).toEqual([expect.stringContaining('waited a day')]);
+  expect(rig.kept('waiting/')).toEqual([]);
+});
+
+it('leaves the database asleep when nothing waits', async () => {
+  const rig = await openRig('embedded', TABLE, replica());
+  const { calls } = rig.aws;
+  await rig.invoke({ tailrace: 'retry' });
+  expect(rig.aws.calls).toBe(calls);
+});
