@@ -8,12 +8,14 @@ export const MAX_FILE_SIZE = 1024 * 1024;
 const MAX_ALIASES = 1000;
 
 /** Reads YAML or JSON that holds one mapping or a list. `origin` names the text in messages. */
-export function parseMappings(text: string, origin: string): Mapping[] {
-  if (text.length > MAX_FILE_SIZE) throw tooLarge(origin);
+export function parseMappings(written: string, origin: string): Mapping[] {
+  if (written.length > MAX_FILE_SIZE) throw tooLarge(origin);
+  // YAML takes a lone CR for a line break, and the library does not.
+  const text = written.replace(/\r\n?/g, '\n');
   checkNesting(text, origin);
   // The library's own check for repeated keys is quadratic.
   const documents = parseAllDocuments(text, { merge: true, uniqueKeys: false, stringKeys: true });
-  const inputs = documents.flatMap((document) => contentsOf(document, origin) ?? []);
+  const inputs = documents.flatMap((document) => contentsOf(document, origin, text) ?? []);
   if (inputs.length === 0) throw new SetupError(`${origin}: holds no mapping; write one, or remove it`);
   return gatherMappings(inputs, (input, index) => {
     const label = (input as { name?: unknown } | null)?.name;
@@ -39,7 +41,7 @@ function checkNesting(text: string, origin: string): void {
   }
 }
 
-function contentsOf(document: Document, origin: string): unknown {
+function contentsOf(document: Document, origin: string, text: string): unknown {
   try {
     const [error] = document.errors;
     if (error) throw error;
@@ -48,9 +50,16 @@ function contentsOf(document: Document, origin: string): unknown {
     return JSON.parse(JSON.stringify(document.toJS({ maxAliasCount: MAX_ALIASES })));
   } catch (error) {
     const [reason = ''] = (error as Error).message.split('\n');
-    const hint = /alias/i.test(reason) ? '; quote any text that starts with *' : '';
+    const hint = hintFor(reason, text);
     throw new SetupError(`${origin}: cannot be read as YAML or JSON: ${reason.replace(/:$/, '')}${hint}`);
   }
+}
+
+function hintFor(reason: string, text: string): string {
+  if (/alias/i.test(reason)) return '; quote any text that starts with *';
+  if (/^ *\t/m.test(text)) return '; indent with spaces, not tabs';
+  if (text.includes('\u00a0')) return '; replace its no-break spaces (U+00A0) with plain ones';
+  return /^```/m.test(text) ? '; remove the ``` lines' : '';
 }
 
 function checkNodes(document: Document): void {

@@ -83,6 +83,14 @@ describe('tailrace init', () => {
     expect(mapping).toMatchObject({ columns: { total: { type: 'decimal' } }, parquet: { prefix: 'orders' } });
   });
 
+  it('keeps a name that is not in ASCII for the table', async () => {
+    const { json, inserts } = await init(
+      eventsFile(dms('Zubehör', { id: 1 }), dms('注文'.repeat(20), { id: 1 })),
+    );
+    expect(json.mappings.map(({ name }) => name)).toEqual(['zubehor', 'unnamed']);
+    expect(Object.keys(inserts)).toEqual(['zubehör', '注文'.repeat(9)]);
+  });
+
   it('writes neither file when one exists', async () => {
     const out = scratchFolder();
     writeFileSync(join(out, 'schema.sql'), 'mine');

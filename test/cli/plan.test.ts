@@ -5,6 +5,7 @@ import { planCommand } from '../../lib/cli/plan.js';
 import { runCommand } from '../../lib/cli/run.js';
 import { invoke } from '../support/cli.js';
 import { scratchFolder } from '../support/duckdb.js';
+import { scratchFile } from '../support/files.js';
 
 const example = (name: string, events = 'events.json') => [
   '--mappings',
@@ -49,6 +50,27 @@ describe('tailrace plan', () => {
     expect(json.sql.tables[0]).toMatchObject({ table: 'replica.products', insert: 2, delete: 1 });
     expect(json.sql.tables[2].columns).toContainEqual({ source: 'api_token', targets: [], fate: 'left out' });
     expect(json.notes[0]).toContain('each change is counted as a row');
+  });
+
+  it('points at a misspelt source, and at a line that cannot be read', async () => {
+    const events = scratchFile(
+      'e.jsonl',
+      '{"database":"d","table":"orders","type":"insert","ts":1,"data":{"id":1}}\nnot JSON\n',
+    );
+    const mappings = scratchFile('m.yaml', '# Saved with lone CRs.\rname: m\rsource: ordres\rsql: {}\r');
+    const { json } = await invoke(planCommand, '--mappings', mappings, events, '--json');
+    expect(json.notes).toContainEqual(expect.stringContaining('"ordres" means "orders"'));
+    expect(json.bad).toMatchObject([{ reason: expect.stringContaining('e.jsonl:2') }]);
+  });
+
+  it.each([
+    ['name: m\nsql:\n\ttable: t', 'not tabs'],
+    ['name:\u00a0m\nsource: t', 'no-break spaces'],
+    ['```yaml\nname: m\n```', '``` lines'],
+  ])('names what is wrong with the mapping file %j', async (text, cause) => {
+    await expect(invoke(planCommand, '--mappings', scratchFile('m.yaml', text), 'e.json')).rejects.toThrow(
+      cause,
+    );
   });
 
   it('leaves every file of an embedded database and a lake as it was', async () => {

@@ -1,4 +1,5 @@
 import { qualifiedName } from '../../event/wa-event.js';
+import { nearestName } from '../../mapping/names.js';
 import { takesTable } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { checkNamed } from '../deliver.js';
@@ -30,4 +31,18 @@ export function untakenTables({ events, streamedTables }: Sample, mappings: read
       ({ table }) =>
         `no mapping takes "${qualifiedName(table)}", so its changes are left out; add one if they are wanted`,
     );
+}
+
+/** The mappings that take none of the sample's tables, though one is named nearly as their source is. */
+export function nearMisses({ events }: Sample, mappings: readonly Mapping[]): string[] {
+  const tables = byTable(events).map(({ table }) => table);
+  const names = tables.flatMap((table) => [table.name, qualifiedName(table)]);
+  return mappings.flatMap((mapping) => {
+    const { name, source } = mapping;
+    const nearest =
+      !tables.some((table) => takesTable(mapping, table)) && nearestName(source.normalize('NFKC'), names);
+    return nearest
+      ? `mapping "${name}" takes none of the sample's tables; if its source "${source}" means "${nearest}", write that`
+      : [];
+  });
 }

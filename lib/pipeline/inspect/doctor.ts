@@ -5,7 +5,7 @@ import { loadHashKey } from '../../mapping/secrets.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { routeEvents } from '../routing.js';
 import type { Route, Sink } from '../sink.js';
-import { unnamedStreams, untakenTables } from './coverage.js';
+import { nearMisses, unnamedStreams, untakenTables } from './coverage.js';
 import { checkDatabase } from './doctor-database.js';
 import { checkMappings, namedTable, subjectOf } from './doctor-mappings.js';
 import { checkProducer, checkStream } from './doctor-sources.js';
@@ -57,7 +57,9 @@ export async function diagnose(patient: Patient): Promise<Finding[]> {
   if (mappings.length) {
     findings.push(
       ...unnamedStreams(sample, mappings).map((message) => finding('error', 'mappings', message)),
-      ...untakenTables(sample, mappings).map((message) => finding('warning', 'mappings', message)),
+      ...[...untakenTables(sample, mappings), ...nearMisses(sample, mappings)].map((message) =>
+        finding('warning', 'mappings', message),
+      ),
       ...checkMappings(mappings, [...sampled, ...unsampled.map(namedTable)]),
     );
   }

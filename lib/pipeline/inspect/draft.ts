@@ -47,7 +47,7 @@ export class Drafter {
       return { route, name, ddl, refused, isKeyless: true };
     }
     if (plan) {
-      ddl = await growthStatements(session, route, name, table);
+      ddl = await growthStatements(session, route, name, table, plan);
       refused = plan.refused;
       if (ddl.length) {
         const base = table ?? blankTable(name, plan.key);

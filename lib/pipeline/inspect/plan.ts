@@ -3,7 +3,7 @@ import type { Mapping } from '../../mapping/settings.js';
 import type { Engine, Session } from '../../sql/database.js';
 import { routeEvents } from '../routing.js';
 import type { Rejection, Route, Sink } from '../sink.js';
-import { unnamedStreams, untakenTables } from './coverage.js';
+import { nearMisses, unnamedStreams, untakenTables } from './coverage.js';
 import { type Calls, planCalls } from './plan-calls.js';
 import type { PrefixPlan } from './plan-lake.js';
 import { SqlPlan, type SqlPlanOptions, type TablePlan } from './plan-sql.js';
@@ -43,7 +43,7 @@ export async function makePlan(
 ): Promise<Plan> {
   const { records, markers, cutShort, events } = sample;
   const problems = unnamedStreams(sample, mappings);
-  const notes = untakenTables(sample, mappings);
+  const notes = [...untakenTables(sample, mappings), ...nearMisses(sample, mappings)];
   const bad: Plan['bad'][number][] = [];
 
   async function through<T extends { rejected: Rejection[]; problems: string[]; notes: string[] }>(

@@ -11,7 +11,7 @@ const SCAN_SEGMENTS = 4;
 export interface Sample {
   readonly records: number;
   readonly events: readonly WAEvent[];
-  /** Why each record that could not be decoded was not. */
+  /** Why each record that could not be decoded was not, and where the first like it is. */
   readonly undecodable: readonly string[];
   readonly markers: number;
   /** The tables whose own DynamoDB streams the records came from. */
@@ -57,7 +57,10 @@ async function readFiles(files: readonly string[], limit: number): Promise<Sampl
   return {
     records: records.length,
     events,
-    undecodable: undecodable.map(({ reason }) => reason),
+    undecodable: [...groupBy(undecodable, ({ reason }) => reason)].flatMap(([reason, same]) => {
+      const place = (same[0]?.record as { eventID?: string } | null)?.eventID;
+      return same.map(() => (place ? `first at ${place}: ${reason}` : reason));
+    }),
     markers,
     streamedTables: [...streamedTables],
     cutShort: hasMore ? files : [],

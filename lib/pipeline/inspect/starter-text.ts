@@ -13,6 +13,7 @@ export interface OutlineColumn {
 export interface Outline {
   readonly name: string;
   readonly source: string;
+  readonly table: string;
   readonly keyTemplates?: Readonly<Record<string, string>>;
   readonly where?: string;
   readonly columns: readonly OutlineColumn[];
@@ -55,7 +56,7 @@ function* linesOf(outline: Outline): Iterable<string> {
     yield `keyColumns: [${key.map(scalar).join(', ')}]`;
   }
   yield 'sql:';
-  yield `  table: ${scalar(name)}`;
+  yield `  table: ${scalar(outline.table)}`;
   if (log) {
     yield '  # The records do not name their key, so every change is logged. For a replica, set keyColumns and mode: replicate.';
     yield '  mode: log';

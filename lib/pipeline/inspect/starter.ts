@@ -13,13 +13,11 @@ import { validateMapping } from '../../mapping/validate.js';
 import type { Engine } from '../../sql/database.js';
 import { dialectOf } from '../../sql/dialects.js';
 import { emptyDatabase } from '../../sql/inspect/empty-database.js';
-import { routeEvents } from '../routing.js';
 import { Drafter } from './draft.js';
 import { type Entity, findEntities } from './entities.js';
 import { byTable, type Sample } from './sample.js';
+import { namer } from './starter-names.js';
 import { mappingsText, type Outline, type OutlineColumn } from './starter-text.js';
-
-const MAX_NAME = 56;
 
 /** A first mapping for each table or entity in the sample, and the tables for them. */
 export async function makeStarter(sample: Sample, engine: Engine, schemaPath: string) {
@@ -32,48 +30,39 @@ export async function makeStarter(sample: Sample, engine: Engine, schemaPath: st
         : 'the input holds no rows; give a sample with some inserts or updates',
     );
   }
-  const nameTable = namer();
+  const [nameTable, nameMapping] = [namer(), namer([], { ascii: true })];
   const outlines = byTable(changes).flatMap(({ table, events }) => {
     const entities = findEntities(table, events);
-    if (!entities.length) return outlineOf(engine, table, { events }, nameTable(table.name));
-    return entities.map((entity) => outlineOf(engine, table, entity, nameTable(entity.name)));
+    return (entities.length ? entities : [{ name: table.name, events }]).map((entity) => ({
+      name: nameMapping(entity.name),
+      table: nameTable(entity.name),
+      events: entity.events,
+      ...outlineOf(engine, table, entity),
+    }));
   });
   const mappings = mappingsText(outlines, schemaPath);
 
   const drafter = new Drafter(emptyDatabase(engine));
   const ddl: string[] = [];
-  for (const route of routeEvents(changes, parseMappings(mappings, 'the proposed mappings'), 'sql').routes) {
-    ddl.push(...(await drafter.draft(route)).ddl);
+  for (const [index, mapping] of parseMappings(mappings, 'the proposed mappings').entries()) {
+    const events = outlines[index]?.events ?? [];
+    ddl.push(...(await drafter.draft({ mapping, events, table: (events[0] as WAEvent).table })).ddl);
   }
   const schema = ddl.map((statement) => `${statement};\n`).join('\n');
   return { mappings, schema, outlines, weaknesses: [...new Set(changes.flatMap(weaknessesOf))] };
-}
-
-/** Gives snake-case names that both engines hold, each once. */
-function namer(reserved: readonly string[] = []): (wanted: string) => string {
-  const taken = new Set(reserved.map(fold));
-  return (wanted) => {
-    const words = wanted
-      .replace(/([a-z\d])([A-Z])/g, '$1_$2')
-      .toLowerCase()
-      .match(/[a-z\d]+/g);
-    const stem = words?.join('_').slice(0, MAX_NAME) ?? 'unnamed';
-    let name = stem;
-    for (let number = 2; taken.has(fold(name)); number++) name = `${stem}_${number}`;
-    taken.add(fold(name));
-    return name;
-  };
 }
 
 function outlineOf(
   engine: Engine,
   table: SourceTable,
   entity: Partial<Entity> & Pick<Entity, 'events'>,
-  name: string,
-): Outline {
+): Omit<Outline, 'name' | 'table'> {
   const { keyTemplates, where, events } = entity;
   const source = qualifiedName(table);
-  const proposal = proposeSchema(validateMapping({ name, source, keyTemplates, where, sql: {} }), events);
+  const proposal = proposeSchema(
+    validateMapping({ name: 'sample', source, keyTemplates, where, sql: {} }),
+    events,
+  );
   const names = proposal.columns.map((column) => column.name);
   const nameColumn = namer(names);
   const spellings = new Set<string>();
@@ -101,7 +90,6 @@ function outlineOf(
   );
   const log = key ? undefined : { operation: nameColumn('operation'), position: nameColumn('position') };
   return {
-    name,
     source,
     keyTemplates,
     where,
