@@ -1,6 +1,7 @@
 import { slices } from '../../event/collections.js';
 import { hasBookkeeping } from '../bookkeeping.js';
 import type { Session } from '../database.js';
+import { TAG_LENGTH } from '../describe.js';
 import { dialectOf } from '../dialects.js';
 import { type Cells, type Layout, pick } from '../edit.js';
 import { keyMatch, quotedName, textColumns } from '../fragments.js';
@@ -49,21 +50,23 @@ export interface LastWrite {
   readonly committedAt: number;
 }
 
+/** Both times in one signed 64-bit number, so that MAX gives the two of one row. */
+const TIMES = '(written_at - 2147483648) * 4294967296 + LEAST(GREATEST(committed_at, 0), 4294967295)';
+
 /** Each target's last write. The times have no index, which would slow every write, so this is one pass over the keys. */
 export async function lastWrites(session: Session): Promise<LastWrite[]> {
   if (!(await hasBookkeeping(session))) return [];
   const { own } = dialectOf(session);
-  const writes: LastWrite[] = [];
-  for (const [tag, name] of await session.query(
-    raw(`SELECT tag, name FROM ${own('targets')} ORDER BY name`),
-  )) {
-    const ofTarget = sql`row_key > ${`${tag}`} AND row_key < ${`${tag}~`}`;
-    const newest = raw('ORDER BY written_at DESC, committed_at DESC LIMIT 1');
-    // A blank ledger entry is only a lock that was once taken.
-    const [[writtenAt = 0, committedAt = 0] = []] = await session.query(sql`
-      (SELECT written_at, committed_at FROM ${raw(own('ledger'))} WHERE ${ofTarget} AND newest <> '' ${newest}) UNION ALL
-      (SELECT written_at, committed_at FROM ${raw(own('logged'))} WHERE ${ofTarget} ${newest}) ${newest}`);
-    writes.push({ table: name ?? '', writtenAt: Number(writtenAt), committedAt: Number(committedAt) });
-  }
-  return writes;
+  const newest = (from: string) =>
+    `SELECT SUBSTR(row_key, 1, ${TAG_LENGTH}) AS tag, MAX(${TIMES}) AS times FROM ${from} GROUP BY 1`;
+  // A blank ledger entry is only a lock that was once taken.
+  const rows = await session.query(
+    raw(`SELECT t.name, CONCAT(MAX(w.times)) FROM ${own('targets')} t
+      LEFT JOIN (${newest(`${own('ledger')} WHERE newest <> ''`)} UNION ALL ${newest(own('logged'))}) w ON w.tag = t.tag
+      GROUP BY t.name ORDER BY t.name`),
+  );
+  return rows.map(([table, text]) => {
+    const times = text ? BigInt(text) + 2n ** 63n : 0n;
+    return { table: table ?? '', writtenAt: Number(times >> 32n), committedAt: Number(times % 2n ** 32n) };
+  });
 }
