@@ -22,7 +22,7 @@ export async function checkStream(name: string): Promise<Finding[]> {
 }
 
 /** What the sample shows of the producer's settings. */
-export function checkProducer({ events, undecodable }: Sample): Finding[] {
+export function checkProducer({ events, undecodable, cutShort }: Sample): Finding[] {
   const weaknesses = byTable(events).flatMap(({ table, events: own }) =>
     [...new Set(own.flatMap(weaknessesOf))].map((weakness) => ({ weakness, table: qualifiedName(table) })),
   );
@@ -40,5 +40,6 @@ export function checkProducer({ events, undecodable }: Sample): Finding[] {
     ...countReasons(undecodable.map((reason) => ({ reason }))).map(({ reason, records }) =>
       finding('warning', 'sample', `${records} of the records cannot be read: ${reason}`),
     ),
+    ...cutShort.map((input) => finding('note', 'sample', `only part of ${input} was read; raise --limit`)),
   ];
 }
