@@ -1,6 +1,11 @@
 import { defineConfig } from 'vitest/config';
 
-const shared = { chaiConfig: { truncateThreshold: 400 }, testTimeout: 120_000, hookTimeout: 120_000, setupFiles: ['test/support/offline.ts'] };
+const shared = {
+  chaiConfig: { truncateThreshold: 400 },
+  testTimeout: 120_000,
+  hookTimeout: 120_000,
+  setupFiles: ['test/support/offline.ts'],
+};
 const needsServers = 'test/**/*.servers.test.ts';
 
 export default defineConfig({

@@ -97,6 +97,7 @@ export function withColumns(table: LakeTable, added: readonly Column[]): LakeTab
 
 /** The name that the prefix knows a source by. A backfill may spell it unlike the stream. */
 export function sourceName(table: LakeTable, source: SourceTable): string {
+  if (source.anonymous && table.sources[0] !== undefined) return table.sources[0];
   const name = qualifiedName(source);
   if (source.format.exactNames || table.sources.includes(name)) return name;
   const ending = (text: string) => `.${text.toLowerCase()}`;

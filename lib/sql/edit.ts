@@ -35,6 +35,8 @@ export interface Edit {
   readonly cells: Cells;
   /** The log's rows, or the child rows that replace the key's earlier ones. */
   readonly rows?: readonly Cells[];
+  /** It came along with a key change, and ranks at that change's place and not its own. */
+  readonly isCarried?: boolean;
 }
 
 /** One event through one mapping: written whole, or not at all. */

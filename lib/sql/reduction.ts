@@ -132,7 +132,7 @@ export class Reduction {
     outcome.unit = unit;
     if (edit.position >= entry.newest) {
       entry.newest = edit.position;
-      entry.committedAt = unit.committedAt;
+      if (!edit.isCarried) entry.committedAt = unit.committedAt;
       entry.origin = unit.origin;
     }
     return true;
@@ -207,7 +207,13 @@ export class Reduction {
       else if (value !== undefined && entry.state !== 'd') {
         const patch = this.#keyCells(toKey);
         patch[index] = value;
-        patches.push({ key, kind: 'patch', position: justAfter(position, setAt), cells: patch });
+        patches.push({
+          key,
+          kind: 'patch',
+          position: justAfter(position, setAt),
+          cells: patch,
+          isCarried: true,
+        });
       }
     }
     if (overwritten) {
@@ -231,6 +237,7 @@ export class Reduction {
       kind: 'patch',
       position: justAfter(move.at, edit.position),
       cells,
+      isCarried: true,
     });
   }
 

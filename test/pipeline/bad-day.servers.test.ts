@@ -102,6 +102,7 @@ it.each([
     const idOf = ({ record: { dynamodb, kinesis } }) =>
       dynamodb ? Number(dynamodb.Keys.id.N) : JSON.parse(atob(kinesis.data)).after.id;
     const kept = objects('').flatMap(({ body }) => JSON.parse(Buffer.from(body).toString()).entries);
+    expect(kept.filter((entry) => idOf(entry) >= 0).map(({ problems }) => problems)).toEqual([]);
     expect(new Set(kept.map(idOf))).toEqual(new Set(planted.map(({ after }) => after.id)));
     expect(Math.min(tally.faults, tally.kills, tally.restarts)).toBeGreaterThan(0);
   },

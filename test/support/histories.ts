@@ -15,8 +15,13 @@ export interface Change {
   after?: SourceRow;
 }
 
-/** Random changes to a table, and the rows that they leave. A key that a row leaves is not used again. */
-export function randomHistory(random: Random, count: number, keyCount: number, { keyChanges = false } = {}) {
+/** Random changes to a table, and the rows that they leave.  */
+export function randomHistory(
+  random: Random,
+  count: number,
+  keyCount: number,
+  { keyChanges = false, keyReuse = false } = {},
+) {
   const slots = Array.from({ length: keyCount }, (_, id) => ({
     id,
     row: undefined as SourceRow | undefined,
@@ -33,7 +38,10 @@ export function randomHistory(random: Random, count: number, keyCount: number, {
     };
     if (before && random.chance(0.2)) slot.row = undefined;
     else {
-      if (before && keyChanges && random.chance(0.15)) slot.id = nextId++;
+      if (before && keyChanges && random.chance(0.15)) {
+        const free = keyReuse ? random.below(keyCount + 2) : nextId++;
+        if (slots.every(({ id }) => id !== free)) slot.id = free;
+      }
       const changed = Object.entries(fresh).filter(() => !before || random.chance(0.5));
       slot.row = { ...before, ...Object.fromEntries(changed), id: slot.id } as SourceRow;
     }
