@@ -8,7 +8,7 @@ import { definitionOf } from './types.js';
  * A step's statement reads the claims that lost as $1, its first parameters as $3 and on, and the
  * rest from the array $2. PostgreSQL copies that whole array for each mention, so large ones go first.
  */
-export const SEPARATE_PARAMETERS = 40;
+export const SEPARATE_PARAMETERS = 16;
 const USING = `USING lost, step.rest, ${Array.from({ length: SEPARATE_PARAMETERS }, (_, index) => `first[${index + 1}]`).join(', ')}`;
 
 // The Data API rewrites `:name` even inside $$, so these bodies hold no colon.
