@@ -194,15 +194,13 @@ export const cases: Record<string, () => Promise<unknown>> = {
     );
   },
   async 'memory on 6 MB events'() {
-    const setting = { batchSize: 6900, batches: 20 };
+    const setting = { batchSize: 8500, batches: 20 };
     console.log(`  events of ${(generate(setting).events[5].length / 1e6).toFixed(1)} MB`);
-    verdict('SQL handler, peak MB', (await measure('tailrace', setting)).peakMb, 256, true);
-    verdict(
-      'Parquet handler, peak MB',
-      (await measure('tailrace', { ...setting, mode: 'lake' })).peakMb,
-      256,
-      true,
-    );
+    for (const mode of ['replicate', 'lake'] as const) {
+      const { firstPeakMb, peakMb } = await measure('tailrace', { ...setting, mode });
+      verdict(`${mode}, peak MB on one event`, firstPeakMb, 256, true);
+      verdict(`${mode}, peak MB over 24 in a row`, peakMb);
+    }
   },
   'shape: 3 columns': () => against(['kysely'], { shape: NARROW }),
   'shape: 100 columns': () => against(['kysely'], { shape: WIDE, batchSize: 1000 }),

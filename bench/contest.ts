@@ -31,6 +31,8 @@ export interface Figures {
   /** Of requests, or of lake files. */
   bytesAChange: number;
   peakMb: number;
+  /** After the first event alone. */
+  firstPeakMb: number;
 }
 
 export const scratch = mkdtempSync(join(tmpdir(), 'tailrace-bench-'));
@@ -103,7 +105,8 @@ export async function measure(contender: string, setting: Case): Promise<Figures
     : [];
   const handler = forkHandler(await bundleFor(contender, setting.mode), env, profile);
   try {
-    for (const event of made.events.slice(0, WARM_UP_BATCHES)) await answerOf(handler, event);
+    const warmUp: Answer[] = [];
+    for (const event of made.events.slice(0, WARM_UP_BATCHES)) warmUp.push(await answerOf(handler, event));
     await setting.whenWarm?.(aws);
     const { calls, requestBytes } = aws;
     const answers: Answer[] = [];
@@ -117,6 +120,7 @@ export async function measure(contender: string, setting: Case): Promise<Figures
         ? lake.reduce((total, { body }) => total + body.length, 0) / made.changes
         : (aws.requestBytes - requestBytes) / answers.length / batchSize,
       peakMb: answers.at(-1)?.peakMb ?? 0,
+      firstPeakMb: warmUp[0].peakMb,
     };
     if (setting.check) await setting.check(aws, made);
     else if (setting.mode === 'lake') assert.equal(await rowsInFiles(lake), made.changes);

@@ -9,7 +9,7 @@ import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { formatTable } from '../lib/cli/output.js';
+import { formatTable } from '../lib/cli/support/output.js';
 
 type Conversion = (input: string, output: string) => Promise<unknown>;
 

@@ -1,12 +1,12 @@
 // Sends an example's events through the built handlers, over local stand-ins for AWS, and prints what they wrote.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { formatTable } from '../lib/cli/output.js';
+import { formatTable } from '../lib/cli/support/output.js';
 import { slices } from '../lib/event/collections.js';
 import { toText } from '../lib/event/json.js';
 import { readRecords } from '../lib/io/event-file.js';
 import { readParquet } from '../lib/io/parquet/reader.js';
-import type { Parcel } from '../lib/pipeline/quarantine.js';
+import type { Parcel } from '../lib/pipeline/quarantine/quarantine.js';
 import { type LocalTailrace, startTailrace } from '../lib/testing/index.js';
 
 const EXAMPLES = ['orders', 'single-table', 'dms-wildcard', 'masking'];

@@ -4,7 +4,7 @@ import { s3Store } from '../../lib/io/s3-store.js';
 import { type Compaction, compact } from '../../lib/lake/compact.js';
 import { listTables } from '../../lib/lake/table.js';
 import { cachedMappings } from '../../lib/mapping/ssm-cache.js';
-import { requiredVariable } from '../../lib/pipeline/environment.js';
+import { requiredVariable } from '../../lib/pipeline/lambda/environment.js';
 
 /** Time to upload, verify and delete for a merge that ends just at the deadline. */
 const RESERVE_MS = 60_000;

@@ -1,8 +1,8 @@
 import { Command } from 'commander';
 import { type BackfillRequest, DEFAULT_CONCURRENCY } from '../pipeline/backfill/request.js';
-import { withSourceOptions } from './backfill-options.js';
-import { type LocationOptions, locate, required } from './locations.js';
-import { lakeOption, positiveInteger, quarantineOption } from './options.js';
+import { withSourceOptions } from './support/backfill-options.js';
+import { type LocationOptions, locate, required } from './support/locations.js';
+import { lakeOption, positiveInteger, quarantineOption } from './support/options.js';
 
 interface Options extends LocationOptions, Omit<BackfillRequest, 'source'> {
   readonly restart?: boolean;
@@ -39,10 +39,14 @@ async function backfill(source: string, options: Options, command: Command): Pro
         exitCode: 2,
       });
     }
-    return (await import('./backfill-stack.js')).backfillInStack(stack, request, options);
+    return (await import('./support/backfill-stack.js')).backfillInStack(stack, request, options);
   }
   const locations = await locate(options);
   const mappings = required(command, locations, 'mappings');
   if (locations.lake === undefined) required(command, locations, 'db');
-  await (await import('./backfill-here.js')).backfillHere(request, { ...locations, mappings }, options);
+  await (await import('./support/backfill-here.js')).backfillHere(
+    request,
+    { ...locations, mappings },
+    options,
+  );
 }

@@ -1,7 +1,7 @@
 import { Command } from 'commander';
-import { openLakeTables } from './lake-tables.js';
-import { jsonOption, lakeOption, mappingsOption } from './options.js';
-import { count, progress, report, warn } from './output.js';
+import { openLakeTables } from './support/lake-tables.js';
+import { jsonOption, lakeOption, mappingsOption } from './support/options.js';
+import { count, progress, report, warn } from './support/output.js';
 
 export function compactCommand(): Command {
   return new Command('compact')

@@ -2,8 +2,8 @@ import { Command, InvalidArgumentError } from 'commander';
 import { formatType, parseType } from '../event/type-name.js';
 import type { ConvertOptions } from '../stream/convert.js';
 import { parseEndpoint } from '../stream/endpoint.js';
-import { dbOption, jsonOption, positiveInteger } from './options.js';
-import { count, type Progress, progress, report, warn } from './output.js';
+import { dbOption, jsonOption, positiveInteger } from './support/options.js';
+import { count, type Progress, progress, report, warn } from './support/output.js';
 
 const EXAMPLES = `
 Examples:

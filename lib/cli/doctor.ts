@@ -1,9 +1,9 @@
 import { Command } from 'commander';
 import type { Finding } from '../pipeline/inspect/finding.js';
-import { type LocationOptions, locate, required } from './locations.js';
-import { dbOption, jsonOption, lakeOption, mappingsOption, stackOption } from './options.js';
-import { report } from './output.js';
-import { limitOption, SAMPLE_INPUTS } from './sample-options.js';
+import { type LocationOptions, locate, required } from './support/locations.js';
+import { dbOption, jsonOption, lakeOption, mappingsOption, stackOption } from './support/options.js';
+import { report } from './support/output.js';
+import { limitOption, SAMPLE_INPUTS } from './support/sample-options.js';
 
 export function doctorCommand(): Command {
   return new Command('doctor')

@@ -5,10 +5,10 @@ import { dirname, join, relative, sep } from 'node:path';
 import { Command } from 'commander';
 import { SetupError } from '../event/errors.js';
 import type { Engine } from '../sql/database.js';
-import { LOCAL } from './locations.js';
-import { jsonOption } from './options.js';
-import { count, formatTable, report } from './output.js';
-import { engineOption, limitOption, SAMPLE_INPUTS, sampleOf } from './sample-options.js';
+import { LOCAL } from './support/locations.js';
+import { jsonOption } from './support/options.js';
+import { count, formatTable, report } from './support/output.js';
+import { engineOption, limitOption, SAMPLE_INPUTS, sampleOf } from './support/sample-options.js';
 
 interface Options {
   readonly engine: Engine;

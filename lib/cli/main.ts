@@ -6,12 +6,12 @@ import { convertCommand } from './convert.js';
 import { doctorCommand } from './doctor.js';
 import { initCommand } from './init.js';
 import { mappingsCommand } from './mappings.js';
-import { warn } from './output.js';
 import { planCommand } from './plan.js';
 import { quarantineCommand } from './quarantine.js';
 import { redriveCommand } from './redrive.js';
 import { runCommand } from './run.js';
 import { statusCommand } from './status.js';
+import { warn } from './support/output.js';
 import { verifyCommand } from './verify.js';
 import { viewsCommand } from './views.js';
 
@@ -45,6 +45,11 @@ function throwInsteadOfExiting(command: Command): void {
   command.configureOutput({ outputError: (message) => warn(message.trimEnd()) });
   command.exitOverride().commands.forEach(throwInsteadOfExiting);
 }
+
+// A reader such as `head` may stop listening, which is no error.
+process.stdout.on('error', (error: NodeJS.ErrnoException) =>
+  process.exit(error.code === 'EPIPE' ? process.exitCode : 1),
+);
 
 try {
   await program.parseAsync();

@@ -2,8 +2,8 @@ import { Command, Option } from 'commander';
 import { SetupError } from '../event/errors.js';
 import type { Mapping } from '../mapping/settings.js';
 import type { Comparison } from '../mapping/stored.js';
-import { jsonOption, mappingsOption } from './options.js';
-import { formatTable, report, warn } from './output.js';
+import { jsonOption, mappingsOption } from './support/options.js';
+import { formatTable, report, warn } from './support/output.js';
 
 const DEFAULT_PATH = '/tailrace/mappings';
 

@@ -1,10 +1,17 @@
 import { Command } from 'commander';
 import type { Database, Engine } from '../sql/database.js';
-import { type LocationOptions, locate, required } from './locations.js';
-import { dbOption, jsonOption, lakeOption, mappingsOption, positiveInteger, stackOption } from './options.js';
-import { report } from './output.js';
-import { planText } from './plan-text.js';
-import { engineOption, limitOption, SAMPLE_INPUTS, sampleOf } from './sample-options.js';
+import { type LocationOptions, locate, required } from './support/locations.js';
+import {
+  dbOption,
+  jsonOption,
+  lakeOption,
+  mappingsOption,
+  positiveInteger,
+  stackOption,
+} from './support/options.js';
+import { report } from './support/output.js';
+import { planText } from './support/plan-text.js';
+import { engineOption, limitOption, SAMPLE_INPUTS, sampleOf } from './support/sample-options.js';
 
 interface Options extends LocationOptions {
   readonly engine: Engine;

@@ -1,9 +1,9 @@
 import { Command } from 'commander';
-import type { HeldRecord } from '../pipeline/held-groups.js';
-import { type HeldOptions, withHeldOptions } from './held-options.js';
-import { locate } from './locations.js';
-import { positiveInteger } from './options.js';
-import { count, formatTable, report, warn } from './output.js';
+import type { HeldRecord } from '../pipeline/quarantine/held-groups.js';
+import { type HeldOptions, withHeldOptions } from './support/held-options.js';
+import { locate } from './support/locations.js';
+import { positiveInteger } from './support/options.js';
+import { count, formatTable, report, warn } from './support/output.js';
 
 export function quarantineCommand(): Command {
   return new Command('quarantine')
@@ -31,8 +31,8 @@ export function quarantineCommand(): Command {
 
 async function selected(options: HeldOptions) {
   const [{ openHeld }, { heldRecords }] = await Promise.all([
-    import('./open-held.js'),
-    import('../pipeline/held-groups.js'),
+    import('./support/open-held.js'),
+    import('../pipeline/quarantine/held-groups.js'),
   ]);
   return heldRecords(openHeld(await locate(options)), options);
 }
@@ -40,7 +40,9 @@ async function selected(options: HeldOptions) {
 const NOTHING = 'No record is in quarantine.';
 
 async function list(options: HeldOptions): Promise<void> {
-  const groups = await (await import('../pipeline/held-groups.js')).groupHeld(await selected(options));
+  const groups = await (await import('../pipeline/quarantine/held-groups.js')).groupHeld(
+    await selected(options),
+  );
   const rows = groups.map(({ table = '?', sink, records, last, reason, waiting }) => [
     table,
     sink,

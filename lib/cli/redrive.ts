@@ -1,8 +1,8 @@
 import { Command } from 'commander';
-import { type HeldOptions, withHeldOptions } from './held-options.js';
-import { locate, required } from './locations.js';
-import { dbOption, lakeOption, mappingsOption } from './options.js';
-import { count, progress, report } from './output.js';
+import { type HeldOptions, withHeldOptions } from './support/held-options.js';
+import { locate, required } from './support/locations.js';
+import { dbOption, lakeOption, mappingsOption } from './support/options.js';
+import { count, progress, report } from './support/output.js';
 
 interface Options extends HeldOptions {
   readonly dryRun?: boolean;
@@ -29,10 +29,10 @@ async function redriveHeld(options: Options, command: Command): Promise<void> {
   const [{ loadMappings }, { withDestinations }, { openHeld }, { redrive }, { readHorizon }] =
     await Promise.all([
       import('../mapping/load.js'),
-      import('./destinations.js'),
-      import('./open-held.js'),
-      import('../pipeline/redrive.js'),
-      import('../sql/prune.js'),
+      import('./support/destinations.js'),
+      import('./support/open-held.js'),
+      import('../pipeline/quarantine/redrive.js'),
+      import('../sql/bookkeeping/prune.js'),
     ]);
   const mappings = await loadMappings(source);
   const meter = progress('records');

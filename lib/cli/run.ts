@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { LOCAL, type LocationOptions, locate, required } from './locations.js';
+import { LOCAL, type LocationOptions, locate, required } from './support/locations.js';
 import {
   dbOption,
   jsonOption,
@@ -7,7 +7,7 @@ import {
   mappingsOption,
   quarantineOption,
   stackOption,
-} from './options.js';
+} from './support/options.js';
 
 export function runCommand(): Command {
   return new Command('run')
@@ -37,7 +37,7 @@ Example:
         command.error('error: a live stream must be the only input', { exitCode: 2 });
       }
       const defaults = options.stack ? {} : LOCAL;
-      const { runInputs } = await import('./run-inputs.js');
+      const { runInputs } = await import('./support/run-inputs.js');
       await runInputs(inputs, { ...defaults, ...given, mappings }, options);
     });
 }

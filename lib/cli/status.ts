@@ -1,7 +1,7 @@
 import { Command } from 'commander';
-import { LOCAL, type LocationOptions, locate } from './locations.js';
-import { dbOption, jsonOption, mappingsOption, quarantineOption, stackOption } from './options.js';
-import { count, formatTable, report } from './output.js';
+import { LOCAL, type LocationOptions, locate } from './support/locations.js';
+import { dbOption, jsonOption, mappingsOption, quarantineOption, stackOption } from './support/options.js';
+import { count, formatTable, report } from './support/output.js';
 
 export function statusCommand(): Command {
   return new Command('status')
@@ -30,8 +30,8 @@ async function status(options: LocationOptions, command: Command): Promise<void>
     import('../pipeline/inspect/status.js'),
     import('../pipeline/inspect/reading.js'),
     import('../sql/inspect/lookups.js'),
-    import('../pipeline/held-groups.js'),
-    import('./open-held.js'),
+    import('../pipeline/quarantine/held-groups.js'),
+    import('./support/open-held.js'),
   ]);
   const mappings = locations.mappings
     ? await (await import('../mapping/load.js')).loadMappings(locations.mappings)

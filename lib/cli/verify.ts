@@ -1,9 +1,9 @@
 import { Command, InvalidArgumentError } from 'commander';
 import type { BackfillRequest } from '../pipeline/backfill/request.js';
 import { isClean, type Report, rowsIn } from '../pipeline/verify/report.js';
-import { withSourceOptions } from './backfill-options.js';
-import { type LocationOptions, locate, required } from './locations.js';
-import { count, formatTable, progress, report } from './output.js';
+import { withSourceOptions } from './support/backfill-options.js';
+import { type LocationOptions, locate, required } from './support/locations.js';
+import { count, formatTable, progress, report } from './support/output.js';
 
 interface Options extends LocationOptions, Omit<BackfillRequest, 'source'> {
   readonly repair?: boolean;
@@ -34,7 +34,7 @@ async function verifySource(source: string, options: Options, command: Command):
   const [{ loadMappings }, { connectToExisting, withSource }, { verify }, { exportTruth, liveTruth }] =
     await Promise.all([
       import('../mapping/load.js'),
-      import('./backfill-source.js'),
+      import('./support/backfill-source.js'),
       import('../pipeline/verify/verify.js'),
       import('../pipeline/verify/truth.js'),
     ]);

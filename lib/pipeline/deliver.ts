@@ -3,7 +3,7 @@ import { BadRecord, SetupError } from '../event/errors.js';
 import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
 import { takesTable } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
-import type { Problem } from './quarantine.js';
+import type { Problem } from './quarantine/quarantine.js';
 import { writeEvents } from './routing.js';
 import type { Sink } from './sink.js';
 import { emptySummary, type Summary } from './summary.js';

@@ -16,8 +16,8 @@ import { memoizeWeakly } from '../mapping/memoize.js';
 import { expandName } from '../mapping/route.js';
 import { loadHashKey } from '../mapping/secrets.js';
 import type { Mapping } from '../mapping/settings.js';
-import { LakePlan } from './lake-sink-plan.js';
-import { updatesArePartial } from './lake-sink-proposal.js';
+import { LakePlan } from './lake/plan.js';
+import { updatesArePartial } from './lake/proposal.js';
 import type { Rejection, Route, Sink, SinkResult } from './sink.js';
 
 export type LakeStore = TableStore & Pick<Store, 'put'>;

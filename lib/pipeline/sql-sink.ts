@@ -1,10 +1,10 @@
 import { sum } from '../event/collections.js';
 import { SetupError } from '../event/errors.js';
 import type { Database } from '../sql/database.js';
-import type { Unit } from '../sql/edit.js';
 import { meaningOf, persist } from '../sql/failure.js';
 import { displayName } from '../sql/target.js';
-import { type WriteOptions, type Written, writeUnits } from '../sql/write.js';
+import type { Unit } from '../sql/write/edit.js';
+import { type WriteOptions, type Written, writeUnits } from '../sql/write/write.js';
 import type { Rejection, Route, Sink, SinkResult } from './sink.js';
 import { Batch, type BoundRoute } from './sql/batch.js';
 import { Bindings } from './sql/bindings.js';

@@ -7,6 +7,7 @@ export interface StackSettings extends Partial<Cluster> {
   readonly quarantineBucket: string;
   readonly failureBucket?: string;
   readonly lakeBucket?: string;
+  readonly glueDatabase?: string;
   readonly backfillStateMachineArn?: string;
   readonly tables?: readonly string[];
 }

@@ -1,7 +1,7 @@
 import { digest } from '../event/digest.js';
 import { SetupError } from '../event/errors.js';
 import type { Position } from '../event/position.js';
-import { FORMAT_VERSION } from './bookkeeping.js';
+import { FORMAT_VERSION } from './bookkeeping/tables.js';
 import type { Database, Session } from './database.js';
 import { dialectOf } from './dialects.js';
 import { bigint } from './fragments.js';

@@ -1,9 +1,9 @@
 import type { Column } from '../event/schema.js';
 import type { Value } from '../event/value.js';
 import type { Database, DatabaseFailure, Session } from './database.js';
-import type { Write } from './plan.js';
 import type { Statement } from './statement.js';
 import type { Table, TableName, Target, TargetColumn } from './target.js';
+import type { Write } from './write/plan.js';
 
 export type TextColumn = readonly (string | null)[];
 

@@ -1,8 +1,8 @@
 import type { Syntax, TextColumn } from './dialect.js';
-import { type Cells, pick } from './edit.js';
 import { raw, type Statement, sql } from './statement.js';
-import type { Step } from './steps.js';
 import type { TableName, TargetColumn } from './target.js';
+import { type Cells, pick } from './write/edit.js';
+import type { Step } from './write/steps.js';
 
 export function quotedName(syntax: Syntax, { schema, name }: TableName): string {
   return schema ? `${syntax.quote(schema)}.${syntax.quote(name)}` : syntax.quote(name);

@@ -36,7 +36,7 @@ export interface Table extends Schema, Required<TableName> {
   /** Some foreign key points at this table. */
   readonly referenced: boolean;
   readonly hasTriggers: boolean;
-  /** Changes when the columns do. */
+  /** Changes when the table's definition does. */
   readonly fingerprint: string;
 }
 

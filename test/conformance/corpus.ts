@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { parseJson, toJson } from '../../lib/event/json.js';
-import { readTable } from '../../lib/sql/read-table.js';
+import { readTable } from '../../lib/sql/read/table.js';
 import { dataApi } from '../../lib/sql/transports/data-api.js';
 import { hasCorpus, knownFault, loadFixture } from '../support/corpus.js';
 import { expectTable, quarantinedIn, settingsFor, streamFixtures } from '../support/corpus-tables.js';

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { sortable } from '../../lib/event/position.js';
-import { Reduction } from '../../lib/sql/reduction.js';
+import { Reduction } from '../../lib/sql/write/reduction.js';
 import { type Change, randomHistory } from '../support/histories.js';
 import { seeded } from '../support/random.js';
 

@@ -8,13 +8,13 @@ import { type SourceTable, WAEvent } from '../../event/wa-event.js';
 import type { Database } from '../../sql/database.js';
 import { blankTarget, describe, missingTable } from '../../sql/describe.js';
 import { dialectOf } from '../../sql/dialects.js';
-import type { Layout } from '../../sql/edit.js';
 import { persist } from '../../sql/failure.js';
 import { quotedName } from '../../sql/fragments.js';
-import { readRows } from '../../sql/read-rows.js';
-import { scanTable, type TableCursor } from '../../sql/read-table.js';
+import { readRows } from '../../sql/read/rows.js';
+import { scanTable, type TableCursor } from '../../sql/read/table.js';
 import { sql } from '../../sql/statement.js';
 import type { Table } from '../../sql/target.js';
+import type { Layout } from '../../sql/write/edit.js';
 import type { Source } from './source.js';
 
 /** A SQL table, under the name that its CDC feed gives it: `schema.table`, or on MySQL `database.table`. */

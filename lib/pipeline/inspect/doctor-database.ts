@@ -1,4 +1,4 @@
-import { hasBookkeeping } from '../../sql/bookkeeping.js';
+import { hasBookkeeping } from '../../sql/bookkeeping/tables.js';
 import type { Session } from '../../sql/database.js';
 import { missingTable } from '../../sql/describe.js';
 import { inspectorOf } from '../../sql/inspect/inspector.js';

@@ -1,11 +1,11 @@
 import { sum } from '../../event/collections.js';
+import type { Entry } from '../../sql/bookkeeping/ledger.js';
 import type { Session } from '../../sql/database.js';
-import { type Cells, type Layout, pick, type Refusal, type Unit } from '../../sql/edit.js';
 import { countChildren, findLogged } from '../../sql/inspect/lookups.js';
-import type { Entry } from '../../sql/ledger.js';
-import { readEntries, readRows } from '../../sql/read-rows.js';
-import { type Outcome, Reduction } from '../../sql/reduction.js';
+import { readEntries, readRows } from '../../sql/read/rows.js';
 import type { Table } from '../../sql/target.js';
+import { type Cells, type Layout, pick, type Refusal, type Unit } from '../../sql/write/edit.js';
+import { type Outcome, Reduction } from '../../sql/write/reduction.js';
 
 export interface PlannedRow {
   readonly kind: 'insert' | 'update' | 'delete';

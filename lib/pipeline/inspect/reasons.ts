@@ -1,6 +1,6 @@
 import { groupBy } from '../../event/collections.js';
 import { qualifiedName } from '../../event/wa-event.js';
-import type { Problem } from '../quarantine.js';
+import type { Problem } from '../quarantine/quarantine.js';
 import type { Rejection } from '../sink.js';
 
 export interface Reason extends Problem {

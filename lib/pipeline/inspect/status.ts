@@ -2,8 +2,8 @@ import { fold } from '../../mapping/names.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { LastWrite } from '../../sql/inspect/lookups.js';
 import { parseTableName, type TableName } from '../../sql/target.js';
-import type { HeldRecord } from '../held-groups.js';
-import type { Problem } from '../quarantine.js';
+import type { HeldRecord } from '../quarantine/held-groups.js';
+import type { Problem } from '../quarantine/quarantine.js';
 import { tableNameOf } from '../sql/own-columns.js';
 import { namedTable } from './doctor-mappings.js';
 

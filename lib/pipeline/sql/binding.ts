@@ -6,8 +6,8 @@ import { matchName, suggest } from '../../mapping/names.js';
 import { proposeSchema } from '../../mapping/propose.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { Syntax } from '../../sql/dialect.js';
-import type { Layout } from '../../sql/edit.js';
 import { displayName, type Table, type Target, type TargetColumn } from '../../sql/target.js';
+import type { Layout } from '../../sql/write/edit.js';
 import type { Route } from '../sink.js';
 import { ownColumns, type Role, sqlSettings } from './own-columns.js';
 

@@ -1,6 +1,6 @@
 import { digest } from '../../event/digest.js';
 import type { Row, RowChange } from '../../event/row-change.js';
-import type { Cells, Layout, Unit } from '../../sql/edit.js';
+import type { Cells, Layout, Unit } from '../../sql/write/edit.js';
 import type { Binding } from './binding.js';
 import { CellWriter } from './cells.js';
 import { sqlSettings } from './own-columns.js';

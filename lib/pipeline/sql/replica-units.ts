@@ -3,7 +3,7 @@ import { BadRecord } from '../../event/errors.js';
 import { justAfter } from '../../event/position.js';
 import type { Row, RowChange } from '../../event/row-change.js';
 import { qualifiedName, type SourceTable } from '../../event/wa-event.js';
-import type { Cells, Edit, Layout, Unit } from '../../sql/edit.js';
+import type { Cells, Edit, Layout, Unit } from '../../sql/write/edit.js';
 import type { Binding } from './binding.js';
 import { CellWriter } from './cells.js';
 import { isFillable } from './feeding.js';

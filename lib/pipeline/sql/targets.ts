@@ -1,4 +1,4 @@
-import { ensureBookkeeping } from '../../sql/bookkeeping.js';
+import { ensureBookkeeping } from '../../sql/bookkeeping/tables.js';
 import type { Database } from '../../sql/database.js';
 import { describe, missingTable, openTarget, type Recall, recallTargets } from '../../sql/describe.js';
 import { dialectOf } from '../../sql/dialects.js';

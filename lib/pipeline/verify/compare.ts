@@ -1,10 +1,10 @@
 import { groupBy } from '../../event/collections.js';
 import type { Row } from '../../event/row-change.js';
 import { field, Json, type Value } from '../../event/value.js';
-import { type Cells, DEFAULT } from '../../sql/edit.js';
 import { persist } from '../../sql/failure.js';
-import { readRows } from '../../sql/read-rows.js';
+import { readRows } from '../../sql/read/rows.js';
 import type { TargetColumn } from '../../sql/target.js';
+import { type Cells, DEFAULT } from '../../sql/write/edit.js';
 import type { Binding } from '../sql/binding.js';
 import { asStored, countChildren } from './queries.js';
 import type { Expected, Replica } from './replica.js';

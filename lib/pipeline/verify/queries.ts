@@ -1,11 +1,11 @@
 import type { Value } from '../../event/value.js';
 import type { Session } from '../../sql/database.js';
 import { dialectOf } from '../../sql/dialects.js';
-import { type Cells, type Layout, pick } from '../../sql/edit.js';
 import { isAboutRows } from '../../sql/failure.js';
 import { keyMatch, quotedName, textColumns } from '../../sql/fragments.js';
-import { lookUp, valuesOf } from '../../sql/read-rows.js';
+import { lookUp, valuesOf } from '../../sql/read/rows.js';
 import type { Target, TargetColumn } from '../../sql/target.js';
+import { type Cells, type Layout, pick } from '../../sql/write/edit.js';
 
 const NO_TABLE = '(SELECT 1 AS one) o ON TRUE';
 

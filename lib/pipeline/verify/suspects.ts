@@ -4,7 +4,7 @@ import { digest } from '../../event/digest.js';
 import type { Temporal } from '../../event/temporal.js';
 import { field, type Struct } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
-import { pick } from '../../sql/edit.js';
+import { pick } from '../../sql/write/edit.js';
 import { compare, comparedColumns, type Finding } from './compare.js';
 import { isNewerThan, type Repairs } from './repair.js';
 import type { LedgerView, Replica } from './replica.js';

@@ -4,7 +4,7 @@ import { qualifiedName, type SourceTable, type WAEvent } from '../../event/wa-ev
 import { router } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { Database } from '../../sql/database.js';
-import { pick } from '../../sql/edit.js';
+import { pick } from '../../sql/write/edit.js';
 import { checkNamed } from '../deliver.js';
 import { compare } from './compare.js';
 import { Repairs } from './repair.js';

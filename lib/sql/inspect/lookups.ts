@@ -1,12 +1,12 @@
 import { slices } from '../../event/collections.js';
-import { hasBookkeeping } from '../bookkeeping.js';
+import { hasBookkeeping } from '../bookkeeping/tables.js';
 import type { Session } from '../database.js';
 import { TAG_LENGTH } from '../describe.js';
 import { dialectOf } from '../dialects.js';
-import { type Cells, type Layout, pick } from '../edit.js';
 import { keyMatch, quotedName, textColumns } from '../fragments.js';
 import { raw, sql } from '../statement.js';
 import type { Target } from '../target.js';
+import { type Cells, type Layout, pick } from '../write/edit.js';
 
 const KEYS_A_CALL = 1000;
 

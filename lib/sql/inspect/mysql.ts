@@ -1,4 +1,4 @@
-import { tablesOf } from '../bookkeeping.js';
+import { tablesOf } from '../bookkeeping/tables.js';
 import type { OwnTable } from '../dialect.js';
 import { quotedName } from '../fragments.js';
 import { mysql as dialect } from '../mysql/dialect.js';

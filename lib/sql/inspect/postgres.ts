@@ -1,4 +1,4 @@
-import { tablesOf } from '../bookkeeping.js';
+import { tablesOf } from '../bookkeeping/tables.js';
 import type { Session } from '../database.js';
 import { quotedName } from '../fragments.js';
 import { postgres as dialect } from '../postgres/dialect.js';

@@ -1,14 +1,14 @@
 import { randomInt } from 'node:crypto';
 import { sum } from '../../event/collections.js';
-import { isOutdated, isWaitingDue, recordFilled } from '../checks.js';
-import { type Round, roundsOf, rowsToNumber, stepsOf } from '../claims.js';
 import { DatabaseFailure, type Session } from '../database.js';
 import { CONTESTED, type Guard, OUTDATED, type Reply, type Request } from '../dialect.js';
 import { isAboutRows } from '../failure.js';
-import type { Outcome } from '../reduction.js';
 import { join, raw, type Statement, sql } from '../statement.js';
-import type { Step } from '../steps.js';
 import type { Target } from '../target.js';
+import { isOutdated, isWaitingDue, recordFilled } from '../write/checks.js';
+import { type Round, roundsOf, rowsToNumber, stepsOf } from '../write/claims.js';
+import type { Outcome } from '../write/reduction.js';
+import type { Step } from '../write/steps.js';
 import { catalogue } from './catalogue.js';
 import {
   claimStatement,

@@ -1,11 +1,11 @@
-import { claimRows, Packer, type Round } from '../claims.js';
+import { verdicts } from '../bookkeeping/ledger.js';
 import type { TextColumn } from '../dialect.js';
-import { type Layout, pick } from '../edit.js';
 import { bigint, keyMatch, nowSeconds, quotedName, stepFragments, textColumns } from '../fragments.js';
-import { verdicts } from '../ledger.js';
-import type { Outcome } from '../reduction.js';
 import { join, raw, type Statement, sql } from '../statement.js';
-import type { Step } from '../steps.js';
+import { claimRows, Packer, type Round } from '../write/claims.js';
+import { type Layout, pick } from '../write/edit.js';
+import type { Outcome } from '../write/reduction.js';
+import type { Step } from '../write/steps.js';
 import { syntax } from './syntax.js';
 
 /** An expression cannot SIGNAL, but a subquery that gives two rows fails with this error. */
@@ -79,7 +79,8 @@ export function stepStatements(layout: Layout, step: Step): Statement[] {
   const insert = `${syntax.pinned('INSERT')} INTO ${table} (${[...names, ...lacking].join(', ')})
     SELECT ${[...values, ...lacking.map(() => 'NULL')].join(', ')} FROM`;
   const update = () => (set ? [around(syntax.pinned('UPDATE'), `${joined} SET ${set}`)] : []);
-  const fill = () => around(insert, `WHERE NOT EXISTS (SELECT 1 FROM ${table} t WHERE ${match})`);
+  // MySQL lets an insert read its own table in a join, but not in a subquery.
+  const fill = () => around(insert, `LEFT JOIN ${table} t ON ${match} WHERE t.${names[0]} IS NULL`);
   const remove = () => around(`${syntax.pinned('DELETE')} t FROM`, joined);
   switch (step.kind) {
     case 'delete':

@@ -1,6 +1,6 @@
 import type { Catalogue } from '../dialect.js';
 import { quotedName } from '../fragments.js';
-import { readPage } from '../read-page.js';
+import { readPage } from '../read/page.js';
 import { raw, type Statement, sql } from '../statement.js';
 import type { ForeignKey, TableName, TargetColumn } from '../target.js';
 import { syntax } from './syntax.js';
@@ -33,7 +33,8 @@ interface CatalogueTable {
 
 const fingerprintOf = (table: Statement) => sql`(
   SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef, attidentity,
-    (SELECT string_agg(enumlabel, ' ' ORDER BY enumlabel) FROM pg_enum WHERE enumtypid = atttypid)), ' ' ORDER BY attnum))
+    (SELECT string_agg(enumlabel, ' ' ORDER BY enumlabel) FROM pg_enum WHERE enumtypid = atttypid)), ' ' ORDER BY attnum)
+    || CAST(ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = ${table} UNION SELECT oid FROM pg_trigger WHERE tgrelid = ${table} ORDER BY 1) AS text))
   FROM pg_attribute WHERE attrelid = ${table} AND attnum > 0 AND NOT attisdropped)`;
 
 const namesOf = (table: string, numbers: string) =>

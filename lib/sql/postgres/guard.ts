@@ -1,10 +1,10 @@
 import { sum } from '../../event/collections.js';
-import { isOutdated, isWaitingDue, recordFilled } from '../checks.js';
-import { type Round, roundsOf, rowsToNumber, stepsOf } from '../claims.js';
 import { DatabaseFailure, inTransaction, type Session } from '../database.js';
 import { type Guard, OUTDATED, type Reply, type Request } from '../dialect.js';
 import { quotedName } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
+import { isOutdated, isWaitingDue, recordFilled } from '../write/checks.js';
+import { type Round, roundsOf, rowsToNumber, stepsOf } from '../write/claims.js';
 import { catalogue } from './catalogue.js';
 import { SEPARATE_PARAMETERS } from './definitions.js';
 import { claimStatement, lockStatement, numberingStatement, stepStatement } from './statements.js';

@@ -1,10 +1,10 @@
-import { claimRows, type Round } from '../claims.js';
+import { verdicts } from '../bookkeeping/ledger.js';
 import { CONTESTED, type TextColumn } from '../dialect.js';
-import { type Layout, pick } from '../edit.js';
 import { bigint, keyMatch, nowSeconds, quotedName, stepFragments, textColumns } from '../fragments.js';
-import { verdicts } from '../ledger.js';
 import { join, raw, type Statement, sql } from '../statement.js';
-import type { Step } from '../steps.js';
+import { claimRows, type Round } from '../write/claims.js';
+import { type Layout, pick } from '../write/edit.js';
+import type { Step } from '../write/steps.js';
 import { syntax } from './syntax.js';
 
 const { wins, isStale, merged } = verdicts(

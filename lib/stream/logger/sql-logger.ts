@@ -2,7 +2,7 @@ import { SetupError } from '../../event/errors.js';
 import type { WAEvent } from '../../event/wa-event.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { sqlSink } from '../../pipeline/sql-sink.js';
-import { ensureBookkeeping } from '../../sql/bookkeeping.js';
+import { ensureBookkeeping } from '../../sql/bookkeeping/tables.js';
 import type { Database } from '../../sql/database.js';
 import { describe, missingTable } from '../../sql/describe.js';
 import { persist } from '../../sql/failure.js';

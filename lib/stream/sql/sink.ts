@@ -8,7 +8,7 @@ import type { Mapping } from '../../mapping/settings.js';
 import { validateMapping } from '../../mapping/validate.js';
 import type { Login } from '../../pipeline/connect.js';
 import { sqlSink } from '../../pipeline/sql-sink.js';
-import { ensureBookkeeping } from '../../sql/bookkeeping.js';
+import { ensureBookkeeping } from '../../sql/bookkeeping/tables.js';
 import type { Database } from '../../sql/database.js';
 import { describe, missingTable } from '../../sql/describe.js';
 import { dialectOf } from '../../sql/dialects.js';

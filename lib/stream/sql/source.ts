@@ -6,7 +6,7 @@ import { WAEvent } from '../../event/wa-event.js';
 import { isEmbedded, type Login } from '../../pipeline/connect.js';
 import { describe, missingTable } from '../../sql/describe.js';
 import { persist } from '../../sql/failure.js';
-import { readTable } from '../../sql/read-table.js';
+import { readTable } from '../../sql/read/table.js';
 import type { Table } from '../../sql/target.js';
 import { type DataSource, DataStream } from '../data-stream.js';
 import { Row } from '../row.js';

@@ -1,0 +1,8 @@
+import { openStore } from '../../io/open-store.js';
+import { type Stored, storedRecords } from '../../pipeline/quarantine/held-records.js';
+import { Quarantine } from '../../pipeline/quarantine/quarantine.js';
+import { LOCAL, type Locations } from './locations.js';
+
+export function openHeld({ quarantine = LOCAL.quarantine, failures }: Locations): AsyncIterable<Stored> {
+  return storedRecords(new Quarantine(openStore(quarantine)), failures ? openStore(failures) : undefined);
+}

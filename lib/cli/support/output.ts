@@ -1,0 +1,68 @@
+import { toJson } from '../../event/json.js';
+import type { Value } from '../../event/value.js';
+import { withoutPasswords } from './passwords.js';
+
+/** Shows control and direction characters as escapes, so that users' text cannot drive the terminal. */
+export function printable(text: string): string {
+  return text.replace(
+    /(?!\n)[\p{Cc}\p{Bidi_Control}]/gu,
+    (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+/** Prints a command's result: `data` under `--json`, else `text`. */
+export function report(options: { json?: boolean }, data: unknown, text: string): void {
+  console.log(printable(withoutPasswords(options.json ? JSON.stringify(data, exactly, 2) : text)));
+}
+
+function exactly(_name: string, value: unknown): unknown {
+  if (typeof value === 'bigint') return String(value);
+  return value instanceof Uint8Array ? JSON.parse(toJson(value as Value)) : value;
+}
+
+export function warn(message: string): void {
+  console.error(printable(withoutPasswords(message)));
+}
+
+export function formatTable(headers: readonly string[], rows: readonly (readonly unknown[])[]): string {
+  const lines = [headers, ...rows].map((row) =>
+    row.map((cell) => printable(String(cell ?? '')).replaceAll('\n', '\\n')),
+  );
+  const widths = headers.map((_, index) =>
+    lines.reduce((width, line) => Math.max(width, line[index]?.length ?? 0), 0),
+  );
+  const pad = (line: string[]) => line.map((cell, index) => cell.padEnd(widths[index] ?? 0));
+  return lines.map((line) => pad(line).join('  ').trimEnd()).join('\n');
+}
+
+export interface Progress {
+  /** With a `total`, also shows the time left. */
+  update(done: number, total?: number): void;
+  done(): void;
+}
+
+/** Counts work on standard error: in place on a terminal, and every few seconds elsewhere. */
+export function progress(label: string): Progress {
+  const { stderr } = process;
+  const interval = stderr.isTTY ? 200 : 5000;
+  const started = Date.now();
+  let shown = started;
+  return {
+    update(done, total) {
+      const now = Date.now();
+      if (now - shown < interval) return;
+      shown = now;
+      const rate = (done * 1000) / (now - started);
+      const left = total && total > done && rate ? `, about ${Math.ceil((total - done) / rate)} s left` : '';
+      const line = `${label}: ${count(done)} (${count(Math.round(rate))}/s${left})`;
+      stderr.write(stderr.isTTY ? `\r${line}\x1b[K` : `${line}\n`);
+    },
+    done() {
+      if (stderr.isTTY && shown !== started) stderr.write('\r\x1b[K');
+    },
+  };
+}
+
+export function count(number: number): string {
+  return number.toLocaleString('en-US');
+}

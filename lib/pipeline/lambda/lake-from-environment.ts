@@ -1,0 +1,14 @@
+import { s3Store } from '../../io/s3-store.js';
+import { glueCatalog } from '../../lake/catalog.js';
+import { lakeSink } from '../lake-sink.js';
+import type { Sink } from '../sink.js';
+import { requiredVariable } from './environment.js';
+
+/** A function's lake, with a Glue catalog where the stack names one. */
+export function lakeFromEnvironment(onNotice: (message: string) => void): Sink {
+  const glue = process.env.TAILRACE_GLUE_DATABASE;
+  return lakeSink(s3Store(requiredVariable('TAILRACE_LAKE_BUCKET')), {
+    catalog: glue ? glueCatalog(glue) : undefined,
+    onNotice,
+  });
+}

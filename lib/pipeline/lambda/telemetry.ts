@@ -1,0 +1,55 @@
+import { Logger } from '@aws-lambda-powertools/logger';
+import { Metrics } from '@aws-lambda-powertools/metrics';
+import { groupBy } from '../../event/collections.js';
+import type { Problem } from '../quarantine/quarantine.js';
+import { safeMessage } from '../safe-message.js';
+import type { Summary } from '../summary.js';
+
+const MAX_REASONS_LOGGED = 20;
+
+/** A handler's logs and embedded metrics. Tables are named in logs, and never make a metric of their own. */
+export class Telemetry {
+  readonly #logger = new Logger();
+  readonly #metrics = new Metrics({ namespace: 'Tailrace' });
+
+  readonly notice = (message: string): void => this.#logger.warn(message);
+
+  readonly brokenMapping = (message: string): void => {
+    this.#logger.error(message);
+    this.#metrics.addMetric('BrokenMappings', 'Count', 1);
+  };
+
+  readonly retryFailed = (error: unknown): void => {
+    this.#logger.warn('waiting records could not be tried again', { reason: safeMessage(error) });
+  };
+
+  processed(
+    summary: Summary,
+    problems: readonly Problem[],
+    { lag, calls }: { lag?: number; calls?: number },
+  ): void {
+    const { applied, stale, leftOut, quarantined, waiting } = summary;
+    const counts = {
+      Applied: applied,
+      Stale: stale,
+      LeftOut: leftOut,
+      Quarantined: quarantined,
+      Waiting: waiting,
+      Calls: calls,
+    };
+    for (const [name, count] of Object.entries(counts))
+      if (count !== undefined) this.#metrics.addMetric(name, 'Count', count);
+    if (lag !== undefined) this.#metrics.addMetric('Lag', 'Milliseconds', lag);
+    const alike = [...groupBy(problems, (problem) => JSON.stringify(problem)).values()];
+    for (const same of alike.slice(0, MAX_REASONS_LOGGED))
+      this.#logger.warn('records set aside', { ...same[0], count: same.length });
+    this.#logger.info('batch done', { ...summary, calls, lag });
+    this.#metrics.publishStoredMetrics();
+  }
+
+  held(error: unknown): void {
+    this.#logger.error('batch held', { reason: safeMessage(error) });
+    this.#metrics.addMetric('HeldBatches', 'Count', 1);
+    this.#metrics.publishStoredMetrics();
+  }
+}

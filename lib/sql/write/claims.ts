@@ -1,0 +1,155 @@
+import type { Entry } from '../bookkeeping/ledger.js';
+import type { Syntax, TextColumn } from '../dialect.js';
+import { bigint, nowSeconds } from '../fragments.js';
+import { raw, type Statement, sql } from '../statement.js';
+import type { Write } from './plan.js';
+import type { Outcome } from './reduction.js';
+import type { Step } from './steps.js';
+
+/** Writes whose keys are claimed by one statement. */
+export interface Round {
+  readonly guard: 'ledger' | 'settled' | 'log';
+  claims: readonly Outcome[];
+  /** `first` is the index in `claims` of the write's first outcome. */
+  readonly writes: { readonly write: Write; readonly first: number }[];
+}
+
+/** A statement may claim a key once, so mappings that share a target go in different rounds. */
+export function roundsOf(writes: readonly Write[]): Round[] {
+  const rounds: Round[] = [];
+  for (const write of writes) {
+    const { layout, outcomes, settled } = write;
+    const guard = layout.mode === 'log' ? 'log' : settled ? 'settled' : 'ledger';
+    let round = rounds.at(-1);
+    const shares = ({ write: other }: Round['writes'][number]) =>
+      other.layout !== layout && other.layout.target.tag === layout.target.tag;
+    if (round?.guard !== guard || round.writes.some(shares)) {
+      round = { guard, claims: [], writes: [] };
+      rounds.push(round);
+    }
+    round.writes.push({ write, first: round.claims.length });
+    round.claims = round.claims.concat(outcomes);
+  }
+  return rounds;
+}
+
+export function stepsOf(round: Round): { write: Write; step: Step; first: number }[] {
+  return round.writes.flatMap(({ write, first }) => write.steps.map((step) => ({ write, step, first })));
+}
+
+/** Sends columns of text without the beginning that all their cells share. */
+export class Packer {
+  readonly data: TextColumn[] = [];
+
+  /** SQL for the claims' ledger keys.  */
+  addKeys(claims: readonly Outcome[]): Statement {
+    const keys = this.#send(claims.map((claim) => claim.key));
+    return sql`CONCAT(${this.add(claims.map((claim) => claim.tag))}, ${keys})`;
+  }
+
+  /** SQL for the column's cells, read from `syntax.rows(data)`. */
+  add(cells: TextColumn): Statement {
+    const [first = null] = cells;
+    if (cells.every((cell) => cell === first)) return first === null ? raw('NULL') : sql`${first}`;
+    if (cells.includes(null)) return this.#send(cells);
+    // What the least and the greatest share, all share.
+    let [least, greatest] = [first as string, first as string];
+    for (const cell of cells as string[]) {
+      if (cell > greatest) greatest = cell;
+      else if (cell < least) least = cell;
+    }
+    let shared = 0;
+    while (least[shared] === greatest[shared]) shared++;
+    if (shared === 0) return this.#send(cells);
+    return sql`CONCAT(${least.slice(0, shared)}, ${this.#send(cells.map((cell) => (cell as string).slice(shared)))})`;
+  }
+
+  #send(cells: TextColumn): Statement {
+    return raw(`r.c${this.data.push(cells) - 1}`);
+  }
+}
+
+/** The bookkeeping's row for each claim: `rows`, and SQL over it for each column. */
+export function claimRows(syntax: Syntax, guard: Round['guard'], claims: readonly Outcome[]) {
+  const packer = new Packer();
+  const column = (cellOf: (entry: Entry) => string | null) =>
+    packer.add(claims.map((claim) => cellOf(claim.entry)));
+  const values: Record<string, Statement> = {
+    row_key: packer.addKeys(claims),
+    committed_at: bigint(
+      syntax,
+      column((entry) => String(entry.committedAt)),
+    ),
+    written_at: bigint(syntax, nowSeconds()),
+  };
+  if (guard !== 'log') {
+    const newest = column((entry) => entry.newest);
+    const patches = column(spellPatches);
+    Object.assign(values, {
+      newest,
+      origin: bigint(
+        syntax,
+        column((entry) => String(entry.origin)),
+      ),
+      state: column((entry) => entry.state),
+      base: column((entry) => (entry.base === entry.newest ? null : entry.base)),
+      patches: claims.some(({ entry }) => entry.patches) ? patchesAsJson(patches, newest) : raw('NULL'),
+    });
+  }
+  if (guard === 'settled') values.moves = column(spellMoves);
+  return { rows: syntax.rows(packer.data), values };
+}
+
+// JSON's quotes would be escaped twice on the way, so patches travel as `a=@ b=01x`, `@` being the newest position.
+function spellPatches({ patches, newest }: Entry): string | null {
+  if (!patches?.size) return null;
+  return Array.from(patches, ([name, position]) => `${name}=${position === newest ? '@' : position}`).join(
+    ' ',
+  );
+}
+
+function patchesAsJson(spelt: Statement, newest: Statement): Statement {
+  const members = sql`REPLACE(REPLACE(REPLACE(${spelt}, '=', '":"'), ' ', '","'), '@', ${newest})`;
+  return sql`CASE WHEN ${spelt} IS NOT NULL THEN CONCAT('{"', ${members}, '"}') END`;
+}
+
+// ASCII only, so that a shared beginning never ends inside a character.
+function spellMoves({ moves }: Entry): string | null {
+  return moves ? Buffer.from(JSON.stringify(moves)).toString('base64') : null;
+}
+
+/** Reads back the ledger's `ENTRY_COLUMNS`. */
+export function parseEntry([state, newest, base, patches, moves, committedAt, origin]: readonly (
+  | string
+  | null
+)[]): Entry {
+  const patched = patches ? Object.entries<string>(JSON.parse(patches)) : [];
+  return {
+    state: state as Entry['state'],
+    newest: newest ?? '',
+    base: base ?? newest ?? '',
+    patches: patched.length ? new Map(patched) : undefined,
+    moves: moves ? JSON.parse(Buffer.from(moves, 'base64').toString()) : undefined,
+    committedAt: Number(committedAt),
+    origin: Number(origin),
+  };
+}
+
+export const ENTRY_COLUMNS = ['state', 'newest', 'base', 'patches', 'moves', 'committed_at', 'origin'];
+
+/** The source rows that a write needs numbers for: digest, position, and 1 if the row is gone. */
+export function rowsToNumber({ layout, outcomes }: Write): TextColumn[] | undefined {
+  const index = layout.columns.findIndex((column) => column.isRowIndex);
+  if (index < 0) return undefined;
+  const latest = new Map<string, { position: string; gone: boolean }>();
+  for (const { cells, entry, action, unit } of outcomes) {
+    const sourceRow = cells[index];
+    if (typeof sourceRow !== 'string' || (latest.get(sourceRow)?.position ?? '') > entry.newest) continue;
+    const gone = action === 'delete' || (action === 'log' && unit?.event.op === 'delete');
+    latest.set(sourceRow, { position: entry.newest, gone });
+  }
+  const rows = [...latest.values()];
+  return latest.size
+    ? [[...latest.keys()], rows.map((row) => row.position), rows.map((row) => (row.gone ? '1' : '0'))]
+    : undefined;
+}
