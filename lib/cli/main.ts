@@ -1,50 +1,7 @@
 #!/usr/bin/env node
-import { Command, CommanderError } from 'commander';
-import { backfillCommand } from './backfill.js';
-import { compactCommand } from './compact.js';
-import { convertCommand } from './convert.js';
-import { doctorCommand } from './doctor.js';
-import { initCommand } from './init.js';
-import { mappingsCommand } from './mappings.js';
-import { planCommand } from './plan.js';
-import { quarantineCommand } from './quarantine.js';
-import { redriveCommand } from './redrive.js';
-import { runCommand } from './run.js';
-import { statusCommand } from './status.js';
+import { CommanderError } from 'commander';
+import { tailraceProgram } from './program.js';
 import { warn } from './support/output.js';
-import { verifyCommand } from './verify.js';
-import { viewsCommand } from './views.js';
-
-const commands: (() => Command)[] = [
-  initCommand,
-  planCommand,
-  doctorCommand,
-  runCommand,
-  statusCommand,
-  backfillCommand,
-  verifyCommand,
-  quarantineCommand,
-  redriveCommand,
-  mappingsCommand,
-  convertCommand,
-  compactCommand,
-  viewsCommand,
-];
-
-const program = new Command('tailrace').description(
-  'Keeps Aurora tables and a Parquet lake in step with DynamoDB or a CDC feed on Kinesis.',
-);
-program.addHelpText(
-  'after',
-  '\nExample:\n  tailrace init events.json\n  tailrace run --mappings mappings.yaml events.json',
-);
-for (const command of commands) program.addCommand(command());
-throwInsteadOfExiting(program);
-
-function throwInsteadOfExiting(command: Command): void {
-  command.configureOutput({ outputError: (message) => warn(message.trimEnd()) });
-  command.exitOverride().commands.forEach(throwInsteadOfExiting);
-}
 
 // A reader such as `head` may stop listening, which is no error.
 process.stdout.on('error', (error: NodeJS.ErrnoException) =>
@@ -52,7 +9,7 @@ process.stdout.on('error', (error: NodeJS.ErrnoException) =>
 );
 
 try {
-  await program.parseAsync();
+  await tailraceProgram().parseAsync();
 } catch (error) {
   if (error instanceof CommanderError) process.exitCode = error.exitCode === 0 ? 0 : 2;
   else {

@@ -1,5 +1,5 @@
 import { BadRecord } from '../event/errors.js';
-import { isList, isStruct, type Struct } from '../event/value.js';
+import { isList, isStruct, type Struct, type Value } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
 import { Cache } from './cache.js';
 import {
@@ -71,10 +71,26 @@ export function decodeCanal(message: Struct, delivery: Delivery): Decoded[] {
 
 const shapes = new Cache<Shape>();
 
+// Every message repeats its table's types, and neighbours mostly have the same.
+let latest: { types: [string, Value][]; shape: Shape } | undefined;
+
 function shapeOf(types: Field): Shape | undefined {
   if (!isStruct(types)) return undefined;
-  return shapes.get(
-    JSON.stringify(rowOf(types, 'mysqlType')),
-    () => new Shape(Object.entries(types).map(([name, type]) => [name, mysqlType(textOf(type) ?? '')])),
+  if (latest && hasEntries(types, latest.types)) return latest.shape;
+  const entries = Object.entries(rowOf(types, 'mysqlType'));
+  const shape = shapes.get(
+    JSON.stringify(types),
+    () => new Shape(entries.map(([name, type]) => [name, mysqlType(textOf(type) ?? '')])),
   );
+  latest = { types: entries, shape };
+  return shape;
+}
+
+function hasEntries(struct: Struct, entries: readonly [string, Value][]): boolean {
+  let place = 0;
+  for (const name in struct) {
+    const entry = entries[place++];
+    if (entry?.[0] !== name || entry[1] !== struct[name]) return false;
+  }
+  return place === entries.length;
 }

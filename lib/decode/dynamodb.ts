@@ -4,9 +4,9 @@ import { Temporal } from '../event/temporal.js';
 import { isNumeric, type Struct } from '../event/value.js';
 import { type Format, type Operation, type SourceTable, WAEvent } from '../event/wa-event.js';
 import { fromItem } from './attribute-value.js';
-import { Cache } from './cache.js';
 import { BY_POSITION, type Delivery, place } from './order.js';
 import type { DynamoRecord } from './stream-record.js';
+import { tableOf } from './tables.js';
 
 export const DYNAMODB: Format = {
   name: 'dynamodb',
@@ -22,12 +22,9 @@ const OPERATIONS = new Map<unknown, Operation>([
   ['REMOVE', 'delete'],
 ]);
 
-const tables = new Cache<SourceTable>();
-
 /** Records do not say which key attribute is the partition key, so keys are always in name order. */
 export function dynamoTable(name: string, key?: readonly string[]): SourceTable {
-  const sorted = key?.toSorted();
-  return tables.get(JSON.stringify([name, sorted]), () => ({ format: DYNAMODB, name, key: sorted }));
+  return tableOf(DYNAMODB, undefined, name, { key: key?.toSorted() });
 }
 
 /** The table that a table's, stream's or export's ARN names, and the era of a stream. */
@@ -91,6 +88,8 @@ export function decodeDynamoMessage(message: Struct, delivery: Delivery): WAEven
   if (typeof message.tableName !== 'string' || !(count > 0)) {
     throw new BadRecord('the DynamoDB message lacks tableName or its creation time; mend the producer');
   }
+  // Taken now, so that the event does not keep the whole parsed message alive.
+  const details = detailsOf(record);
   return new WAEvent({
     table: dynamoTable(message.tableName, Object.keys(keys)),
     op,
@@ -98,7 +97,7 @@ export function decodeDynamoMessage(message: Struct, delivery: Delivery): WAEven
     beforeImage: op === 'update' && change.OldImage ? fromItem(change.OldImage, 2) : undefined,
     ...place({ time: creationTime(count), committed: true, serial: '' }, delivery),
     expired: isExpiry(record),
-    details: () => detailsOf(record),
+    details: () => details,
   });
 }
 

@@ -73,13 +73,21 @@ export function schemaDrift(backend: Backend) {
       'a"b`c': '{NULL,"\\}',
       [backend === 'mysql' ? 'x y' : 'x :p0 ?']: ':p0 $1 ?',
       $1: 'NULL',
+      all: ',|^`\t\ue000',
       c0: '',
       n: ' padded ',
       ünï: '\t\n',
     };
     await rig.send(insert(1, { ...item, c0: 'first' }));
-    await rig.send(update(2, item));
-    expect(await rig.query('SELECT * FROM t')).toEqual([item]);
+    const others = [
+      { ...item, id: 'empty', all: '' },
+      { ...item, id: 'null', all: null },
+    ];
+    await rig.send(
+      update(2, item),
+      others.map((other) => insert(3, other)),
+    );
+    expect(new Set(await rig.query('SELECT * FROM t'))).toEqual(new Set([item, ...others]));
   });
 
   it('notices a table that is altered while the handler is warm', async () => {

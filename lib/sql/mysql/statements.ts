@@ -47,7 +47,7 @@ function guardedUpdates(): string[] {
 /** Gives the ordinals of the claims that lost. */
 export function lostStatement(guard: 'ledger' | 'log', claims: readonly Outcome[], token: number): Statement {
   const packer = new Packer();
-  const key = packer.addKeys(claims);
+  const { rowKey: key } = packer.addKeys(claims);
   const lost =
     guard === 'log'
       ? sql`t.token <> ${bigint(syntax, token)}`

@@ -14,7 +14,7 @@ const { wins, isStale, merged } = verdicts(
 
 /** Claims a round's keys in key order, and gives the ordinals of the claims that lost. */
 export function claimStatement({ guard, claims }: Round): Statement {
-  const { rows, values } = claimRows(syntax, guard, claims);
+  const { rows, values, keyParts } = claimRows(syntax, guard, claims);
   if (values.patches) values.patches = sql`CAST(${values.patches} AS jsonb)`;
   const names = Object.keys(values);
   const kept: Record<string, string> =
@@ -32,7 +32,7 @@ export function claimStatement({ guard, claims }: Round): Statement {
   }[guard];
   return sql`WITH won AS (
       INSERT INTO ${raw(syntax.own(guard === 'log' ? 'logged' : 'ledger'))} AS held (${raw(names.join(', '))})
-      SELECT ${join(Object.values(values))} FROM ${rows} ORDER BY ${values.row_key as Statement} COLLATE "C"
+      SELECT ${join(Object.values(values))} FROM ${rows} ORDER BY ${join(keyParts.map((part) => sql`${part} COLLATE "C"`))}
       ON CONFLICT (row_key) DO ${raw(onConflict)} RETURNING row_key)
     SELECT ARRAY(SELECT n FROM ${rows} WHERE (SELECT count(*) FROM won) < ${bigint(syntax, claims.length)}
       AND ${values.row_key as Statement} COLLATE "C" NOT IN (SELECT row_key FROM won))`;

@@ -68,20 +68,21 @@ const SEPARATORS = [...',|^`\t'];
  */
 function arrayOf(cells: TextColumn): Statement {
   if (cells.length === 1 && cells[0] === '') return raw(`ARRAY['']`);
-  const [separator, spare] = unusedCharacters(cells.join(''));
-  const none = cells.includes('') ? spare : '';
+  const all = cells.join('');
+  const separator = unusedCharacter(all);
+  const none = cells.includes('') ? unusedCharacter(all + separator) : '';
   const text = (none ? cells.map((cell) => cell ?? none) : cells).join(separator);
   return sql`string_to_array(${text}, ${separator}, ${none})`;
 }
 
-function unusedCharacters(text: string): [string, string] {
-  const unused = SEPARATORS.filter((each) => !text.includes(each));
-  const used = unused.length < 2 ? new Set(text) : undefined;
+function unusedCharacter(text: string): string {
+  const plain = SEPARATORS.find((each) => !text.includes(each));
+  if (plain) return plain;
   // A request is too short to hold every character of the planes that follow.
-  for (let code = 0xe000; unused.length < 2; code++) {
-    if (!used?.has(String.fromCodePoint(code))) unused.push(String.fromCodePoint(code));
-  }
-  return unused as [string, string];
+  const used = new Set(text);
+  let code = 0xe000;
+  while (used.has(String.fromCodePoint(code))) code++;
+  return String.fromCodePoint(code);
 }
 
 const NEEDS_QUOTES = /[{}",\\]|^\s|\s$|^$|^null$/i;

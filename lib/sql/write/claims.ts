@@ -41,10 +41,11 @@ export function stepsOf(round: Round): { write: Write; step: Step; first: number
 export class Packer {
   readonly data: TextColumn[] = [];
 
-  /** SQL for the claims' ledger keys.  */
-  addKeys(claims: readonly Outcome[]): Statement {
-    const keys = this.#send(claims.map((claim) => claim.key));
-    return sql`CONCAT(${this.add(claims.map((claim) => claim.tag))}, ${keys})`;
+  /** SQL for the claims' ledger keys, and for their parts, which sort the same way but faster. */
+  addKeys(claims: readonly Outcome[]): { rowKey: Statement; parts: Statement[] } {
+    const key = this.#send(claims.map((claim) => claim.key));
+    const tag = this.add(claims.map((claim) => claim.tag));
+    return { rowKey: sql`CONCAT(${tag}, ${key})`, parts: [tag, key] };
   }
 
   /** SQL for the column's cells, read from `syntax.rows(data)`. */
@@ -74,8 +75,9 @@ export function claimRows(syntax: Syntax, guard: Round['guard'], claims: readonl
   const packer = new Packer();
   const column = (cellOf: (entry: Entry) => string | null) =>
     packer.add(claims.map((claim) => cellOf(claim.entry)));
+  const { rowKey, parts: keyParts } = packer.addKeys(claims);
   const values: Record<string, Statement> = {
-    row_key: packer.addKeys(claims),
+    row_key: rowKey,
     committed_at: bigint(
       syntax,
       column((entry) => String(entry.committedAt)),
@@ -97,7 +99,7 @@ export function claimRows(syntax: Syntax, guard: Round['guard'], claims: readonl
     });
   }
   if (guard === 'settled') values.moves = column(spellMoves);
-  return { rows: syntax.rows(packer.data), values };
+  return { rows: syntax.rows(packer.data), values, keyParts };
 }
 
 // JSON's quotes would be escaped twice on the way, so patches travel as `a=@ b=01x`, `@` being the newest position.
