@@ -96,10 +96,12 @@ it('has an as-of query that finds the version of that moment in SQL', async () =
 it('has an as-of query that finds the version of that moment in the lake', async () => {
   const lake = testLake();
   await lake.write(
-    itemChange(1, 'a', { status: 'PLACED' }, { time: NOON - 60 }),
-    itemChange(2, 'a', { status: 'PAID' }, { time: NOON + 60 }),
+    itemChange(1, 'A-17', { status: 'PLACED' }, { time: NOON - 60 }),
+    itemChange(2, 'A-17', { status: 'PAID' }, { time: NOON + 60 }),
   );
-  expect(await lake.query(blocks('sql', ['docs/lake.md'])[0].code)).toMatchObject([{ status: 'PLACED' }]);
+  const [current, asOf] = blocks('sql', ['docs/lake.md'])[0].code.split(';');
+  expect(await lake.query(current)).toMatchObject([{ status: 'PAID' }]);
+  expect(await lake.query(asOf)).toMatchObject([{ status: 'PLACED' }]);
 });
 
 it.each(PAGES)('%s links only to pages and headings that exist', (page) => {
