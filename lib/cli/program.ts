@@ -1,3 +1,4 @@
+import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { backfillCommand } from './backfill.js';
 import { compactCommand } from './compact.js';
@@ -34,6 +35,7 @@ export function tailraceProgram(): Command {
   const program = new Command('tailrace').description(
     'Keeps Aurora tables and a Parquet lake in step with DynamoDB or a CDC feed on Kinesis.',
   );
+  program.version(createRequire(import.meta.url)('tailrace/package.json').version);
   program.addHelpText(
     'after',
     '\nExample:\n  tailrace init events.json\n  tailrace run --mappings mappings.yaml events.json',

@@ -61,6 +61,9 @@ export function decodeDebezium(
 function decodeChange(message: Struct, source: Struct, delivery: Delivery, shape?: Shape): WAEvent {
   const op = OPERATIONS.get(message.op);
   if (!op) throw unknownOperation('Debezium', 'op', OPERATIONS.keys());
+  if (source.connector === 'mongodb') {
+    throw new BadRecord("Debezium's MongoDB connector is not supported; send its changes to another stream");
+  }
   const before = optionalRowOf(message.before, 'before');
   const key = serialisedKey(delivery.partitionKey);
   const row = op === 'truncate' ? {} : op === 'delete' ? (before ?? key) : rowOf(message.after, 'after');

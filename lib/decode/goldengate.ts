@@ -1,3 +1,4 @@
+import { BadRecord } from '../event/errors.js';
 import { field, type Struct, setField } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
 import { digitsOf, isoTime, namesOf, optionalRowOf, rowOf, unknownOperation, without } from './fields.js';
@@ -21,6 +22,11 @@ const OPERATIONS = new Map<unknown, Operation>([
 export function decodeGoldenGate(message: Struct, delivery: Delivery): WAEvent {
   const op = OPERATIONS.get(message.op_type);
   if (!op) throw unknownOperation('GoldenGate', 'op_type', OPERATIONS.keys());
+  if (op !== 'truncate' && !('before' in message || 'after' in message)) {
+    throw new BadRecord(
+      'the GoldenGate message has neither "before" nor "after"; set the handler\'s format to json, not json_row',
+    );
+  }
   const key = namesOf(message.primary_keys);
   const part = op === 'delete' ? 'before' : 'after';
   const image = op === 'truncate' ? {} : rowOf(message[part], part);

@@ -20,8 +20,9 @@ const YEAR_1 = -62_135_596_800;
 const YEAR_10000 = 253_402_300_800;
 const SECONDS_IN_400_YEARS = 146_097 * SECONDS_PER_DAY;
 
+// GoldenGate puts a colon between the date and the time.
 const DATE_TIME =
-  /^\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:[.,]\d{1,9})?)? ?(?:Z|UTC|[+-]\d\d(?::?[0-5]\d)?)?)?$/i;
+  /^\d{4}-\d\d-\d\d(?:[T :]\d\d:\d\d(?::\d\d(?:[.,]\d{1,9})?)? ?(?:Z|UTC|[+-]\d\d(?::?[0-5]\d)?)?)?$/i;
 const AS_WE_WRITE_IT = /^.{10}T\d\d:\d\d:\d\d(?:\.\d*[1-9])?Z?$/;
 const TIME = /^(-?)(\d{1,3}):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)?$/;
 

@@ -2,6 +2,7 @@ import type { StreamRecord } from '../decode/stream-record.js';
 import { BadRecord, SetupError } from '../event/errors.js';
 import { damaged, EventSplitter, type Piece } from './event-splitter.js';
 import { readBytes } from './file.js';
+import { asLambdaRecord } from './kinesis-record.js';
 import { decodeText } from './text.js';
 
 /** A file that has shown no JSON object by now is not an event file. */
@@ -28,7 +29,7 @@ export async function* readRecordBatches(paths: string | readonly string[]): Asy
     });
     try {
       for await (const pieces of piecesOf(path))
-        yield pieces.flatMap((piece) => recordsIn(piece) ?? wrap(piece));
+        yield pieces.flatMap((piece) => recordsIn(piece, name) ?? wrap(piece));
     } catch (error) {
       const isOurs = error instanceof BadRecord || error instanceof SetupError;
       throw isOurs && !error.message.includes(name) ? new SetupError(`${name}: ${error.message}`) : error;
@@ -62,7 +63,7 @@ function notEvents([first]: Piece[]): BadRecord {
 const RECORD_FIELD = /"(?:Records|kinesis|eventSourceARN)"/;
 
 /** Undefined for a producer's message, which is left unparsed so that its numbers keep their digits. */
-function recordsIn({ text, line }: Piece): StreamRecord[] | undefined {
+function recordsIn({ text, line }: Piece, file: string): StreamRecord[] | undefined {
   if (!RECORD_FIELD.test(text)) return undefined;
   let parsed: { Records?: unknown; kinesis?: { data?: unknown }; dynamodb?: unknown; tableName?: unknown };
   try {
@@ -71,7 +72,9 @@ function recordsIn({ text, line }: Piece): StreamRecord[] | undefined {
     if (text.includes('\n')) throw damaged(line);
     return undefined;
   }
-  if (Array.isArray(parsed.Records)) return parsed.Records;
+  if (Array.isArray(parsed.Records)) {
+    return parsed.Records.map((each) => (typeof each?.Data === 'string' ? asLambdaRecord(each, file) : each));
+  }
   const isRecord = parsed.kinesis?.data !== undefined || (parsed.dynamodb && !parsed.tableName);
   return isRecord ? [parsed as StreamRecord] : undefined;
 }

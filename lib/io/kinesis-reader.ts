@@ -1,5 +1,4 @@
 import {
-  type _Record,
   DescribeStreamSummaryCommand,
   GetRecordsCommand,
   GetShardIteratorCommand,
@@ -7,9 +6,9 @@ import {
   ListShardsCommand,
 } from '@aws-sdk/client-kinesis';
 import { NodeHttpHandler } from '@smithy/node-http-handler';
-import type { KinesisRecord, StreamRecord } from '../decode/stream-record.js';
+import type { StreamRecord } from '../decode/stream-record.js';
 import { SetupError } from '../event/errors.js';
-import { asBuffer } from '../event/value.js';
+import { asLambdaRecord } from './kinesis-record.js';
 import { type FollowOptions, followShards, gap, type Shard, type ShardedStream } from './shards.js';
 
 /** A shard allows five reads a second. */
@@ -85,26 +84,6 @@ async function kinesisStream(
         lastSequence: page.Records?.at(-1)?.SequenceNumber,
         next: page.NextShardIterator,
       };
-    },
-  };
-}
-
-function asLambdaRecord(record: _Record, shardId: string, arn: string | undefined): KinesisRecord {
-  const {
-    Data = new Uint8Array(),
-    SequenceNumber = '',
-    PartitionKey,
-    ApproximateArrivalTimestamp: arrival,
-  } = record;
-  return {
-    eventID: `${shardId}:${SequenceNumber}`,
-    eventSource: 'aws:kinesis',
-    eventSourceARN: arn,
-    kinesis: {
-      data: asBuffer(Data).toString('base64'),
-      sequenceNumber: SequenceNumber,
-      partitionKey: PartitionKey,
-      approximateArrivalTimestamp: arrival && arrival.getTime() / 1000,
     },
   };
 }

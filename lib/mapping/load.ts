@@ -23,7 +23,7 @@ export function isMappingFile(name: string): boolean {
   return /\.(?:ya?ml|json)$/i.test(name);
 }
 
-export function ssmPathOf(location: string): string | undefined {
+function ssmPathOf(location: string): string | undefined {
   return location.startsWith('ssm:') ? location.slice('ssm:'.length) : undefined;
 }
 

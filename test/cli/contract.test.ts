@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
+import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
@@ -7,12 +7,13 @@ import { afterAll, describe, expect, it } from 'vitest';
 const folder = mkdtempSync(join(tmpdir(), 'tailrace-cli-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 const NODE_ARGUMENTS = ['--import', resolve('node_modules/tsx/dist/loader.mjs'), resolve('lib/cli/main.ts')];
+const env = { ...process.env, AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: undefined };
 
 /** Runs the CLI in a folder of its own. Whatever happens, it must print no stack trace and no password. */
 async function tailrace(line: string, ...more: string[]) {
   const words = [...line.split(' ').filter(Boolean), ...more];
   const result = await new Promise<{ code: unknown; out: string; err: string }>((done) =>
-    execFile(process.execPath, [...NODE_ARGUMENTS, ...words], { cwd: folder }, (error, out, err) =>
+    execFile(process.execPath, [...NODE_ARGUMENTS, ...words], { cwd: folder, env }, (error, out, err) =>
       done({ code: error?.code ?? 0, out, err }),
     ),
   );
@@ -47,6 +48,11 @@ describe('every command', () => {
     }
   });
 
+  it('gives the version', async () => {
+    const { version } = JSON.parse(readFileSync('package.json', 'utf8'));
+    expect(await tailrace('--version')).toEqual({ code: 0, out: `${version}\n`, err: '' });
+  });
+
   it('prints just JSON under --json, and exits 0', async () => {
     const json = async (line: string, ...more: string[]) => {
       const { code, out, err } = await tailrace(line, ...more, '--json');
@@ -70,6 +76,17 @@ describe('every command', () => {
     expect((await json('convert table:orders orders.csv --db .tailrace/db')).rows).toBe(2);
     expect((await json('compact --lake .tailrace/lake')).failures).toEqual([]);
     expect(await json('views --lake .tailrace/lake')).toMatchObject([{ prefix: 'orders' }]);
+  });
+
+  it('counts a record that both sinks refuse once', async () => {
+    writeFileSync(join(folder, 'unknown.json'), '{"hello":1}');
+    const { out } = await tailrace('run --quarantine held unknown.json --mappings', MAPPINGS);
+    expect(out).toContain('  1 × the format is unknown');
+  });
+
+  it("keeps the SDK's notices out of an error", async () => {
+    const { err } = await tailrace('mappings list');
+    expect(err).toMatch(/^error: cannot read the mappings/);
   });
 
   const URL = 'postgres://app:hunter2@127.0.0.1:1/shop';

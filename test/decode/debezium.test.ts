@@ -6,6 +6,11 @@ const time = (name: string) => ({ type: 'int64', name: `io.debezium.time.${name}
 const decimal = { type: 'bytes', name: 'org.apache.kafka.connect.data.Decimal', parameters: { scale: '2' } };
 
 describe('Debezium', () => {
+  it("says that MongoDB's connector is not supported", () => {
+    const source = { connector: 'mongodb', db: 'shop', collection: 'orders' };
+    expect(reasonOf({ op: 'c', source, after: '{"_id":1}' })).toContain('MongoDB connector');
+  });
+
   it.each([
     [decimal, '+y4=', 'decimal', -12.34],
     [decimal, 'AIA=', 'decimal', 1.28],

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { Marker } from '../../lib/decode/record.js';
 import { weaknessesOf } from '../../lib/decode/weaknesses.js';
+import { toTemporal } from '../../lib/event/coerce-temporal.js';
 import { BadRecord } from '../../lib/event/errors.js';
 import type { WAEvent } from '../../lib/event/wa-event.js';
 import {
@@ -119,6 +120,15 @@ describe('Canal', () => {
 });
 
 describe('GoldenGate', () => {
+  it('writes times that fit a time column', () => {
+    const { image } = eventOf(goldenGate({ after: { at: '2021-03-04:05:06:07.123456000' } }));
+    expect(String(toTemporal('timestamp', 6, {})(image.at))).toBe('2021-03-04T05:06:07.123456Z');
+  });
+
+  it('names the row formatter when a message has no images', () => {
+    expect(reasonOf({ table: 'S.T', op_type: 'I', ID: 1 })).toContain('not json_row');
+  });
+
   it('leaves absent columns unchanged, and finds a key that only the before image has', () => {
     const event = eventOf(
       goldenGate({ table: 'PDB.S.T', primary_keys: ['id'], before: { id: 1 }, after: { v: 'b' } }),

@@ -94,3 +94,20 @@ describe('event files', () => {
     expect(split(...text).map((piece) => piece.line)).toEqual([1, 2, 3, 4]);
   });
 });
+
+describe('the output of aws kinesis get-records', () => {
+  it.each(['2024-01-01T11:00:00.123000+01:00', 1704103200.123])(
+    'is read, arriving at %s',
+    async (arrival) => {
+      const message = { database: 'd', table: 't', type: 'insert', data: { id: 7 } };
+      const record = {
+        SequenceNumber: '49',
+        ApproximateArrivalTimestamp: arrival,
+        Data: btoa(line(message)),
+      };
+      const [event] = await decodeFiles(file(pretty({ Records: [record], MillisBehindLatest: 0 })));
+      expect(String(event.image.id)).toBe('7');
+      expect(String(event.time)).toBe('2024-01-01T10:00:00.123Z');
+    },
+  );
+});

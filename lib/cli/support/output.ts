@@ -3,7 +3,7 @@ import type { Value } from '../../event/value.js';
 import { withoutPasswords } from './passwords.js';
 
 /** Shows control and direction characters as escapes, so that users' text cannot drive the terminal. */
-export function printable(text: string): string {
+function printable(text: string): string {
   return text.replace(
     /(?!\n)[\p{Cc}\p{Bidi_Control}]/gu,
     (character) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`,

@@ -21,14 +21,16 @@ export async function runInputs(
   const mappings = await loadMappings(locations.mappings);
   await withDestinations(locations, mappings, async ({ pipelines, quarantine }) => {
     const totals = pipelines.map(emptySummary);
-    const reasons = new Map<string, number>();
+    // Counted for each sink, so that a record that both refuse is not reported as two.
+    const reasons = new Map<string, number[]>();
     const meter = progress('records');
     async function write(batch: DecodedBatch): Promise<void> {
       for (const [index, pipeline] of pipelines.entries()) {
         const { summary, problems } = await pipeline.process(batch, mappings);
         meter.update(addTo(totals[index] as Summary, summary).records);
         for (const line of problems.filter((problem) => !problem.waiting).map(describeProblem)) {
-          reasons.set(line, (reasons.get(line) ?? 0) + 1);
+          const times = reasons.get(line) ?? pipelines.map(() => 0);
+          reasons.set(line, times.with(index, (times[index] as number) + 1));
         }
       }
     }
@@ -62,7 +64,7 @@ export async function runInputs(
         `\nSome records were not written. They are kept in ${quarantine.store.location}; see tailrace quarantine list.`,
       );
       for (const [line, times] of [...reasons].slice(0, MAX_REASONS_SHOWN))
-        lines.push(`  ${count(times)} × ${line}`);
+        lines.push(`  ${count(Math.max(...times))} × ${line}`);
     }
     report(options, summaries, lines.join('\n'));
   });

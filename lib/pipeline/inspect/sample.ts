@@ -5,7 +5,7 @@ import { readRecords } from '../../io/event-file.js';
 import { DecodedBatch } from '../deliver.js';
 
 /** A sample is held in memory, and a scan is paid for. */
-export const DEFAULT_LIMITS = { file: 100_000, table: 1000 };
+const DEFAULT_LIMITS = { file: 100_000, table: 1000 };
 const SCAN_SEGMENTS = 4;
 
 export interface Sample {

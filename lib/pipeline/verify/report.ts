@@ -1,7 +1,7 @@
 const MAX_KEYS = 1000;
 const MAX_REASONS = 20;
 
-export const KINDS = ['missing', 'extra', 'different'] as const;
+const KINDS = ['missing', 'extra', 'different'] as const;
 
 /** How the rows under one key are wrong. Only a child table can have more than one. */
 export interface Difference extends Record<(typeof KINDS)[number], number> {
