@@ -4,6 +4,7 @@ import type { Database } from '../sql/database.js';
 import { meaningOf, persist } from '../sql/failure.js';
 import { displayName } from '../sql/target.js';
 import type { Unit } from '../sql/write/edit.js';
+import { parentsFirst } from '../sql/write/plan.js';
 import { type WriteOptions, type Written, writeUnits } from '../sql/write/write.js';
 import type { Rejection, Route, Sink, SinkResult } from './sink.js';
 import { Batch, type BoundRoute } from './sql/batch.js';
@@ -39,12 +40,13 @@ export function sqlSink(database: Database, { onNotice }: SqlSinkOptions = {}): 
 
   async function truncate(routes: readonly Route[], deadline: number): Promise<Rejection[]> {
     const rejected: Rejection[] = [];
-    for (const { route, binding, target } of await bindings.bind(routes)) {
+    const childrenFirst = parentsFirst(await bindings.bind(routes), (bound) => bound.target).reverse();
+    for (const { route, binding, target } of childrenFirst) {
       for (const event of truncatesOf(route)) {
         const change = binding.projection.apply(event);
-        const reason =
+        const why =
           change && (await applyTruncate(database, binding, binding.layoutOver(target), change, deadline));
-        if (reason) rejected.push({ event, mapping: route.mapping.name, reason });
+        if (why) rejected.push({ event, mapping: route.mapping.name, ...why });
       }
     }
     bindings.targets.forget();
@@ -119,11 +121,20 @@ export async function writeBatch(
     ),
   ];
   const unfinished: Unit[] = [];
+  const blocked: Unit[] = [];
+  const write = (some: readonly Unit[]) => {
+    const described = new Set(some.map((unit) => unit.layout.target));
+    const targets = Array.from(described, (target) => ({ ...target, newlyFilled: [] }));
+    return writeUnits(database, some, { ...options, targets });
+  };
   for (const unit of units.filter((each) => alone.has(each.layout))) {
-    const targets = [{ ...unit.layout.target, newlyFilled: [] }];
-    if (Date.now() >= options.deadline) unfinished.push(unit);
-    else results.push(await writeUnits(database, [unit], { ...options, targets }));
+    const result = Date.now() < options.deadline ? await write([unit]) : undefined;
+    if (!result) unfinished.push(unit);
+    else if (result.refusals.some((refusal) => refusal.waiting)) blocked.push(unit);
+    else results.push(result);
   }
+  // Rows that swap a unique value can only commit together.
+  if (blocked.length) results.push(await write(blocked));
   return {
     applied: sum(results, (result) => result.applied),
     refusals: results.flatMap((result) => result.refusals),

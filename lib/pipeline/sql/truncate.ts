@@ -4,7 +4,7 @@ import type { Database } from '../../sql/database.js';
 import { recordTruncate } from '../../sql/describe.js';
 import { nowSeconds } from '../../sql/fragments.js';
 import { scanTable } from '../../sql/read/table.js';
-import { type Layout, pick } from '../../sql/write/edit.js';
+import { type Layout, pick, type Refusal } from '../../sql/write/edit.js';
 import { writeUnits } from '../../sql/write/write.js';
 import type { Binding } from './binding.js';
 import { sqlSettings } from './own-columns.js';
@@ -28,6 +28,18 @@ export async function* keysInTable(
   }
 }
 
+function whyNotTruncated({ mapping, mappedCount }: Binding, layout: Layout): string | undefined {
+  if (layout.mode === 'log')
+    return 'a log has no row for a truncate; the source table was emptied at this point';
+  if (layout.key.some((index) => index >= mappedCount)) {
+    return 'a table keyed by its row index cannot be truncated by position; run verify --repair';
+  }
+  if (/[*?]/.test(mapping.source) && !sqlSettings(mapping).table.includes('${table}')) {
+    return "other source tables share this target, so a truncate would remove their rows too; delete this one's rows yourself";
+  }
+  return undefined;
+}
+
 /**
  * Deletes each row through the ledger, so that rows written after the truncate stay, whenever they
  * arrived. Gives the reason if it cannot.
@@ -38,19 +50,12 @@ export async function applyTruncate(
   layout: Layout,
   change: RowChange,
   deadline: number,
-): Promise<string | undefined> {
-  const { source, sql } = binding.mapping;
-  if (layout.mode === 'log')
-    return 'a log has no row for a truncate; the source table was emptied at this point';
-  if (layout.key.some((index) => index >= binding.mappedCount)) {
-    return 'a table keyed by its row index cannot be truncated by position; run verify --repair';
-  }
-  if (/[*?]/.test(source) && sql && !sqlSettings(binding.mapping).table.includes('${table}')) {
-    return "other source tables share this target, so a truncate would remove their rows too; delete this one's rows yourself";
-  }
+): Promise<Omit<Refusal, 'unit'> | undefined> {
+  const reason = whyNotTruncated(binding, layout);
+  if (reason) return { reason, waiting: false };
   await recordTruncate(database, layout.target, change.position, change.event.time?.seconds ?? nowSeconds());
   const replica = new ReplicaUnits(binding, layout, change.event.table);
-  let reason: string | undefined;
+  let refusal: Refusal | undefined;
   for await (const rows of keysInTable(database, layout, layout.key)) {
     if (Date.now() >= deadline)
       throw new Outage('the truncate is not finished; the next try goes on with it');
@@ -61,7 +66,7 @@ export async function applyTruncate(
       deadline,
     });
     if (unfinished.length) throw new Outage('the truncate is not finished; the next try goes on with it');
-    reason ??= refusals[0]?.reason;
+    refusal ??= refusals[0];
   }
-  return reason;
+  return refusal && { reason: refusal.reason, waiting: refusal.waiting };
 }

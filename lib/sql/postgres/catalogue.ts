@@ -44,7 +44,8 @@ const namesOf = (table: string, numbers: string) =>
 // Peels domains and one level of array off each column's type, down to a built-in type or an enum.
 const COLUMNS = raw(`(
   SELECT json_agg(json_build_object(
-    'name', a.attname, 'notNull', a.attnotnull, 'computed', a.attgenerated <> '', 'alwaysIdentity', a.attidentity = 'a',
+    'name', a.attname, 'computed', a.attgenerated <> '', 'alwaysIdentity', a.attidentity = 'a',
+    'notNull', a.attnotnull OR (SELECT typnotnull FROM pg_type WHERE oid = a.atttypid),
     'hasDefault', a.atthasdef OR a.attidentity <> '' OR (SELECT typdefault IS NOT NULL FROM pg_type WHERE oid = a.atttypid),
     'isArray', base.is_array, 'typeName', base.typname, 'modifier', base.modifier,
     'sqlType', format_type(base.oid, -1),

@@ -40,11 +40,12 @@ export function planWrites(reductions: readonly Reduction[], limits: Limits): Wr
   const early: Write[] = [];
   const late: Write[] = [];
   for (const reduction of parentsFirst(reductions, (each) => each.layout.target)) {
-    const { target } = reduction.layout;
+    const { target, columns, key } = reduction.layout;
     const outcomes = [...reduction.outcomes.values()].filter((outcome) => outcome.unit);
     // A key change frees its old unique values first, or the new row could not take them.
+    const mayCollide = target.uniques.length > 1 || key.some((index) => columns[index]?.collation);
     const goesLate = (outcome: Outcome) =>
-      target.referenced && outcome.action === 'delete' && !outcome.unit?.vacates;
+      target.referenced && outcome.action === 'delete' && !(mayCollide && outcome.unit?.vacates);
     early.push(
       ...split(
         reduction,

@@ -57,6 +57,6 @@ async function settleLayout(
   return new Reduction(layout, ordered, { entries, rows });
 }
 
-function byPosition({ edit: a }: Unit, { edit: b }: Unit): number {
+export function byPosition({ edit: a }: Unit, { edit: b }: Unit): number {
   return Number(a.position > b.position) - Number(a.position < b.position);
 }

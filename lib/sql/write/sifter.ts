@@ -7,7 +7,7 @@ import type { Refusal, Unit } from './edit.js';
 import { findOrphans } from './orphans.js';
 import { type Limits, parentsFirst, planWrites } from './plan.js';
 import { type Reduction, reduce } from './reduction.js';
-import { settle } from './settle.js';
+import { byPosition, settle } from './settle.js';
 import { findTangles, parkingSteps, type Tangle } from './swaps.js';
 
 interface Group {
@@ -63,7 +63,8 @@ export class Sifter {
       }
       count = early.length;
       const again = new Set(early.map((refusal) => refusal.unit));
-      this.#queue = [{ units: units.filter((unit) => again.has(unit)) }];
+      // In the source's order, a chain of rows that need each other lands in one pass.
+      this.#queue = [{ units: units.filter((unit) => again.has(unit)).sort(byPosition) }];
       this.#early = [];
     }
   }
