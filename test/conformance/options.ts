@@ -170,6 +170,21 @@ export function sinkOptions(backend: Backend) {
     ]);
   });
 
+  it('does not let a soft delete bring in a row that where keeps out', async () => {
+    const ddl = 'CREATE TABLE t (id int PRIMARY KEY, a text NOT NULL, gone boolean)';
+    const mapping = replica('t', { where: "a <> 'draft'", sql: { softDelete: { column: 'gone' } } });
+    const rig = await openRig(backend, ddl, mapping);
+    const draft = (id) => ({ id, a: 'draft' });
+    await rig.send(insert(1, draft(1)), insert(1, { id: 2, a: 'x' }));
+    await rig.send([1, 2, 3].map((id) => remove(3, draft(id))));
+    await rig.send(insert(1, { id: 3, a: 'y' }), update(2, draft(3), { a: 'y' }));
+    expect(await rig.rows('SELECT id, a, CASE WHEN gone THEN 1 ELSE 0 END FROM t ORDER BY id')).toEqual([
+      [2, 'x', 1],
+      [3, 'y', 1],
+    ]);
+    expect(rig.kept()).toEqual([]);
+  });
+
   it('makes a history view that is right for late, same-instant and delete-then-insert changes', async () => {
     const sql = {
       mode: 'log',

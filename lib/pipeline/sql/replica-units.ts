@@ -3,6 +3,7 @@ import { BadRecord } from '../../event/errors.js';
 import { justAfter } from '../../event/position.js';
 import type { Row, RowChange } from '../../event/row-change.js';
 import { qualifiedName, type SourceTable } from '../../event/wa-event.js';
+import { selectorOf } from '../../mapping/select.js';
 import type { Cells, Edit, Layout, Unit } from '../../sql/write/edit.js';
 import type { Binding } from './binding.js';
 import { CellWriter } from './cells.js';
@@ -10,6 +11,8 @@ import { isFillable } from './feeding.js';
 import { sqlSettings } from './own-columns.js';
 
 export type Removal = Pick<RowChange, 'event' | 'position' | 'id'>;
+
+const READS_MORE_THAN_THE_ROW = /\b(?:META|BEFORE|IS_PRESENT)\b/i;
 
 /** Turns changes into edits of a replicated table. */
 export class ReplicaUnits {
@@ -76,13 +79,29 @@ export class ReplicaUnits {
 
   #deletion(change: RowChange, position: string, row = change.row): Edit {
     const cells = this.#cells.number(this.#cells.key(row), change, row);
+    const cause = { event: change.event, position, id: () => change.id() };
     if (this.#isSoft && change.event.op === 'delete' && change.event.table.format.wholeBeforeImages) {
+      if (this.#isFilteredOut(change)) return { ...this.removal(cause, row, cells), ifKnown: true };
       // The old values let the marked row be inserted if it is missing.
       row.forEach((value, index) => {
         if (value !== undefined && value !== null) cells[index] = this.binding.spellers[index]?.(value);
       });
     }
-    return this.removal({ event: change.event, position, id: () => change.id() }, row, cells);
+    return this.removal(cause, row, cells);
+  }
+
+  /** Whether a deleted row's values fail `where`. If it ever passed, the update that took it out marks it. */
+  #isFilteredOut({ event }: RowChange): boolean {
+    const { mapping } = this.binding;
+    if (mapping.where === undefined || READS_MORE_THAN_THE_ROW.test(mapping.where)) return false;
+    const { key = [] } = event.table;
+    if (Object.keys(event.image).every((name) => key.includes(name))) return false;
+    try {
+      return !selectorOf(mapping).select(event.with({ op: 'insert', beforeImage: undefined }));
+    } catch (error) {
+      if (error instanceof BadRecord) return false;
+      throw error;
+    }
   }
 
   #row(change: RowChange, position: string, kept: readonly number[] | undefined): Edit {

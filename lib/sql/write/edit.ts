@@ -37,6 +37,8 @@ export interface Edit {
   readonly rows?: readonly Cells[];
   /** It came along with a key change, and ranks at that change's place and not its own. */
   readonly isCarried?: boolean;
+  /** It is dropped if the ledger has never seen its key. */
+  readonly ifKnown?: boolean;
 }
 
 /** One event through one mapping: written whole, or not at all. */
@@ -60,6 +62,11 @@ export interface Refusal {
   readonly reason: string;
   /** Another change may clear the way. */
   readonly waiting: boolean;
+}
+
+/** Whether the unit can be reduced only once its ledger entries have been read. */
+export function needsLedger({ carries, edit }: Unit): boolean {
+  return Boolean(carries || edit.ifKnown);
 }
 
 export function pick<T>(items: readonly T[], indexes: readonly number[]): T[] {

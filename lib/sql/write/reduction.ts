@@ -52,6 +52,7 @@ export class Reduction {
   #add(unit: Unit): void {
     const { edit, vacates } = this.#firstSend(unit) ?? unit;
     const outcome = this.#outcome(edit.key);
+    if (edit.ifKnown && outcome.entry.newest === '') return;
     const refusal =
       this.#objection(unit, outcome.entry) ??
       (vacates && this.#objection(unit, this.#outcome(vacates.key).entry));

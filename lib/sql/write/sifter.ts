@@ -3,7 +3,7 @@ import { DatabaseFailure, type Session } from '../database.js';
 import type { Dialect, Reply, Request } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { explain, isAboutRows, meaningOf } from '../failure.js';
-import type { Refusal, Unit } from './edit.js';
+import { needsLedger, type Refusal, type Unit } from './edit.js';
 import { findOrphans } from './orphans.js';
 import { type Limits, parentsFirst, planWrites } from './plan.js';
 import { type Reduction, reduce } from './reduction.js';
@@ -75,7 +75,7 @@ export class Sifter {
     const most = this.#dialect.atomicRequests ? Number.POSITIVE_INFINITY : 1;
     for (let bytes = 0; this.#queue[0] && trials.length < most; ) {
       const group = this.#queue[0];
-      const settles = group.settled || group.units.some((unit) => unit.carries);
+      const settles = group.settled || group.units.some(needsLedger);
       // The entries that it reads must not change before it is written.
       if (settles && trials.length) break;
       const trial = await this.#plan(group, settles);

@@ -4,7 +4,7 @@ import type { Reply, Request } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { isAboutRows, meaningOf } from '../failure.js';
 import type { Target } from '../target.js';
-import type { Refusal, Unit } from './edit.js';
+import { needsLedger, type Refusal, type Unit } from './edit.js';
 import { type Limits, planRequests, planWrites } from './plan.js';
 import { reduce } from './reduction.js';
 import { REQUEST_BYTES } from './request-size.js';
@@ -37,8 +37,7 @@ export async function writeUnits(
     statementRows: Math.ceil(units.length * 2 * share),
   };
   let failure: DatabaseFailure | undefined;
-  // A key change that carries columns must read them first.
-  if (!units.some((unit) => unit.carries)) {
+  if (!units.some(needsLedger)) {
     try {
       const reductions = reduce(units);
       const reply = await commit(database, planRequests(planWrites(reductions, limits), targets, limits));
