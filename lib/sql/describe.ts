@@ -23,10 +23,10 @@ export async function describe(session: Session, table: TableName | string): Pro
   );
 }
 
-export function missingTable(table: TableName | string): SetupError {
+export function missingTable(table: TableName | string, otherRemedy = ''): SetupError {
   const name = typeof table === 'string' ? table : displayName(table);
   return new SetupError(
-    `there is no table "${name}" that this database user can see; create it, or grant access to it`,
+    `there is no table "${name}" that this database user can see; ${otherRemedy}create it, or grant access to it`,
   );
 }
 

@@ -66,7 +66,7 @@ export class Targets {
       table = await this.#grow(route, name);
       plan = planGrowth(this.database, route, table);
     }
-    if (!table && !plan) throw missingTable(name);
+    if (!table && !plan) throw missingTable(name, 'set sql.create: true, ');
     if (!table) return undefined;
     const target = cached && table === cached ? cached : (recall?.(table) ?? (await this.#register(table)));
     this.#byName.set(cacheKey, target);
