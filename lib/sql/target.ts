@@ -33,6 +33,8 @@ export interface Table extends Schema, Required<TableName> {
   /** The columns of each unique index, the primary key's included. */
   readonly uniques: readonly (readonly string[])[];
   readonly foreignKeys: readonly ForeignKey[];
+  /** The SQL of each check constraint. */
+  readonly checks: readonly string[];
   /** Some foreign key points at this table. */
   readonly referenced: boolean;
   readonly hasTriggers: boolean;

@@ -131,23 +131,27 @@ export function constraints(backend: Backend) {
     expect(rig.reasons('waiting/')).toEqual([expect.stringContaining('unique')]);
   });
 
-  it('finds the rows that the database refuses in few calls, and commits the rest', async () => {
-    const rig = await openRig(
-      backend,
-      'CREATE TABLE t (id int PRIMARY KEY, n int CHECK (n >= 0))',
-      replica(),
-    );
-    await rig.send(insert(1, { id: -1, n: 0 }));
-    const records = Array.from({ length: 2000 }, (_, id) =>
-      insert(id + 2, { id, n: id % 700 === 0 ? -1 : id }),
-    );
-    expect(await rig.send(records, update(5000, { id: 1, n: -1 }))).toBeLessThan(
+  it.each([
+    ['a column', 'CHECK (n >= 0)', backend === 'mysql' ? 50 : 8],
+    [
+      'what the database computes',
+      'g int GENERATED ALWAYS AS (n * 2) STORED, CHECK (g >= 0)',
       backend === 'mysql' ? 400 : 12,
-    );
-    expect(await rig.rows('SELECT count(*), min(n) FROM t')).toEqual([[1998, 0]]);
-    expect(rig.kept('bad/').map(({ record }) => record)).toEqual(
-      expect.arrayContaining([records[0], records[700], records[1400]]),
-    );
-    expect(rig.kept()).toHaveLength(4);
-  });
+    ],
+  ])(
+    'finds the rows that a check on %s refuses in few calls, and commits the rest',
+    async (_, check, calls) => {
+      const rig = await openRig(backend, `CREATE TABLE t (id int PRIMARY KEY, n int, ${check})`, replica());
+      await rig.send(insert(1, { id: -1, n: 0 }));
+      const records = Array.from({ length: 2000 }, (_, id) =>
+        insert(id + 2, { id, n: id % 700 === 0 ? -1 : id }),
+      );
+      expect(await rig.send(records, update(5000, { id: 1, n: -1 }))).toBeLessThan(calls);
+      expect(await rig.rows('SELECT count(*), min(n) FROM t')).toEqual([[1998, 0]]);
+      expect(rig.kept('bad/').map(({ record }) => record)).toEqual(
+        expect.arrayContaining([records[0], records[700], records[1400]]),
+      );
+      expect(rig.kept()).toHaveLength(4);
+    },
+  );
 }

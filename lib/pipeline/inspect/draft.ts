@@ -72,6 +72,7 @@ function blankTable({ schema = '', name }: TableName, key: readonly string[]): T
     ...keys,
     columns: [],
     foreignKeys: [],
+    checks: [],
     referenced: false,
     hasTriggers: false,
     fingerprint: '',

@@ -46,6 +46,7 @@ async function describeTable(session: Session, table: Required<TableName>): Prom
     key: uniques.get('PRIMARY'),
     uniques: [...uniques.values()],
     foreignKeys: [...groupBy(references, ([constraint]) => constraint).values()].map(toForeignKey),
+    checks: cells(checks, 0),
     referenced: referenced !== '0',
     hasTriggers: triggers !== '0',
     fingerprint: print ?? '',

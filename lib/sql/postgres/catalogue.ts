@@ -26,6 +26,7 @@ interface CatalogueTable {
   columns: CatalogueColumn[] | null;
   indexes: { primary: boolean; columns: string[] | null }[] | null;
   foreignKeys: ForeignKey[] | null;
+  checks: string[];
   referenced: boolean;
   hasTriggers: boolean;
   fingerprint: string;
@@ -82,6 +83,7 @@ function description({ schema, name }: TableName): Statement {
     schema === undefined ? raw('pg_table_is_visible(c.oid)') : sql`lower(n.nspname) = lower(${schema})`;
   return sql`SELECT ROW_NUMBER() OVER (ORDER BY c.oid) AS n, CAST(json_build_array(CAST(json_build_object(
       'schema', n.nspname, 'name', c.relname, 'columns', ${COLUMNS}, 'indexes', ${INDEXES}, 'foreignKeys', ${FOREIGN_KEYS},
+      'checks', ARRAY(SELECT pg_get_expr(conbin, conrelid) FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c'),
       'referenced', EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid),
       'hasTriggers', EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal
         AND (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))),

@@ -50,9 +50,12 @@ export class Sifter {
     this.#dialect = dialectOf(transaction);
   }
 
-  /** `failure` is how the whole batch failed, if it has been tried. */
-  async sift(units: readonly Unit[], failure?: DatabaseFailure): Promise<void> {
-    this.#queue = failure ? await this.#recover({ units }, failure) : [{ units }];
+  /** `failure` is how the whole batch failed, if it has been tried. `suspects` are tried alone. */
+  async sift(units: readonly Unit[], failure?: DatabaseFailure, suspects?: ReadonlySet<Unit>): Promise<void> {
+    if (suspects?.size) {
+      const groups = [units.filter((unit) => !suspects.has(unit)), ...slices(suspects, 1)];
+      this.#queue = groups.filter((some) => some.length).map((some) => ({ units: some }));
+    } else this.#queue = failure ? await this.#recover({ units }, failure) : [{ units }];
     for (let count = units.length; ; ) {
       while (this.#queue.length && Date.now() < this.deadline) await this.#tryNext();
       this.unfinished = this.#queue.flatMap((group) => group.units);

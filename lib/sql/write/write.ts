@@ -9,6 +9,7 @@ import { type Limits, planRequests, planWrites } from './plan.js';
 import { reduce } from './reduction.js';
 import { REQUEST_BYTES } from './request-size.js';
 import { Sifter } from './sifter.js';
+import { findSuspects } from './suspects.js';
 
 export interface Written extends Reply {
   readonly refusals: readonly Refusal[];
@@ -47,6 +48,7 @@ export async function writeUnits(
       failure = error;
     }
   }
+  const suspects = meaningOf(failure) === 'bad' ? await findSuspects(database, units) : undefined;
   return inTransaction(database, async (transaction) => {
     // Rows may have failed only because a table has changed.
     if (failure && meaningOf(failure) !== 'contested') {
@@ -60,7 +62,7 @@ export async function writeUnits(
       );
     }
     const sifter = new Sifter(transaction, limits, deadline);
-    await sifter.sift(units, failure);
+    await sifter.sift(units, failure, suspects);
     const { waitingDue } = await applyAll(transaction, planRequests([], targets, limits));
     return { applied: sifter.applied, refusals: sifter.refusals, unfinished: sifter.unfinished, waitingDue };
   });
