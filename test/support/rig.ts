@@ -18,7 +18,11 @@ afterAll(async () => (await embedded)?.close());
 async function emptyAws(backend: Backend) {
   if (backend !== 'embedded') {
     const url = await freshDatabase(backend);
-    const aws = await startLocalAws({ database: url });
+    // On MySQL a killed writer's locks last until the Data API ends its transaction, which is shortened here.
+    const aws = await startLocalAws({
+      database: url,
+      ...(backend === 'mysql' && { transactionIdleMs: 10_000 }),
+    });
     onTestFinished(() => aws.close());
     return { aws, url };
   }
