@@ -1,6 +1,7 @@
 import { sum } from '../event/collections.js';
 import { SetupError } from '../event/errors.js';
 import type { Database } from '../sql/database.js';
+import { combined } from '../sql/dialect.js';
 import { meaningOf, persist } from '../sql/failure.js';
 import { displayName } from '../sql/target.js';
 import type { Unit } from '../sql/write/edit.js';
@@ -136,9 +137,8 @@ export async function writeBatch(
   // Rows that swap a unique value can only commit together.
   if (blocked.length) results.push(await write(blocked));
   return {
-    applied: sum(results, (result) => result.applied),
+    ...combined(results),
     refusals: results.flatMap((result) => result.refusals),
     unfinished: [...unfinished, ...results.flatMap((result) => result.unfinished)],
-    waitingDue: results.some((result) => result.waitingDue),
   };
 }

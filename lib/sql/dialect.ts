@@ -1,3 +1,4 @@
+import { sum } from '../event/collections.js';
 import type { Column } from '../event/schema.js';
 import type { Value } from '../event/value.js';
 import type { Database, DatabaseFailure, Session } from './database.js';
@@ -20,6 +21,13 @@ export interface Reply {
   readonly applied: number;
   /** Some waiting records are due for another try. */
   readonly waitingDue: boolean;
+}
+
+export function combined(replies: readonly Reply[]): Reply {
+  return {
+    applied: sum(replies, (reply) => reply.applied),
+    waitingDue: replies.some((reply) => reply.waitingDue),
+  };
 }
 
 /** Our own SQLSTATEs. */

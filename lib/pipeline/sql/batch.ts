@@ -5,7 +5,7 @@ import { field } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
 import type { Target } from '../../sql/target.js';
 import type { Layout, Unit } from '../../sql/write/edit.js';
-import { fitsRequest } from '../../sql/write/request-size.js';
+import { fitsRequest, ROW_TOO_LARGE } from '../../sql/write/request-size.js';
 import type { Rejection, Route } from '../sink.js';
 import type { Binding } from './binding.js';
 import { checkFeeding, hasUnfilled, withFilled } from './feeding.js';
@@ -88,8 +88,7 @@ export class Batch {
     if (unit === 'stale') this.stale++;
     else if (!unit) this.leftOut++;
     else if (fitsRequest(unit.edit)) this.units.push(unit);
-    else
-      throw new BadRecord('the row is larger than one request can carry (4 MB); exclude its largest columns');
+    else throw new BadRecord(ROW_TOO_LARGE);
   }
 
   #reject({ mapping }: Route, event: WAEvent, error: unknown): void {

@@ -5,7 +5,7 @@ import type { Temporal } from '../../event/temporal.js';
 import type { Entry } from '../../sql/bookkeeping/ledger.js';
 import { meaningOf, persist } from '../../sql/failure.js';
 import type { Refusal, Unit } from '../../sql/write/edit.js';
-import { fitsRequest } from '../../sql/write/request-size.js';
+import { fitsRequest, ROW_TOO_LARGE } from '../../sql/write/request-size.js';
 import { writeUnits } from '../../sql/write/write.js';
 import type { Finding } from './compare.js';
 import type { LedgerView, Replica } from './replica.js';
@@ -100,7 +100,7 @@ export class Repairs {
 }
 
 const TOO_LARGE = {
-  reason: 'the row is larger than one request can carry (4 MB); exclude its largest columns',
+  reason: ROW_TOO_LARGE,
   waiting: false,
 };
 

@@ -1,7 +1,7 @@
 import { randomInt } from 'node:crypto';
 import { sum } from '../../event/collections.js';
 import { DatabaseFailure, type Session } from '../database.js';
-import { CONTESTED, type Guard, OUTDATED, type Reply, type Request } from '../dialect.js';
+import { CONTESTED, combined, type Guard, OUTDATED, type Reply, type Request } from '../dialect.js';
 import { isAboutRows } from '../failure.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import type { Target } from '../target.js';
@@ -83,10 +83,7 @@ async function apply(session: Session, { writes, checks }: Request): Promise<Rep
   const replies: Reply[] = [];
   for (const round of rounds)
     replies.push(await applyRound(session, round, round === rounds.at(-1) ? checks : []));
-  return {
-    applied: sum(replies, (reply) => reply.applied),
-    waitingDue: replies.some((reply) => reply.waitingDue),
-  };
+  return combined(replies);
 }
 
 export const guard: Guard = {

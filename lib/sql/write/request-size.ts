@@ -5,6 +5,8 @@ import type { Outcome } from './reduction.js';
 export const REQUEST_BYTES = 1_500_000;
 /** A row goes alone when it is larger than the aim, up to this. */
 const MAX_ROW_BYTES = 4_000_000;
+export const ROW_TOO_LARGE =
+  'the row is larger than one request can carry (4 MB); exclude its largest columns';
 
 export const STEP_BYTES = 2500;
 /** Set high, so that a request's parameter names also stay within the limit on SQL text. */

@@ -1,6 +1,5 @@
-import { sum } from '../../event/collections.js';
 import { type Database, type DatabaseFailure, inTransaction, type Session } from '../database.js';
-import type { Reply, Request } from '../dialect.js';
+import { combined, type Reply, type Request } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { isAboutRows, meaningOf } from '../failure.js';
 import type { Target } from '../target.js';
@@ -76,8 +75,5 @@ function commit(database: Database, requests: readonly Request[]): Promise<Reply
 async function applyAll(session: Session, requests: readonly Request[]): Promise<Reply> {
   const replies: Reply[] = [];
   for (const request of requests) replies.push(await dialectOf(session).apply(session, request));
-  return {
-    applied: sum(replies, (reply) => reply.applied),
-    waitingDue: replies.some((reply) => reply.waitingDue),
-  };
+  return combined(replies);
 }
