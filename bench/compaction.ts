@@ -4,10 +4,10 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { folderStore } from '../lib/io/folder-store.js';
-import { compact } from '../lib/lake/compact.js';
-import { duckdbViews } from '../lib/lake/duckdb-views.js';
-import { listTables } from '../lib/lake/table.js';
+import { folderStore } from '../lib/files/folder-store.js';
+import { compact } from '../lib/sinks/lake/compact.js';
+import { duckdbViews } from '../lib/sinks/lake/duckdb-views.js';
+import { listTables } from '../lib/sinks/lake/table.js';
 
 const MINUTES = 1440;
 const RESENT_A_MINUTE = 10;
@@ -35,7 +35,7 @@ const QUERIES = {
 async function fill(lake: string, changesAMinute: number): Promise<void> {
   const { parseMappings } = await import('../lib/mapping/load.js');
   const { DecodedBatch } = await import('../lib/pipeline/deliver.js');
-  const { lakeSink } = await import('../lib/pipeline/lake-sink.js');
+  const { lakeSink } = await import('../lib/sinks/lake/sink.js');
   const { writeEvents } = await import('../lib/pipeline/routing.js');
   const { dynamoRecord } = await import('../lib/testing/events.js');
   const change = (n: number) =>

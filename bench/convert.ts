@@ -44,7 +44,7 @@ const contenders: Record<string, () => Promise<Conversion>> = {
     };
   },
   async tailrace() {
-    return (await import('../lib/stream/convert.js')).convert;
+    return (await import('../lib/library/convert.js')).convert;
   },
   async duckdb() {
     const connection = await duckdb();

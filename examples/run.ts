@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { formatTable } from '../lib/cli/support/output.js';
 import { slices } from '../lib/event/collections.js';
 import { toText } from '../lib/event/json.js';
-import { readRecords } from '../lib/io/event-file.js';
-import { readParquet } from '../lib/io/parquet/reader.js';
-import type { Parcel } from '../lib/pipeline/quarantine/quarantine.js';
+import { readParquet } from '../lib/files/parquet/reader.js';
+import type { Parcel } from '../lib/pipeline/quarantine.js';
+import { readRecords } from '../lib/sources/event-file.js';
 import { type LocalTailrace, startTailrace } from '../lib/testing/index.js';
 
 const EXAMPLES = ['orders', 'single-table', 'dms-wildcard', 'masking'];

@@ -4,14 +4,14 @@ import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { CfnParameter } from 'aws-cdk-lib/aws-ssm';
 import { Construct } from 'constructs';
 import { SetupError } from '../lib/event/errors.js';
+import type { Mapping } from '../lib/mapping/settings.js';
 import {
   parameterName,
   parameterPath,
   parameterTier,
   parameterValue,
   STACK_OWNED_DESCRIPTION,
-} from '../lib/mapping/parameter.js';
-import type { Mapping } from '../lib/mapping/settings.js';
+} from '../lib/mapping/ssm/parameter.js';
 import { gatherMappings, validateMapping } from '../lib/mapping/validate.js';
 import type { TailraceProps } from './props.js';
 

@@ -1,14 +1,14 @@
-import { s3Store } from '../../lib/io/s3-store.js';
+import { s3Store } from '../../lib/files/s3-store.js';
 
-import { cachedMappings } from '../../lib/mapping/ssm-cache.js';
-import { backfillWorker } from '../../lib/pipeline/backfill/worker.js';
+import { cachedMappings } from '../../lib/mapping/ssm/cache.js';
+import { backfillWorker } from '../../lib/operations/backfill/worker.js';
 import { clusterFromEnvironment, requiredVariable } from '../../lib/pipeline/lambda/environment.js';
 import { lakeFromEnvironment } from '../../lib/pipeline/lambda/lake-from-environment.js';
 import { Telemetry } from '../../lib/pipeline/lambda/telemetry.js';
 import { Pipeline } from '../../lib/pipeline/pipeline.js';
-import { Quarantine } from '../../lib/pipeline/quarantine/quarantine.js';
+import { Quarantine } from '../../lib/pipeline/quarantine.js';
 import { sqlPipeline } from '../../lib/pipeline/sql-pipeline.js';
-import { dataApi } from '../../lib/sql/transports/data-api.js';
+import { dataApi } from '../../lib/sinks/sql/transports/data-api.js';
 
 const { TAILRACE_CLUSTER_ARN: cluster, TAILRACE_LAKE_BUCKET: lake } = process.env;
 

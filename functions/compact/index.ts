@@ -1,10 +1,10 @@
 import { Logger } from '@aws-lambda-powertools/logger';
 import type { Context } from 'aws-lambda';
-import { s3Store } from '../../lib/io/s3-store.js';
-import { type Compaction, compact } from '../../lib/lake/compact.js';
-import { listTables } from '../../lib/lake/table.js';
-import { cachedMappings } from '../../lib/mapping/ssm-cache.js';
+import { s3Store } from '../../lib/files/s3-store.js';
+import { cachedMappings } from '../../lib/mapping/ssm/cache.js';
 import { requiredVariable } from '../../lib/pipeline/lambda/environment.js';
+import { type Compaction, compact } from '../../lib/sinks/lake/compact.js';
+import { listTables } from '../../lib/sinks/lake/table.js';
 
 /** Time to upload, verify and delete for a merge that ends just at the deadline. */
 const RESERVE_MS = 60_000;

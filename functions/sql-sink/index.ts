@@ -1,13 +1,13 @@
 import type { Context } from 'aws-lambda';
-import { s3Store } from '../../lib/io/s3-store.js';
-import { cachedMappings } from '../../lib/mapping/ssm-cache.js';
+import { s3Store } from '../../lib/files/s3-store.js';
+import { cachedMappings } from '../../lib/mapping/ssm/cache.js';
 import { clusterFromEnvironment, requiredVariable } from '../../lib/pipeline/lambda/environment.js';
 import { deadlineOf, type StreamEvent, streamHandler } from '../../lib/pipeline/lambda/stream-handler.js';
 import { Telemetry } from '../../lib/pipeline/lambda/telemetry.js';
-import { Quarantine } from '../../lib/pipeline/quarantine/quarantine.js';
+import { Quarantine } from '../../lib/pipeline/quarantine.js';
 import { sqlPipeline } from '../../lib/pipeline/sql-pipeline.js';
-import { DEFAULT_RETENTION_DAYS, prune } from '../../lib/sql/bookkeeping/prune.js';
-import { dataApi } from '../../lib/sql/transports/data-api.js';
+import { DEFAULT_RETENTION_DAYS, prune } from '../../lib/sinks/sql/bookkeeping/prune.js';
+import { dataApi } from '../../lib/sinks/sql/transports/data-api.js';
 
 const telemetry = new Telemetry();
 const database = dataApi(clusterFromEnvironment());

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { type BackfillRequest, DEFAULT_CONCURRENCY } from '../pipeline/backfill/request.js';
+import { type BackfillRequest, DEFAULT_CONCURRENCY } from '../operations/backfill/request.js';
 import { withSourceOptions } from './support/backfill-options.js';
 import { type LocationOptions, locate, required } from './support/locations.js';
 import { lakeOption, positiveInteger, quarantineOption } from './support/options.js';
@@ -39,12 +39,12 @@ async function backfill(source: string, options: Options, command: Command): Pro
         exitCode: 2,
       });
     }
-    return (await import('./support/backfill-stack.js')).backfillInStack(stack, request, options);
+    return (await import('../operations/backfill/stack.js')).backfillInStack(stack, request, options);
   }
   const locations = await locate(options);
   const mappings = required(command, locations, 'mappings');
   if (locations.lake === undefined) required(command, locations, 'db');
-  await (await import('./support/backfill-here.js')).backfillHere(
+  await (await import('../operations/backfill/local.js')).backfillHere(
     request,
     { ...locations, mappings },
     options,

@@ -11,7 +11,7 @@ export function compactCommand(): Command {
     .addOption(jsonOption())
     .addHelpText('after', '\nExample:\n  tailrace compact --mappings ssm:/tailrace --lake s3://my-lake')
     .action(async (options: { mappings?: string; lake: string; json?: boolean }) => {
-      const { compact } = await import('../lake/compact.js');
+      const { compact } = await import('../sinks/lake/compact.js');
       const { store, tables } = await openLakeTables(options);
       const bar = progress('files merged');
       const result = await compact(store, tables, { onProgress: bar.update }).finally(bar.done);

@@ -1,7 +1,7 @@
 import { Command, InvalidArgumentError } from 'commander';
 import { formatType, parseType } from '../event/type-name.js';
-import type { ConvertOptions } from '../stream/convert.js';
-import { parseEndpoint } from '../stream/endpoint.js';
+import type { ConvertOptions } from '../library/convert.js';
+import { parseEndpoint } from '../library/endpoint.js';
 import { dbOption, jsonOption, positiveInteger } from './support/options.js';
 import { count, type Progress, progress, report, warn } from './support/output.js';
 
@@ -45,7 +45,7 @@ async function run(
   } catch (error) {
     command.error(`error: ${(error as Error).message}`, { exitCode: 2 });
   }
-  const { convert } = await import('../stream/convert.js');
+  const { convert } = await import('../library/convert.js');
   const scanning = progress('rows scanned');
   let writing: Progress | undefined;
   const notices: string[] = [];

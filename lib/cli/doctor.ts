@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import type { Finding } from '../pipeline/inspect/finding.js';
+import type { Finding } from '../operations/doctor/finding.js';
 import { type LocationOptions, locate, required } from './support/locations.js';
 import { dbOption, jsonOption, lakeOption, mappingsOption, stackOption } from './support/options.js';
 import { report } from './support/output.js';
@@ -29,7 +29,7 @@ async function doctor(
 ): Promise<void> {
   const locations = await locate(options);
   const mappings = required(command, locations, 'mappings');
-  const { diagnose } = await import('../pipeline/inspect/doctor.js');
+  const { diagnose } = await import('../operations/doctor/doctor.js');
   const findings = await diagnose({ ...locations, mappings, inputs, limit: options.limit });
   const total = (level: Finding['level']) => findings.filter((finding) => finding.level === level).length;
   const [errors, warnings] = [total('error'), total('warning')];

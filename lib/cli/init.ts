@@ -4,7 +4,7 @@ import { createRequire } from 'node:module';
 import { dirname, join, relative, sep } from 'node:path';
 import { Command } from 'commander';
 import { SetupError } from '../event/errors.js';
-import type { Engine } from '../sql/database.js';
+import type { Engine } from '../sinks/sql/database.js';
 import { LOCAL } from './support/locations.js';
 import { jsonOption } from './support/options.js';
 import { count, formatTable, report } from './support/output.js';
@@ -39,7 +39,7 @@ async function init(inputs: string[], options: Options): Promise<void> {
     throw new SetupError(`${taken} already exists; move it away, or choose another folder with --out`);
 
   const sample = await sampleOf(inputs, options);
-  const { makeStarter } = await import('../pipeline/inspect/starter.js');
+  const { makeStarter } = await import('../operations/init/init.js');
   const starter = await makeStarter(sample, options.engine, jsonSchemaFrom(options.out));
   await mkdir(options.out, { recursive: true });
   await writeFile(files.mappings, starter.mappings, { flag: 'wx' });

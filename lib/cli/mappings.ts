@@ -1,7 +1,7 @@
 import { Command, Option } from 'commander';
 import { SetupError } from '../event/errors.js';
 import type { Mapping } from '../mapping/settings.js';
-import type { Comparison } from '../mapping/stored.js';
+import type { Comparison } from '../mapping/ssm/stored.js';
 import { jsonOption, mappingsOption } from './support/options.js';
 import { formatTable, report, warn } from './support/output.js';
 
@@ -94,13 +94,16 @@ async function load(location: string): Promise<Mapping[]> {
 }
 
 async function readStored(path: string) {
-  const [ssm, stored] = await Promise.all([import('../mapping/ssm.js'), import('../mapping/stored.js')]);
+  const [ssm, stored] = await Promise.all([
+    import('../mapping/ssm/client.js'),
+    import('../mapping/ssm/stored.js'),
+  ]);
   return stored.readStored(await ssm.readParameters(path));
 }
 
 async function validate({ either }: Places, options: Options): Promise<void> {
   const mappings = await load(either);
-  const { parameterValue } = await import('../mapping/parameter.js');
+  const { parameterValue } = await import('../mapping/ssm/parameter.js');
   for (const mapping of mappings) {
     try {
       parameterValue(mapping);
@@ -122,7 +125,7 @@ const PUSHED = {
 
 async function push({ needLocal, path }: Places, options: Options): Promise<void> {
   const mappings = await load(needLocal());
-  const { pushMappings } = await import('../mapping/ssm-push.js');
+  const { pushMappings } = await import('../mapping/ssm/push.js');
   const results = (await pushMappings(mappings, path)).map(({ name, state }) => ({
     name,
     result: PUSHED[mappings.some((mapping) => mapping.name === name) ? state : 'only in SSM'],
@@ -134,7 +137,7 @@ async function pull({ local, path }: Places, options: Options): Promise<void> {
   const stored = await readStored(path);
   if (stored.length === 0)
     throw new SetupError(`there are no mappings in ssm:${path}; check the path and the region`);
-  const { saveMappings, storedAsYaml } = await import('../mapping/save.js');
+  const { saveMappings, storedAsYaml } = await import('../mapping/ssm/save.js');
   for (const { problem } of stored) if (problem) warn(`warning: ${problem}`);
   if (local === undefined) {
     report(
@@ -166,7 +169,7 @@ async function list({ local, path }: Places, options: Options): Promise<void> {
 
 async function diff({ needLocal, path }: Places, options: Options): Promise<void> {
   const mappings = await load(needLocal());
-  const { compareMappings } = await import('../mapping/stored.js');
+  const { compareMappings } = await import('../mapping/ssm/stored.js');
   const differing = compareMappings(mappings, await readStored(path)).filter(({ state }) => state !== 'same');
   const shown = (value: unknown) => JSON.stringify(value) ?? 'not set';
   const lines = differing.flatMap(({ name, state, differences }) => [

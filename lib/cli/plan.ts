@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import type { Database, Engine } from '../sql/database.js';
+import type { Database, Engine } from '../sinks/sql/database.js';
 import { type LocationOptions, locate, required } from './support/locations.js';
 import {
   dbOption,
@@ -50,16 +50,16 @@ async function plan(inputs: string[], options: Options, command: Command): Promi
   const source = required(command, locations, 'mappings');
   const [{ loadMappings }, { makePlan }, { reading }, { emptyDatabase }] = await Promise.all([
     import('../mapping/load.js'),
-    import('../pipeline/inspect/plan.js'),
-    import('../pipeline/inspect/reading.js'),
-    import('../sql/inspect/empty-database.js'),
+    import('../operations/plan/plan.js'),
+    import('../operations/reading.js'),
+    import('../sinks/sql/inspect/empty-database.js'),
   ]);
   const mappings = await loadMappings(source);
   const sample = await sampleOf(inputs, options);
   const lake =
     locations.lake === undefined
       ? undefined
-      : (await import('../io/open-store.js')).openStore(locations.lake);
+      : (await import('../files/open-store.js')).openStore(locations.lake);
   const db = mappings.some(({ sql }) => sql) ? locations.db : undefined;
   const offline = db === undefined;
   const over = (session: Database) => makePlan(sample, mappings, { ...options, session, lake, offline });

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import type { HeldRecord } from '../pipeline/quarantine/held-groups.js';
+import type { HeldRecord } from '../operations/quarantine/list.js';
 import { type HeldOptions, withHeldOptions } from './support/held-options.js';
 import { locate } from './support/locations.js';
 import { positiveInteger } from './support/options.js';
@@ -32,7 +32,7 @@ export function quarantineCommand(): Command {
 async function selected(options: HeldOptions) {
   const [{ openHeld }, { heldRecords }] = await Promise.all([
     import('./support/open-held.js'),
-    import('../pipeline/quarantine/held-groups.js'),
+    import('../operations/quarantine/list.js'),
   ]);
   return heldRecords(openHeld(await locate(options)), options);
 }
@@ -40,9 +40,7 @@ async function selected(options: HeldOptions) {
 const NOTHING = 'No record is in quarantine.';
 
 async function list(options: HeldOptions): Promise<void> {
-  const groups = await (await import('../pipeline/quarantine/held-groups.js')).groupHeld(
-    await selected(options),
-  );
+  const groups = await (await import('../operations/quarantine/list.js')).groupHeld(await selected(options));
   const rows = groups.map(({ table = '?', sink, records, last, reason, waiting }) => [
     table,
     sink,

@@ -29,10 +29,10 @@ async function redriveHeld(options: Options, command: Command): Promise<void> {
   const [{ loadMappings }, { withDestinations }, { openHeld }, { redrive }, { readHorizon }] =
     await Promise.all([
       import('../mapping/load.js'),
-      import('./support/destinations.js'),
+      import('../operations/destinations.js'),
       import('./support/open-held.js'),
-      import('../pipeline/quarantine/redrive.js'),
-      import('../sql/bookkeeping/prune.js'),
+      import('../operations/quarantine/redrive.js'),
+      import('../sinks/sql/bookkeeping/prune.js'),
     ]);
   const mappings = await loadMappings(source);
   const meter = progress('records');

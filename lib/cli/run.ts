@@ -37,7 +37,7 @@ Example:
         command.error('error: a live stream must be the only input', { exitCode: 2 });
       }
       const defaults = options.stack ? {} : LOCAL;
-      const { runInputs } = await import('./support/run-inputs.js');
+      const { runInputs } = await import('../operations/run/run.js');
       await runInputs(inputs, { ...defaults, ...given, mappings }, options);
     });
 }

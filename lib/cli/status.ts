@@ -27,10 +27,10 @@ async function status(options: LocationOptions, command: Command): Promise<void>
     });
   }
   const [{ tableStatuses }, { reading }, { lastWrites }, { heldRecords }, { openHeld }] = await Promise.all([
-    import('../pipeline/inspect/status.js'),
-    import('../pipeline/inspect/reading.js'),
-    import('../sql/inspect/lookups.js'),
-    import('../pipeline/quarantine/held-groups.js'),
+    import('../operations/status/status.js'),
+    import('../operations/reading.js'),
+    import('../sinks/sql/inspect/lookups.js'),
+    import('../operations/quarantine/list.js'),
     import('./support/open-held.js'),
   ]);
   const mappings = locations.mappings

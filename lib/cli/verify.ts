@@ -1,6 +1,6 @@
 import { Command, InvalidArgumentError } from 'commander';
-import type { BackfillRequest } from '../pipeline/backfill/request.js';
-import { isClean, type Report, rowsIn } from '../pipeline/verify/report.js';
+import type { BackfillRequest } from '../operations/backfill/request.js';
+import { isClean, type Report, rowsIn } from '../operations/verify/report.js';
 import { withSourceOptions } from './support/backfill-options.js';
 import { type LocationOptions, locate, required } from './support/locations.js';
 import { count, formatTable, progress, report } from './support/output.js';
@@ -34,9 +34,9 @@ async function verifySource(source: string, options: Options, command: Command):
   const [{ loadMappings }, { connectToExisting, withSource }, { verify }, { exportTruth, liveTruth }] =
     await Promise.all([
       import('../mapping/load.js'),
-      import('./support/backfill-source.js'),
-      import('../pipeline/verify/verify.js'),
-      import('../pipeline/verify/truth.js'),
+      import('../operations/backfill/open-source.js'),
+      import('../operations/verify/verify.js'),
+      import('../operations/verify/source.js'),
     ]);
   const { repair, force, key, readCapacity } = options;
   const mappings = await loadMappings(from);

@@ -11,8 +11,8 @@ export function viewsCommand(): Command {
     .addOption(jsonOption())
     .addHelpText('after', '\nExample:\n  tailrace views --lake ./lake | duckdb lake.db')
     .action(async (options: { mappings?: string; lake: string; json?: boolean }) => {
-      const { duckdbViews } = await import('../lake/duckdb-views.js');
-      const { noKeyNotice } = await import('../lake/table.js');
+      const { duckdbViews } = await import('../sinks/lake/duckdb-views.js');
+      const { noKeyNotice } = await import('../sinks/lake/table.js');
       const { store, tables } = await openLakeTables(options);
       for (const table of tables) if (!table.key) warn(noKeyNotice(table));
       const views = duckdbViews(store.location, tables);

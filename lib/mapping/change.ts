@@ -1,9 +1,9 @@
 import { BadRecord } from '../event/errors.js';
 import type { Position } from '../event/position.js';
-import type { Row, RowChange } from '../event/row-change.js';
 import type { Operation, WAEvent } from '../event/wa-event.js';
 import type { Scope } from './expression/scope.js';
 import type { Identities } from './identity.js';
+import type { Row, RowChange } from './row-change.js';
 import type { Pass, RowReader } from './row-reader.js';
 import type { Slot } from './slots.js';
 

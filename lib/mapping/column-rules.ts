@@ -1,8 +1,8 @@
+import { memoizeWeakly } from '../event/memoize.js';
 import type { Type } from '../event/schema.js';
 import { parseType } from '../event/type-name.js';
 import { compileExpression, type Expression } from './expression/index.js';
 import { parseKeyTemplate } from './key-template.js';
-import { memoizeWeakly } from './memoize.js';
 import { fold } from './names.js';
 import { stepsOf } from './path.js';
 import type { ColumnSettings, Mapping } from './settings.js';

@@ -1,5 +1,5 @@
 import { BadRecord, SetupError } from '../event/errors.js';
-import type { Row, RowChange } from '../event/row-change.js';
+import { memoizeWeakly } from '../event/memoize.js';
 import type { Schema } from '../event/schema.js';
 import type { Format, WAEvent } from '../event/wa-event.js';
 import { Change, type Context } from './change.js';
@@ -10,8 +10,8 @@ import { Identities } from './identity.js';
 import { type Masker, maskerOf } from './mask/masker.js';
 import { type Tokenise, tokeniser } from './mask/methods.js';
 import { SpellingCheck } from './mask/spelling.js';
-import { memoizeWeakly } from './memoize.js';
 import { fold } from './names.js';
+import type { Row, RowChange } from './row-change.js';
 import { type Pass, RowReader } from './row-reader.js';
 import { type Selector, selectorOf } from './select.js';
 import type { Mapping } from './settings.js';

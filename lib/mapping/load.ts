@@ -28,7 +28,7 @@ function ssmPathOf(location: string): string | undefined {
 }
 
 async function readSsm(path: string) {
-  const { readParameters } = await import('./ssm.js');
+  const { readParameters } = await import('./ssm/client.js');
   return (await readParameters(path)).map(({ name, text }) => ({ text, origin: `ssm:${name}` }));
 }
 

@@ -1,6 +1,6 @@
 import { distance } from 'fastest-levenshtein';
 import { SetupError } from '../event/errors.js';
-import { memoize } from './memoize.js';
+import { memoize } from '../event/memoize.js';
 
 /** A name without its case and underscores, so that `tradeDate` and `TRADE_DATE` agree. */
 export const fold = memoize((name: string) => name.replaceAll('_', '').toLowerCase());

@@ -1,5 +1,5 @@
+import { memoize, memoizeWeakly } from '../event/memoize.js';
 import { qualifiedName, type SourceTable } from '../event/wa-event.js';
-import { memoize, memoizeWeakly } from './memoize.js';
 import type { Mapping } from './settings.js';
 import { fitsGlob } from './wildcard.js';
 

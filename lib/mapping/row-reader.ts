@@ -1,7 +1,6 @@
 import { coercerFor } from '../event/coerce.js';
 import type { Conventions } from '../event/coercer.js';
 import { BadRecord, located } from '../event/errors.js';
-import type { Row } from '../event/row-change.js';
 import type { Schema } from '../event/schema.js';
 import { field, setField, type Value } from '../event/value.js';
 import type { Format } from '../event/wa-event.js';
@@ -9,6 +8,7 @@ import { rootOf } from './column-rules.js';
 import type { Scope } from './expression/scope.js';
 import { maskerOf } from './mask/masker.js';
 import { descend } from './path.js';
+import type { Row } from './row-change.js';
 import type { Mapping } from './settings.js';
 import { type Findings, type Shape, Shapes } from './shapes.js';
 import type { Slot } from './slots.js';

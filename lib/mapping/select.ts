@@ -1,12 +1,12 @@
 import { BadRecord, located } from '../event/errors.js';
 import { toText } from '../event/json.js';
+import { memoizeWeakly } from '../event/memoize.js';
 import { field, type Struct, setField, type Value } from '../event/value.js';
 import type { Operation, SourceTable, WAEvent } from '../event/wa-event.js';
 import { compileFilter, type Expression } from './expression/index.js';
 import { truthOf } from './expression/logic.js';
 import { Scope } from './expression/scope.js';
 import { type KeyTemplate, parseKeyTemplate } from './key-template.js';
-import { memoizeWeakly } from './memoize.js';
 import { matchName } from './names.js';
 import type { Mapping } from './settings.js';
 

@@ -1,9 +1,9 @@
 import { groupBy } from '../event/collections.js';
 import { BadRecord, SetupError } from '../event/errors.js';
+import { memoize } from '../event/memoize.js';
 import type { Column, Schema } from '../event/schema.js';
 import type { Struct } from '../event/value.js';
 import { type ColumnRules, columnRulesOf } from './column-rules.js';
-import { memoize } from './memoize.js';
 import { ambiguity, fold, matchName } from './names.js';
 import { stepsOf } from './path.js';
 import type { Mapping } from './settings.js';

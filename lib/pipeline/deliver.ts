@@ -3,9 +3,9 @@ import { BadRecord, SetupError } from '../event/errors.js';
 import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
 import { takesTable } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
-import type { Problem } from './quarantine/quarantine.js';
+import type { Sink } from '../sinks/sink.js';
+import type { Problem } from './quarantine.js';
 import { writeEvents } from './routing.js';
-import type { Sink } from './sink.js';
 import { emptySummary, type Summary } from './summary.js';
 
 /** Records and the events in them. One decoding serves every sink. */

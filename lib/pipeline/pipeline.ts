@@ -1,10 +1,10 @@
 import type { StreamRecord } from '../decode/record.js';
 import type { Mapping } from '../mapping/settings.js';
+import type { Sink } from '../sinks/sink.js';
 import { type DecodedBatch, deliver } from './deliver.js';
-import { type Held, isWaiting, type Problem, type Quarantine } from './quarantine/quarantine.js';
-import type { WaitingRoom } from './quarantine/waiting-room.js';
-import type { Sink } from './sink.js';
+import { type Held, isWaiting, type Problem, type Quarantine } from './quarantine.js';
 import { addTo, emptySummary, type Summary } from './summary.js';
+import type { WaitingRoom } from './waiting-room.js';
 
 export interface Processed {
   readonly summary: Summary;

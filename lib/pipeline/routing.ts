@@ -1,10 +1,10 @@
 import { groupBy } from '../event/collections.js';
 import { SetupError } from '../event/errors.js';
+import { memoizeWeakly } from '../event/memoize.js';
 import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
-import { memoizeWeakly } from '../mapping/memoize.js';
 import { router } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
-import type { Rejection, Route, Sink, SinkResult } from './sink.js';
+import type { Rejection, Route, Sink, SinkResult } from '../sinks/sink.js';
 
 const identityOf = memoizeWeakly(({ format, schema, name, key, positional }: SourceTable) => ({
   text: JSON.stringify([format.name, schema, name, key, positional]),

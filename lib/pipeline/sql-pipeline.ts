@@ -1,8 +1,8 @@
-import type { Database } from '../sql/database.js';
+import type { Database } from '../sinks/sql/database.js';
+import { type SqlSinkOptions, sqlSink } from '../sinks/sql/sink.js';
 import { Pipeline, type PipelineParts } from './pipeline.js';
-import type { Quarantine } from './quarantine/quarantine.js';
-import { WaitingRoom } from './quarantine/waiting-room.js';
-import { type SqlSinkOptions, sqlSink } from './sql-sink.js';
+import type { Quarantine } from './quarantine.js';
+import { WaitingRoom } from './waiting-room.js';
 
 export function sqlPipeline(
   database: Database,

@@ -3,7 +3,7 @@ import { KPL_MAGIC } from '../decode/kpl.js';
 import type { DynamoRecord, KinesisRecord, StreamRecord } from '../decode/stream-record.js';
 import { toJson } from '../event/json.js';
 import { isStruct, type Value } from '../event/value.js';
-import { type PlainItem, toItem } from '../io/dynamodb/to-item.js';
+import { type PlainItem, toItem } from '../sources/dynamodb/to-item.js';
 
 const EVENT_NAMES = { insert: 'INSERT', update: 'MODIFY', delete: 'REMOVE' } as const;
 const ACCOUNT = 'us-east-1:111122223333';

@@ -1,12 +1,12 @@
 import type { StreamRecord } from '../decode/stream-record.js';
-import { type LocalAws, type LocalAwsOptions, startLocalAws } from '../local/local-aws.js';
-import type { LocalObject } from '../local/s3/s3.js';
 import { loadMappings } from '../mapping/load.js';
-import { withoutDefaults } from '../mapping/parameter.js';
 import type { MappingInput } from '../mapping/settings.js';
+import { withoutDefaults } from '../mapping/ssm/parameter.js';
 import { gatherMappings, validateMapping } from '../mapping/validate.js';
 import { lambdaEvent } from './events.js';
 import { startHandler } from './handler.js';
+import { type LocalAws, type LocalAwsOptions, startLocalAws } from './stand-ins/local-aws.js';
+import type { LocalObject } from './stand-ins/s3/s3.js';
 
 export interface LocalTailraceOptions extends LocalAwsOptions {
   /** A file or folder of mappings, or the mappings themselves. */

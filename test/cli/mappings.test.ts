@@ -3,8 +3,8 @@ import { dirname, join } from 'node:path';
 import { SSM } from '@aws-sdk/client-ssm';
 import { afterAll, expect, it, vi } from 'vitest';
 import { mappingsCommand } from '../../lib/cli/mappings.js';
-import { startLocalAws } from '../../lib/local/local-aws.js';
-import { STACK_OWNED_DESCRIPTION } from '../../lib/mapping/parameter.js';
+import { STACK_OWNED_DESCRIPTION } from '../../lib/mapping/ssm/parameter.js';
+import { startLocalAws } from '../../lib/testing/stand-ins/local-aws.js';
 import { scratchFile } from '../support/files.js';
 
 const aws = await startLocalAws({ database: false });

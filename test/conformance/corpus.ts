@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { parseJson, toJson } from '../../lib/event/json.js';
-import { readTable } from '../../lib/sql/read/table.js';
-import { dataApi } from '../../lib/sql/transports/data-api.js';
+import { readTable } from '../../lib/sinks/sql/read/table.js';
+import { dataApi } from '../../lib/sinks/sql/transports/data-api.js';
 import { hasCorpus, knownFault, loadFixture } from '../support/corpus.js';
 import { expectTable, quarantinedIn, settingsFor, streamFixtures } from '../support/corpus-tables.js';
 import { type Backend, dynamo, openRig, replica } from '../support/rig.js';

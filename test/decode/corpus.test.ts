@@ -9,8 +9,8 @@ import { toText } from '../../lib/event/json.js';
 import { Temporal } from '../../lib/event/temporal.js';
 import { isList, isStruct, Json } from '../../lib/event/value.js';
 import { WAEvent } from '../../lib/event/wa-event.js';
-import { readExportFile } from '../../lib/io/dynamodb/export-file.js';
-import { findExports } from '../../lib/io/dynamodb/export-manifest.js';
+import { readExportFile } from '../../lib/sources/dynamodb/export-file.js';
+import { findExports } from '../../lib/sources/dynamodb/export-manifest.js';
 import { type Fixture, fixtureNames, hasCorpus, knownFault, loadFixture } from '../support/corpus.js';
 
 function comparable(value: any): any {

@@ -1,8 +1,8 @@
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { readParquet } from '../../lib/io/parquet/reader.js';
-import { s3Store } from '../../lib/io/s3-store.js';
-import { startLocalAws } from '../../lib/local/local-aws.js';
-import { lakeSink } from '../../lib/pipeline/lake-sink.js';
+import { readParquet } from '../../lib/files/parquet/reader.js';
+import { s3Store } from '../../lib/files/s3-store.js';
+import { lakeSink } from '../../lib/sinks/lake/sink.js';
+import { startLocalAws } from '../../lib/testing/stand-ins/local-aws.js';
 import { itemChange, mappingsOf, write } from '../support/lake.js';
 
 it('merges what concurrent writers put in S3, unless its time is up', async () => {

@@ -6,7 +6,7 @@ import { Stream } from 'aws-cdk-lib/aws-kinesis';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { describe, expect, it } from 'vitest';
-import { STACK_OWNED_DESCRIPTION } from '../../lib/mapping/parameter.js';
+import { STACK_OWNED_DESCRIPTION } from '../../lib/mapping/ssm/parameter.js';
 import { arns, construct, flatten, inspect } from './synth.js';
 
 const mapping = { name: 'orders', source: 'Orders', sql: { table: 'orders' } };

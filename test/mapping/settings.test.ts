@@ -6,7 +6,7 @@ import { describe, expect, it, onTestFinished } from 'vitest';
 import { SetupError } from '../../lib/event/errors.js';
 import { mappingJsonSchema } from '../../lib/mapping/json-schema.js';
 import { loadMappings, parseMappings } from '../../lib/mapping/load.js';
-import { parameterName, parameterValue } from '../../lib/mapping/parameter.js';
+import { parameterName, parameterValue } from '../../lib/mapping/ssm/parameter.js';
 import { validateMapping } from '../../lib/mapping/validate.js';
 import { mappingOf } from './support.js';
 

@@ -1,10 +1,10 @@
-import { folderStore } from '../../lib/io/folder-store.js';
-import { duckdbViews } from '../../lib/lake/duckdb-views.js';
-import { listTables } from '../../lib/lake/table.js';
+import { folderStore } from '../../lib/files/folder-store.js';
 import { parseMappings } from '../../lib/mapping/load.js';
 import { DecodedBatch } from '../../lib/pipeline/deliver.js';
-import { type LakeSinkOptions, lakeSink } from '../../lib/pipeline/lake-sink.js';
 import { writeEvents } from '../../lib/pipeline/routing.js';
+import { duckdbViews } from '../../lib/sinks/lake/duckdb-views.js';
+import { type LakeSinkOptions, lakeSink } from '../../lib/sinks/lake/sink.js';
+import { listTables } from '../../lib/sinks/lake/table.js';
 import { dynamoRecord, kinesisRecord } from '../../lib/testing/events.js';
 import { duckdb, scratchFolder } from './duckdb.js';
 

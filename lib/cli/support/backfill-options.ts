@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { DEFAULT_READ_CAPACITY } from '../../pipeline/backfill/request.js';
+import { DEFAULT_READ_CAPACITY } from '../../operations/backfill/request.js';
 import { dbOption, jsonOption, mappingsOption, positiveInteger, stackOption } from './options.js';
 
 /** What `backfill` and `verify` both take. */

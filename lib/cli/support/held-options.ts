@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { Temporal } from '../../event/temporal.js';
-import type { HeldFilter } from '../../pipeline/quarantine/held-records.js';
+import type { HeldFilter } from '../../operations/quarantine/objects.js';
 import type { LocationOptions } from './locations.js';
 import { jsonOption, quarantineOption, stackOption } from './options.js';
 

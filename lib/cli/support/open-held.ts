@@ -1,6 +1,6 @@
-import { openStore } from '../../io/open-store.js';
-import { type Stored, storedRecords } from '../../pipeline/quarantine/held-records.js';
-import { Quarantine } from '../../pipeline/quarantine/quarantine.js';
+import { openStore } from '../../files/open-store.js';
+import { type Stored, storedRecords } from '../../operations/quarantine/objects.js';
+import { Quarantine } from '../../pipeline/quarantine.js';
 import { LOCAL, type Locations } from './locations.js';
 
 export function openHeld({ quarantine = LOCAL.quarantine, failures }: Locations): AsyncIterable<Stored> {

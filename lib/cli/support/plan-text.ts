@@ -1,7 +1,7 @@
-import type { Plan } from '../../pipeline/inspect/plan.js';
-import type { Calls } from '../../pipeline/inspect/plan-calls.js';
-import type { ColumnFate } from '../../pipeline/inspect/plan-columns.js';
-import type { TablePlan } from '../../pipeline/inspect/plan-sql.js';
+import type { Calls } from '../../operations/plan/calls.js';
+import type { ColumnFate } from '../../operations/plan/columns.js';
+import type { Plan } from '../../operations/plan/plan.js';
+import type { TablePlan } from '../../operations/plan/sql.js';
 import { count, formatTable } from './output.js';
 
 function section(title: string, body: string | undefined): string[] {

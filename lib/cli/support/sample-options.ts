@@ -1,5 +1,5 @@
 import { Option } from 'commander';
-import type { Sample } from '../../pipeline/inspect/sample.js';
+import type { Sample } from '../../operations/sample.js';
 import { positiveInteger } from './options.js';
 import { count, warn } from './output.js';
 
@@ -15,7 +15,7 @@ export const engineOption = (description: string) =>
   new Option('--engine <name>', description).choices(['postgres', 'mysql']).default('postgres');
 
 export async function sampleOf(inputs: readonly string[], { limit }: { limit?: number }): Promise<Sample> {
-  const sample = await (await import('../../pipeline/inspect/sample.js')).readSample(inputs, limit);
+  const sample = await (await import('../../operations/sample.js')).readSample(inputs, limit);
   if (sample.cutShort.length) {
     warn(
       `warning: only ${count(sample.records)} records were read, and there are more; raise --limit to read them`,

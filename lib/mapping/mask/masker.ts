@@ -1,9 +1,9 @@
 import { BadRecord } from '../../event/errors.js';
 import { toJson } from '../../event/json.js';
+import { memoize, memoizeWeakly } from '../../event/memoize.js';
 import { checkDepth, isList, isStruct, Json, type Struct, setField, type Value } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
 import { columnRulesOf } from '../column-rules.js';
-import { memoize, memoizeWeakly } from '../memoize.js';
 import { fold } from '../names.js';
 import { foldedSteps, isIndex, opened, overlap, startsWith } from '../path.js';
 import type { Mapping } from '../settings.js';

@@ -1,5 +1,5 @@
 import { SetupError } from '../../event/errors.js';
-import type { Cluster } from '../../sql/transports/data-api.js';
+import type { Cluster } from '../../sinks/sql/transports/data-api.js';
 
 export function requiredVariable(name: string): string {
   const value = process.env[name];

@@ -1,7 +1,7 @@
-import { s3Store } from '../../io/s3-store.js';
-import { glueCatalog } from '../../lake/catalog.js';
-import { lakeSink } from '../lake-sink.js';
-import type { Sink } from '../sink.js';
+import { s3Store } from '../../files/s3-store.js';
+import { glueCatalog } from '../../sinks/lake/catalog.js';
+import { lakeSink } from '../../sinks/lake/sink.js';
+import type { Sink } from '../../sinks/sink.js';
 import { requiredVariable } from './environment.js';
 
 /** A function's lake, with a Glue catalog where the stack names one. */

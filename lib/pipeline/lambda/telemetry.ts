@@ -1,7 +1,7 @@
 import { Logger } from '@aws-lambda-powertools/logger';
 import { Metrics } from '@aws-lambda-powertools/metrics';
 import { groupBy } from '../../event/collections.js';
-import type { Problem } from '../quarantine/quarantine.js';
+import type { Problem } from '../quarantine.js';
 import { safeMessage } from '../safe-message.js';
 import type { Summary } from '../summary.js';
 

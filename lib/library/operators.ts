@@ -1,0 +1,114 @@
+import { slices } from '../event/collections.js';
+import { SetupError } from '../event/errors.js';
+import type { Column } from '../event/schema.js';
+import { formatType } from '../event/type-name.js';
+import { isList } from '../event/value.js';
+import { columnIndex } from '../files/infer.js';
+import { type Cells, mapBatches, type RowSet } from '../files/row-set.js';
+import { Row } from './row.js';
+
+const BATCH_ROWS = 1024;
+
+/** Batches start small and double, so that the first rows of a slow source are not held back. */
+export async function* inBatches<T>(items: Iterable<T> | AsyncIterable<T>): AsyncIterable<T[]> {
+  let batch: T[] = [];
+  let size = 1;
+  for await (const item of items) {
+    if (batch.push(item) < size) continue;
+    yield batch;
+    [batch, size] = [[], Math.min(2 * size, BATCH_ROWS)];
+  }
+  if (batch.length > 0) yield batch;
+}
+
+/** Asks `ask` about each row in turn, and keeps the cells that `use` makes of the answer. */
+export function eachRow<T>(
+  { schema, batches }: RowSet,
+  ask: (row: Row) => T | Promise<T>,
+  use: (answer: T, cells: Cells) => Cells | undefined,
+): AsyncIterable<Cells[]> {
+  return mapBatches(batches, async (batch) => {
+    const kept: Cells[] = [];
+    for (const cells of batch) {
+      const answer = ask(new Row(schema, cells));
+      const result = use(answer instanceof Promise ? await answer : answer, cells);
+      if (result) kept.push(result);
+    }
+    return kept;
+  });
+}
+
+/** Rows from `start` up to `end`. Nothing is read past the end. */
+export function slice({ schema, batches }: RowSet, start: number, end: number): RowSet {
+  async function* sliced() {
+    if (end === 0) return;
+    let seen = 0;
+    for await (const batch of batches) {
+      yield batch.slice(Math.max(start - seen, 0), end - seen);
+      seen += batch.length;
+      if (seen >= end) return;
+    }
+  }
+  return { schema, batches: sliced() };
+}
+
+export function project(rows: RowSet, names: readonly string[]): RowSet {
+  const { columns } = rows.schema;
+  const indexes = names.map((name) => columnIndex(columns, name));
+  return {
+    schema: { columns: distinct(indexes.map((index) => columns[index] as Column)) },
+    rowCount: rows.rowCount,
+    batches: mapBatches(rows.batches, (batch) =>
+      batch.map((cells) => indexes.map((at) => cells[at] ?? null)),
+    ),
+  };
+}
+
+export function explode({ schema, batches }: RowSet, name: string): RowSet {
+  const index = columnIndex(schema.columns, name);
+  const { type } = schema.columns[index] as Column;
+  if (type.kind !== 'list') {
+    throw new SetupError(`column "${name}" is ${formatType(type)}; only a list can be exploded`);
+  }
+  async function* exploded() {
+    for await (const batch of batches) {
+      const rows = batch.flatMap((cells) => {
+        const list = cells[index];
+        return isList(list) ? list.map((item) => cells.with(index, item)) : [];
+      });
+      yield* slices(rows, BATCH_ROWS);
+    }
+  }
+  return { schema: { columns: schema.columns.with(index, { name, type: type.of }) }, batches: exploded() };
+}
+
+/** Columns are matched by name. Types must agree, since fitting one side to the other could round it. */
+export function union(first: RowSet, second: RowSet): RowSet {
+  const { columns } = first.schema;
+  for (const { name } of second.schema.columns) columnIndex(columns, name);
+  const aligned = project(
+    second,
+    columns.map(({ name }) => name),
+  );
+  columns.forEach(({ name, type }, index) => {
+    const other = (aligned.schema.columns[index] as Column).type;
+    if (formatType(type) === formatType(other)) return;
+    throw new SetupError(
+      `column "${name}" is ${formatType(type)} in one stream and ${formatType(other)} in the other; declare one type for both`,
+    );
+  });
+  async function* both() {
+    yield* first.batches;
+    yield* aligned.batches;
+  }
+  return { schema: { columns }, batches: both() };
+}
+
+export function distinct(columns: readonly Column[]): readonly Column[] {
+  const names = new Set<string>();
+  for (const { name } of columns) {
+    if (names.has(name)) throw new SetupError(`two columns would be named "${name}"; rename or remove one`);
+    names.add(name);
+  }
+  return columns;
+}

@@ -1,0 +1,36 @@
+import { GetParametersByPathCommand, SSMClient } from '@aws-sdk/client-ssm';
+import { SetupError } from '../../event/errors.js';
+import { parameterPath } from './parameter.js';
+
+export interface Parameter {
+  readonly name: string;
+  readonly text: string;
+}
+
+// Without these, a connection that hangs would use up the invocation instead of counting as an outage.
+const TIMEOUTS = { connectionTimeout: 2000, requestTimeout: 5000, throwOnRequestTimeout: true };
+
+export function ssmClient(): SSMClient {
+  return new SSMClient({ requestHandler: TIMEOUTS });
+}
+
+/** The parameters directly under `path`, in name order. */
+export async function readParameters(path: string, client = ssmClient()): Promise<Parameter[]> {
+  const request = { Path: parameterPath(path), WithDecryption: true };
+  const parameters: Parameter[] = [];
+  let NextToken: string | undefined;
+  try {
+    do {
+      const page = await client.send(new GetParametersByPathCommand({ ...request, NextToken }));
+      for (const { Name = '', Value = '' } of page.Parameters ?? [])
+        parameters.push({ name: Name, text: Value });
+      NextToken = page.NextToken;
+    } while (NextToken);
+  } catch (cause) {
+    throw new SetupError(
+      `cannot read the mappings under ssm:${path} (${cause}); check the region, the credentials and ssm:GetParametersByPath`,
+      { cause },
+    );
+  }
+  return parameters.sort((a, b) => (a.name < b.name ? -1 : 1));
+}

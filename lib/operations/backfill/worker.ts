@@ -1,0 +1,116 @@
+import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
+import { SetupError } from '../../event/errors.js';
+import type { Store } from '../../files/store.js';
+import type { Mapping } from '../../mapping/settings.js';
+import type { Clock } from '../../pipeline/lambda/stream-handler.js';
+import type { Telemetry } from '../../pipeline/lambda/telemetry.js';
+import type { Pipeline } from '../../pipeline/pipeline.js';
+import { readJson } from '../../pipeline/quarantine.js';
+import { safeMessage } from '../../pipeline/safe-message.js';
+import { readHorizon } from '../../sinks/sql/bookkeeping/prune.js';
+import type { Database } from '../../sinks/sql/database.js';
+import {
+  exportSource,
+  filePart,
+  type PlannedFile,
+  planExports,
+} from '../../sources/dynamodb/export-source.js';
+import { ReadCapacity } from '../../sources/dynamodb/read-capacity.js';
+import { type Segment, segmentPart, segmentsOf } from '../../sources/dynamodb/scan-source.js';
+import { describeInFirstEra } from '../../sources/dynamodb/table.js';
+import { checkMapped } from '../../sources/source.js';
+import { type Checkpoints, load } from './load.js';
+import { type BackfillRequest, DEFAULT_CONCURRENCY, DEFAULT_READ_CAPACITY, scannedTable } from './request.js';
+
+/** Time to finish the pages in hand, even if the cluster has to be woken for them. */
+const RESERVE_MS = 180_000;
+
+type Share = { readonly file: PlannedFile } | { readonly segment: Segment; readonly readCapacity: number };
+
+/** The execution history shows this, so the key that a scan has reached stays in the object `progress`. */
+export type Task = Share & { readonly progress: string };
+
+export type WorkerEvent =
+  | { readonly step: 'plan'; readonly request: BackfillRequest; readonly run: string }
+  | { readonly step: 'work'; readonly task: Task };
+
+export interface WorkerParts {
+  readonly pipelines: readonly Pipeline[];
+  readonly database?: Database;
+  readonly mappings: () => Promise<readonly Mapping[]>;
+  /** Holds each run's tasks, and how far each has come. */
+  readonly store: Store;
+  readonly telemetry: Telemetry;
+}
+
+/** The two steps of the stack's state machine. Either can be called again after a failure. */
+export function backfillWorker({ pipelines, database, mappings, store, telemetry }: WorkerParts) {
+  const client = new DynamoDBClient({});
+  const sinks = pipelines.map(({ parts }) => parts.sink.name);
+
+  async function sharesOf(request: BackfillRequest, concurrency: number): Promise<Share[]> {
+    const { source, key, force, readCapacity = DEFAULT_READ_CAPACITY } = request;
+    const name = scannedTable(String(source));
+    if (name !== undefined) {
+      const table = await describeInFirstEra(name, client);
+      checkMapped([table.table], await mappings(), sinks);
+      return segmentsOf(table, { concurrency, readCapacity }).map((segment) => ({
+        segment,
+        readCapacity: readCapacity / concurrency,
+      }));
+    }
+    if (!String(source).startsWith('s3://')) {
+      throw new SetupError('the stack cannot read this source; give dynamodb://Table or s3://bucket/prefix');
+    }
+    const horizon = database && !force ? await readHorizon(database) : undefined;
+    const files = await planExports(source, { mappings: await mappings(), key, horizon });
+    if (files.length > 0) checkMapped(exportSource(files).tables, await mappings(), sinks);
+    return files.map((file) => ({ file }));
+  }
+
+  async function plan(request: BackfillRequest, run: string) {
+    const { concurrency = DEFAULT_CONCURRENCY } = request;
+    const shares = await sharesOf(request, concurrency);
+    const tasks = shares.map(
+      (share, index): Task => ({ ...share, progress: `${run}/progress/${index}.json` }),
+    );
+    const key = `${run}/tasks.json`;
+    await store.put(key, JSON.stringify(tasks));
+    return { key, concurrency };
+  }
+
+  async function work(task: Task, context?: Clock) {
+    const left = context?.getRemainingTimeInMillis?.() ?? Number.POSITIVE_INFINITY;
+    const deadline = Date.now() + left - Math.min(RESERVE_MS, left / 2);
+    const part =
+      'file' in task
+        ? filePart(task.file)
+        : segmentPart(task.segment, new ReadCapacity(task.readCapacity), client);
+    const checkpoints = ((await readJson(store, task.progress)) ?? {}) as Checkpoints;
+    const done = await load(
+      { parts: [part], width: 1 },
+      {
+        pipelines,
+        mappings: await mappings(),
+        concurrency: 1,
+        checkpoints,
+        deadline,
+        async onPage(results) {
+          for (const { summary, problems } of results) telemetry.processed(summary, problems, {});
+          await store.put(task.progress, JSON.stringify(checkpoints));
+        },
+      },
+    );
+    return { done, task };
+  }
+
+  return async (event: WorkerEvent, context?: Clock) => {
+    try {
+      return await (event.step === 'plan' ? plan(event.request, event.run) : work(event.task, context));
+    } catch (error) {
+      // Lambda logs what is thrown, and the state machine gives up at once on a SetupError.
+      const isSetup = error instanceof SetupError || /^AccessDenied/.test((error as Error).name);
+      throw new (isSetup ? SetupError : Error)(safeMessage(error));
+    }
+  };
+}

@@ -1,0 +1,58 @@
+import { BadRecord } from '../../event/errors.js';
+import type { Column } from '../../event/schema.js';
+import { columnRulesOf } from '../../mapping/column-rules.js';
+import type { Projection } from '../../mapping/compile.js';
+import { maskerOf } from '../../mapping/mask/masker.js';
+import { fold } from '../../mapping/names.js';
+import { selectorOf } from '../../mapping/select.js';
+import type { Route } from '../../sinks/sink.js';
+
+/** What becomes of one source column. */
+export interface ColumnFate {
+  readonly source: string;
+  readonly targets: readonly string[];
+  /** `left out` is the mapping's choice; `unmatched` is a column that the target lacks. */
+  readonly fate: 'written' | 'masked' | 'left out' | 'unmatched';
+  /** The masks on it or inside it, as `path: method`. */
+  readonly masks?: readonly string[];
+}
+
+/** Covers the columns of the events that the mapping takes. */
+export function planColumns(
+  { mapping, events }: Route,
+  projection: Projection,
+  columns: readonly Column[],
+): ColumnFate[] {
+  const rules = columnRulesOf(mapping);
+  const sources = new Set<string>();
+  for (const event of events) {
+    const taken = unlessBad(() => selectorOf(mapping).select(event));
+    if (!taken || (taken.op === 'delete' && mapping.where)) continue;
+    for (const name in taken.event.image) sources.add(name);
+  }
+  // A key template's fields are shown under the key that they come from.
+  const isOwnOrigin = (source: string) =>
+    rules.originsOf(source).some((origin) => fold(origin) === fold(source));
+  return [...sources].filter(isOwnOrigin).map((source) => {
+    const targets = projection.targetsOf(source).map((index) => columns[index]?.name ?? '');
+    const masks = maskerOf(mapping)
+      .touching(source)
+      .filter(({ isExclusion }) => !isExclusion)
+      .map(({ path, mask }) => `${path}: ${mask.method}`);
+    if (masks.length) return { source, targets, fate: 'masked', masks };
+    if (targets.length) return { source, targets, fate: 'written' };
+    const isWanted =
+      mapping.otherColumns === 'match' && !rules.isExcluded(source) && !rules.isConsumed(source);
+    return { source, targets, fate: isWanted ? 'unmatched' : 'left out' };
+  });
+}
+
+/** A bad record is reported by the sink that refuses it. */
+function unlessBad<T>(work: () => T): T | undefined {
+  try {
+    return work();
+  } catch (error) {
+    if (error instanceof BadRecord) return undefined;
+    throw error;
+  }
+}

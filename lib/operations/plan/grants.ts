@@ -1,0 +1,41 @@
+import { groupBy } from '../../event/collections.js';
+import type { Session } from '../../sinks/sql/database.js';
+import { describe } from '../../sinks/sql/describe.js';
+import { dialectOf } from '../../sinks/sql/dialects.js';
+import { inspectorOf, type Need, type Use } from '../../sinks/sql/inspect/inspector.js';
+import { READ_AND_WRITE } from '../../sinks/sql/inspect/privileges.js';
+import { sqlSettings, tableNameOf } from '../../sinks/sql/target/own-columns.js';
+import type { Draft } from './draft.js';
+
+/** What the database user must hold to write these tables and the bookkeeping, once for each object. */
+export async function needsOf(
+  session: Session,
+  drafts: readonly Pick<Draft, 'route' | 'name' | 'found'>[],
+): Promise<Need[]> {
+  const inspector = inspectorOf(session);
+  const needs: Need[] = [];
+  for (const draft of drafts) {
+    for (const use of await usesOf(session, draft)) needs.push(...(await inspector.needsOf(session, use)));
+  }
+  const exists = (await session.query(dialectOf(session).findBookkeeping)).length > 0;
+  needs.push(...(await inspector.bookkeepingNeeds(session, exists)));
+  return Array.from(groupBy(needs, ({ kind, on }) => JSON.stringify([kind, on])).values(), (same) => ({
+    ...(same[0] as Need),
+    privileges: [...new Set(same.flatMap(({ privileges }) => privileges))],
+  }));
+}
+
+async function usesOf(
+  session: Session,
+  { route, name, found }: Pick<Draft, 'route' | 'name' | 'found'>,
+): Promise<Use[]> {
+  const { mode, create, softDelete, historyView } = sqlSettings(route.mapping);
+  const privileges =
+    mode === 'log'
+      ? ['INSERT', ...(historyView ? ['SELECT'] : [])]
+      : READ_AND_WRITE.filter((privilege) => !softDelete || privilege !== 'DELETE');
+  const table: Use = { name, found, privileges, creates: create ? 'table' : undefined };
+  if (historyView === undefined) return [table];
+  const view = tableNameOf(historyView, route.table);
+  return [table, { name: view, found: await describe(session, view), privileges: [], creates: 'view' }];
+}

@@ -1,0 +1,102 @@
+import type { StreamRecord } from '../decode/record.js';
+import { groupBy, sum } from '../event/collections.js';
+import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
+import { DecodedBatch } from '../pipeline/deliver.js';
+import { readRecords } from '../sources/event-file.js';
+
+/** A sample is held in memory, and a scan is paid for. */
+const DEFAULT_LIMITS = { file: 100_000, table: 1000 };
+const SCAN_SEGMENTS = 4;
+
+export interface Sample {
+  readonly records: number;
+  readonly events: readonly WAEvent[];
+  /** Why each record that could not be decoded was not, and where the first like it is. */
+  readonly undecodable: readonly string[];
+  readonly markers: number;
+  /** The tables whose own DynamoDB streams the records came from. */
+  readonly streamedTables: readonly SourceTable[];
+  /** The inputs that hold more than was read. */
+  readonly cutShort: readonly string[];
+}
+
+export function dynamoTableOf(input: string): string | undefined {
+  return /^dynamodb:\/\/(.*)$/.exec(input)?.[1];
+}
+
+/** Reads up to `limit` records from the event files, and as many items from each `dynamodb://Table`. */
+export async function readSample(inputs: readonly string[], limit?: number): Promise<Sample> {
+  const files = inputs.filter((input) => dynamoTableOf(input) === undefined);
+  const samples: Partial<Sample>[] = [await readFiles(files, limit ?? DEFAULT_LIMITS.file)];
+  for (const table of inputs.flatMap((input) => dynamoTableOf(input) ?? [])) {
+    samples.push(await scan(table, limit ?? DEFAULT_LIMITS.table));
+  }
+  return joinSamples(samples);
+}
+
+export function joinSamples(samples: readonly Partial<Sample>[]): Sample {
+  return {
+    records: sum(samples, ({ records = 0 }) => records),
+    markers: sum(samples, ({ markers = 0 }) => markers),
+    events: samples.flatMap(({ events = [] }) => events),
+    undecodable: samples.flatMap(({ undecodable = [] }) => undecodable),
+    streamedTables: samples.flatMap(({ streamedTables = [] }) => streamedTables),
+    cutShort: samples.flatMap(({ cutShort = [] }) => cutShort),
+  };
+}
+
+async function readFiles(files: readonly string[], limit: number): Promise<Sample> {
+  const records: StreamRecord[] = [];
+  let hasMore = false;
+  for await (const record of readRecords(files)) {
+    hasMore = records.length === limit;
+    if (hasMore) break;
+    records.push(record);
+  }
+  const { events, undecodable, markers, streamedTables } = new DecodedBatch(records);
+  return {
+    records: records.length,
+    events,
+    undecodable: [...groupBy(undecodable, ({ reason }) => reason)].flatMap(([reason, same]) => {
+      const place = (same[0]?.record as { eventID?: string } | null)?.eventID;
+      return same.map(() => (place ? `first at ${place}: ${reason}` : reason));
+    }),
+    markers,
+    streamedTables: [...streamedTables],
+    cutShort: hasMore ? files : [],
+  };
+}
+
+/** Takes from each segment in turn, since one large partition could fill a whole sample. */
+async function scan(name: string, limit: number): Promise<Partial<Sample>> {
+  const [{ describeTable }, { scanSegment }] = await Promise.all([
+    import('../sources/dynamodb/table.js'),
+    import('../sources/dynamodb/scan.js'),
+  ]);
+  const source = await describeTable(name);
+  const options = {
+    startedAt: Date.now(),
+    totalSegments: SCAN_SEGMENTS,
+    pageSize: Math.ceil(limit / SCAN_SEGMENTS),
+  };
+  const open = Array.from({ length: SCAN_SEGMENTS }, (_, segment) =>
+    scanSegment(source, { ...options, segment })[Symbol.asyncIterator](),
+  );
+  const events: WAEvent[] = [];
+  for (let pages = open[0]; pages && events.length <= limit; pages = open[0]) {
+    open.shift();
+    const { value: page } = await pages.next();
+    events.push(...page.events);
+    if (page.cursor) open.push(pages);
+  }
+  const cutShort = events.splice(limit).length ? [`dynamodb://${name}`] : [];
+  return { records: events.length, events, cutShort };
+}
+
+/** The sample's events, for each source table. */
+export function byTable(events: readonly WAEvent[]): { table: SourceTable; events: WAEvent[] }[] {
+  return Array.from(groupBy(events, ({ table }) => qualifiedName(table)).values(), (own) => ({
+    table: (own[0] as WAEvent).table,
+    events: own,
+  }));
+}

@@ -1,0 +1,121 @@
+import { groupBy } from '../../event/collections.js';
+import { field, Json, type Value } from '../../event/value.js';
+import type { Row } from '../../mapping/row-change.js';
+import { persist } from '../../sinks/sql/failure.js';
+import { readRows } from '../../sinks/sql/read/rows.js';
+import type { TargetColumn } from '../../sinks/sql/table.js';
+import type { Binding } from '../../sinks/sql/target/binding.js';
+import { type Cells, DEFAULT } from '../../sinks/sql/write/edit.js';
+import { asStored, countChildren } from './queries.js';
+import type { Expected, Replica } from './replica.js';
+import { type Difference, rowsIn } from './report.js';
+import { haveOneMeaning, holds } from './same-value.js';
+
+export interface Finding extends Expected, Difference {
+  /** The table has no row under the key, not even one that is marked as deleted. */
+  readonly isAbsent: boolean;
+}
+
+/** One row that the table should have. */
+interface Wanted {
+  readonly of: Expected;
+  readonly row: Row;
+  readonly cells: Cells;
+}
+
+interface Mismatch {
+  readonly wanted: Wanted;
+  readonly index: number;
+  readonly stored: Value;
+}
+
+/** An expression about the change itself, which a row read from its table cannot answer. */
+const ABOUT_THE_CHANGE = /\bBEFORE\s*\(|\bMETA\s*\((?![^)]*TableName)/i;
+const PLAIN_TEXT = /^(?:text|TEXT|character varying|bpchar|SET)$/;
+
+/** Compares by value, on the columns that the mapping feeds. */
+export async function compare(replica: Replica, expected: readonly Expected[]): Promise<Finding[]> {
+  const { binding, layout, database } = replica;
+  const wanted = expected.flatMap((of): Wanted[] => {
+    const { rows, cells } = of.unit.edit;
+    if (!rows) return [{ of, row: of.change.row, cells }];
+    return rows.map((child, place) => ({ of, row: of.change.children?.[place] ?? [], cells: child }));
+  });
+  const compared = comparedColumns(binding).filter((index) =>
+    wanted.some(({ cells }) => isFed(cells[index])),
+  );
+  const read = [...compared, ...replica.marks];
+  // Without bookkeeping no row has been given an index.
+  const isFindable = replica.hasLedger || replica.keyedRowIndex === undefined;
+  const keys = wanted.map(({ cells }) => cells);
+  const stored = isFindable ? await persist(() => readRows(database, layout, keys, read)) : [];
+  const parents = expected.map(({ unit }) => unit.edit.cells);
+  const counts =
+    layout.childKey && isFindable ? await persist(() => countChildren(database, layout, parents)) : [];
+
+  const missing: Wanted[] = [];
+  const present = new Map<Expected, number>();
+  const mismatches: Mismatch[] = [];
+  for (const [place, each] of wanted.entries()) {
+    const values = stored[place];
+    const row: Row = [];
+    for (const [at, index] of read.entries()) row[index] = values?.[at];
+    if (values) present.set(each.of, (present.get(each.of) ?? 0) + 1);
+    if (!values || replica.isMarkedDeleted(row)) missing.push(each);
+    else {
+      for (const index of compared) {
+        const value = row[index] ?? null;
+        if (!agrees(binding, each, index, value)) mismatches.push({ wanted: each, index, stored: value });
+      }
+    }
+  }
+
+  const missingOf = groupBy(missing, ({ of }) => of);
+  const mismatchesOf = groupBy(await confirmed(replica, mismatches), ({ wanted }) => wanted.of);
+  return expected.flatMap((each, place): Finding[] => {
+    const [own = [], found = 0] = [mismatchesOf.get(each), present.get(each)];
+    const difference = {
+      missing: missingOf.get(each)?.length ?? 0,
+      extra: Math.max((counts[place] ?? 0) - found, 0),
+      different: own.length && new Set(own.map(({ wanted }) => wanted)).size,
+      columns: own.map(({ index }) => binding.columns[index]?.name as string),
+    };
+    return rowsIn(difference) > 0 ? [{ ...each, ...difference, isAbsent: found === 0 }] : [];
+  });
+}
+
+export function comparedColumns({ columns, mappedCount, mapping }: Binding): number[] {
+  return columns
+    .slice(0, mappedCount)
+    .flatMap(({ name }, index) => (ABOUT_THE_CHANGE.test(mapping.columns?.[name]?.expr ?? '') ? [] : index));
+}
+
+const isFed = (cell: Cells[number]) => cell !== undefined && cell !== DEFAULT;
+
+function agrees(binding: Binding, { of, row, cells }: Wanted, index: number, stored: Value): boolean {
+  if (!isFed(cells[index]) || stored === cells[index]) return true;
+  const value = row[index] ?? null;
+  if (holds(binding.columns[index] as TargetColumn, stored, value)) return true;
+  if (typeof stored !== 'string' || typeof value !== 'string') return false;
+  // A map or a number that is kept as text may be spelt another way by another reader of the source.
+  const sources = binding.projection.sourcesOf(index).map((name) => field(of.change.event.image, name));
+  const wasNotText = sources.every((source) => typeof source !== 'string');
+  return wasNotText && haveOneMeaning(new Json(stored), new Json(value));
+}
+
+/** Less those where the database has only respelt the value. */
+async function confirmed({ binding, database }: Replica, mismatches: Mismatch[]): Promise<Mismatch[]> {
+  const cleared = new Set<Mismatch>();
+  const spelt = mismatches.filter(({ wanted, index, stored }) => stored !== null && wanted.cells[index]);
+  for (const [index, own] of groupBy(spelt, (each) => each.index)) {
+    const column = binding.columns[index] as TargetColumn;
+    const { kind } = column.type.kind === 'list' ? column.type.of : column.type;
+    if (kind !== 'string' || PLAIN_TEXT.test(column.sqlType)) continue;
+    const cells = own.map(({ wanted }) => wanted.cells[index] as string);
+    const values = await persist(() => asStored(database, column, cells));
+    for (const [place, each] of own.entries()) {
+      if (holds(column, each.stored, values[place] ?? null)) cleared.add(each);
+    }
+  }
+  return mismatches.filter((each) => !cleared.has(each));
+}

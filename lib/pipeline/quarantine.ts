@@ -1,0 +1,90 @@
+import { randomUUID } from 'node:crypto';
+import type { StreamRecord } from '../decode/record.js';
+import { digest } from '../event/digest.js';
+import { Outage, SetupError } from '../event/errors.js';
+import type { Store } from '../files/store.js';
+import type { Sink } from '../sinks/sink.js';
+
+const FORMAT_VERSION = 1;
+export const BAD = 'bad/';
+export const WAITING = 'waiting/';
+
+export interface Problem {
+  /** The source table, if the record could be read that far. */
+  readonly table?: string;
+  readonly mapping?: string;
+  readonly reason: string;
+  readonly waiting?: boolean;
+}
+
+export interface Held {
+  /** As it was delivered: not masked. */
+  readonly record: StreamRecord;
+  /** When it was first set aside, in ISO 8601. */
+  readonly since: string;
+  readonly problems: readonly Problem[];
+}
+
+/** One object in quarantine. */
+export interface Parcel {
+  readonly key: string;
+  readonly sink: Sink['name'];
+  readonly entries: readonly Held[];
+}
+
+export function isWaiting({ problems }: Held): boolean {
+  return problems.some((problem) => problem.waiting);
+}
+
+export function idOf({ record }: Pick<Held, 'record'>): string {
+  return digest(JSON.stringify(record));
+}
+
+/** Records that could not be written, with their reasons, in a folder or a bucket. */
+export class Quarantine {
+  constructor(readonly store: Store) {}
+
+  /** Gives the key. The same records get the same key, so a batch delivered again adds nothing. */
+  async keepBad(sink: Sink['name'], entries: readonly Held[]): Promise<string> {
+    const name = Buffer.from(digest(entries.map(idOf).join()), 'base64url').toString('hex');
+    return this.write({ key: `${BAD}${sink}/${name}.json`, sink, entries });
+  }
+
+  /** Gives the key. It is never used again, so no handler can delete what another has just rewritten. */
+  async keepWaiting(sink: Sink['name'], entries: readonly Held[]): Promise<string> {
+    return this.write({ key: `${WAITING}${sink}/${randomUUID()}.json`, sink, entries });
+  }
+
+  async write({ key, sink, entries }: Parcel): Promise<string> {
+    await this.store
+      .put(key, JSON.stringify({ version: FORMAT_VERSION, sink, entries }))
+      .catch((error: Error) => {
+        throw new Outage(
+          `cannot write to the quarantine at ${this.store.location} (${error.name}); check that it exists and may be written`,
+        );
+      });
+    return key;
+  }
+
+  async read(key: string): Promise<Parcel | undefined> {
+    const stored = await readJson(this.store, key);
+    if (stored === undefined) return undefined;
+    const { version, sink, entries } = stored as Parcel & { version: unknown };
+    if (version !== FORMAT_VERSION) {
+      throw new SetupError(
+        `${this.store.location}/${key} is not in quarantine format ${FORMAT_VERSION}; upgrade Tailrace, or move it away`,
+      );
+    }
+    return { key, sink, entries };
+  }
+}
+
+export async function readJson(store: Store, key: string): Promise<object | undefined> {
+  const bytes = await store.get(key);
+  try {
+    return bytes && Object(JSON.parse(new TextDecoder().decode(bytes)));
+  } catch {
+    // The parser's own message would quote the records.
+    throw new SetupError(`${store.location}/${key} is not JSON; move it away`);
+  }
+}

@@ -1,0 +1,120 @@
+import { groupBy, slices } from '../event/collections.js';
+import type { Mapping } from '../mapping/settings.js';
+import type { Sink } from '../sinks/sink.js';
+import { WaitingList } from '../sinks/sql/bookkeeping/waiting.js';
+import type { Database } from '../sinks/sql/database.js';
+import { persist } from '../sinks/sql/failure.js';
+import { nowSeconds } from '../sinks/sql/fragments.js';
+import { DecodedBatch, deliver } from './deliver.js';
+import { type Held, idOf, isWaiting, type Parcel, type Quarantine, WAITING } from './quarantine.js';
+import { addTo, emptySummary, type Summary } from './summary.js';
+
+const OBJECTS_AT_ONCE = 200;
+const RECORDS_AT_ONCE = 10_000;
+/** For this long a record is tried after every batch. Then the pauses grow with its age. */
+const EAGER_SECONDS = 60;
+const LONGEST_PAUSE_SECONDS = 900;
+const GIVE_UP_SECONDS = 24 * 3600;
+
+/** Records that may only be early, such as a child before its parent. They are tried until they land. */
+export class WaitingRoom {
+  readonly #list: WaitingList;
+
+  constructor(
+    readonly quarantine: Quarantine,
+    readonly sink: Sink,
+    database: Database,
+  ) {
+    this.#list = new WaitingList(database);
+  }
+
+  async admit(entries: readonly Held[]): Promise<void> {
+    const key = await this.quarantine.keepWaiting(this.sink.name, entries);
+    await persist(() => this.#list.add(key, nextTry(entries)));
+  }
+
+  async retryDue(mappings: readonly Mapping[], deadline?: number): Promise<Summary> {
+    return this.#retry(await persist(() => this.#list.first(OBJECTS_AT_ONCE)), mappings, deadline);
+  }
+
+  /** Looks in the store, so that a paused cluster is woken only if something waits. */
+  async retryAll(mappings: readonly Mapping[], deadline = Number.POSITIVE_INFINITY): Promise<Summary> {
+    const keys: string[] = [];
+    for await (const { key } of this.quarantine.store.list(`${WAITING}${this.sink.name}/`)) keys.push(key);
+    const total = emptySummary();
+    for (const some of slices(keys, OBJECTS_AT_ONCE)) {
+      if (Date.now() < deadline) addTo(total, await this.#retry(some, mappings, deadline));
+    }
+    return total;
+  }
+
+  async #retry(keys: readonly string[], mappings: readonly Mapping[], deadline?: number): Promise<Summary> {
+    const parcels: Parcel[] = [];
+    const gone: string[] = [];
+    const records = new Map<string, Held['record']>();
+    for (const key of keys) {
+      if (records.size >= RECORDS_AT_ONCE) break;
+      const parcel = await this.quarantine.read(key);
+      if (parcel) parcels.push(parcel);
+      else gone.push(key);
+      for (const entry of parcel?.entries ?? []) records.set(idOf(entry), entry.record);
+    }
+    const { summary, problems, unfinished } = await deliver(
+      new DecodedBatch([...records.values()]),
+      mappings,
+      this.sink,
+      deadline,
+    );
+    const untouched: Parcel[] = [];
+    const placed = new Set<string>();
+    let quarantined = 0;
+    for (const parcel of parcels) {
+      const left = parcel.entries.flatMap((entry) => {
+        const id = idOf(entry);
+        const record = records.get(id) as Held['record'];
+        const still = unfinished.has(record) ? entry.problems : problems.get(record);
+        // A record that was delivered twice need only be kept once.
+        if (!still || placed.has(id)) return [];
+        placed.add(id);
+        return [expire({ ...entry, problems: still })];
+      });
+      const [waiting, bad] = [left.filter(isWaiting), left.filter((entry) => !isWaiting(entry))];
+      if (waiting.length === parcel.entries.length) {
+        untouched.push(parcel);
+        continue;
+      }
+      if (bad.length) await this.quarantine.keepBad(this.sink.name, bad);
+      if (waiting.length) await this.admit(waiting);
+      quarantined += bad.length;
+      await this.quarantine.store.delete(parcel.key);
+      gone.push(parcel.key);
+    }
+    await persist(() => this.#list.remove(gone));
+    for (const [dueAt, same] of groupBy(untouched, (parcel) => nextTry(parcel.entries))) {
+      await persist(() =>
+        this.#list.postpone(
+          same.map((parcel) => parcel.key),
+          dueAt,
+        ),
+      );
+    }
+    return { ...emptySummary(), applied: summary.applied, quarantined, waiting: summary.waiting };
+  }
+}
+
+const ageOf = ({ since }: Held) => (Date.now() - Date.parse(since)) / 1000;
+
+function nextTry(entries: readonly Held[]): number {
+  const age = entries.reduce((youngest, entry) => Math.min(youngest, ageOf(entry)), GIVE_UP_SECONDS);
+  return nowSeconds() + (age < EAGER_SECONDS ? 0 : Math.min(Math.ceil(age / 10), LONGEST_PAUSE_SECONDS));
+}
+
+function expire(entry: Held): Held {
+  if (ageOf(entry) < GIVE_UP_SECONDS) return entry;
+  return {
+    ...entry,
+    problems: entry.problems.map(({ waiting, ...problem }) =>
+      waiting ? { ...problem, reason: `${problem.reason}; it waited a day` } : problem,
+    ),
+  };
+}

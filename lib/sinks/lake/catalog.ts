@@ -1,0 +1,88 @@
+import type { GlueClient, Table, TableInput } from '@aws-sdk/client-glue';
+import pRetry from 'p-retry';
+import { SetupError } from '../../event/errors.js';
+import { athenaCanRead, catalogInputs, locationOf, OWNER, REVISION } from './catalog-inputs.js';
+import { relationNames, tableNames } from './names.js';
+import type { LakeTable } from './table.js';
+
+export interface Catalog {
+  /** Brings the prefix's table and views up to this revision, never down. Returns notices for the user. */
+  publish(table: LakeTable, lake: string): Promise<string[]>;
+}
+
+const RACES = ['AlreadyExistsException', 'ConcurrentModificationException', 'VersionMismatchException'];
+const SETUP_FAULTS = ['AccessDeniedException', 'EntityNotFoundException'];
+
+/** Keeps a table and two views for each prefix in a Glue database, and leaves all other tables alone. */
+export function glueCatalog(database: string, givenClient?: GlueClient): Catalog {
+  let client = givenClient;
+
+  async function connect() {
+    const sdk = await import('@aws-sdk/client-glue');
+    client ??= new sdk.GlueClient({});
+    return { sdk, client };
+  }
+
+  async function find(Name: string): Promise<Table | undefined> {
+    const { sdk, client } = await connect();
+    try {
+      return (await client.send(new sdk.GetTableCommand({ DatabaseName: database, Name }))).Table;
+    } catch (error) {
+      if ((error as Error).name === 'EntityNotFoundException') return undefined;
+      throw error;
+    }
+  }
+
+  async function write(TableInput: TableInput, existing: Table | undefined): Promise<void> {
+    const { sdk, client } = await connect();
+    const request = { DatabaseName: database, TableInput };
+    if (!existing) await client.send(new sdk.CreateTableCommand(request));
+    else if (revisionOf(existing) < revisionOf(TableInput)) {
+      await client.send(
+        new sdk.UpdateTableCommand({ ...request, VersionId: existing.VersionId, SkipArchive: true }),
+      );
+    }
+  }
+
+  async function publish(table: LakeTable, lake: string): Promise<string[]> {
+    const names = tableNames(table.prefix);
+    for (const name of names) {
+      const found = await Promise.all(relationNames(name).map(find));
+      if (found.some((each) => each && each.Parameters?.[OWNER] !== locationOf(lake, table))) continue;
+      for (const input of catalogInputs(table, { database, name, lake })) {
+        await write(
+          input,
+          found.find((each) => each?.Name === input.Name),
+        );
+      }
+      const notices = table.columns
+        .filter((column) => !athenaCanRead(column))
+        .map(
+          ({ field }) =>
+            `Athena cannot name the fields of "${field}", so ${name} leaves it out; map it as json`,
+        );
+      if (name !== names[0])
+        notices.push(`the Glue name ${names[0]} is taken, so "${table.prefix}" is ${name}`);
+      return notices;
+    }
+    throw new SetupError(`the Glue names ${names.join(' and ')} are both taken; change parquet.prefix`);
+  }
+
+  return {
+    publish: (table, lake) =>
+      pRetry(() => publish(table, lake), {
+        retries: 8,
+        minTimeout: 20,
+        randomize: true,
+        shouldRetry: ({ error }) => RACES.includes(error.name),
+      }).catch((cause: Error) => {
+        if (!SETUP_FAULTS.includes(cause.name)) throw cause;
+        throw new SetupError(
+          `cannot write to the Glue database "${database}" (${cause.name}); check that it exists and that glue:GetTable, CreateTable and UpdateTable are allowed`,
+          { cause },
+        );
+      }),
+  };
+}
+
+const revisionOf = ({ Parameters }: Table | TableInput) => Number(Parameters?.[REVISION] ?? 0);

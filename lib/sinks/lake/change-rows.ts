@@ -1,0 +1,143 @@
+import { Decimal } from '../../event/decimal.js';
+import { keyText } from '../../event/digest.js';
+import { SECONDS_PER_DAY, Temporal } from '../../event/temporal.js';
+import type { Operation } from '../../event/wa-event.js';
+import type { Row, RowChange } from '../../mapping/row-change.js';
+import { fileType, type Role } from './columns.js';
+import type { Feature, LakeTable } from './table.js';
+
+/** One partition's share of a batch. */
+export interface DayRows {
+  readonly rows: Row[];
+  readonly eventIds: string[];
+}
+
+interface Part {
+  readonly op: Operation;
+  /** Tells the rows of one change apart, after its id. */
+  readonly suffix?: string;
+  readonly role?: Role;
+  readonly unchanged?: readonly number[];
+  readonly known?: number;
+}
+
+/** Gathers one source's changes as the rows of lake files, by the day on which they were made. */
+export class ChangeRows {
+  readonly features = new Set<Feature>();
+  readonly #days = new Map<number, DayRows>();
+  readonly #ids = new Set<string>();
+  readonly #key: readonly number[];
+  readonly #elementKey: readonly number[];
+  /** Numbers that are stored as text, where `2.20` and `2.2` must be one key. */
+  readonly #textKey: readonly number[];
+
+  /** `updatesArePartial`: an update leaves alone every column that it does not name. */
+  constructor(
+    readonly table: LakeTable,
+    readonly source: string,
+    readonly options: { readonly explodes: boolean; readonly updatesArePartial: boolean },
+  ) {
+    const indexes = (names: readonly string[] = []) =>
+      names.map((name) => table.columns.findIndex((column) => column.name === name));
+    this.#key = indexes(table.key);
+    this.#elementKey = indexes(table.elementKey);
+    this.#textKey = this.#key.filter((index) => {
+      const type = table.columns[index]?.type;
+      return type?.kind === 'decimal' && fileType(type).kind === 'string';
+    });
+    if (options.explodes) this.features.add('elements');
+  }
+
+  get days(): Map<string, DayRows> {
+    return new Map(
+      [...this.#days].map(([day, rows]) => [String(new Temporal('date', day * SECONDS_PER_DAY)), rows]),
+    );
+  }
+
+  /** `oldKey` is an update's, in the order of the table's key. False when the change is already here. */
+  add(change: RowChange, oldKey?: Row): boolean {
+    if (this.#ids.size === this.#ids.add(change.id()).size) return false;
+    const { op, row, children, childrenBefore } = change;
+    if (op === 'truncate') {
+      this.features.add('truncates');
+      this.#push(change, this.#blank(), { op });
+    } else if (op === 'delete') this.#delete(change, children?.length ? children : [row]);
+    else {
+      const keepsList = this.options.explodes && !children;
+      const isOpen = keepsList || (op === 'update' && this.options.updatesArePartial);
+      const known = isOpen ? this.table.columns.length : undefined;
+      const unchanged = keepsList ? [...row.keys()] : (change.unchanged ?? (isOpen ? [] : undefined));
+      const hasMoved =
+        oldKey !== undefined && keyText(oldKey.slice(0, this.#key.length)) !== textOf(row, this.#key);
+      if (hasMoved) this.#vacate(change, oldKey, unchanged !== undefined);
+      if (!children) this.#push(change, row, { op, unchanged, known });
+      else
+        this.#replaceElements(change, children, hasMoved ? [] : (childrenBefore ?? []), {
+          op,
+          unchanged,
+          known,
+        });
+    }
+    return true;
+  }
+
+  #delete(change: RowChange, rows: readonly Row[], suffix = ''): void {
+    for (const [index, row] of rows.entries()) {
+      this.#push(change, row, {
+        op: 'delete',
+        suffix: this.options.explodes ? `${suffix}.${index}` : suffix,
+      });
+    }
+  }
+
+  #vacate(change: RowChange, oldKey: Row, carries: boolean): void {
+    const underOldKey = (row: Row) => {
+      const old = [...row];
+      for (const [place, index] of this.#key.entries()) old[index] = oldKey[place];
+      return old;
+    };
+    const { before = this.#blank(), childrenBefore } = change;
+    if (carries) {
+      this.features.add('moves');
+      this.#push(change, underOldKey(before), { op: 'delete', suffix: '.old', role: 'moved', known: 0 });
+    } else
+      this.#delete(change, (childrenBefore?.length ? childrenBefore : [before]).map(underOldKey), '.old');
+  }
+
+  #replaceElements(change: RowChange, children: readonly Row[], before: readonly Row[], part: Part): void {
+    const kept = new Set(children.map((child) => textOf(child, this.#elementKey)));
+    for (const [index, old] of this.#elementKey.length > 0 ? before.entries() : []) {
+      if (kept.has(textOf(old, this.#elementKey))) continue;
+      this.#push(change, old, { op: 'delete', suffix: `.old.${index}`, role: 'removed', known: 0 });
+    }
+    for (const [index, child] of children.entries()) {
+      this.#push(change, child, { ...part, suffix: `.${index}`, role: 'element' });
+    }
+    if (children.length === 0) this.#push(change, change.row, { ...part, op: 'delete', role: 'emptied' });
+  }
+
+  #push(change: RowChange, cells: Row, { op, suffix = '', role, unchanged, known }: Part): void {
+    const { time } = change.event;
+    const id = change.id() + suffix;
+    const names = unchanged?.flatMap(
+      (index) => (cells[index] === undefined && this.table.columns[index]?.field) || [],
+    );
+    if (names) this.features.add('partial');
+    const row = [...cells, op, id, change.position, time, this.source, names, known, role];
+    for (const index of this.#textKey) {
+      const number = row[index];
+      if (number instanceof Decimal) row[index] = number.canonical();
+    }
+    const day = Math.floor((time?.seconds ?? Date.now() / 1000) / SECONDS_PER_DAY);
+    const partition = this.#days.get(day) ?? { rows: [], eventIds: [] };
+    if (partition.rows.length === 0) this.#days.set(day, partition);
+    partition.rows.push(row);
+    partition.eventIds.push(id);
+  }
+
+  #blank(): Row {
+    return this.table.columns.map(() => undefined);
+  }
+}
+
+const textOf = (row: Row, indexes: readonly number[]) => keyText(indexes.map((index) => row[index]));

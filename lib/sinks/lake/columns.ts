@@ -1,0 +1,91 @@
+import type { Column, Schema, Type } from '../../event/schema.js';
+import { MAX_DECIMAL_PRECISION } from '../../files/parquet/encode.js';
+import { fingerprint } from './layout.js';
+
+export interface LakeColumn extends Column {
+  /** Its name in files and views: `name`, unless a query engine could not tell that from another. */
+  readonly field: string;
+}
+
+/**
+ * What a row stands for, where `_op` does not say it all.
+ * - `moved`: the delete of an old key whose unchanged values pass to the new one.
+ * - `element`: a row of an exploded list. A change's elements replace the parent's earlier ones.
+ * - `removed`: the delete of an element that the new list lacks.
+ * - `emptied`: a delete that stands for a list with no elements, and holds the parent's values.
+ */
+export type Role = 'moved' | 'element' | 'removed' | 'emptied';
+
+const STRING: Type = { kind: 'string' };
+
+/** These follow the mapped columns in every file. */
+export const OWN_COLUMNS = [
+  { name: '_op', type: STRING },
+  { name: '_event_id', type: STRING },
+  { name: '_position', type: STRING },
+  { name: '_event_time', type: { kind: 'timestamp' } },
+  { name: '_source_table', type: STRING },
+  { name: '_unchanged', type: { kind: 'list', of: STRING } },
+  // A partial image also leaves alone the columns that the prefix had not met when it was written.
+  { name: '_known_columns', type: { kind: 'int' } },
+  { name: '_row_role', type: STRING },
+] as const satisfies readonly Column[];
+
+const RESERVED = [...OWN_COLUMNS.map(({ name }) => name), '_valid_from', '_valid_to'];
+const MAX_NAME_BYTES = 250;
+
+/** Athena and DuckDB ignore case, and the partition and the views' own columns begin with `tailrace_`. */
+export function fieldFor(name: string, others: readonly LakeColumn[]): string {
+  const isUsable = name !== '' && !/[\p{Cc}\p{Cs}]/u.test(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES;
+  const base = isUsable ? name.replace(/^(?=tailrace_)/i, '_') : `column_${fingerprint(name, 8)}`;
+  const taken = new Set([...RESERVED, ...others.map(({ field }) => field.toLowerCase())]);
+  let field = base;
+  for (let copy = 2; taken.has(field.toLowerCase()); copy++) field = `${base}_${copy}`;
+  return field;
+}
+
+/** The type without the limits of its source, which may widen while the lake's schema cannot. */
+export function withoutLimits(type: Type): Type {
+  switch (type.kind) {
+    case 'list':
+      return { kind: 'list', of: withoutLimits(type.of) };
+    case 'struct':
+      return {
+        kind: 'struct',
+        fields: type.fields.map(({ name, type }) => ({ name, type: withoutLimits(type) })),
+      };
+    case 'decimal':
+    case 'bits':
+      return type;
+    default:
+      return { kind: type.kind };
+  }
+}
+
+/** What Athena has no type for is written as text. */
+export function fileType(type: Type): Type {
+  switch (type.kind) {
+    case 'list':
+      return { kind: 'list', of: fileType(type.of) };
+    case 'struct':
+      if (type.fields.length === 0) return STRING;
+      return {
+        kind: 'struct',
+        fields: type.fields.map(({ name, type }) => ({ name, type: fileType(type) })),
+      };
+    case 'decimal':
+      return type.precision && type.precision <= MAX_DECIMAL_PRECISION ? type : STRING;
+    case 'time':
+    case 'uuid':
+    case 'bits':
+      return STRING;
+    default:
+      return type;
+  }
+}
+
+export function fileSchema(columns: readonly LakeColumn[]): Schema {
+  return {
+    columns: [...columns.map(({ field, type }) => ({ name: field, type: fileType(type) })), ...OWN_COLUMNS],
+  };
+}

@@ -1,0 +1,134 @@
+import { isDeepStrictEqual } from 'node:util';
+import { SetupError } from '../../event/errors.js';
+import type { Column } from '../../event/schema.js';
+import { SECONDS_PER_DAY } from '../../event/temporal.js';
+import { qualifiedName, type SourceTable } from '../../event/wa-event.js';
+import type { Store } from '../../files/store.js';
+import { fieldFor, type LakeColumn, withoutLimits } from './columns.js';
+import { TABLE_FILE, TABLES_FOLDER } from './layout.js';
+
+const FORMAT = 1;
+
+/** Kinds of row that cost the views more work, so they handle only those that have been written. */
+export type Feature = 'partial' | 'moves' | 'truncates' | 'elements';
+
+/** What is known about one prefix. It is only added to, and always before the files that need it. */
+export interface LakeTable {
+  readonly format: typeof FORMAT;
+  readonly prefix: string;
+  /** Rises with every change. */
+  readonly revision: number;
+  readonly columns: readonly LakeColumn[];
+  /** Names of the columns that tell rows apart; for an exploded list, that tell parents apart. */
+  readonly key?: readonly string[];
+  /** The columns that tell one parent's elements apart. */
+  readonly elementKey?: readonly string[];
+  readonly sources: readonly string[];
+  readonly mappings: readonly string[];
+  readonly features: readonly Feature[];
+  /** The earliest partition, and the furthest that one has lain in the future. */
+  readonly firstDay?: string;
+  readonly daysAhead: number;
+}
+
+/** As much of a store as reading and saving a table takes. */
+export type TableStore = Pick<Store, 'location' | 'getVersioned' | 'putIf'>;
+
+export interface StoredTable {
+  readonly table: LakeTable;
+  /** Undefined when the prefix has never been written. */
+  readonly version?: string;
+}
+
+export async function readTable(store: TableStore, prefix: string): Promise<StoredTable> {
+  const key = TABLES_FOLDER + prefix + TABLE_FILE;
+  const stored = await store.getVersioned(key);
+  if (!stored) {
+    const nothing = { columns: [], sources: [], mappings: [], features: [] };
+    return { table: { format: FORMAT, prefix, revision: 0, daysAhead: 0, ...nothing } };
+  }
+  let table: LakeTable | null;
+  try {
+    table = JSON.parse(new TextDecoder().decode(stored.bytes));
+  } catch (cause) {
+    throw new SetupError(`${store.location}/${key} is damaged; restore its last version`, { cause });
+  }
+  if (table?.format !== FORMAT) {
+    throw new SetupError(`${store.location}/${key} is not in lake format ${FORMAT}; upgrade Tailrace`);
+  }
+  return { table, version: stored.version };
+}
+
+/** The table as it was saved, or undefined when another writer has changed it since `version`. */
+export async function saveTable(
+  store: TableStore,
+  { table, version }: StoredTable,
+): Promise<LakeTable | undefined> {
+  // The clock keeps revisions rising for the catalog, even if the lake is emptied and begun again.
+  const saved = { ...table, revision: Math.max(table.revision + 1, Date.now()) };
+  const key = TABLES_FOLDER + table.prefix + TABLE_FILE;
+  return (await store.putIf(key, JSON.stringify(saved, null, 1), version)) ? saved : undefined;
+}
+
+/** The tables that these mappings have written, or all of them. */
+export async function listTables(
+  store: Store,
+  mappings?: readonly { name: string; parquet?: { prefix: string } }[],
+): Promise<LakeTable[]> {
+  const tables: LakeTable[] = [];
+  for await (const { key } of store.list(TABLES_FOLDER)) {
+    if (!key.endsWith(TABLE_FILE)) continue;
+    const { table } = await readTable(store, key.slice(TABLES_FOLDER.length, -TABLE_FILE.length));
+    const isWanted = mappings?.some(
+      ({ name, parquet }) => table.mappings.includes(name) || parquet?.prefix === table.prefix,
+    );
+    if (isWanted ?? true) tables.push(table);
+  }
+  return tables;
+}
+
+export function withColumns(table: LakeTable, added: readonly Column[]): LakeTable {
+  const columns = [...table.columns];
+  for (const { name, type } of added) {
+    columns.push({ name, field: fieldFor(name, columns), type: withoutLimits(type) });
+  }
+  return { ...table, columns };
+}
+
+/** The name that the prefix knows a source by. A backfill may spell it unlike the stream. */
+export function sourceName(table: LakeTable, source: SourceTable): string {
+  if (source.anonymous && table.sources[0] !== undefined) return table.sources[0];
+  const name = qualifiedName(source);
+  if (source.format.exactNames || table.sources.includes(name)) return name;
+  const ending = (text: string) => `.${text.toLowerCase()}`;
+  const alike = table.sources.filter(
+    (known) => ending(known).endsWith(ending(name)) || ending(name).endsWith(ending(known)),
+  );
+  return alike.length === 1 ? (alike[0] as string) : name;
+}
+
+export function keyFields({ key, columns }: LakeTable): string[] | undefined {
+  return key?.map((name) => columns.find((column) => column.name === name)?.field ?? name);
+}
+
+export function noKeyNotice({ prefix }: LakeTable): string {
+  return `no key is known for the lake prefix "${prefix}", so it has no _current view; set keyColumns in its mapping`;
+}
+
+/** The table once it covers these rows. It is the same object when nothing was new. */
+export function covering(
+  table: LakeTable,
+  rows: { source: string; mapping: string; features: Iterable<Feature>; days: Iterable<string> },
+): LakeTable {
+  const days = [...rows.days, ...(table.firstDay ? [table.firstDay] : [])].sort();
+  const ahead = Math.ceil((Date.parse(days.at(-1) ?? '') - Date.now()) / (SECONDS_PER_DAY * 1000));
+  const next = {
+    ...table,
+    sources: [...new Set([...table.sources, rows.source])],
+    mappings: [...new Set([...table.mappings, rows.mapping])],
+    features: [...new Set([...table.features, ...rows.features])],
+    firstDay: days[0],
+    daysAhead: Math.max(table.daysAhead, ahead),
+  };
+  return isDeepStrictEqual(next, table) ? table : next;
+}

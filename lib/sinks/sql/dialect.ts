@@ -1,0 +1,107 @@
+import { sum } from '../../event/collections.js';
+import type { Column } from '../../event/schema.js';
+import type { Value } from '../../event/value.js';
+import type { Database, DatabaseFailure, Session } from './database.js';
+import type { Statement } from './statement.js';
+import type { Table, TableName, Target, TargetColumn } from './table.js';
+import type { Write } from './write/plan.js';
+
+export type TextColumn = readonly (string | null)[];
+
+export type OwnTable = 'meta' | 'targets' | 'filled' | 'ledger' | 'logged' | 'row_indexes' | 'waiting';
+
+/** Writes that fit one request, and the targets whose descriptions must still hold after them. */
+export interface Request {
+  readonly writes: readonly Write[];
+  readonly checks: readonly Target[];
+}
+
+export interface Reply {
+  /** Units whose rows were written. */
+  readonly applied: number;
+  /** Some waiting records are due for another try. */
+  readonly waitingDue: boolean;
+}
+
+export function combined(replies: readonly Reply[]): Reply {
+  return {
+    applied: sum(replies, (reply) => reply.applied),
+    waitingDue: replies.some((reply) => reply.waitingDue),
+  };
+}
+
+/** Our own SQLSTATEs. */
+export const CONTESTED = 'TR001';
+export const OUTDATED = 'TR002';
+
+/** How an engine spells things. Whatever is not about syntax lives outside the dialects. */
+export interface Syntax {
+  quote(name: string): string;
+  /** Why the engine cannot hold this name as it is, if it cannot. */
+  nameProblem(name: string): string | undefined;
+  own(table: OwnTable): string;
+  /** Columns of equal length, as a table `r` with the text columns `c0`, `c1`… and the ordinal `n`. */
+  rows(columns: readonly TextColumn[]): Statement;
+  /** Joins `rows` to a table, looking each row up. */
+  readonly lookupJoin: string;
+  /** Ends a read that must see the latest committed rows in a transaction. */
+  readonly latest: string;
+  /** Goes in place of a statement's first word, to pin the settings that its result depends on. */
+  pinned(verb: 'SELECT' | 'INSERT' | 'UPDATE' | 'DELETE'): string;
+  /** Ends an insert that passes over the keys that exist; `column` is any of its table's. */
+  orSkip(column: string): string;
+  readonly bigint: string;
+  /** SQL that reads a cell's text as the column's type. */
+  cast(column: TargetColumn, text: string): string;
+  /** SQL that compares by the column's own collation. */
+  equals(column: TargetColumn, stored: string, value: string): string;
+  /** SQL that is true when a key column holds just this value, whatever its collation. */
+  matches(column: TargetColumn, stored: string, value: string): string;
+  /** SQL that gives a stored value as text for `valueOf`. */
+  textOf(column: TargetColumn, stored: string): string;
+  /** SQL for the text of a JSON array of these texts. */
+  jsonArray(texts: readonly string[]): string;
+  valueOf(column: TargetColumn, text: string): Value;
+  /** Spells coerced values for `cast`. May throw `BadRecord`. */
+  speller(column: TargetColumn): (value: Exclude<Value, null>) => string;
+}
+
+export interface Catalogue {
+  /** The tables that have this name, in any case. */
+  candidates(session: Session, name: TableName): Promise<Table[]>;
+  /** SQL for a table's present fingerprint. */
+  fingerprint(table: Required<TableName>): Statement;
+}
+
+export interface Definitions {
+  /** Runs `work` while no other Tailrace process changes a schema. */
+  exclusively<T>(database: Database, work: (session: Session) => Promise<T>): Promise<T>;
+  /** Gives a row when the bookkeeping's `meta` table exists. */
+  readonly findBookkeeping: Statement;
+  /** Types for the bookkeeping's columns. `token` compares by bytes. */
+  readonly ownTypes: { token(length: number): string; text: string; json: string; serial: string };
+  /** Makes what the bookkeeping needs besides its tables. */
+  prepareBookkeeping(session: Session): Promise<void>;
+  readonly ownTableOptions: string;
+  /** Column definitions for a table with this key. */
+  columnTypes(session: Session, key: readonly string[]): Promise<(column: Column) => string>;
+  /** The clause of ALTER TABLE that widens a column, if that can be done without losing its other traits. */
+  widen(column: TargetColumn, type: string): string | undefined;
+}
+
+export interface Guard {
+  /** One request is atomic by itself, so it needs no transaction. */
+  readonly atomicRequests: boolean;
+  /** Fails with `CONTESTED` when a claim needs its ledger entry, and `OUTDATED` when a check fails. */
+  apply(session: Session, request: Request): Promise<Reply>;
+  /** Applies each request whole or not at all, and leaves the transaction usable. */
+  attempt(transaction: Session, requests: readonly Request[]): Promise<(Reply | DatabaseFailure)[]>;
+  /** How many parts a failed group is best split into. */
+  readonly fanOut: number;
+  /** Locks these ledger keys, given in order, adding blank entries for those that have none. */
+  lock(transaction: Session, keys: readonly string[]): Promise<void>;
+  /** Returns once every transaction that had already checked this target has ended. */
+  awaitWriters(database: Database, target: Target): Promise<void>;
+}
+
+export type Dialect = Syntax & Catalogue & Definitions & Guard;

@@ -1,0 +1,77 @@
+import type { Syntax, TextColumn } from './dialect.js';
+import { raw, type Statement, sql } from './statement.js';
+import type { TableName, TargetColumn } from './table.js';
+import { type Cells, pick } from './write/edit.js';
+import type { Step } from './write/steps.js';
+
+export function quotedName(syntax: Syntax, { schema, name }: TableName): string {
+  return schema ? `${syntax.quote(schema)}.${syntax.quote(name)}` : syntax.quote(name);
+}
+
+export function bigint(syntax: Syntax, value: number | Statement): Statement {
+  return sql`CAST(${typeof value === 'number' ? String(value) : value} AS ${raw(syntax.bigint)})`;
+}
+
+export function nowSeconds(): number {
+  return Math.floor(Date.now() / 1000);
+}
+
+export function textColumns(rows: readonly Cells[], indexes: readonly number[]): TextColumn[] {
+  return indexes.map((index) =>
+    rows.map((cells) => (typeof cells[index] === 'string' ? cells[index] : null)),
+  );
+}
+
+/** SQL for the value of a cell that travels in column `place` of `r`. */
+export function cellValue(syntax: Syntax, column: TargetColumn, place: number): string {
+  if (!column.isRowIndex) return syntax.cast(column, `r.c${place}`);
+  return `(SELECT row_index FROM ${syntax.own('row_indexes')} WHERE source_row = r.c${place}${syntax.latest})`;
+}
+
+/** SQL that is true when the row `t` has the key that the first columns of `r` hold. */
+export function keyMatch(syntax: Syntax, key: readonly TargetColumn[]): string {
+  return key
+    .map((column, place) =>
+      syntax.matches(column, `t.${syntax.quote(column.name)}`, cellValue(syntax, column, place)),
+    )
+    .join(' AND ');
+}
+
+/** The pieces from which a dialect builds a step's statement. The key's columns travel first. */
+export function stepFragments(syntax: Syntax, columns: readonly TargetColumn[], step: Step) {
+  const indexes = [...step.key, ...step.columns.filter((index) => !step.key.includes(index))];
+  const given = pick(columns, indexes);
+  const data = textColumns(step.rows, indexes);
+  const presence = `r.c${data.length}`;
+  if (step.optional.length) {
+    data.push(
+      step.rows.map((cells) => step.optional.map((index) => (cells[index] === undefined ? 0 : 1)).join('')),
+    );
+  }
+  const names = given.map((column) => syntax.quote(column.name));
+  const values = given.map((column, place) => cellValue(syntax, column, place));
+  const updates = indexes.map((index, place) => {
+    const flag = step.optional.indexOf(index) + 1;
+    const [name, value] = [names[place] as string, values[place] as string];
+    return { name, value, isPresent: flag ? `SUBSTR(${presence}, ${flag}, 1) = '1'` : undefined };
+  });
+  const resets = pick(columns, step.reset).map((column) => syntax.quote(column.name));
+  return {
+    data,
+    names,
+    values,
+    match: keyMatch(syntax, pick(columns, step.key)),
+    /** The SET list, with `prefix` before each column's name. Empty when rows hold only their key. */
+    assignments: (prefix: string) =>
+      [
+        ...updates
+          .slice(step.key.length)
+          .map(({ name, value, isPresent }) =>
+            isPresent
+              ? `${prefix}${name} = CASE WHEN ${isPresent} THEN ${value} ELSE t.${name} END`
+              : `${prefix}${name} = ${value}`,
+          ),
+        ...resets.map((name) => `${prefix}${name} = DEFAULT`),
+      ].join(', '),
+  };
+}

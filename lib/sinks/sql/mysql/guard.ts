@@ -1,0 +1,112 @@
+import { randomInt } from 'node:crypto';
+import { sum } from '../../../event/collections.js';
+import { DatabaseFailure, type Session } from '../database.js';
+import { CONTESTED, combined, type Guard, OUTDATED, type Reply, type Request } from '../dialect.js';
+import { isAboutRows } from '../failure.js';
+import { join, raw, type Statement, sql } from '../statement.js';
+import type { Target } from '../table.js';
+import { isOutdated, isWaitingDue, recordFilled } from '../write/checks.js';
+import { type Round, roundsOf, rowsToNumber, stepsOf } from '../write/claims.js';
+import type { Outcome } from '../write/reduction.js';
+import type { Step } from '../write/steps.js';
+import { catalogue } from './catalogue.js';
+import {
+  claimStatement,
+  lockStatement,
+  lostStatement,
+  numberingStatement,
+  RAISED,
+  stepStatements,
+} from './statements.js';
+import { syntax } from './syntax.js';
+
+const [IS_OUTDATED, IS_WAITING_DUE] = [-1, -2];
+
+/** Gives our own raised error the meaning that it has in this statement. */
+async function raising(session: Session, statement: Statement, sqlState: string): Promise<void> {
+  await session.query(statement).catch((error) => {
+    throw error.codes?.errorNumber === RAISED ? new DatabaseFailure({ sqlState }) : error;
+  });
+}
+
+/** One call tells which claims lost, and makes the checks. */
+async function readBack(session: Session, lost: Statement | undefined, checks: readonly Target[]) {
+  if (!lost && !checks.length) return new Set<number>();
+  const reads = [
+    sql`SELECT ${raw(String(IS_OUTDATED))} FROM DUAL WHERE ${isOutdated({ ...syntax, ...catalogue }, checks)}`,
+    sql`SELECT ${raw(String(IS_WAITING_DUE))} FROM DUAL WHERE ${isWaitingDue(syntax)}`,
+    ...(lost ? [lost] : []),
+  ];
+  const found = new Set(
+    (await session.query(sql`(${join(reads, ') UNION ALL (')})`)).map(([n]) => Number(n)),
+  );
+  if (found.has(IS_OUTDATED)) throw new DatabaseFailure({ sqlState: OUTDATED });
+  return found;
+}
+
+async function applyRound(session: Session, round: Round, checks: readonly Target[]): Promise<Reply> {
+  const { guard } = round;
+  const claims = round.claims.toSorted((a, b) =>
+    a.tag < b.tag || (a.tag === b.tag && a.key < b.key) ? -1 : 1,
+  );
+  const token = randomInt(2 ** 48 - 1);
+  await raising(session, claimStatement(guard, claims, token), CONTESTED);
+  const found = await readBack(
+    session,
+    guard === 'settled' ? undefined : lostStatement(guard, claims, token),
+    checks,
+  );
+  const lost = new Set(claims.filter((_, index) => found.has(index + 1)));
+  for (const { write } of round.writes) {
+    const rows = rowsToNumber(write);
+    if (rows) await session.query(numberingStatement(rows));
+  }
+  for (const { write, step, first } of stepsOf(round)) {
+    const rows = step.rows.filter(
+      (_, row) => !lost.has(round.claims[first + (step.claims[row] as number)] as Outcome),
+    );
+    const statements = rows.length ? stepStatements(write.layout, { ...step, rows } satisfies Step) : [];
+    for (const statement of statements) await raising(session, statement, '23505');
+  }
+  return {
+    applied: sum(claims, (claim) => (lost.has(claim) ? 0 : claim.applied)),
+    waitingDue: found.has(IS_WAITING_DUE),
+  };
+}
+
+async function apply(session: Session, { writes, checks }: Request): Promise<Reply> {
+  const filled = recordFilled(syntax, checks);
+  if (filled) await session.query(filled);
+  const rounds = roundsOf(writes);
+  if (!rounds.length)
+    return { applied: 0, waitingDue: (await readBack(session, undefined, checks)).has(IS_WAITING_DUE) };
+  const replies: Reply[] = [];
+  for (const round of rounds)
+    replies.push(await applyRound(session, round, round === rounds.at(-1) ? checks : []));
+  return combined(replies);
+}
+
+export const guard: Guard = {
+  atomicRequests: false,
+  apply,
+  async attempt(transaction, requests) {
+    const replies: (Reply | DatabaseFailure)[] = [];
+    for (const request of requests) {
+      await transaction.query(raw('SAVEPOINT attempt'));
+      const reply = await apply(transaction, request).catch(async (error) => {
+        // Any other failure may have ended the transaction, savepoint and all.
+        if (!isAboutRows(error)) throw error;
+        await transaction.query(raw('ROLLBACK TO SAVEPOINT attempt'));
+        return error as DatabaseFailure;
+      });
+      replies.push(reply);
+    }
+    return replies;
+  },
+  fanOut: 3,
+  async lock(transaction, keys) {
+    await transaction.query(lockStatement(keys));
+  },
+  // Writers hold a shared lock on the target's bookkeeping row, so changing it has waited for them.
+  awaitWriters: async () => {},
+};

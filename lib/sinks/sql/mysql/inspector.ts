@@ -1,0 +1,97 @@
+import { tablesOf } from '../bookkeeping/tables.js';
+import type { OwnTable } from '../dialect.js';
+import { quotedName } from '../fragments.js';
+import type { Inspector } from '../inspect/inspector.js';
+import { READ_AND_WRITE } from '../inspect/privileges.js';
+import { raw, sql } from '../statement.js';
+import type { Table, TableName } from '../table.js';
+import { mysql as dialect } from './dialect.js';
+
+const NAME = '(\\*|`(?:[^`]|``)*`)';
+const GRANT = RegExp(`^GRANT (.+?) ON ${NAME}\\.${NAME} TO `, 's');
+const unquoted = (name: string) => name.slice(1, -1).replaceAll('``', '`');
+
+/** The privileges that one line of SHOW GRANTS gives on a table. Those on some columns count as held. */
+function grantedBy(line: string, { schema, name }: Required<TableName>): string[] {
+  const [, privileges = '', database = '*', table = '*'] = GRANT.exec(line) ?? [];
+  const covers =
+    table === '*'
+      ? database === '*' || fitsPattern(schema, unquoted(database))
+      : unquoted(database) === schema && unquoted(table) === name;
+  return covers ? privileges.replace(/ \(.*?\)/g, '').split(', ') : [];
+}
+
+/** A grant on a whole database names it as LIKE does. */
+function fitsPattern(name: string, pattern: string): boolean {
+  const wildcards: Record<string, string> = { '%': '.*', _: '.' };
+  const source = pattern.replace(
+    /\\?(.)/gs,
+    (written, character: string) => wildcards[written] ?? character.replace(/\W/, '\\$&'),
+  );
+  return RegExp(`^${source}$`, 's').test(name);
+}
+
+const isTable = ({ schema, name }: Table) => sql`TABLE_SCHEMA = ${schema} AND TABLE_NAME = ${name}`;
+
+export const mysql: Inspector = {
+  async login(session) {
+    const [[user, database] = []] = await session.query(
+      raw('SELECT CONVERT(CURRENT_USER() USING utf8mb4), CONVERT(DATABASE() USING utf8mb4)'),
+    );
+    return { user: user ?? '<user>@%', database: database ?? '<database>', schema: database ?? '<database>' };
+  },
+
+  async needsOf(_, { name, found, privileges, creates }) {
+    const more = { table: found ? ['ALTER'] : ['CREATE', 'ALTER'], view: ['CREATE VIEW', 'DROP'] };
+    const { schema, name: table } = found ?? name;
+    return [
+      {
+        kind: 'table',
+        on: { schema, name: table },
+        privileges: [...privileges, ...(creates ? more[creates] : [])],
+      },
+    ];
+  },
+
+  bookkeepingNeeds: async (_, exists) =>
+    Object.keys(tablesOf(dialect)).map((table) => ({
+      kind: 'table',
+      on: { name: dialect.own(table as OwnTable) },
+      privileges: exists ? READ_AND_WRITE : [...READ_AND_WRITE, 'CREATE'],
+    })),
+
+  // Unlike information_schema, SHOW GRANTS includes what the user's active roles give.
+  async lacking(session, { on, privileges }, login) {
+    const table = { schema: on?.schema ?? login.schema, name: on?.name ?? '' };
+    const held = (await session.query(raw('SHOW GRANTS'))).flatMap(([line]) => grantedBy(line ?? '', table));
+    return held.includes('ALL PRIVILEGES') ? [] : privileges.filter((privilege) => !held.includes(privilege));
+  },
+
+  grantStatements({ on, privileges }, { user, schema }) {
+    const at = user.lastIndexOf('@');
+    const account = [user.slice(0, at), user.slice(at + 1)].map(dialect.quote).join('@');
+    const name = quotedName(dialect, { schema: on?.schema ?? schema, name: on?.name ?? '' });
+    return [`GRANT ${privileges.join(', ')} ON ${name} TO ${account}`];
+  },
+
+  async indexedColumns(session, table) {
+    const rows = await session.query(sql`SELECT CONVERT(COLUMN_NAME USING utf8mb4)
+      FROM information_schema.STATISTICS WHERE ${isTable(table)} AND SEQ_IN_INDEX = 1`);
+    return rows.map(String);
+  },
+
+  async hazardOf(session, table) {
+    const [[engine] = []] = await session.query(sql`SELECT CONVERT(ENGINE USING utf8mb4)
+      FROM information_schema.TABLES WHERE ${isTable(table)} AND ENGINE <> 'InnoDB'`);
+    return engine
+      ? `its engine is ${engine}, so a failed batch is not rolled back; run ALTER TABLE ${quotedName(dialect, table)} ENGINE = InnoDB`
+      : undefined;
+  },
+
+  collationFix: ({ collation, type }) =>
+    type.kind === 'string' && !type.allowed && collation?.endsWith('_ci')
+      ? 'give it the collation utf8mb4_0900_bin (on MariaDB, utf8mb4_nopad_bin)'
+      : undefined,
+
+  drafted: (column) => ({ ...column, sqlType: 'TEXT' }),
+};

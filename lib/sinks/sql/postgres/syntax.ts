@@ -1,0 +1,95 @@
+import { coerce } from '../../../event/coerce.js';
+import { parseJson, toText } from '../../../event/json.js';
+import type { Type } from '../../../event/schema.js';
+import { asBuffer, isList, Json, type Value } from '../../../event/value.js';
+import type { Syntax, TextColumn } from '../dialect.js';
+import { join, raw, type Statement, sql } from '../statement.js';
+
+const MAX_NAME_BYTES = 63;
+
+export const syntax: Syntax = {
+  quote: (name) => `"${name.replaceAll('"', '""')}"`,
+  nameProblem: (name) =>
+    name === '' || name.includes('\0') || Buffer.byteLength(name) > MAX_NAME_BYTES
+      ? `PostgreSQL names take 1 to ${MAX_NAME_BYTES} bytes, none of them NUL`
+      : /^(?:[cx]m(?:in|ax)|ctid|tableoid)$/.test(name)
+        ? 'PostgreSQL keeps that name for a system column'
+        : undefined,
+  own: (table) => `tailrace.${table}`,
+  rows(columns) {
+    const cells = columns.map((column, place) => sql`unnest(${arrayOf(column)}) AS ${raw(`c${place}`)}`);
+    return sql`(SELECT ${join(cells)}, generate_series(CAST(1 AS bigint), ${raw(String(columns[0]?.length ?? 0))}) AS n) AS r`;
+  },
+  lookupJoin: 'JOIN',
+  latest: '',
+  pinned: (verb) => verb,
+  orSkip: () => 'ON CONFLICT DO NOTHING',
+  bigint: 'bigint',
+  cast: ({ type, sqlType }, text) =>
+    type.kind === 'binary' ? `decode(${text}, 'base64')` : `CAST(${text} AS ${sqlType})`,
+  equals: (_, stored, value) => `${stored} = ${value}`,
+  matches: ({ collation }, stored, value) =>
+    collation
+      ? `${stored} = ${value} AND CAST(${stored} AS text) COLLATE "C" = CAST(${value} AS text)`
+      : `${stored} = ${value}`,
+  textOf({ type }, stored) {
+    if (type.kind === 'string' || type.kind === 'json') return `CAST(${stored} AS text)`;
+    // JSON's spellings do not depend on the connection's settings.
+    return `(to_json(${stored}) #>> '{}')`;
+  },
+  jsonArray: (texts) => `CAST(array_to_json(ARRAY[${texts.join(', ')}]) AS text)`,
+  valueOf: ({ type }, text) => read(type, type.kind === 'list' ? parseJson(text) : text),
+  speller({ type }) {
+    if (type.kind !== 'list') return toText;
+    return (list) => (isList(list) ? arrayLiteral(list.map(spellElement)) : toText(list));
+  },
+};
+
+function spellElement(value: Value): string | null {
+  if (value instanceof Uint8Array) return `\\x${asBuffer(value).toString('hex')}`;
+  return value === null ? null : toText(value);
+}
+
+function read(type: Type, value: Value): Value {
+  if (type.kind === 'string') return value;
+  if (type.kind === 'list' && isList(value)) {
+    return value.map((each) => (type.of.kind === 'json' || each === null ? each : read(type.of, each)));
+  }
+  if (type.kind === 'json') return new Json(value as string);
+  if (type.kind === 'binary') return Buffer.from((value as string).slice(2), 'hex');
+  return coerce(value, type);
+}
+
+const SEPARATORS = [...',|^`\t'];
+
+/**
+ * A column as one text, split on a character that it lacks. That needs no quoting, and PostgreSQL
+ * reads it three times as fast as an array literal.
+ */
+function arrayOf(cells: TextColumn): Statement {
+  if (cells.length === 1 && cells[0] === '') return raw(`ARRAY['']`);
+  const all = cells.join('');
+  const separator = unusedCharacter(all);
+  const none = cells.includes('') ? unusedCharacter(all + separator) : '';
+  const text = (none ? cells.map((cell) => cell ?? none) : cells).join(separator);
+  return sql`string_to_array(${text}, ${separator}, ${none})`;
+}
+
+function unusedCharacter(text: string): string {
+  const plain = SEPARATORS.find((each) => !text.includes(each));
+  if (plain) return plain;
+  // A request is too short to hold every character of the planes that follow.
+  const used = new Set(text);
+  let code = 0xe000;
+  while (used.has(String.fromCodePoint(code))) code++;
+  return String.fromCodePoint(code);
+}
+
+const NEEDS_QUOTES = /[{}",\\]|^\s|\s$|^$|^null$/i;
+
+function arrayLiteral(cells: TextColumn): string {
+  const spelt = cells.map((cell) =>
+    cell === null ? 'NULL' : NEEDS_QUOTES.test(cell) ? `"${cell.replace(/["\\]/g, '\\$&')}"` : cell,
+  );
+  return `{${spelt.join(',')}}`;
+}

@@ -1,0 +1,87 @@
+import type { Schema } from '../../../event/schema.js';
+import type { Value } from '../../../event/value.js';
+import type { Session } from '../database.js';
+import { describe, missingTable } from '../describe.js';
+import type { Syntax } from '../dialect.js';
+import { dialectOf } from '../dialects.js';
+import { persist } from '../failure.js';
+import { quotedName } from '../fragments.js';
+import { join, raw, Statement, sql } from '../statement.js';
+import type { Table, TableName, TargetColumn } from '../table.js';
+import { readPage } from './page.js';
+import { documentOf, valuesOf } from './rows.js';
+
+const MAX_PAGE_ROWS = 5000;
+
+/** Where a scan stands: rows read, and the last one's key. It is plain JSON. */
+export interface TableCursor {
+  readonly rows: number;
+  readonly key?: readonly string[];
+}
+
+export async function readTable(
+  session: Session,
+  name: TableName | string,
+): Promise<{ schema: Schema; batches: AsyncIterable<Value[][]> }> {
+  const table = await persist(() => describe(session, name));
+  if (!table) throw missingTable(name);
+  async function* batches(from: Table) {
+    for await (const { rows } of scanTable(session, from)) yield rows;
+  }
+  return { schema: table, batches: batches(table) };
+}
+
+/** Reads in key order, a page a call. A table without a key is sorted again for each page. */
+export async function* scanTable(
+  session: Session,
+  table: Table,
+  columns: readonly TargetColumn[] = table.columns,
+  from: TableCursor = { rows: 0 },
+): AsyncIterable<{ rows: Value[][]; cursor: TableCursor }> {
+  const dialect = dialectOf(session);
+  const key = (table.key ?? []).map(
+    (name) => table.columns.find((column) => column.name === name) as TargetColumn,
+  );
+  // MySQL sorts an enum by its number but compares it as text, so a key that has one cannot mark a place.
+  const seeks =
+    key.length > 0 && !key.some(({ type, members }) => members || (type.kind === 'string' && type.allowed));
+  const read = [...columns, ...key];
+  const document = documentOf(dialect, read);
+  const order = key.length
+    ? key.map((column) => `t.${dialect.quote(column.name)}`).join(', ')
+    : `MD5(${document})`;
+  let cursor = from;
+  for (let limit = 500; ; ) {
+    const where = seeks && cursor.key ? sql`WHERE ${after(dialect, key, cursor.key)}` : raw('');
+    const window = `ORDER BY ${order} LIMIT ${limit} OFFSET ${seeks ? 0 : cursor.rows}`;
+    const query = sql`SELECT ROW_NUMBER() OVER (ORDER BY ${raw(order)}) AS n, ${raw(document)} AS doc
+      FROM (SELECT * FROM ${raw(quotedName(dialect, table))} t ${where} ${raw(window)}) t`;
+    const page = await persist(() => readPage(session, dialect, query));
+    const rows = page.rows.map(({ cells }) => valuesOf(dialect, read, cells));
+    const last = rows.at(-1)?.slice(columns.length);
+    if (!last) return;
+    cursor = {
+      rows: cursor.rows + rows.length,
+      key: key.map((column, place) => dialect.speller(column)(last[place] ?? '')),
+    };
+    yield { rows: rows.map((row) => row.slice(0, columns.length)), cursor };
+    if (!page.more && rows.length < limit) return;
+    limit = page.more ? rows.length : Math.min(limit * 2, MAX_PAGE_ROWS);
+  }
+}
+
+/** Spelt out, because MySQL does not use an index for `(a, b) > (x, y)`. */
+function after(syntax: Syntax, key: readonly TargetColumn[], values: readonly string[]): Statement {
+  const compare = (place: number, operator: string) => {
+    const column = key[place] as TargetColumn;
+    const value = new Statement(syntax.cast(column, '\0').split('\0'), [values[place] as string]);
+    return sql`t.${raw(`${syntax.quote(column.name)} ${operator}`)} ${value}`;
+  };
+  const cases = key.map((_, last) =>
+    join(
+      key.slice(0, last + 1).map((_, place) => compare(place, place === last ? '>' : '=')),
+      ' AND ',
+    ),
+  );
+  return sql`${compare(0, '>=')} AND (${join(cases, ' OR ')})`;
+}

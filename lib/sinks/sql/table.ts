@@ -1,0 +1,66 @@
+import type { Position } from '../../event/position.js';
+import type { Column, Schema } from '../../event/schema.js';
+
+export interface TableName {
+  readonly schema?: string;
+  readonly name: string;
+}
+
+export interface TargetColumn extends Column {
+  /** The type that text is cast to. It has no length, so that the cast cannot cut. */
+  readonly sqlType: string;
+  /** MySQL's collation, or on PostgreSQL the name of one that makes different texts equal. */
+  readonly collation?: string;
+  /** `char(n)` or `binary(n)`: the database pads its values. */
+  readonly padded?: boolean;
+  /** The members of a MySQL SET. */
+  readonly members?: readonly string[];
+  /** Its cells hold a source row's digest, which the database turns into that row's number. */
+  readonly isRowIndex?: boolean;
+}
+
+export interface ForeignKey {
+  readonly columns: readonly string[];
+  readonly parent: Required<TableName>;
+  readonly parentColumns: readonly string[];
+  /** Deleting the parent changes this table's rows. */
+  readonly cascades: boolean;
+}
+
+/** A table as its database's catalogue describes it. */
+export interface Table extends Schema, Required<TableName> {
+  readonly columns: readonly TargetColumn[];
+  /** The columns of each unique index, the primary key's included. */
+  readonly uniques: readonly (readonly string[])[];
+  readonly foreignKeys: readonly ForeignKey[];
+  /** The SQL of each check constraint. */
+  readonly checks: readonly string[];
+  /** Some foreign key points at this table. */
+  readonly referenced: boolean;
+  readonly hasTriggers: boolean;
+  /** Changes when the table's definition does. */
+  readonly fingerprint: string;
+}
+
+/** A table that we write, with what the bookkeeping knows of it. */
+export interface Target extends Table {
+  /** Begins each of the table's ledger keys. */
+  readonly tag: string;
+  /** Columns that a source has filled by name. Once filled, a column that a row lacks is null. */
+  readonly filled: ReadonlySet<string>;
+  /** Those of `filled` that the bookkeeping does not hold yet. */
+  readonly newlyFilled: readonly string[];
+  /** A source truncate removed every change below this position. */
+  readonly truncatedTo: Position;
+  /** When, in the source's epoch seconds. */
+  readonly truncatedAt: number;
+}
+
+export function displayName({ schema, name }: TableName): string {
+  return schema ? `${schema}.${name}` : name;
+}
+
+export function parseTableName(text: string): TableName {
+  const dot = text.indexOf('.');
+  return dot < 0 ? { name: text } : { schema: text.slice(0, dot), name: text.slice(dot + 1) };
+}

@@ -1,0 +1,145 @@
+import { digest, keyText } from '../../../event/digest.js';
+import { BadRecord, located, SetupError } from '../../../event/errors.js';
+import { Temporal } from '../../../event/temporal.js';
+import type { Value } from '../../../event/value.js';
+import { qualifiedName } from '../../../event/wa-event.js';
+import type { Row, RowChange } from '../../../mapping/row-change.js';
+import type { Target, TargetColumn } from '../table.js';
+import { type Cell, type Cells, DEFAULT, pick } from '../write/edit.js';
+import type { Binding } from './binding.js';
+import { fedColumns } from './feeding.js';
+import type { Role } from './own-columns.js';
+
+/** Turns a binding's rows into the cells that the database reads. */
+export class CellWriter {
+  readonly #fed: readonly boolean[];
+
+  constructor(
+    readonly binding: Binding,
+    readonly target: Target,
+  ) {
+    this.#fed = fedColumns(binding, target);
+  }
+
+  /** A whole row, but for the columns in `skipped`. */
+  whole(row: Row, skipped?: ReadonlySet<number>): Cells {
+    const { columns, mappedCount } = this.binding;
+    const cells: Cells = new Array(columns.length);
+    for (let index = 0; index < mappedCount; index++) {
+      const value = row[index];
+      if (value !== undefined) cells[index] = this.#cell(index, value);
+      else if (!this.#fed[index] || skipped?.has(index)) cells[index] = undefined;
+      else
+        cells[index] =
+          columns[index]?.notNull && columns[index]?.hasDefault ? DEFAULT : this.#cell(index, null);
+    }
+    return cells;
+  }
+
+  /** Just the mapped columns of the ledger's key. */
+  key(row: Row): Cells {
+    const cells: Cells = new Array(this.binding.columns.length).fill(undefined);
+    for (const index of this.binding.key) {
+      const value = row[index];
+      if (value !== undefined && value !== null) cells[index] = this.#cell(index, value);
+    }
+    return cells;
+  }
+
+  /** Fills in Tailrace's own columns, bar the row index. */
+  stamp(
+    cells: Cells,
+    change: Pick<RowChange, 'op' | 'event' | 'position' | 'id'>,
+    operation?: string,
+  ): Cells {
+    for (const { role, index, fit } of this.binding.own) {
+      if (role === 'rowIndex') continue;
+      try {
+        cells[index] = this.#cell(index, fit(ownValue(role, change, operation)));
+      } catch (error) {
+        if (role === 'eventTime' && !change.event.time) throw error;
+        // These values are ours, so a misfit is the column's fault.
+        const { name } = this.binding.columns[index] as TargetColumn;
+        throw error instanceof BadRecord
+          ? new SetupError(`column "${name}" cannot hold the ${role}: ${error.message}`)
+          : error;
+      }
+    }
+    return cells;
+  }
+
+  /** Puts in what the database turns into the row index: a digest of the source's key, else of `row`'s. */
+  number(cells: Cells, change: RowChange, row: Row): Cells {
+    const { own, mappedKey, key } = this.binding;
+    const index = own[0]?.role === 'rowIndex' ? own[0].index : undefined;
+    if (index === undefined) return cells;
+    const mapped = key.filter((each) => mappedKey.includes(each));
+    const sourceRow =
+      change.sourceKey() ??
+      (mapped.length && digest(keyText([qualifiedName(change.event.table), ...pick(row, mapped)])));
+    if (!sourceRow) {
+      throw new SetupError(
+        "rowIndexColumn needs the source's key, which these records do not name; set keyColumns to mapped columns",
+      );
+    }
+    cells[index] = this.target.tag + sourceRow;
+    return cells;
+  }
+
+  /** The digest of the columns `indexes`, or a bad record if one has no value. */
+  digest(row: Row, cells: Cells, indexes: readonly number[]): string {
+    const values = indexes.map((index) => {
+      const column = this.binding.columns[index] as TargetColumn;
+      const value = index < this.binding.mappedCount ? row[index] : (cells[index] as string);
+      if (value === undefined || value === null) {
+        throw new BadRecord(
+          `the key column "${column.name}" has no value; have the source send it, with before images for deletes`,
+        );
+      }
+      return column.padded && typeof value === 'string' ? unpadded(column, value) : value;
+    });
+    return digest(keyText(values));
+  }
+
+  #cell(index: number, value: Value): Cell {
+    const column = this.binding.columns[index] as TargetColumn;
+    try {
+      if (value !== null) return this.binding.spellers[index]?.(value);
+      if (column.notNull)
+        throw new BadRecord('it is required and the record has no value; give it a default or allow null');
+      return null;
+    } catch (error) {
+      throw located(`column "${column.name}"`, error);
+    }
+  }
+}
+
+function ownValue(
+  role: Role,
+  change: Pick<RowChange, 'op' | 'event' | 'position' | 'id'>,
+  operation?: string,
+): Value {
+  switch (role) {
+    case 'position':
+      return change.position;
+    case 'eventId':
+      return change.id();
+    case 'eventTime':
+      return change.event.time ?? null;
+    case 'deleted':
+      return change.op === 'delete';
+    case 'deletedAt':
+      return change.op === 'delete'
+        ? (change.event.time ?? Temporal.fromEpoch('timestamp', Date.now(), 'milliseconds'))
+        : null;
+    default:
+      return operation ?? null;
+  }
+}
+
+/** `char(n)` cannot tell a key from the same key with spaces after it, unless they are its padding. */
+function unpadded({ name, type }: TargetColumn, key: string): string {
+  if (!key.endsWith(' ')) return key;
+  if (type.kind === 'string' && [...key].length === type.maxLength) return key.replace(/(?<! ) +$/, '');
+  throw new BadRecord(`the key column "${name}" would drop the value's trailing spaces; use varchar`);
+}

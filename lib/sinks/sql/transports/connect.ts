@@ -1,0 +1,70 @@
+import { SetupError } from '../../../event/errors.js';
+import { readStack } from '../../../files/stack.js';
+import type { Database } from '../database.js';
+import type { Cluster } from './data-api.js';
+
+export interface Login {
+  readonly user?: string;
+  readonly password?: string;
+}
+
+/** Whether `connect` takes this for the embedded database's folder. */
+export function isEmbedded(target: string): boolean {
+  return !/^[a-z][a-z\d+]+:/i.test(target);
+}
+
+/**
+ * `target` is a `postgres://` or `mysql://` URL, an Aurora cluster (as an object, as `stack:NAME`, or
+ * as `CLUSTER_ARN,SECRET_ARN,DATABASE[,ENGINE]`), or a folder for the embedded PostgreSQL, which
+ * `memory:` keeps in memory. Each driver is loaded only when it is asked for.
+ */
+export async function connect(target: string | Cluster, login: Login = {}): Promise<Database> {
+  if (typeof target === 'object') return (await import('./data-api.js')).dataApi(target);
+  if (isEmbedded(target) || /^memory:(?:\/\/)?$/.test(target)) {
+    return (await import('./pglite.js')).pgliteDatabase(isEmbedded(target) ? target : undefined);
+  }
+  switch (target.split(':')[0]?.toLowerCase()) {
+    case 'postgres':
+    case 'postgresql':
+      return (await import('./pg.js')).pgDatabase(withLogin(target, login));
+    case 'mysql':
+    case 'mariadb':
+      return (await import('./mysql2.js')).mysqlDatabase(withLogin(target, login));
+    case 'arn':
+      return connect(clusterOf(target));
+    case 'stack':
+      return connect(await clusterOfStack(target.slice('stack:'.length)));
+    default:
+      throw new SetupError(
+        'a database is a postgres:// or mysql:// URL, stack:NAME, CLUSTER_ARN,SECRET_ARN,DATABASE or a folder',
+      );
+  }
+}
+
+function withLogin(text: string, { user, password }: Login): string {
+  // The parser's own error would show the password.
+  if (!URL.canParse(text)) {
+    throw new SetupError('the database URL is malformed; percent-encode special characters in its password');
+  }
+  const url = new URL(text);
+  if (user !== undefined) url.username = encodeURIComponent(user);
+  if (password !== undefined) url.password = encodeURIComponent(password);
+  return url.href;
+}
+
+function clusterOf(text: string): Cluster {
+  const [clusterArn, secretArn, database, engine = 'postgres'] = text.split(',');
+  if (clusterArn && secretArn && database && (engine === 'postgres' || engine === 'mysql')) {
+    return { clusterArn, secretArn, database, engine };
+  }
+  throw new SetupError(
+    'name a cluster as CLUSTER_ARN,SECRET_ARN,DATABASE, and add ",mysql" for Aurora MySQL',
+  );
+}
+
+async function clusterOfStack(name: string): Promise<Cluster> {
+  const { clusterArn, secretArn, database, engine } = await readStack(name);
+  if (!clusterArn || !secretArn || !database)
+    throw new SetupError(`the stack "${name}" has no cluster; give --db`);
+  return { clusterArn, secretArn, database, engine };
+}

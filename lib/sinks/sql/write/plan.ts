@@ -1,0 +1,91 @@
+import { chunk, groupBy, sum } from '../../../event/collections.js';
+import type { Request } from '../dialect.js';
+import { displayName, type Target } from '../table.js';
+import type { Layout } from './edit.js';
+import type { Outcome, Reduction } from './reduction.js';
+import { COLUMN_BYTES, outcomeBytes, STEP_BYTES } from './request-size.js';
+import { type Step, stepsFor } from './steps.js';
+
+/** Claims some keys of one table in the ledger, then writes the rows of the claims that won. */
+export interface Write {
+  readonly layout: Layout;
+  readonly outcomes: readonly Outcome[];
+  /** The outcomes were reduced from locked ledger entries, and simply replace them. */
+  readonly settled: boolean;
+  readonly steps: readonly Step[];
+  /** Roughly, in a request. */
+  readonly bytes: number;
+}
+
+/** Packs writes into requests, in order, with the checks after them. */
+export function planRequests(writes: readonly Write[], checks: readonly Target[], limits: Limits): Request[] {
+  const parts = chunk<Write | Target>(
+    [...writes, ...checks],
+    (part) => ('steps' in part ? part.bytes : STEP_BYTES),
+    limits.requestBytes,
+  );
+  return parts.map((part) => ({
+    writes: part.filter((each) => 'steps' in each),
+    checks: part.filter((each) => 'tag' in each),
+  }));
+}
+
+export interface Limits {
+  readonly requestBytes: number;
+  readonly statementRows: number;
+}
+
+/** Writes parents before children, and deletes them after. Logs come last. */
+export function planWrites(reductions: readonly Reduction[], limits: Limits): Write[] {
+  const early: Write[] = [];
+  const late: Write[] = [];
+  for (const reduction of parentsFirst(reductions, (each) => each.layout.target)) {
+    const { target, columns, key } = reduction.layout;
+    const outcomes = [...reduction.outcomes.values()].filter((outcome) => outcome.unit);
+    // A key change frees its old unique values first, or the new row could not take them.
+    const mayCollide = target.uniques.length > 1 || key.some((index) => columns[index]?.collation);
+    const goesLate = (outcome: Outcome) =>
+      target.referenced && outcome.action === 'delete' && !(mayCollide && outcome.unit?.vacates);
+    early.push(
+      ...split(
+        reduction,
+        outcomes.filter((outcome) => !goesLate(outcome)),
+        limits,
+      ),
+    );
+    late.unshift(...split(reduction, outcomes.filter(goesLate), limits));
+  }
+  const writes = [...early, ...late];
+  return writes.sort((a, b) => Number(a.layout.mode === 'log') - Number(b.layout.mode === 'log'));
+}
+
+/** Otherwise by name, so that concurrent handlers take their locks in one order. */
+export function parentsFirst<T>(items: readonly T[], targetOf: (item: T) => Target): T[] {
+  const byName = groupBy(items, (item) => displayName(targetOf(item)));
+  const ordered: T[] = [];
+  const visit = (name: string) => {
+    const group = byName.get(name);
+    if (!group) return;
+    byName.delete(name);
+    for (const { parent } of targetOf(group[0] as T).foreignKeys) visit(displayName(parent));
+    ordered.push(...group);
+  };
+  for (const name of [...byName.keys()].sort()) visit(name);
+  return ordered;
+}
+
+function split({ layout, held }: Reduction, outcomes: Outcome[], limits: Limits): Write[] {
+  const toWrite = (part: readonly Outcome[], bytes: number): Write => {
+    const { steps, claimed } = stepsFor(layout, part);
+    const overhead = sum(steps, (step) => STEP_BYTES + step.columns.length * COLUMN_BYTES);
+    return { layout, outcomes: claimed, settled: Boolean(held), steps, bytes: overhead + bytes };
+  };
+  const maxRows = Math.min(layout.batchSize, limits.statementRows);
+  const bytes = sum(outcomes, outcomeBytes);
+  if (outcomes.length <= maxRows && bytes <= limits.requestBytes)
+    return outcomes.length ? [toWrite(outcomes, bytes)] : [];
+  if (layout.mode === 'replicate') outcomes.sort((a, b) => (a.key < b.key ? -1 : 1));
+  return chunk(outcomes, outcomeBytes, limits.requestBytes, maxRows).map((part) =>
+    toWrite(part, sum(part, outcomeBytes)),
+  );
+}

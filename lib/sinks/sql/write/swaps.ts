@@ -1,0 +1,132 @@
+import { randomBytes, randomInt, randomUUID } from 'node:crypto';
+import { groupBy } from '../../../event/collections.js';
+import { Decimal } from '../../../event/decimal.js';
+import { SECONDS_PER_DAY, Temporal } from '../../../event/temporal.js';
+import type { Session } from '../database.js';
+import { readCells } from '../read/rows.js';
+import type { TargetColumn } from '../table.js';
+import type { Cell, Cells, Layout } from './edit.js';
+import type { Outcome, Reduction } from './reduction.js';
+import { type Step, shapedSteps } from './steps.js';
+
+/** Rows that want unique values which others of them hold now. */
+export interface Tangle {
+  readonly keys: ReadonlySet<string>;
+  /** For each holder, its key and a stand-in that frees the value until its own change is written. */
+  readonly parked: readonly Cells[];
+}
+
+/** Databases check a unique index row by row, so no order of writes lets two rows swap a value. */
+export async function findTangles(transaction: Session, { layout, outcomes }: Reduction): Promise<Tangle[]> {
+  const uniques = layout.target.uniques
+    .map((names) => names.map((name) => layout.columns.findIndex((column) => column.name === name)))
+    .filter((indexes) => !indexes.includes(-1) && indexes.some((index) => !layout.key.includes(index)));
+  const puts = [...outcomes.values()].filter((outcome) => outcome.action === 'put');
+  if (!uniques.length || layout.childKey) return [];
+  const stored = await readCells(
+    transaction,
+    layout,
+    puts.map((put) => put.cells),
+    [...new Set(uniques.flat())],
+  );
+
+  const groups = new DisjointSets<Outcome>();
+  const parked = new Map<Outcome, Cells>();
+  for (const indexes of uniques) {
+    const holders = groupBy(puts.keys(), (row) => looseText(layout, indexes, stored[row] ?? []));
+    holders.delete(undefined);
+    puts.forEach((put, row) => {
+      const wanted = put.cells.map((cell, index) => (cell === undefined ? stored[row]?.[index] : cell));
+      for (const other of holders.get(looseText(layout, indexes, wanted)) ?? []) {
+        const holder = puts[other] as Outcome;
+        const changing = indexes.find(
+          (index) => holder.cells[index] !== undefined && holder.cells[index] !== stored[other]?.[index],
+        );
+        if (other === row || changing === undefined) continue;
+        const cells =
+          parked.get(holder) ??
+          holder.cells.map((cell, index) => (layout.key.includes(index) ? cell : undefined));
+        cells[changing] = standIn(layout.columns[changing] as TargetColumn, stored[other]?.[changing], other);
+        parked.set(holder, cells);
+        groups.join(put, holder);
+      }
+    });
+  }
+  return groups.all().map((members) => ({
+    keys: new Set(members.map((member) => member.key)),
+    parked: members.flatMap((member) => (parked.has(member) ? [parked.get(member) as Cells] : [])),
+  }));
+}
+
+export function parkingSteps(layout: Layout, parked: readonly Cells[]): Step[] {
+  return shapedSteps(layout, 'update', layout.key, { rows: parked, claims: parked.map(() => 0) });
+}
+
+/** Errs towards equal, since collations may ignore case, and parking a row for nothing does no harm. */
+function looseText(layout: Layout, indexes: readonly number[], cells: Cells): string | undefined {
+  const texts = indexes.map((index) => {
+    const cell = cells[index];
+    if (typeof cell !== 'string') return undefined;
+    return layout.columns[index]?.type.kind === 'decimal'
+      ? new Decimal(cell).canonical()
+      : cell.toLowerCase().trimEnd();
+  });
+  return texts.includes(undefined) ? undefined : texts.join('\0');
+}
+
+const YEAR_2038 = 2 ** 31 - 1;
+
+/** A value that fits the column and that no row is likely to hold. Nobody sees it committed. */
+function standIn({ type, notNull }: TargetColumn, current: Cell, ordinal: number): Cell {
+  if (!notNull) return null;
+  switch (type.kind) {
+    case 'string': {
+      // The old text goes along where there is room, for the sake of check constraints.
+      const text =
+        randomInt(2 ** 47)
+          .toString(36)
+          .padStart(10, '0') + String(current);
+      return [...text]
+        .slice(0, Math.min(type.maxLength ?? text.length, type.maxBytes ?? text.length))
+        .join('');
+    }
+    case 'int':
+    case 'long':
+      return String((type.max ?? 2n ** (type.kind === 'int' ? 31n : 63n) - 1n) - BigInt(ordinal));
+    case 'decimal':
+      return Decimal.fromUnscaled(10n ** BigInt(type.precision ?? 38) - 1n - BigInt(ordinal), type.scale ?? 0)
+        .text;
+    case 'float':
+    case 'double':
+      return `${ordinal + 1}e30`;
+    case 'uuid':
+      return randomUUID();
+    case 'binary':
+      return randomBytes(Math.min(type.maxBytes ?? 16, 16)).toString('base64');
+    case 'date':
+    case 'datetime':
+    case 'timestamp':
+      return new Temporal('date', YEAR_2038 - (ordinal + 2) * SECONDS_PER_DAY).toString();
+    default:
+      return current;
+  }
+}
+
+class DisjointSets<T> {
+  readonly #sets = new Map<T, T[]>();
+
+  join(a: T, b: T): void {
+    const [first, second] = [this.#sets.get(a) ?? [a], this.#sets.get(b) ?? [b]];
+    if (first === second) return;
+    const [large, small] = first.length < second.length ? [second, first] : [first, second];
+    this.#sets.set(large[0] as T, large);
+    for (const item of small) {
+      large.push(item);
+      this.#sets.set(item, large);
+    }
+  }
+
+  all(): T[][] {
+    return [...new Set(this.#sets.values())];
+  }
+}

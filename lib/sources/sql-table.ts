@@ -1,0 +1,98 @@
+import { SQL_TABLE } from '../decode/loaded.js';
+import { snapshotOffset } from '../event/position.js';
+import type { Type } from '../event/schema.js';
+import { Temporal } from '../event/temporal.js';
+import { formatType, parseType } from '../event/type-name.js';
+import { field, type Struct, type Value } from '../event/value.js';
+import { type SourceTable, WAEvent } from '../event/wa-event.js';
+import type { Database } from '../sinks/sql/database.js';
+import { blankTarget, describe, missingTable } from '../sinks/sql/describe.js';
+import { dialectOf } from '../sinks/sql/dialects.js';
+import { persist } from '../sinks/sql/failure.js';
+import { quotedName } from '../sinks/sql/fragments.js';
+import { readRows } from '../sinks/sql/read/rows.js';
+import { scanTable, type TableCursor } from '../sinks/sql/read/table.js';
+import { sql } from '../sinks/sql/statement.js';
+import type { Table } from '../sinks/sql/table.js';
+import type { Layout } from '../sinks/sql/write/edit.js';
+import type { Source } from './source.js';
+
+/** A SQL table, under the name that its CDC feed gives it: `schema.table`, or on MySQL `database.table`. */
+export async function tableSource(database: Database, name: string): Promise<Source> {
+  const stored = await persist(() => describe(database, name));
+  if (!stored) throw missingTable(name);
+  const { columns, schema, key } = stored;
+  const types = new Map(columns.map((column) => [column.name, portable(column.type)]));
+  const table: SourceTable = { format: SQL_TABLE, schema, name: stored.name, key, types };
+
+  /** Call it before the read, so that no row is older than its time. */
+  function snapshotsFromNow(): (values: readonly Value[]) => WAEvent {
+    const time = Temporal.fromEpoch('timestamp', Date.now(), 'milliseconds');
+    const offset = snapshotOffset(time.toEpoch('microseconds'));
+    return (values) => {
+      const image = Object.fromEntries(columns.map((column, index) => [column.name, values[index] ?? null]));
+      return new WAEvent({ table, op: 'snapshot', image, offset, identity: 'snapshot', time });
+    };
+  }
+
+  async function* read(from?: unknown) {
+    let toEvent = snapshotsFromNow();
+    for await (const { rows, cursor } of scanTable(database, stored as Table, columns, from as TableCursor)) {
+      yield { events: rows.map(toEvent), cursor };
+      toEvent = snapshotsFromNow();
+    }
+  }
+
+  async function lookUp(keys: readonly Struct[]): Promise<WAEvent[]> {
+    const toEvent = snapshotsFromNow();
+    const rows = await persist(() => rowsUnder(database, stored as Table, keys));
+    return rows.filter((row) => row !== undefined).map(toEvent);
+  }
+
+  return {
+    tables: [table],
+    parts: [{ id: stored.fingerprint, read }],
+    width: 1,
+    rowCount: await estimateRows(database, stored),
+    lookUp: key && lookUp,
+  };
+}
+
+/** The type as a mapping could declare it, without the limits of its own table. */
+function portable(type: Type): Type {
+  if (type.kind === 'list') return { kind: 'list', of: portable(type.of) };
+  if (type.kind === 'long' && (type.max ?? 0n) >= 2n ** 63n) return parseType('decimal(20,0)');
+  if (type.kind !== 'decimal') return parseType(formatType(type));
+  const { precision = 0, scale = 0 } = type;
+  return scale >= 0 && scale <= precision ? parseType(formatType(type)) : { kind: 'decimal' };
+}
+
+function rowsUnder(database: Database, table: Table, keys: readonly Struct[]) {
+  const { columns } = table;
+  const layout: Layout = {
+    mapping: '',
+    target: blankTarget(table),
+    columns,
+    mode: 'replicate',
+    key: (table.key ?? []).map((name) => columns.findIndex((column) => column.name === name)),
+    batchSize: keys.length,
+  };
+  const spellers = columns.map(dialectOf(database).speller);
+  const cells = keys.map((key) =>
+    columns.map(({ name }, index) => {
+      const value = field(key, name) ?? null;
+      return value === null ? null : spellers[index]?.(value);
+    }),
+  );
+  return readRows(database, layout, cells, [...columns.keys()]);
+}
+
+/** From the planner's statistics, since counting would read the whole table. */
+async function estimateRows(database: Database, table: Table): Promise<number> {
+  const query =
+    database.engine === 'postgres'
+      ? sql`SELECT CAST(reltuples AS text) FROM pg_class WHERE oid = CAST(${quotedName(dialectOf(database), table)} AS regclass)`
+      : sql`SELECT CAST(table_rows AS CHAR) FROM information_schema.tables WHERE table_schema = ${table.schema} AND table_name = ${table.name}`;
+  const [[estimate] = []] = await persist(() => database.query(query));
+  return Math.max(Number(estimate ?? 0), 0);
+}

@@ -1,0 +1,131 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parse } from 'yaml';
+import type { Engine } from '../../sinks/sql/database.js';
+import type { Backend, Cell, ResultColumn } from './backends/backend.js';
+import { openBackend } from './backends/open-backend.js';
+import { dataApi } from './data-api/data-api.js';
+import { Sessions, type Timeouts } from './data-api/sessions.js';
+import { type LocalObject, ObjectStorage } from './s3/s3.js';
+import { secretsManager } from './secrets-manager.js';
+import { type FaultHook, serve } from './server.js';
+import { ParameterStore } from './ssm.js';
+
+export interface LocalAwsOptions extends Timeouts {
+  /**
+   * A `postgres://` or `mysql://` URL, a folder for the embedded PostgreSQL, or `false` for no Data API.
+   * @default the embedded PostgreSQL, in memory
+   */
+  readonly database?: string | false;
+  /** Added to every Data API call. @default 0 */
+  readonly latencyMs?: number;
+  readonly faults?: FaultHook;
+}
+
+export type Row = Record<string, string | number | bigint | boolean | Buffer | null>;
+
+export interface LocalAws {
+  readonly endpoint: string;
+  /** All the variables that a built handler needs. */
+  readonly env: ReturnType<typeof environmentOf>;
+  /** Data API calls so far. */
+  readonly calls: number;
+  /** Their size, headers included. */
+  readonly requestBytes: number;
+  /** May be replaced at any time. */
+  faults: FaultHook | undefined;
+  /**
+   * Runs statements straight on the database, and gives the last one's rows. Integers are numbers
+   * (bigints past 2^53); decimals, times, JSON and arrays are the database's own text.
+   */
+  query(sql: string): Promise<Row[]>;
+  /** Stores a mapping or a list of them, as YAML, JSON or objects, without validating it. */
+  putMapping(mapping: string | object): void;
+  putSecret(id: string, value: string | Uint8Array): void;
+  /** In key order. */
+  objects(bucket: string, prefix?: string): LocalObject[];
+  close(): Promise<void>;
+}
+
+/** Starts stand-ins for the RDS Data API, S3, Parameter Store and Secrets Manager on a loopback port. */
+export async function startLocalAws(options: LocalAwsOptions = {}): Promise<LocalAws> {
+  const backend = options.database === false ? undefined : await openBackend(options.database);
+  const sessions = backend && new Sessions(backend, options);
+  const s3 = new ObjectStorage();
+  const parameters = new ParameterStore();
+  const secrets = new Map<string, string | Uint8Array>();
+  const state = { calls: 0, requestBytes: 0, faults: options.faults };
+
+  const services = {
+    ...(sessions && { 'rds-data': dataApi(backend, sessions) }),
+    s3,
+    ssm: parameters.service,
+    secretsmanager: secretsManager(secrets),
+  };
+  const server = await serve(services, async (call, request) => {
+    if (call.service === 'rds-data') {
+      state.calls += 1;
+      state.requestBytes += request.bytes;
+      if (options.latencyMs) await sleep(options.latencyMs);
+    }
+    return state.faults?.(call);
+  });
+  const env = environmentOf(server.endpoint, backend?.engine, backend?.database);
+
+  return Object.assign(state, {
+    endpoint: server.endpoint,
+    env,
+    query: (sql: string) => query(backend, sql),
+    putMapping(mapping: string | object) {
+      const given = typeof mapping === 'string' ? parse(mapping) : mapping;
+      for (const each of [given].flat()) {
+        const Name = `${env.TAILRACE_MAPPINGS_PATH}/${each.name}`;
+        const Value = typeof mapping === 'string' && each === given ? mapping : JSON.stringify(each);
+        parameters.put({ Name, Value, Overwrite: true, Tier: 'Intelligent-Tiering' });
+      }
+    },
+    putSecret: (id: string, value: string | Uint8Array) => void secrets.set(id, value),
+    objects: (bucket: string, prefix?: string) => s3.objects(bucket, prefix),
+    async close() {
+      await server.close();
+      await sessions?.close();
+      await backend?.close();
+    },
+  });
+}
+
+function environmentOf(endpoint: string, engine: Engine = 'postgres', database = 'postgres') {
+  return {
+    AWS_ENDPOINT_URL: endpoint,
+    AWS_REGION: 'us-east-1',
+    AWS_ACCESS_KEY_ID: 'local',
+    AWS_SECRET_ACCESS_KEY: 'local',
+    AWS_EC2_METADATA_DISABLED: 'true',
+    AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
+    TAILRACE_MAPPINGS_PATH: '/tailrace/mappings',
+    TAILRACE_QUARANTINE_BUCKET: 'quarantine',
+    TAILRACE_LAKE_BUCKET: 'lake',
+    TAILRACE_ENGINE: engine,
+    TAILRACE_CLUSTER_ARN: 'arn:aws:rds:us-east-1:111122223333:cluster:local',
+    TAILRACE_SECRET_ARN: 'arn:aws:secretsmanager:us-east-1:111122223333:secret:local-AbCdEf',
+    TAILRACE_DATABASE: database,
+  };
+}
+
+async function query(backend: Backend | undefined, sql: string): Promise<Row[]> {
+  if (!backend) throw new Error('There is no database to query: leave out `database: false`.');
+  const connection = await backend.connect();
+  const { columns, rows } = await connection.run(sql).finally(connection.release);
+  return rows.map((row) =>
+    Object.fromEntries(
+      columns.map((column, index) => [column.name, nativeValue(row[index] ?? null, column)]),
+    ),
+  );
+}
+
+function nativeValue(cell: Cell, { kind, isArray }: ResultColumn): Row[string] {
+  if (cell === null || isArray) return cell;
+  if (kind === 'long') return Number.isSafeInteger(Number(cell)) ? Number(cell) : BigInt(cell);
+  if (kind === 'double') return Number(cell);
+  if (kind === 'boolean') return cell === 't';
+  return kind === 'blob' ? Buffer.from(cell.slice(2), 'hex') : cell;
+}

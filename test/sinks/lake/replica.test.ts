@@ -1,0 +1,71 @@
+import { PGlite } from '@electric-sql/pglite';
+import { afterAll, describe, expect, it } from 'vitest';
+import { compact } from '../../../lib/sinks/lake/compact.js';
+import { lakeSink } from '../../../lib/sinks/lake/sink.js';
+import { sqlSink } from '../../../lib/sinks/sql/sink.js';
+import { pgliteDatabase } from '../../../lib/sinks/sql/transports/pglite.js';
+import { mappingsOf, testLake, write } from '../../support/lake.js';
+import { history } from './histories.js';
+
+const postgres = await PGlite.create();
+const database = await pgliteDatabase(postgres);
+afterAll(() => database.close());
+
+const text = { type: 'string' };
+const SHAPES = {
+  rows: {
+    settings: { otherColumns: 'match', exclude: ['tags'] },
+    columns: 'id, a, b',
+    ddl: 'id text PRIMARY KEY, a text, b text',
+    expected: (rows) => rows.map(({ id, a, b }) => ({ id, a, b })),
+  },
+  elements: {
+    settings: {
+      explode: 'tags',
+      columns: { id: 'id', n: 'item_index', tag: { from: 'item', ...text }, a: text },
+    },
+    columns: 'id, n, tag, a',
+    ddl: 'id text, n int, tag text, a text, PRIMARY KEY (id, n)',
+    expected: (rows) => rows.flatMap(({ id, a, tags }) => tags.map((tag, n) => ({ id, n, tag, a }))),
+  },
+};
+
+const cases = Object.keys(SHAPES).flatMap((shape) =>
+  [false, true].flatMap((partial) => [1, 2, 3].map((seed) => ({ shape, partial, seed }))),
+);
+
+describe('_current, for a history that is shuffled, repeated and rebatched', () => {
+  it.each(cases)(
+    'equals the source and its replica: $shape, partial $partial, seed $seed',
+    async ({ shape, partial, seed }) => {
+      const { settings, columns, ddl, expected } = SHAPES[shape];
+      const { inOrder, batches, rows } = history(seed, partial);
+      const lake = testLake({ ...settings, onTruncate: 'apply' });
+      const writers = [lake.sink, lakeSink(lake.store)];
+      for (const [index, batch] of batches.entries()) {
+        expect((await write(writers[index % 2], lake.mappings, batch)).rejected).toEqual([]);
+      }
+      const current = () => lake.query(`SELECT ${columns} FROM orders_current ORDER BY 1, 2`);
+      const changes = () => lake.query('FROM orders_history ORDER BY _position, _event_id');
+      const before = { current: await current(), changes: await changes() };
+      expect(before.current).toEqual(expected(rows.toSorted((a, b) => a.id.localeCompare(b.id))));
+
+      expect((await compact(lake.store, await lake.tables(), { runBytes: 8000 })).failures).toEqual([]);
+      expect({ current: await current(), changes: await changes() }).toEqual(before);
+      expect(await lake.query('SELECT _event_id FROM orders GROUP BY 1 HAVING count(*) > 1')).toEqual([]);
+
+      // The SQL sink asks for a repair when a parent's key changes and its list is left out.
+      if (shape === 'elements' && partial) return;
+      const table = `${shape}_${partial}_${seed}`;
+      await postgres.exec(`CREATE TABLE ${table} (${ddl})`);
+      const [replica, mappings] = [
+        sqlSink(database),
+        mappingsOf({ ...settings, onTruncate: 'apply', sql: { table } }),
+      ];
+      expect((await write(replica, mappings, inOrder)).rejected).toEqual([]);
+      expect((await postgres.query(`SELECT ${columns} FROM ${table} ORDER BY 1, 2`)).rows).toEqual(
+        before.current,
+      );
+    },
+  );
+});
