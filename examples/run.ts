@@ -5,7 +5,7 @@ import { formatTable } from '../lib/cli/support/output.js';
 import { slices } from '../lib/event/collections.js';
 import { toText } from '../lib/event/json.js';
 import { readParquet } from '../lib/files/parquet/reader.js';
-import type { Parcel } from '../lib/pipeline/quarantine.js';
+import type { QuarantineObject } from '../lib/pipeline/quarantine.js';
 import { readRecords } from '../lib/sources/event-file.js';
 import { type LocalTailrace, startTailrace } from '../lib/testing/index.js';
 
@@ -54,7 +54,7 @@ async function printTables({ query }: LocalTailrace): Promise<void> {
 
 function printQuarantine({ quarantine }: LocalTailrace): void {
   const rows = quarantine().flatMap(({ body }) => {
-    const { sink, entries }: Parcel = JSON.parse(Buffer.from(body).toString());
+    const { sink, entries }: QuarantineObject = JSON.parse(Buffer.from(body).toString());
     return entries.flatMap(({ problems }) => problems.map(({ mapping, reason }) => [sink, mapping, reason]));
   });
   if (rows.length) print('Quarantine', ['sink', 'mapping', 'reason'], rows);

@@ -26,7 +26,7 @@ export class BundledFunction extends LambdaFunction {
 
   constructor(scope: Construct, id: string, { bundle, memorySize = 1769, ...props }: BundledFunctionProps) {
     if (!existsSync(join(bundles, bundle, 'index.mjs'))) {
-      throw new SetupError(`the ${bundle} function is not built; run "npm run build"`);
+      throw new SetupError(`the ${bundle} function is not built`, 'run "npm run build"');
     }
     // Redrive tells which sink failed by the function's name, which CloudFormation's own would cut short.
     const service = `${Names.uniqueResourceName(scope, { maxLength: 50, separator: '-' })}-${id}`;

@@ -77,7 +77,7 @@ function parseJson(text: string): unknown {
   try {
     return JSON.parse(text);
   } catch (cause) {
-    throw new SetupError(`tailrace: is not JSON; quote it, as in -c tailrace='{"lakeBucket":"lake"}'`, {
+    throw new SetupError('tailrace: is not JSON', `quote it, as in -c tailrace='{"lakeBucket":"lake"}'`, {
       cause,
     });
   }

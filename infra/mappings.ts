@@ -55,5 +55,5 @@ function checkServed({ name, sql, parquet, hashKeySecret }: Mapping, props: Tail
     (sql && !props.cluster && 'cluster') ||
     (parquet && !props.lakeBucket && 'lakeBucket') ||
     (hashKeySecret && !props.hashKeySecrets?.length && 'hashKeySecrets');
-  if (lacking) throw new SetupError(`mapping "${name}" cannot run without ${lacking}; give that prop`);
+  if (lacking) throw new SetupError(`mapping "${name}" cannot run without ${lacking}`, 'give that prop');
 }

@@ -30,7 +30,7 @@ export function sourcesOf({
     ...kinesisStreams.map((s) => streamSource(s, importedHours)),
   ];
   if (sources.length === 0)
-    throw new SetupError('there is nothing to read; give dynamoTables, kinesisStreams or both');
+    throw new SetupError('there is nothing to read', 'give dynamoTables, kinesisStreams or both');
   return sources;
 }
 
@@ -42,7 +42,8 @@ function tableSource(table: ITable): Source {
     : undefined;
   if (!table.tableStreamArn || viewType === 'KEYS_ONLY' || viewType === 'OLD_IMAGE') {
     throw new SetupError(
-      `dynamoTables: ${table.node.path} has no stream of new images; set its stream to NEW_AND_OLD_IMAGES, or import it with its tableStreamArn`,
+      `dynamoTables: ${table.node.path} has no stream of new images`,
+      'set its stream to NEW_AND_OLD_IMAGES, or import it with its tableStreamArn',
     );
   }
   return {

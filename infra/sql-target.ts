@@ -21,8 +21,8 @@ export class SqlTarget {
     const { database, secret = cluster.secret, engine = engineOf(cluster) } = props;
     if (!database) throw new SetupError('database: name the database in the cluster to write to');
     if (!secret)
-      throw new SetupError("secret: the cluster brings none; give the secret of the database's user");
-    if (!engine) throw new SetupError("engine: the cluster does not say; give 'postgres' or 'mysql'");
+      throw new SetupError('secret: the cluster brings none', "give the secret of the database's user");
+    if (!engine) throw new SetupError('engine: the cluster does not say', "give 'postgres' or 'mysql'");
     if (cluster instanceof DatabaseCluster) requireDataApi(cluster);
     this.settings = { engine, clusterArn: cluster.clusterArn, secretArn: secret.secretArn, database };
     this.#secret = secret;
@@ -31,7 +31,8 @@ export class SqlTarget {
     this.#retentionDays = props.bookkeepingRetention?.toDays() ?? Math.max(30, leastDays);
     if (this.#retentionDays < leastDays) {
       throw new SetupError(
-        `bookkeepingRetention: a replayed change could revive a deleted row; keep ${leastDays} days or more`,
+        'bookkeepingRetention: a replayed change could revive a deleted row',
+        `keep ${leastDays} days or more`,
       );
     }
   }

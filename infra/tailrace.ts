@@ -56,7 +56,7 @@ export class Tailrace extends Construct {
     this.#props = props;
     this.#sources = sourcesOf(props);
     if (!cluster && !lakeBucket)
-      throw new SetupError('there is nowhere to write; give cluster, lakeBucket or both');
+      throw new SetupError('there is nowhere to write', 'give cluster, lakeBucket or both');
     this.#mappings = new Mappings(this, 'Mappings', props);
     this.mappingsPath = this.#mappings.path;
     this.quarantineBucket = privateBucket(this, 'Quarantine');
@@ -121,7 +121,7 @@ export class Tailrace extends Construct {
   metric(sink: SinkName, name: MetricName, options?: MetricOptions): Metric {
     const handler = this.#sinks.get(sink);
     if (!handler)
-      throw new SetupError(`there is no ${sink} sink; give ${sink === 'sql' ? 'cluster' : 'lakeBucket'}`);
+      throw new SetupError(`there is no ${sink} sink`, `give ${sink === 'sql' ? 'cluster' : 'lakeBucket'}`);
     return handlerMetric(handler, name, options);
   }
 

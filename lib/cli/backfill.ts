@@ -1,7 +1,7 @@
 import { Command } from 'commander';
 import { type BackfillRequest, DEFAULT_CONCURRENCY } from '../operations/backfill/request.js';
 import { withSourceOptions } from './support/backfill-options.js';
-import { type LocationOptions, locate, required } from './support/locations.js';
+import { type LocationOptions, locationsOf, required } from './support/locations.js';
 import { lakeOption, positiveInteger, quarantineOption } from './support/options.js';
 
 interface Options extends LocationOptions, Omit<BackfillRequest, 'source'> {
@@ -41,7 +41,7 @@ async function backfill(source: string, options: Options, command: Command): Pro
     }
     return (await import('../operations/backfill/stack.js')).backfillInStack(stack, request, options);
   }
-  const locations = await locate(options);
+  const locations = await locationsOf(options);
   const mappings = required(command, locations, 'mappings');
   if (locations.lake === undefined) required(command, locations, 'db');
   await (await import('../operations/backfill/local.js')).backfillHere(

@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import type { Finding } from '../operations/doctor/finding.js';
-import { type LocationOptions, locate, required } from './support/locations.js';
+import { type LocationOptions, locationsOf, required } from './support/locations.js';
 import { dbOption, jsonOption, lakeOption, mappingsOption, stackOption } from './support/options.js';
 import { report } from './support/output.js';
 import { limitOption, SAMPLE_INPUTS } from './support/sample-options.js';
@@ -27,7 +27,7 @@ async function doctor(
   options: LocationOptions & { limit?: number },
   command: Command,
 ): Promise<void> {
-  const locations = await locate(options);
+  const locations = await locationsOf(options);
   const mappings = required(command, locations, 'mappings');
   const { diagnose } = await import('../operations/doctor/doctor.js');
   const findings = await diagnose({ ...locations, mappings, inputs, limit: options.limit });

@@ -36,7 +36,7 @@ async function init(inputs: string[], options: Options): Promise<void> {
   const files = { mappings: join(options.out, 'mappings.yaml'), schema: join(options.out, 'schema.sql') };
   const taken = Object.values(files).find((file) => existsSync(file));
   if (taken)
-    throw new SetupError(`${taken} already exists; move it away, or choose another folder with --out`);
+    throw new SetupError(`${taken} already exists`, 'move it away, or choose another folder with --out');
 
   const sample = await sampleOf(inputs, options);
   const { makeStarter } = await import('../operations/init/init.js');

@@ -136,7 +136,7 @@ async function push({ needLocal, path }: Places, options: Options): Promise<void
 async function pull({ local, path }: Places, options: Options): Promise<void> {
   const stored = await readStored(path);
   if (stored.length === 0)
-    throw new SetupError(`there are no mappings in ssm:${path}; check the path and the region`);
+    throw new SetupError(`there are no mappings in ssm:${path}`, 'check the path and the region');
   const { saveMappings, storedAsYaml } = await import('../mapping/ssm/save.js');
   for (const { problem } of stored) if (problem) warn(`warning: ${problem}`);
   if (local === undefined) {

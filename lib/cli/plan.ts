@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import type { Database, Engine } from '../sinks/sql/database.js';
-import { type LocationOptions, locate, required } from './support/locations.js';
+import { type LocationOptions, locationsOf, required } from './support/locations.js';
 import {
   dbOption,
   jsonOption,
@@ -46,7 +46,7 @@ export function planCommand(): Command {
 }
 
 async function plan(inputs: string[], options: Options, command: Command): Promise<void> {
-  const locations = await locate(options);
+  const locations = await locationsOf(options);
   const source = required(command, locations, 'mappings');
   const [{ loadMappings }, { makePlan }, { reading }, { emptyDatabase }] = await Promise.all([
     import('../mapping/load.js'),

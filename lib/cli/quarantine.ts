@@ -1,7 +1,7 @@
 import { Command } from 'commander';
-import type { HeldRecord } from '../operations/quarantine/list.js';
-import { type HeldOptions, withHeldOptions } from './support/held-options.js';
-import { locate } from './support/locations.js';
+import type { ListedEntry } from '../operations/quarantine/list.js';
+import { type QuarantineOptions, withQuarantineOptions } from './support/held-options.js';
+import { locationsOf } from './support/locations.js';
 import { positiveInteger } from './support/options.js';
 import { count, formatTable, report, warn } from './support/output.js';
 
@@ -9,13 +9,13 @@ export function quarantineCommand(): Command {
   return new Command('quarantine')
     .description('Shows the records that could not be written.')
     .addCommand(
-      withHeldOptions(new Command('list'))
+      withQuarantineOptions(new Command('list'))
         .description('Counts them by table and reason.')
         .addHelpText('after', '\nExample:\n  tailrace quarantine list --stack Tailrace --since 2025-03-01')
         .action(list),
     )
     .addCommand(
-      withHeldOptions(new Command('show'))
+      withQuarantineOptions(new Command('show'))
         .description('Shows them one by one. Their contents are shown only with --reveal.')
         .argument('[id]', 'just the record whose id begins with this')
         .option('--reveal', 'show each record as it was delivered, unmasked')
@@ -29,18 +29,20 @@ export function quarantineCommand(): Command {
     .addHelpText('after', '\nExample:\n  tailrace quarantine list --stack Tailrace');
 }
 
-async function selected(options: HeldOptions) {
-  const [{ openHeld }, { heldRecords }] = await Promise.all([
+async function selected(options: QuarantineOptions) {
+  const [{ openHeld }, { listEntries }] = await Promise.all([
     import('./support/open-held.js'),
     import('../operations/quarantine/list.js'),
   ]);
-  return heldRecords(openHeld(await locate(options)), options);
+  return listEntries(openHeld(await locationsOf(options)), options);
 }
 
 const NOTHING = 'No record is in quarantine.';
 
-async function list(options: HeldOptions): Promise<void> {
-  const groups = await (await import('../operations/quarantine/list.js')).groupHeld(await selected(options));
+async function list(options: QuarantineOptions): Promise<void> {
+  const groups = await (await import('../operations/quarantine/list.js')).groupEntries(
+    await selected(options),
+  );
   const rows = groups.map(({ table = '?', sink, records, last, reason, waiting }) => [
     table,
     sink,
@@ -57,9 +59,9 @@ async function list(options: HeldOptions): Promise<void> {
 
 async function show(
   id: string | undefined,
-  options: HeldOptions & { reveal?: boolean; limit: number },
+  options: QuarantineOptions & { reveal?: boolean; limit: number },
 ): Promise<void> {
-  const shown: (Omit<HeldRecord, 'record'> & { record?: object; message?: string })[] = [];
+  const shown: (Omit<ListedEntry, 'record'> & { record?: object; message?: string })[] = [];
   for await (const { record, ...about } of await selected(options)) {
     if (!about.id.startsWith(id ?? '')) continue;
     if (shown.length === options.limit) {

@@ -1,16 +1,16 @@
 import { Command } from 'commander';
-import { type HeldOptions, withHeldOptions } from './support/held-options.js';
-import { locate, required } from './support/locations.js';
+import { type QuarantineOptions, withQuarantineOptions } from './support/held-options.js';
+import { locationsOf, required } from './support/locations.js';
 import { dbOption, lakeOption, mappingsOption } from './support/options.js';
 import { count, progress, report } from './support/output.js';
 
-interface Options extends HeldOptions {
+interface Options extends QuarantineOptions {
   readonly dryRun?: boolean;
   readonly force?: boolean;
 }
 
 export function redriveCommand(): Command {
-  return withHeldOptions(
+  return withQuarantineOptions(
     new Command('redrive').addOption(mappingsOption()).addOption(dbOption()).addOption(lakeOption()),
   )
     .description(
@@ -23,7 +23,7 @@ export function redriveCommand(): Command {
 }
 
 async function redriveHeld(options: Options, command: Command): Promise<void> {
-  const locations = await locate(options);
+  const locations = await locationsOf(options);
   const source = required(command, locations, 'mappings');
   if (locations.lake === undefined) required(command, locations, 'db');
   const [{ loadMappings }, { withDestinations }, { openHeld }, { redrive }, { readHorizon }] =

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { LOCAL, type LocationOptions, locate, required } from './support/locations.js';
+import { LOCAL, type LocationOptions, locationsOf, required } from './support/locations.js';
 import {
   dbOption,
   jsonOption,
@@ -31,7 +31,7 @@ Example:
   tailrace run --mappings orders.yaml --db postgres://localhost/shop events.json`,
     )
     .action(async (inputs: string[], options: LocationOptions, command: Command) => {
-      const given = await locate(options);
+      const given = await locationsOf(options);
       const mappings = required(command, given, 'mappings');
       if (inputs.length > 1 && inputs.some((input) => /^(?:dynamodb|kinesis):\/\//.test(input))) {
         command.error('error: a live stream must be the only input', { exitCode: 2 });

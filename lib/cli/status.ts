@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { LOCAL, type LocationOptions, locate } from './support/locations.js';
+import { LOCAL, type LocationOptions, locationsOf } from './support/locations.js';
 import { dbOption, jsonOption, mappingsOption, quarantineOption, stackOption } from './support/options.js';
 import { count, formatTable, report } from './support/output.js';
 
@@ -19,14 +19,14 @@ export function statusCommand(): Command {
 }
 
 async function status(options: LocationOptions, command: Command): Promise<void> {
-  const locations = await locate(options);
+  const locations = await locationsOf(options);
   const { db, quarantine = LOCAL.quarantine } = locations;
   if (db === undefined && locations.quarantine === undefined) {
     command.error(`error: give --db, or --stack; a local run keeps its database in ${LOCAL.db}`, {
       exitCode: 2,
     });
   }
-  const [{ tableStatuses }, { reading }, { lastWrites }, { heldRecords }, { openHeld }] = await Promise.all([
+  const [{ tableStatuses }, { reading }, { lastWrites }, { listEntries }, { openHeld }] = await Promise.all([
     import('../operations/status/status.js'),
     import('../operations/reading.js'),
     import('../sinks/sql/inspect/lookups.js'),
@@ -37,7 +37,7 @@ async function status(options: LocationOptions, command: Command): Promise<void>
     ? await (await import('../mapping/load.js')).loadMappings(locations.mappings)
     : [];
   const writes = db === undefined ? [] : await reading(db, lastWrites);
-  const tables = await tableStatuses(writes, heldRecords(openHeld(locations), {}), mappings);
+  const tables = await tableStatuses(writes, listEntries(openHeld(locations), {}), mappings);
   const rows = tables.map(({ sink, table, lastChange, lastWrite, lagSeconds, quarantined, waiting }) => [
     sink,
     table,

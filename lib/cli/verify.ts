@@ -2,7 +2,7 @@ import { Command, InvalidArgumentError } from 'commander';
 import type { BackfillRequest } from '../operations/backfill/request.js';
 import { isClean, type Report, rowsIn } from '../operations/verify/report.js';
 import { withSourceOptions } from './support/backfill-options.js';
-import { type LocationOptions, locate, required } from './support/locations.js';
+import { type LocationOptions, locationsOf, required } from './support/locations.js';
 import { count, formatTable, progress, report } from './support/output.js';
 
 interface Options extends LocationOptions, Omit<BackfillRequest, 'source'> {
@@ -29,9 +29,9 @@ function seconds(text: string): number {
 }
 
 async function verifySource(source: string, options: Options, command: Command): Promise<void> {
-  const locations = await locate(options);
+  const locations = await locationsOf(options);
   const [from, db] = [required(command, locations, 'mappings'), required(command, locations, 'db')];
-  const [{ loadMappings }, { connectToExisting, withSource }, { verify }, { exportTruth, liveTruth }] =
+  const [{ loadMappings }, { connectToExisting, withSource }, { verify }, { exportedSource, liveSource }] =
     await Promise.all([
       import('../mapping/load.js'),
       import('../operations/backfill/open-source.js'),
@@ -44,7 +44,7 @@ async function verifySource(source: string, options: Options, command: Command):
   const meter = progress('rows');
   const request = { source, key, readCapacity, force: force || !repair };
   const reports = await withSource(request, { mappings, db, database }, (opened, files) => {
-    const truth = files ? exportTruth(files) : liveTruth(opened);
+    const truth = files ? exportedSource(files) : liveSource(opened);
     const onProgress = (rows: number) => meter.update(rows, truth.rowCount);
     return verify(database, truth, mappings, { repair, wait: options.wait * 1000, onProgress });
   }).finally(() => {

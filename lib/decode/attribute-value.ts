@@ -59,5 +59,5 @@ function bytesOf(value: unknown, layers: Layers): Uint8Array {
 }
 
 function malformed(): BadRecord {
-  return new BadRecord('the value is not in DynamoDB JSON, such as {"S": "text"}; mend the producer');
+  return new BadRecord('the value is not in DynamoDB JSON, such as {"S": "text"}', 'mend the producer');
 }

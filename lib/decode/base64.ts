@@ -6,5 +6,5 @@ export function fromBase64(text: unknown): Buffer {
     const bytes = Buffer.from(text, 'base64');
     if (bytes.length === Buffer.byteLength(text, 'base64')) return bytes;
   }
-  throw new BadRecord('binary data is not in base64; check how the producer encodes it');
+  throw new BadRecord('binary data is not in base64', 'check how the producer encodes it');
 }

@@ -1,4 +1,4 @@
-import { BadRecord } from '../event/errors.js';
+import { BadRecord, orBadRecord } from '../event/errors.js';
 import { isList, isStruct, type Struct, type Value } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
 import { Cache } from './cache.js';
@@ -15,7 +15,7 @@ import {
 } from './fields.js';
 import { mysqlType } from './mysql-types.js';
 import { type Delivery, partOf, place } from './order.js';
-import { type Decoded, Marker, orBadRecord } from './stream-record.js';
+import { type Decoded, Marker } from './stream-record.js';
 import { Shape, tableOf } from './tables.js';
 
 const CANAL: Format = {
@@ -46,7 +46,7 @@ export function decodeCanal(message: Struct, delivery: Delivery): Decoded[] {
   const table = tableOf(CANAL, message.database, message.table, { key: namesOf(message.pkNames), shape });
   const rows = op === 'truncate' ? [{}] : message.data;
   if (!isList(rows) || rows.length === 0) {
-    throw new BadRecord('the Canal message has no rows in "data"; set canal.mq.flatMessage=true');
+    throw new BadRecord('the Canal message has no rows in "data"', 'set canal.mq.flatMessage=true');
   }
   const olds = op === 'update' && isList(message.old) ? message.old : [];
   const clues = { time: epochTime(message.es, 1000), committed: true };

@@ -122,7 +122,10 @@ const MAX_DECIMAL_BYTES = 415;
 function fromUnscaled(base64: Value, scale: number): Decimal {
   const bytes = fromBase64(base64);
   if (!Number.isInteger(scale) || bytes.length === 0 || bytes.length > MAX_DECIMAL_BYTES) {
-    throw new BadRecord('the decimal has no scale, no digits or too many; set decimal.handling.mode=string');
+    throw new BadRecord(
+      'the decimal has no scale, no digits or too many',
+      'set decimal.handling.mode=string',
+    );
   }
   return Decimal.fromUnscaled(BigInt.asIntN(bytes.length * 8, BigInt(`0x${bytes.toString('hex')}`)), scale);
 }

@@ -62,14 +62,18 @@ function decodeChange(message: Struct, source: Struct, delivery: Delivery, shape
   const op = OPERATIONS.get(message.op);
   if (!op) throw unknownOperation('Debezium', 'op', OPERATIONS.keys());
   if (source.connector === 'mongodb') {
-    throw new BadRecord("Debezium's MongoDB connector is not supported; send its changes to another stream");
+    throw new BadRecord(
+      "Debezium's MongoDB connector is not supported",
+      'send its changes to another stream',
+    );
   }
   const before = optionalRowOf(message.before, 'before');
   const key = serialisedKey(delivery.partitionKey);
   const row = op === 'truncate' ? {} : op === 'delete' ? (before ?? key) : rowOf(message.after, 'after');
   if (!row) {
     throw new BadRecord(
-      'the delete has no before image, so its row is unknown; give the source table a primary key or a replica identity',
+      'the delete has no before image, so its row is unknown',
+      'give the source table a primary key or a replica identity',
     );
   }
   const keyNames = key && Object.keys(key);

@@ -57,7 +57,7 @@ function placing(metadata: Struct, op: Operation, delivery: Delivery): Placing {
     ? logged + numbers(record)
     : committed && numbers(0, committed.toEpoch('microseconds'));
   if (!position && !time && metadata.timestamp !== undefined && (op === 'update' || op === 'delete')) {
-    throw new BadRecord("the DMS message's timestamp is not a time, so the change has no order; mend it");
+    throw new BadRecord("the DMS message's timestamp is not a time, so the change has no order", 'mend it');
   }
   const placed = place({ position, time, load, serial: sent && serial }, delivery);
   const isNamed = streamPosition || (record && !load);

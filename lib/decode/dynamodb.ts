@@ -43,7 +43,7 @@ function streamOf(arn: unknown, keys: object): { table: SourceTable; era: number
     if (names.every((name) => key.includes(name))) return latest;
   }
   if (typeof arn !== 'string' || !arn) {
-    throw new BadRecord('the DynamoDB record has no eventSourceARN to name its table; add it');
+    throw new BadRecord('the DynamoDB record has no eventSourceARN to name its table', 'add it');
   }
   const { name, era } = parseTableArn(arn);
   const table = dynamoTable(name, names);
@@ -57,11 +57,12 @@ export function decodeDynamoStream(record: DynamoRecord): WAEvent {
   const view = change.StreamViewType;
   if (view === 'KEYS_ONLY' || view === 'OLD_IMAGE') {
     throw new SetupError(
-      `the stream of ${table.name} is ${view}, so it has no new images; set its view type to NEW_AND_OLD_IMAGES`,
+      `the stream of ${table.name} is ${view}, so it has no new images`,
+      'set its view type to NEW_AND_OLD_IMAGES',
     );
   }
   if (typeof change.SequenceNumber !== 'string') {
-    throw new BadRecord('the DynamoDB record has no SequenceNumber; pass records as Lambda delivers them');
+    throw new BadRecord('the DynamoDB record has no SequenceNumber', 'pass records as Lambda delivers them');
   }
   const seconds = change.ApproximateCreationDateTime;
   const time = typeof seconds === 'number' && seconds > 0 ? creationTime(seconds) : undefined;
@@ -86,7 +87,7 @@ export function decodeDynamoMessage(message: Struct, delivery: Delivery): WAEven
   const stamp = change.ApproximateCreationDateTime;
   const count = isNumeric(stamp) ? Number(String(stamp)) : 0;
   if (typeof message.tableName !== 'string' || !(count > 0)) {
-    throw new BadRecord('the DynamoDB message lacks tableName or its creation time; mend the producer');
+    throw new BadRecord('the DynamoDB message lacks tableName or its creation time', 'mend the producer');
   }
   // Taken now, so that the event does not keep the whole parsed message alive.
   const details = detailsOf(record);
@@ -113,7 +114,7 @@ function partsOf(record: DynamoRecord) {
 
 function imageOf({ dynamodb: change }: DynamoRecord, op: Operation, layers: 1 | 2): Struct {
   const item = op === 'delete' ? (change?.OldImage ?? change?.Keys) : change?.NewImage;
-  if (!item) throw new BadRecord('the DynamoDB record has no NewImage; stream new and old images');
+  if (!item) throw new BadRecord('the DynamoDB record has no NewImage', 'stream new and old images');
   for (const name in change?.Keys) {
     if (!Object.hasOwn(item, name)) return { ...fromItem(change.Keys, layers), ...fromItem(item, layers) };
   }

@@ -44,7 +44,7 @@ export function isoTime(value: Field): Temporal | undefined {
 /** The row that a message must have in `part`. */
 export function rowOf(value: Field, part: string): Struct {
   if (!isStruct(value))
-    throw new BadRecord(`the message has no row in "${part}"; check the producer's settings`);
+    throw new BadRecord(`the message has no row in "${part}"`, "check the producer's settings");
   checkNesting(value, 0);
   return value;
 }
@@ -74,6 +74,7 @@ export function without(message: Struct, ...parts: string[]): Struct {
 
 export function unknownOperation(format: string, part: string, known: Iterable<unknown>): BadRecord {
   return new BadRecord(
-    `the ${format} message's "${part}" is none of ${[...known].join(', ')}; use the producer's default names`,
+    `the ${format} message's "${part}" is none of ${[...known].join(', ')}`,
+    "use the producer's default names",
   );
 }

@@ -24,7 +24,8 @@ export function decodeGoldenGate(message: Struct, delivery: Delivery): WAEvent {
   if (!op) throw unknownOperation('GoldenGate', 'op_type', OPERATIONS.keys());
   if (op !== 'truncate' && !('before' in message || 'after' in message)) {
     throw new BadRecord(
-      'the GoldenGate message has neither "before" nor "after"; set the handler\'s format to json, not json_row',
+      'the GoldenGate message has neither "before" nor "after"',
+      "set the handler's format to json, not json_row",
     );
   }
   const key = namesOf(message.primary_keys);

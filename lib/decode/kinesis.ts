@@ -1,9 +1,10 @@
+import { orBadRecord } from '../event/errors.js';
 import { fromBase64 } from './base64.js';
 import { digitsOf, epochTime, textOf } from './fields.js';
 import { isAggregate, unpackAggregate } from './kpl.js';
 import { decodeMessage } from './message.js';
 import { type Delivery, partOf, sequenceOrder } from './order.js';
-import { type Decoded, type KinesisRecord, orBadRecord } from './stream-record.js';
+import type { Decoded, KinesisRecord } from './stream-record.js';
 
 export function decodeKinesis({ kinesis, eventSourceARN }: KinesisRecord): Decoded | Decoded[] {
   const data = fromBase64(kinesis.data);

@@ -66,5 +66,5 @@ function readFields(message: Buffer, visit: (number: number, value: number | Buf
 }
 
 function damaged(): BadRecord {
-  return new BadRecord('the KPL aggregate is damaged or cut short; have the producer send it again');
+  return new BadRecord('the KPL aggregate is damaged or cut short', 'have the producer send it again');
 }

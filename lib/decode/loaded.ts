@@ -88,7 +88,7 @@ export function decodeLoaded({ loaded }: LoadedRecord): WAEvent {
       time: Temporal.parse(time),
     });
   } catch {
-    throw new BadRecord('the backfilled row is damaged; run the backfill again');
+    throw new BadRecord('the backfilled row is damaged', 'run the backfill again');
   }
 }
 

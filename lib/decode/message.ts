@@ -1,5 +1,5 @@
 import { isUtf8 } from 'node:buffer';
-import { BadRecord, SetupError } from '../event/errors.js';
+import { BadRecord, orBadRecord, SetupError } from '../event/errors.js';
 import { parseJson } from '../event/json.js';
 import { describeValue, isList, isStruct, type Struct } from '../event/value.js';
 import { decodeCanal } from './canal.js';
@@ -11,13 +11,13 @@ import type { Field } from './fields.js';
 import { decodeGoldenGate } from './goldengate.js';
 import { decodeMaxwell } from './maxwell.js';
 import { type Delivery, partOf } from './order.js';
-import { type Decoded, Marker, orBadRecord } from './stream-record.js';
+import { type Decoded, Marker } from './stream-record.js';
 import { decodeStriim } from './striim.js';
 
 /** What a producer wrote: one message, or an array of them. */
 export function decodeMessage(data: Buffer, delivery: Delivery): Decoded | Decoded[] {
   if (!isUtf8(data))
-    throw new BadRecord('the record is not UTF-8 text; have the producer send JSON, uncompressed');
+    throw new BadRecord('the record is not UTF-8 text', 'have the producer send JSON, uncompressed');
   const text = data.toString().trim();
   if (text === '') return new Marker('tombstone');
   const enveloped = splitEnvelope(text);
@@ -80,6 +80,7 @@ function unknownFormat(message: Field): BadRecord {
     ? `an object with the fields ${names.slice(0, NAMES_SHOWN).join(', ')}${names.length > NAMES_SHOWN ? ', …' : ''}`
     : describeValue(message ?? null);
   return new BadRecord(
-    `the format is unknown: found ${seen}; send DynamoDB, DMS, Debezium, Maxwell, Canal, GoldenGate or Striim JSON`,
+    `the format is unknown: found ${seen}`,
+    'send DynamoDB, DMS, Debezium, Maxwell, Canal, GoldenGate or Striim JSON',
   );
 }

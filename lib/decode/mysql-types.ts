@@ -86,7 +86,7 @@ function labelled(kind: 'enum' | 'set', declaration: string): WireType {
     if (!digits || labels.length === 0) return value;
     const number = BigInt(digits);
     if (kind === 'enum' ? number > labels.length : number >> BigInt(labels.length) > 0n) {
-      throw new BadRecord(`the value is not among the ${kind}'s labels; refresh Canal's table metadata`);
+      throw new BadRecord(`the value is not among the ${kind}'s labels`, "refresh Canal's table metadata");
     }
     if (kind === 'enum') return labels[Number(number) - 1] ?? '';
     return labels.filter((_, bit) => (number >> BigInt(bit)) & 1n).join(',');

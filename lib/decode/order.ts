@@ -75,7 +75,7 @@ function microsOf(time: Temporal | undefined, staleness: number): string {
 
 export function sequenceOrder(sequenceNumber: unknown): string {
   if (typeof sequenceNumber === 'string') return sortable(sequenceNumber);
-  throw new BadRecord('the Kinesis record has no sequence number; pass records as Lambda delivers them');
+  throw new BadRecord('the Kinesis record has no sequence number', 'pass records as Lambda delivers them');
 }
 
 /** The delivery of one of several messages or rows that came together. */

@@ -1,14 +1,8 @@
-import { BadRecord } from '../event/errors.js';
+import { BadRecord, orBadRecord } from '../event/errors.js';
 import { decodeDynamoStream } from './dynamodb.js';
 import { decodeKinesis } from './kinesis.js';
 import { decodeLoaded, type LoadedRecord } from './loaded.js';
-import {
-  type Decoded,
-  type DynamoRecord,
-  type KinesisRecord,
-  orBadRecord,
-  type StreamRecord,
-} from './stream-record.js';
+import type { Decoded, DynamoRecord, KinesisRecord, StreamRecord } from './stream-record.js';
 
 export {
   type Decoded,
@@ -26,7 +20,7 @@ export function decodeRecord(record: StreamRecord): Decoded[] {
       if ('kinesis' in record && record.kinesis) return decodeKinesis(record);
       if ('loaded' in record) return decodeLoaded(record);
     }
-    throw new BadRecord('the record is from neither DynamoDB Streams nor Kinesis; check the event source');
+    throw new BadRecord('the record is from neither DynamoDB Streams nor Kinesis', 'check the event source');
   });
   return Array.isArray(decoded) ? decoded : [decoded];
 }

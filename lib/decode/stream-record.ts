@@ -1,4 +1,4 @@
-import { BadRecord } from '../event/errors.js';
+import type { BadRecord } from '../event/errors.js';
 import type { WAEvent } from '../event/wa-event.js';
 import type { Item } from './attribute-value.js';
 import type { LoadedRecord } from './loaded.js';
@@ -47,13 +47,3 @@ export class Marker {
 }
 
 export type Decoded = WAEvent | Marker | BadRecord;
-
-/** Gives a bad record in place of throwing it, so that its neighbours go on. */
-export function orBadRecord<T>(decode: () => T): T | BadRecord {
-  try {
-    return decode();
-  } catch (error) {
-    if (error instanceof BadRecord) return error;
-    throw error;
-  }
-}

@@ -39,7 +39,8 @@ export function decodeStriim(message: Struct, metadata: Struct, delivery: Delive
     op === 'update' ? optionalRowOf(named(message.before, columns, false), 'before') : undefined;
   if (op === 'update' && !beforeImage && (name === 'PK_UPDATE' || isTrue(metadata.PK_UPDATE))) {
     throw new BadRecord(
-      'the key changed and "before" does not give the old one; log key columns at the source',
+      'the key changed and "before" does not give the old one',
+      'log key columns at the source',
     );
   }
   const load = op === 'snapshot';
@@ -69,7 +70,7 @@ export function decodeStriim(message: Struct, metadata: Struct, delivery: Delive
 function named(values: Field, columns: readonly string[] | undefined, keepNulls: boolean): Field {
   if (!isList(values)) return values;
   if (columns && values.length > columns.length) {
-    throw new BadRecord('the row has more values than "columns" has names; list every column');
+    throw new BadRecord('the row has more values than "columns" has names', 'list every column');
   }
   const entries = values.map((value, index) => [columns?.[index] ?? index, value] as const);
   return Object.fromEntries(keepNulls ? entries : entries.filter(([, value]) => value !== null));

@@ -57,7 +57,7 @@ export function tableOf(
 ): SourceTable {
   const schema = textOf(schemaName);
   const name = textOf(tableName);
-  if (!name) throw new BadRecord(`the ${format.name} message names no table; have the producer include it`);
+  if (!name) throw new BadRecord(`the ${format.name} message names no table`, 'have the producer include it');
   const { key, shape, positional } = traits;
   const isLatest = latest?.format === format && latest.name === name && latest.schema === schema;
   if (

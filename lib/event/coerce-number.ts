@@ -19,11 +19,11 @@ export function toInteger(type: Extract<Type, { kind: 'int' | 'long' }>): Coerce
   return (value) => {
     const whole = Number.isSafeInteger(value) ? (value as number) : asDecimal(value).canonical();
     if (typeof whole === 'string' && whole.includes('.')) {
-      throw new BadRecord('the number has a fraction; use a decimal column');
+      throw new BadRecord('the number has a fraction', 'use a decimal column');
     }
     const integer = convert(whole);
     if (integer < low || integer > high) {
-      throw new BadRecord(`the number is outside ${min} to ${max}; widen the column`);
+      throw new BadRecord(`the number is outside ${min} to ${max}`, 'widen the column');
     }
     return integer;
   };
@@ -32,7 +32,7 @@ export function toInteger(type: Extract<Type, { kind: 'int' | 'long' }>): Coerce
 const NOT_FINITE = /^(?:NaN|[+-]?Infinity)$/;
 
 export function toFloat({ kind, finite }: Extract<Type, { kind: 'float' | 'double' }>): Coercer {
-  const outOfRange = () => new BadRecord(`the number does not fit a ${kind}; use a decimal column`);
+  const outOfRange = () => new BadRecord(`the number does not fit a ${kind}`, 'use a decimal column');
   return (value) => {
     if (typeof value === 'number' ? !Number.isFinite(value) : NOT_FINITE.test(textOrNone(value))) {
       if (finite) throw outOfRange();
@@ -54,7 +54,7 @@ export function toDecimal({ precision, scale = 0 }: Extract<Type, { kind: 'decim
   return (value) => {
     const rounded = asDecimal(value).round(scale);
     if (rounded.wholeDigits > Math.max(precision - scale, 0)) {
-      throw new BadRecord(`the number does not fit decimal(${precision},${scale}); widen the column`);
+      throw new BadRecord(`the number does not fit decimal(${precision},${scale})`, 'widen the column');
     }
     return rounded;
   };

@@ -30,7 +30,8 @@ function read(value: Value, kind: TemporalKind, unit: EpochUnit | undefined): Te
   if (typeof value !== 'string' && !isNumeric(value)) return undefined;
   if (!unit) {
     throw new BadRecord(
-      "a number stands for a time, and its unit is unknown; set the column's epoch, such as milliseconds",
+      'a number stands for a time, and its unit is unknown',
+      "set the column's epoch, such as milliseconds",
     );
   }
   const counted = kind === 'time' ? 'time' : unit === 'days' ? 'datetime' : 'timestamp';
@@ -43,7 +44,7 @@ function convert(value: Temporal, kind: TemporalKind, zone: string): Temporal {
   if (kind === 'timestamp') return value.toInstant(zone);
   const { seconds, nanos } = value.kind === 'timestamp' ? value.toWallClock(zone) : value;
   if (kind === 'date' && (nanos !== 0 || seconds % SECONDS_PER_DAY !== 0)) {
-    throw new BadRecord('the value has a time of day, which a date would lose; use a timestamp');
+    throw new BadRecord('the value has a time of day, which a date would lose', 'use a timestamp');
   }
   return new Temporal(kind, seconds, nanos);
 }

@@ -63,11 +63,11 @@ function toStringOf(type: Extract<Type, { kind: 'string' }>, { replaceNul }: Con
     if (replaceNul !== undefined) text = text.replaceAll('\0', () => replaceNul);
     checkCharacters(text, repertoire);
     if (maxLength !== undefined && text.length > maxLength && [...text].length > maxLength) {
-      throw new BadRecord(`the text is longer than ${maxLength} characters; widen the column`);
+      throw new BadRecord(`the text is longer than ${maxLength} characters`, 'widen the column');
     }
     if (maxBytes !== undefined && Buffer.byteLength(text) > maxBytes) throw tooManyBytes(maxBytes);
     if (allowed && !allowed.has(text)) {
-      throw new BadRecord("the text is not one of the enum's labels; add the label");
+      throw new BadRecord("the text is not one of the enum's labels", 'add the label');
     }
     return text;
   };
@@ -75,13 +75,13 @@ function toStringOf(type: Extract<Type, { kind: 'string' }>, { replaceNul }: Con
 
 function checkCharacters(text: string, repertoire: Repertoire | undefined): void {
   if (!text.isWellFormed()) {
-    throw new BadRecord('the text holds half of a surrogate pair; mend it at the source');
+    throw new BadRecord('the text holds half of a surrogate pair', 'mend it at the source');
   }
   if (repertoire?.forbidden.test(text)) throw new BadRecord(repertoire.reason);
 }
 
 function tooManyBytes(limit: number): BadRecord {
-  return new BadRecord(`the value is longer than ${limit} bytes; widen the column`);
+  return new BadRecord(`the value is longer than ${limit} bytes`, 'widen the column');
 }
 
 const toBoolean: Coercer = (value) => {
@@ -109,7 +109,7 @@ export function decodeBytes(text: string, encoding: Conventions['binaryText']): 
   const bytes = Buffer.from(text, encoding);
   const spelt = encoding === 'hex' ? text.toLowerCase() : text;
   if (bytes.toString(encoding) !== spelt) {
-    throw new BadRecord(`the text is not ${encoding}; set the column's encoding`);
+    throw new BadRecord(`the text is not ${encoding}`, "set the column's encoding");
   }
   return bytes;
 }
@@ -174,7 +174,7 @@ function toStruct(fields: readonly Column[], conventions: Conventions): Coercer 
     const source = unpack(value);
     if (!isStruct(source)) throw misfit(value, 'a struct');
     if (Object.keys(source).some((name) => !coercers.has(name))) {
-      throw new BadRecord('the map has a field that the struct lacks; declare it, or use json');
+      throw new BadRecord('the map has a field that the struct lacks', 'declare it, or use json');
     }
     const struct: Record<string, Value> = {};
     for (const [name, fit] of coercers) {

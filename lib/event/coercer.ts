@@ -21,6 +21,7 @@ export interface Conventions {
 
 export function misfit(value: Value, wanted: string): BadRecord {
   return new BadRecord(
-    `found ${describeValue(value)} that does not read as ${wanted}; change the column's type or mend the source`,
+    `found ${describeValue(value)} that does not read as ${wanted}`,
+    "change the column's type or mend the source",
   );
 }

@@ -14,7 +14,7 @@ export class Decimal {
     const text = String(value);
     if (text.length > MAX_DIGITS) throw tooManyDigits();
     if (PLAIN.test(text)) return new Decimal(text);
-    if (!NUMERIC.test(text)) throw new BadRecord('the value is not a number; use a text type');
+    if (!NUMERIC.test(text)) throw new BadRecord('the value is not a number', 'use a text type');
     const big = new Big(text.replace(/^\+/, ''));
     if (Math.abs(big.e) > MAX_DIGITS) throw tooManyDigits();
     return new Decimal(big.toFixed());
@@ -68,5 +68,5 @@ export class Decimal {
 }
 
 function tooManyDigits(): BadRecord {
-  return new BadRecord(`the number has more than ${MAX_DIGITS} digits; use a text type`);
+  return new BadRecord(`the number has more than ${MAX_DIGITS} digits`, 'use a text type');
 }

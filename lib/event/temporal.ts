@@ -38,7 +38,7 @@ export class Temporal {
     readonly nanos = 0,
   ) {
     if (!(seconds >= YEAR_1 && seconds < YEAR_10000)) {
-      throw new BadRecord('the time is outside the years 1 to 9999; check its epoch unit');
+      throw new BadRecord('the time is outside the years 1 to 9999', 'check its epoch unit');
     }
   }
 

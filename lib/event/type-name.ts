@@ -31,7 +31,8 @@ export function parseType(name: string, depth = 0): Type {
   if (container?.toLowerCase() === 'list') return { kind: 'list', of: parseType(inside, depth + 1) };
   if (container) return { kind: 'struct', fields: parseFields(inside, depth + 1) };
   throw new SetupError(
-    `unknown type ${JSON.stringify(text)}; use ${SIMPLE_KINDS.join(', ')}, decimal(p,s), list<T> or struct<name:T,…>`,
+    `unknown type ${JSON.stringify(text)}`,
+    `use ${SIMPLE_KINDS.join(', ')}, decimal(p,s), list<T> or struct<name:T,…>`,
   );
 }
 

@@ -34,7 +34,7 @@ export const MAX_DEPTH = 64;
 
 export function checkDepth(depth: number): void {
   if (depth > MAX_DEPTH) {
-    throw new BadRecord(`the value nests deeper than ${MAX_DEPTH} levels; flatten it at the source`);
+    throw new BadRecord(`the value nests deeper than ${MAX_DEPTH} levels`, 'flatten it at the source');
   }
 }
 

@@ -8,7 +8,7 @@ import type { Store } from './store.js';
 /** Splits a path or `s3://bucket/key` into its store and its key. */
 export function locateFile(location: string): { store: Store; key: string } {
   if (/^$|[/\\]$|^s3:\/\/[^/]*$/i.test(location)) {
-    throw new SetupError(`"${location}" names no file; give a path or s3://bucket/key`);
+    throw new SetupError(`"${location}" names no file`, 'give a path or s3://bucket/key');
   }
   return { store: openStore(dirname(location)), key: basename(location) };
 }
@@ -24,9 +24,9 @@ export async function* readBytes(location: string): AsyncIterable<Uint8Array> {
   } catch (error) {
     const { code = '' } = error as NodeJS.ErrnoException;
     if (code === 'ENOENT' || code === 'EISDIR') {
-      throw new SetupError(`there is no file ${location}; check the path`);
+      throw new SetupError(`there is no file ${location}`, 'check the path');
     }
-    if (code.startsWith('Z_')) throw new SetupError(`${location} is not a whole gzip file; copy it again`);
+    if (code.startsWith('Z_')) throw new SetupError(`${location} is not a whole gzip file`, 'copy it again');
     throw error;
   }
 }

@@ -14,7 +14,7 @@ export function folderStore(folder: string): Store {
 
   function pathOf(key: string): string {
     if (key.split(/[/\\]/).includes('..')) {
-      throw new SetupError(`the key ${JSON.stringify(key)} leads out of ${root}; remove its ".."`);
+      throw new SetupError(`the key ${JSON.stringify(key)} leads out of ${root}`, 'remove its ".."');
     }
     return join(root, key);
   }

@@ -122,5 +122,5 @@ export function columnIndex(columns: readonly Column[], name: string): number {
   const index = columns.findIndex((column) => column.name === name);
   if (index >= 0) return index;
   const names = columns.map((column) => `"${column.name}"`).join(', ');
-  throw new SetupError(`there is no column "${name}"; the columns are ${names || 'none'}`);
+  throw new SetupError(`there is no column "${name}"`, `the columns are ${names || 'none'}`);
 }

@@ -5,12 +5,12 @@ import type { Column, Schema } from '../event/schema.js';
 import type { Value } from '../event/value.js';
 
 /** Coerced values in the order of a schema's columns. */
-export type Cells = readonly Value[];
+export type RowValues = readonly Value[];
 
 /** A schema and its rows. Nothing is read until `batches` is iterated, which can be done once. */
 export interface RowSet {
   readonly schema: Schema;
-  readonly batches: AsyncIterable<readonly Cells[]>;
+  readonly batches: AsyncIterable<readonly RowValues[]>;
   /** How many rows there are, where the source knows. */
   readonly rowCount?: number;
 }
@@ -19,7 +19,7 @@ export interface RowSet {
 export function rowFitter(
   columns: readonly Column[],
   conventions: Conventions,
-): (cells: readonly (Value | undefined)[], place: () => string) => Cells {
+): (cells: readonly (Value | undefined)[], place: () => string) => RowValues {
   const coercers = columns.map(({ type }) => coercerFor(type, conventions));
   return (cells, place) =>
     coercers.map((fit, index) => {

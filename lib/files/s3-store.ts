@@ -47,7 +47,7 @@ export function s3Store(bucket: string, prefix = ''): Store {
     get: async (key) => (await open(key))?.body.transformToByteArray(),
     async *stream(key) {
       const object = await open(key);
-      if (!object) throw new SetupError(`there is no object ${location}/${key}; check the address`);
+      if (!object) throw new SetupError(`there is no object ${location}/${key}`, 'check the address');
       yield* object.body as Readable;
     },
     getRange: async (key, start, end) =>

@@ -21,7 +21,8 @@ export async function readStack(name: string): Promise<StackSettings> {
     Stacks[0]?.Outputs?.filter((each) => each.OutputKey?.startsWith('TailraceSettings')) ?? [];
   if (!output?.OutputValue || other) {
     throw new SetupError(
-      `the stack "${name}" holds ${other ? 'several Tailrace constructs' : 'no Tailrace construct'}; give each location by its own option`,
+      `the stack "${name}" holds ${other ? 'several Tailrace constructs' : 'no Tailrace construct'}`,
+      'give each location by its own option',
     );
   }
   return JSON.parse(output.OutputValue);

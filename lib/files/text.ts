@@ -13,7 +13,7 @@ const PIECE_BYTES = 1 << 14;
 export const MAX_RECORD_LENGTH = 16 * 2 ** 20;
 
 export function recordTooLong(line: number): BadRecord {
-  return new BadRecord(`line ${line}: the row is longer than 16 MiB; look for a quote that is not closed`);
+  return new BadRecord(`line ${line}: the row is longer than 16 MiB`, 'look for a quote that is not closed');
 }
 
 export async function* decodeText(
@@ -26,7 +26,8 @@ export async function* decodeText(
       return decoder.decode(bytes, { stream: bytes !== undefined });
     } catch {
       throw new SetupError(
-        `the file is not ${encoding} text; save it as UTF-8, or set its encoding, such as windows-1252 or utf-16le`,
+        `the file is not ${encoding} text`,
+        'save it as UTF-8, or set its encoding, such as windows-1252 or utf-16le',
       );
     }
   };

@@ -49,7 +49,7 @@ export async function convert(input: string, output: string, options: ConvertOpt
   const { select, db, key, keepFormulas, onNotice, onProgress } = options;
   const [from, to] = [parseEndpoint(input, db), parseEndpoint(output, db)];
   if (resolve(input) === resolve(output)) {
-    throw new SetupError('the output would replace the input; give it another name');
+    throw new SetupError('the output would replace the input', 'give it another name');
   }
   const sink =
     to.format === 'sql'

@@ -171,7 +171,7 @@ export class DataStream implements AsyncIterable<Row> {
 function fromItems<T>(schema: Schema, items: Items<T>, toRow: (item: T) => RowInput): DataStream {
   let isSpent = false;
   async function* batches() {
-    if (isSpent) throw new SetupError('an iterator gives its rows once; use an array to read them again');
+    if (isSpent) throw new SetupError('an iterator gives its rows once', 'use an array to read them again');
     isSpent = 'next' in items;
     const fit = inputFitter(schema.columns);
     // Each item is fitted as it comes, since a generator may reuse one object.

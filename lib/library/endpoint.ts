@@ -22,7 +22,7 @@ export type Endpoint =
 /** Reads a file's name, `DATABASE#TABLE`, or `table:NAME` in `database`. Messages never quote a URL's password. */
 export function parseEndpoint(text: string, database?: string): Endpoint {
   if (text.startsWith('table:')) {
-    if (!database) throw new SetupError(`${text} needs a database; give --db`);
+    if (!database) throw new SetupError(`${text} needs a database`, 'give --db');
     return { format: 'sql', database, table: text.slice('table:'.length) };
   }
   const isDatabase = /^(?:(?:postgres(?:ql)?|mysql|mariadb):\/\/|arn:|stack:)/.test(text);
@@ -35,7 +35,11 @@ export function parseEndpoint(text: string, database?: string): Endpoint {
   if ((text.includes('://') && !text.startsWith('s3://')) || isDatabase) {
     throw new SetupError('give a path, s3://bucket/key, or a database and its table as DATABASE#TABLE');
   }
-  if (/^(?:xlsx?|ods)$/.test(extension)) throw new SetupError(`${text} is a workbook; save its sheet as CSV`);
+  if (/^(?:xlsx?|ods)$/.test(extension))
+    throw new SetupError(`${text} is a workbook`, 'save its sheet as CSV');
   const known = Object.keys(EXTENSIONS).map((each) => `.${each}`);
-  throw new SetupError(`the format of ${text} is unknown; use ${known.join(', ')}, or table:NAME with --db`);
+  throw new SetupError(
+    `the format of ${text} is unknown`,
+    `use ${known.join(', ')}, or table:NAME with --db`,
+  );
 }

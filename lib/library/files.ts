@@ -110,5 +110,5 @@ function checkDelimiter(delimiter = ','): void {
 
 function refuseGzip(location: string): void {
   if (isGzip(location))
-    throw new SetupError('Parquet is compressed inside the file; leave ".gz" off its name');
+    throw new SetupError('Parquet is compressed inside the file', 'leave ".gz" off its name');
 }

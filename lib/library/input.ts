@@ -4,7 +4,7 @@ import type { Column, Schema, Type } from '../event/schema.js';
 import { Temporal } from '../event/temporal.js';
 import { parseType } from '../event/type-name.js';
 import { checkDepth, isStruct, Json, type Value } from '../event/value.js';
-import { type Cells, rowFitter } from '../files/row-set.js';
+import { type RowValues, rowFitter } from '../files/row-set.js';
 import { Row } from './row.js';
 
 /** What a caller may give for a value. A struct may be an object, or an array in its fields' order. */
@@ -36,7 +36,7 @@ export function toSchema(schema: SchemaInput): Schema {
 export function inputFitter(
   columns: readonly Column[],
   placeOf = (count: number) => `row ${count}`,
-): (row: RowInput) => Cells {
+): (row: RowInput) => RowValues {
   const fit = rowFitter(columns, {});
   const names = new Set(columns.map(({ name }) => name));
   let count = 0;
@@ -51,11 +51,11 @@ function inOrder(row: Input, columns: readonly Column[], names: ReadonlySet<stri
   const read = (cell: Input, { name, type }: Column) => locate(`"${name}"`, () => toValue(cell, type, depth));
   if (Array.isArray(row)) {
     if (row.length === columns.length) return columns.map((column, index) => read(row[index], column));
-    throw new BadRecord(`found ${row.length} values for ${columns.length} columns; give one for each`);
+    throw new BadRecord(`found ${row.length} values for ${columns.length} columns`, 'give one for each');
   }
   if (!isFields(row)) throw new BadRecord('a row must be a Row, a plain object or an array');
   const stray = Object.keys(row).find((name) => !names.has(name));
-  if (stray !== undefined) throw new BadRecord(`the schema has no column "${stray}"; add it to the schema`);
+  if (stray !== undefined) throw new BadRecord(`the schema has no column "${stray}"`, 'add it to the schema');
   return columns.map((column) => read(Object.hasOwn(row, column.name) ? row[column.name] : null, column));
 }
 
@@ -66,7 +66,7 @@ function toValue(input: Input, type: Type | undefined, depth: number): Value {
   if (input === undefined || input === null) return null;
   if (typeof input === 'number' && (type?.kind === 'long' || type?.kind === 'decimal')) {
     if (Number.isInteger(input) && !Number.isSafeInteger(input)) {
-      throw new BadRecord('a JavaScript number this large has lost digits; give a bigint or text');
+      throw new BadRecord('a JavaScript number this large has lost digits', 'give a bigint or text');
     }
   }
   if (typeof input !== 'object' && typeof input !== 'function') return input;
@@ -87,5 +87,5 @@ function toValue(input: Input, type: Type | undefined, depth: number): Value {
     return Object.fromEntries(entries);
   }
   if ([Decimal, Temporal, Json, Uint8Array].some((kind) => input instanceof kind)) return input as Value;
-  throw new BadRecord(`a ${input.constructor.name} cannot be stored; give a plain object or an array`);
+  throw new BadRecord(`a ${input.constructor.name} cannot be stored`, 'give a plain object or an array');
 }

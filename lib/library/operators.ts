@@ -4,7 +4,7 @@ import type { Column } from '../event/schema.js';
 import { formatType } from '../event/type-name.js';
 import { isList } from '../event/value.js';
 import { columnIndex } from '../files/infer.js';
-import { type Cells, mapBatches, type RowSet } from '../files/row-set.js';
+import { mapBatches, type RowSet, type RowValues } from '../files/row-set.js';
 import { Row } from './row.js';
 
 const BATCH_ROWS = 1024;
@@ -25,10 +25,10 @@ export async function* inBatches<T>(items: Iterable<T> | AsyncIterable<T>): Asyn
 export function eachRow<T>(
   { schema, batches }: RowSet,
   ask: (row: Row) => T | Promise<T>,
-  use: (answer: T, cells: Cells) => Cells | undefined,
-): AsyncIterable<Cells[]> {
+  use: (answer: T, cells: RowValues) => RowValues | undefined,
+): AsyncIterable<RowValues[]> {
   return mapBatches(batches, async (batch) => {
-    const kept: Cells[] = [];
+    const kept: RowValues[] = [];
     for (const cells of batch) {
       const answer = ask(new Row(schema, cells));
       const result = use(answer instanceof Promise ? await answer : answer, cells);
@@ -68,7 +68,7 @@ export function explode({ schema, batches }: RowSet, name: string): RowSet {
   const index = columnIndex(schema.columns, name);
   const { type } = schema.columns[index] as Column;
   if (type.kind !== 'list') {
-    throw new SetupError(`column "${name}" is ${formatType(type)}; only a list can be exploded`);
+    throw new SetupError(`column "${name}" is ${formatType(type)}`, 'only a list can be exploded');
   }
   async function* exploded() {
     for await (const batch of batches) {
@@ -94,7 +94,8 @@ export function union(first: RowSet, second: RowSet): RowSet {
     const other = (aligned.schema.columns[index] as Column).type;
     if (formatType(type) === formatType(other)) return;
     throw new SetupError(
-      `column "${name}" is ${formatType(type)} in one stream and ${formatType(other)} in the other; declare one type for both`,
+      `column "${name}" is ${formatType(type)} in one stream and ${formatType(other)} in the other`,
+      'declare one type for both',
     );
   });
   async function* both() {
@@ -107,7 +108,7 @@ export function union(first: RowSet, second: RowSet): RowSet {
 export function distinct(columns: readonly Column[]): readonly Column[] {
   const names = new Set<string>();
   for (const { name } of columns) {
-    if (names.has(name)) throw new SetupError(`two columns would be named "${name}"; rename or remove one`);
+    if (names.has(name)) throw new SetupError(`two columns would be named "${name}"`, 'rename or remove one');
     names.add(name);
   }
   return columns;

@@ -3,7 +3,7 @@ import type { Position } from '../event/position.js';
 import type { Operation, WAEvent } from '../event/wa-event.js';
 import type { Scope } from './expression/scope.js';
 import type { Identities } from './identity.js';
-import type { Row, RowChange } from './row-change.js';
+import type { MappedRow, RowChange } from './row-change.js';
 import type { Pass, RowReader } from './row-reader.js';
 import type { Slot } from './slots.js';
 
@@ -20,20 +20,20 @@ const OLD_KEY: Pass = { keysOnly: true, mustFit: 'key', defaults: 'all' };
 export class Change implements RowChange {
   readonly position: Position;
   unchanged: readonly number[] | undefined;
-  children: readonly Row[] | undefined;
-  childrenBefore: readonly Row[] | undefined;
+  children: readonly MappedRow[] | undefined;
+  childrenBefore: readonly MappedRow[] | undefined;
   readonly #context: Context;
   /** The event with its columns named, before masking. */
   readonly #named: WAEvent;
   /** The event's own row, masked. */
   readonly #scope: Scope;
   #id: string | undefined;
-  #before: Row | undefined;
+  #before: MappedRow | undefined;
 
   constructor(
     readonly event: WAEvent,
     readonly op: Operation,
-    readonly row: Row,
+    readonly row: MappedRow,
     context: Context,
     named: WAEvent,
     scope: Scope,
@@ -53,17 +53,17 @@ export class Change implements RowChange {
     return this.#context.identities.sourceKeyOf(this.#named, this.op !== this.event.op);
   }
 
-  get before(): Row | undefined {
+  get before(): MappedRow | undefined {
     const old = this.#before || this.op !== 'update' ? undefined : this.#scope.before;
     if (old) this.#before = this.#context.reader.readBeside(old, this.row);
     return this.#before;
   }
 
-  keyBefore(): Row | undefined {
+  keyBefore(): MappedRow | undefined {
     const old = this.op === 'update' ? this.#scope.before : undefined;
     if (!old) return undefined;
     const { reader, keySlots } = this.#context;
-    let cells: Row;
+    let cells: MappedRow;
     try {
       cells = reader.read(old, OLD_KEY);
     } catch (error) {

@@ -11,12 +11,12 @@ import { type Masker, maskerOf } from './mask/masker.js';
 import { type Tokenise, tokeniser } from './mask/methods.js';
 import { SpellingCheck } from './mask/spelling.js';
 import { fold } from './names.js';
-import type { Row, RowChange } from './row-change.js';
+import type { MappedRow, RowChange } from './row-change.js';
 import { type Pass, RowReader } from './row-reader.js';
 import { type Selector, selectorOf } from './select.js';
 import type { Mapping } from './settings.js';
 import type { Findings } from './shapes.js';
-import { type Layout, layOut, type Slot } from './slots.js';
+import { layOut, type Slot, type SlotPlan } from './slots.js';
 
 export { matchName } from './names.js';
 
@@ -46,7 +46,7 @@ export class Projection {
   readonly elementColumns: ReadonlySet<number>;
   readonly matchesByName: boolean;
   private readonly findings: Findings = { unmatched: new Set(), matched: new Map() };
-  private readonly layout: Layout;
+  private readonly layout: SlotPlan;
   private readonly selector: Selector;
   private readonly masker: Masker;
   private readonly spelling: SpellingCheck;
@@ -73,7 +73,8 @@ export class Projection {
     );
     if (!hashKey && this.masker.rules.some(({ mask }) => mask.method === 'hmac')) {
       throw new SetupError(
-        `mapping "${mapping.name}": hmac needs its key; pass the one that loadHashKey gives`,
+        `mapping "${mapping.name}": hmac needs its key`,
+        'pass the one that loadHashKey gives',
       );
     }
     this.tokenise = tokeniser(hashKey ?? new Uint8Array());
@@ -120,7 +121,7 @@ export class Projection {
    * An update's old key, in the order of the schema's key. Undefined when the source gave none of it,
    * or one that the target cannot hold.
    */
-  keyBefore(change: RowChange): Row | undefined {
+  keyBefore(change: RowChange): MappedRow | undefined {
     return (change as Change).keyBefore();
   }
 
@@ -145,7 +146,7 @@ export class Projection {
   }
 
   /** The old values of a row that an update takes out of the mapping. */
-  private rowLeaving(reader: RowReader, scope: Scope): Row {
+  private rowLeaving(reader: RowReader, scope: Scope): MappedRow {
     const { before } = scope;
     if (before && !before.isPartial) return reader.read(before, DELETED_ROW);
     const row = before
@@ -162,7 +163,8 @@ export class Projection {
     if (change.op !== 'update') {
       if (!unknown[0]) return;
       throw new BadRecord(
-        `column "${unknown[0].column.name}": the source marked it as unchanged in a new row; have the source send whole rows (on PostgreSQL, REPLICA IDENTITY FULL)`,
+        `column "${unknown[0].column.name}": the source marked it as unchanged in a new row`,
+        'have the source send whole rows (on PostgreSQL, REPLICA IDENTITY FULL)',
       );
     }
     const missingKey = unknown.filter(({ isKey }) => isKey);
@@ -181,7 +183,8 @@ export class Projection {
     change.children = this.childrenOf(reader, scope, NEW_ROW, change.row);
     if (!change.children && change.op !== 'update') {
       throw new BadRecord(
-        'explode: the source marked the list as unchanged in a new row; have the source send whole rows',
+        'explode: the source marked the list as unchanged in a new row',
+        'have the source send whole rows',
       );
     }
     const { children, unchanged } = change;
@@ -196,7 +199,7 @@ export class Projection {
     if (before) change.childrenBefore = this.oldChildren(reader, before, OLD_ROW, change.row);
   }
 
-  private oldChildren(reader: RowReader, old: Scope, pass: Pass, parent: Row): Row[] | undefined {
+  private oldChildren(reader: RowReader, old: Scope, pass: Pass, parent: MappedRow): MappedRow[] | undefined {
     try {
       return this.childrenOf(reader, old, pass, parent);
     } catch (error) {
@@ -205,7 +208,12 @@ export class Projection {
     }
   }
 
-  private childrenOf(reader: RowReader, scope: Scope, pass: Pass, parent: Row): Row[] | undefined {
+  private childrenOf(
+    reader: RowReader,
+    scope: Scope,
+    pass: Pass,
+    parent: MappedRow,
+  ): MappedRow[] | undefined {
     const { explode, otherColumns } = this.mapping;
     const { isRead } = columnRulesOf(this.mapping);
     const noteHidden = (path: string) => {
@@ -228,7 +236,8 @@ export class Projection {
       if (this.mapping.sql?.create) this.findings.unmatched.add(path);
       else
         throw new SetupError(
-          `mapping "${this.mapping.name}": the target has no column "${name}"; add it, or take it out of the mapping`,
+          `mapping "${this.mapping.name}": the target has no column "${name}"`,
+          'add it, or take it out of the mapping',
         );
     }
   }

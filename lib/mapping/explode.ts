@@ -20,7 +20,8 @@ export function elementsOf(
   if (list === null) return [];
   if (!isList(list)) {
     throw new BadRecord(
-      `explode: "${explode.from}" is ${describeValue(list)}, not a list; mend the source, or leave such rows out with where`,
+      `explode: "${explode.from}" is ${describeValue(list)}, not a list`,
+      'mend the source, or leave such rows out with where',
     );
   }
   const parentNames = new Set(Object.keys(scope.image).map(fold));

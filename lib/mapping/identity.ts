@@ -37,7 +37,8 @@ export class Identities {
     const masked = this.masker && !this.tokenise ? this.maskedKeyOf(event) : undefined;
     if (masked === undefined) return;
     throw new SetupError(
-      `mapping "${this.mapping.name}": event ids are made from the source's key, and "${masked}" is masked; set hashKeySecret, so that they do not give it away`,
+      `mapping "${this.mapping.name}": event ids are made from the source's key, and "${masked}" is masked`,
+      'set hashKeySecret, so that they do not give it away',
     );
   }
 

@@ -21,7 +21,8 @@ export function parseKeyTemplate(template: string): KeyTemplate {
   }
   if (parts.slice(0, -1).some(({ suffix }) => !suffix)) {
     throw new SetupError(
-      'two fields touch, so nothing shows where the first ends; put a separator between them',
+      'two fields touch, so nothing shows where the first ends',
+      'put a separator between them',
     );
   }
   const separators = ['#', '|'].filter((separator) => template.includes(separator));

@@ -14,7 +14,7 @@ export async function loadMappings(location: string): Promise<Mapping[]> {
   if (sources.length === 0) {
     const remedy =
       path === undefined ? 'add a .yaml or .json file' : 'add some with "tailrace mappings push"';
-    throw new SetupError(`there are no mappings in ${location}; ${remedy}`);
+    throw new SetupError(`there are no mappings in ${location}`, remedy);
   }
   return gatherMappings(sources, ({ text, origin }) => parseMappings(text, origin));
 }
@@ -46,7 +46,7 @@ async function readFiles(location: string) {
     if (error instanceof SetupError) throw error;
     const { code, message } = error as NodeJS.ErrnoException;
     const reason = code === 'ENOENT' ? 'there is no such file or folder' : message;
-    throw new SetupError(`cannot read mappings from ${location}: ${reason}`, { cause: error });
+    throw new SetupError(`cannot read mappings from ${location}: ${reason}`, undefined, { cause: error });
   }
 }
 
@@ -56,6 +56,6 @@ async function readText(file: string): Promise<string> {
   try {
     return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
   } catch {
-    throw new SetupError(`${file}: is not UTF-8; save it with that encoding`);
+    throw new SetupError(`${file}: is not UTF-8`, 'save it with that encoding');
   }
 }

@@ -16,7 +16,7 @@ export function parseMappings(written: string, origin: string): Mapping[] {
   // The library's own check for repeated keys is quadratic.
   const documents = parseAllDocuments(text, { merge: true, uniqueKeys: false, stringKeys: true });
   const inputs = documents.flatMap((document) => contentsOf(document, origin, text) ?? []);
-  if (inputs.length === 0) throw new SetupError(`${origin}: holds no mapping; write one, or remove it`);
+  if (inputs.length === 0) throw new SetupError(`${origin}: holds no mapping`, 'write one, or remove it');
   return gatherMappings(inputs, (input, index) => {
     const label = (input as { name?: unknown } | null)?.name;
     const place =
@@ -28,7 +28,7 @@ export function parseMappings(written: string, origin: string): Mapping[] {
 }
 
 export function tooLarge(origin: string): SetupError {
-  return new SetupError(`${origin}: is larger than 1 MiB; split the mappings among the files of a folder`);
+  return new SetupError(`${origin}: is larger than 1 MiB`, 'split the mappings among the files of a folder');
 }
 
 /** Comes first, because building a deeply nested document would overflow the stack. */
@@ -37,7 +37,7 @@ function checkNesting(text: string, origin: string): void {
   for (const lexeme of new Lexer().lex(text)) {
     Array.from(parser.next(lexeme));
     if (parser.stack.length > MAX_DEPTH)
-      throw new SetupError(`${origin}: nests deeper than ${MAX_DEPTH} levels; flatten it`);
+      throw new SetupError(`${origin}: nests deeper than ${MAX_DEPTH} levels`, 'flatten it');
   }
 }
 

@@ -3,7 +3,7 @@ import type { Value } from '../event/value.js';
 import type { Operation, WAEvent } from '../event/wa-event.js';
 
 /** Coerced values in the order of a `Schema`'s columns. Undefined where the image has no such column. */
-export type Row = (Value | undefined)[];
+export type MappedRow = (Value | undefined)[];
 
 /** What one event means for one target, once a mapping has been applied. Every sink takes these. */
 export interface RowChange {
@@ -18,17 +18,17 @@ export interface RowChange {
   /** A digest of the source table and the source row's key, where the wire names that key. */
   sourceKey(): string | undefined;
   /** The new row; for a delete, the old values that the source gave. */
-  readonly row: Row;
+  readonly row: MappedRow;
   /** Indexes of the columns that keep their value. Any other undefined column is null. */
   readonly unchanged?: readonly number[];
   /** An update's old values, where the source gave any. Undefined cells are unknown. */
-  readonly before?: Row;
+  readonly before?: MappedRow;
   /**
    * For a mapping that explodes a list: one whole row for each element, which together replace the
    * parent's earlier ones. `row` and `before` then hold just the parent's columns. For a delete,
    * the elements of the old list, where the source gave it.
    */
-  readonly children?: readonly Row[];
+  readonly children?: readonly MappedRow[];
   /** For an update that explodes a list: the rows of the old list, where the source gave it. */
-  readonly childrenBefore?: readonly Row[];
+  readonly childrenBefore?: readonly MappedRow[];
 }

@@ -8,7 +8,7 @@ import { rootOf } from './column-rules.js';
 import type { Scope } from './expression/scope.js';
 import { maskerOf } from './mask/masker.js';
 import { descend } from './path.js';
-import type { Row } from './row-change.js';
+import type { MappedRow } from './row-change.js';
 import type { Mapping } from './settings.js';
 import { type Findings, type Shape, Shapes } from './shapes.js';
 import type { Slot } from './slots.js';
@@ -21,7 +21,7 @@ export interface Pass {
   /** The cells that take their default when the image lacks the column. */
   readonly defaults: 'all' | 'key' | 'none';
   /** The new row. Where it has a cell and a whole old image lacks the column, the old value was null. */
-  readonly beside?: Row;
+  readonly beside?: MappedRow;
 }
 
 type Fit = (value: Value) => Value;
@@ -30,7 +30,7 @@ type Fit = (value: Value) => Value;
 export class RowReader {
   private readonly shapes: Shapes;
   private readonly fits: readonly Fit[];
-  private readonly blank: Row;
+  private readonly blank: MappedRow;
 
   constructor(
     private readonly mapping: Mapping,
@@ -45,7 +45,7 @@ export class RowReader {
   }
 
   /** Under `explode`, the element's columns are read only for an element. */
-  read(scope: Scope, pass: Pass, isElement = false): Row {
+  read(scope: Scope, pass: Pass, isElement = false): MappedRow {
     const { slots, fits } = this;
     const shape = this.shapes.of(scope.image);
     const row = this.blank.slice();
@@ -68,12 +68,12 @@ export class RowReader {
   }
 
   /** An update's old row. */
-  readBeside(old: Scope, row: Row): Row {
+  readBeside(old: Scope, row: MappedRow): MappedRow {
     return this.read(old, { mustFit: 'none', defaults: 'all', beside: row });
   }
 
   /** The slots that `row` lacks because the image left their source unchanged. */
-  unknownIn(scope: Scope, row: Row): Slot[] {
+  unknownIn(scope: Scope, row: MappedRow): Slot[] {
     return this.slots.filter(
       (slot) => row[slot.index] === undefined && !slot.isElement && isUnknown(slot, scope),
     );
@@ -117,13 +117,15 @@ export class RowReader {
     if (shape.rest.length === 0 && unchanged.length > 0) return undefined;
     if (scope.isPartial && !event.table.types && !this.mapping.sourceColumns) {
       throw new BadRecord(
-        'an update may hold only some of its columns; list them all in sourceColumns, or set absent: null if updates are whole',
+        'an update may hold only some of its columns',
+        'list them all in sourceColumns, or set absent: null if updates are whole',
       );
     }
     const lost = unchanged.find((name) => !maskerOf(this.mapping).covering(name));
     if (lost === undefined) return rest;
     throw new BadRecord(
-      `the update leaves out "${lost}", which the document would lose; give it a column of its own, or have the source send whole rows`,
+      `the update leaves out "${lost}", which the document would lose`,
+      'give it a column of its own, or have the source send whole rows',
     );
   }
 }

@@ -24,13 +24,15 @@ async function readKey(secret: string): Promise<Uint8Array> {
     key = found.SecretBinary ?? Buffer.from(found.SecretString ?? '');
   } catch (cause) {
     throw new SetupError(
-      `cannot read hashKeySecret "${secret}" (${(cause as Error).name}); check that it exists and that secretsmanager:GetSecretValue is allowed`,
+      `cannot read hashKeySecret "${secret}" (${(cause as Error).name})`,
+      'check that it exists and that secretsmanager:GetSecretValue is allowed',
       { cause },
     );
   }
   if (key.length < MIN_KEY_BYTES) {
     throw new SetupError(
-      `hashKeySecret "${secret}" is short enough to guess; store at least ${MIN_KEY_BYTES} random bytes in it`,
+      `hashKeySecret "${secret}" is short enough to guess`,
+      `store at least ${MIN_KEY_BYTES} random bytes in it`,
     );
   }
   return key;

@@ -110,7 +110,8 @@ function withNames(event: WAEvent, names: readonly string[]): WAEvent {
     const name = names[Number(place)];
     if (name !== undefined) return name;
     throw new BadRecord(
-      `the record has more than the ${names.length} columns of sourceColumns; name the rest`,
+      `the record has more than the ${names.length} columns of sourceColumns`,
+      'name the rest',
     );
   };
   const renamed = <T>(entries: Iterable<[string, T]>) =>

@@ -12,7 +12,7 @@ import type { Slot } from './slots.js';
 const MAX_UNMATCHED = 10_000;
 
 /** Where a slot's value is in an image. */
-export interface Source {
+export interface SlotSource {
   readonly name: string;
   /** The rest of a dotted path. */
   readonly steps?: readonly string[];
@@ -24,7 +24,7 @@ export interface Source {
 export interface Shape {
   readonly names: readonly string[];
   /** For each slot. Undefined where the image lacks its source. */
-  readonly sources: readonly (Source | undefined)[];
+  readonly sources: readonly (SlotSource | undefined)[];
   /** The names that nothing takes. */
   readonly rest: readonly string[];
 }
@@ -65,7 +65,7 @@ export class Shapes {
     return this.known(JSON.stringify(names));
   }
 
-  ambiguous({ column }: Slot, { name, rival = '' }: Source): Error {
+  ambiguous({ column }: Slot, { name, rival = '' }: SlotSource): Error {
     return new (this.exactNames ? BadRecord : SetupError)(ambiguity(column.name, [name, rival]));
   }
 
@@ -110,7 +110,7 @@ export class Shapes {
   private sourceOf(
     { column, declared, isRest }: Slot,
     alike: (name: string) => readonly string[],
-  ): Source | undefined {
+  ): SlotSource | undefined {
     if (isRest || declared?.expression) return undefined;
     if (!declared)
       return best(
@@ -130,7 +130,7 @@ export class Shapes {
   }
 }
 
-function best(wanted: string, alike: readonly string[]): Source | undefined {
+function best(wanted: string, alike: readonly string[]): SlotSource | undefined {
   if (alike.includes(wanted)) return { name: wanted };
   const [name, rival] = alike;
   return name === undefined ? undefined : { name, rival };

@@ -20,7 +20,7 @@ export interface Slot {
   readonly reads: readonly string[];
 }
 
-export interface Layout {
+export interface SlotPlan {
   readonly slots: readonly Slot[];
   /** In the order of the schema's key. */
   readonly keySlots: readonly (Slot | undefined)[];
@@ -29,7 +29,7 @@ export interface Layout {
 }
 
 /** Settles what fills each of a target's columns, or throws a `SetupError` with every problem. */
-export function layOut(mapping: Mapping, schema: Schema): Layout {
+export function layOut(mapping: Mapping, schema: Schema): SlotPlan {
   const problems: string[] = [];
   const { named, awaited } = placeDeclared(mapping, schema, problems);
   const { isElement, isExcluded } = columnRulesOf(mapping);

@@ -36,7 +36,7 @@ export class DecodedBatch {
   }
 }
 
-export interface Delivery {
+export interface Delivered {
   readonly summary: Summary;
   /** The records that must be kept, because some part of them was not written. */
   readonly problems: ReadonlyMap<StreamRecord, Problem[]>;
@@ -51,7 +51,7 @@ export async function deliver(
   mappings: readonly Mapping[],
   sink: Sink,
   deadline?: number,
-): Promise<Delivery> {
+): Promise<Delivered> {
   for (const table of batch.streamedTables) checkNamed(table, mappings);
   const {
     applied,
@@ -96,6 +96,6 @@ export async function deliver(
 /** A table's own stream is attached on purpose, so a mapping that misses it is a mistake. */
 export function checkNamed(table: SourceTable, mappings: readonly Mapping[]): void {
   if (mappings.length && !mappings.some((mapping) => takesTable({ ...mapping, excludeSources: [] }, table))) {
-    throw new SetupError(`no mapping has the source "${table.name}"; add one, minding the name's case`);
+    throw new SetupError(`no mapping has the source "${table.name}"`, "add one, minding the name's case");
   }
 }

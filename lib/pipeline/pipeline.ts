@@ -2,7 +2,7 @@ import type { StreamRecord } from '../decode/record.js';
 import type { Mapping } from '../mapping/settings.js';
 import type { Sink } from '../sinks/sink.js';
 import { type DecodedBatch, deliver } from './deliver.js';
-import { type Held, isWaiting, type Problem, type Quarantine } from './quarantine.js';
+import { isWaiting, type Problem, type Quarantine, type QuarantineEntry } from './quarantine.js';
 import { addTo, emptySummary, type Summary } from './summary.js';
 import type { WaitingRoom } from './waiting-room.js';
 
@@ -44,9 +44,9 @@ export class Pipeline {
   }
 
   /** Gives the key of the object that holds the bad ones, if there are any. */
-  async keep(entries: readonly Held[]): Promise<string | undefined> {
+  async keep(entries: readonly QuarantineEntry[]): Promise<string | undefined> {
     const { sink, quarantine, waitingRoom } = this.parts;
-    const waits = (entry: Held) => waitingRoom !== undefined && isWaiting(entry);
+    const waits = (entry: QuarantineEntry) => waitingRoom !== undefined && isWaiting(entry);
     const [waiting, bad] = [entries.filter(waits), entries.filter((entry) => !waits(entry))];
     if (waiting.length) await waitingRoom?.admit(waiting);
     return bad.length ? quarantine.keepBad(sink.name, bad) : undefined;

@@ -17,7 +17,7 @@ export interface Problem {
   readonly waiting?: boolean;
 }
 
-export interface Held {
+export interface QuarantineEntry {
   /** As it was delivered: not masked. */
   readonly record: StreamRecord;
   /** When it was first set aside, in ISO 8601. */
@@ -26,17 +26,17 @@ export interface Held {
 }
 
 /** One object in quarantine. */
-export interface Parcel {
+export interface QuarantineObject {
   readonly key: string;
   readonly sink: Sink['name'];
-  readonly entries: readonly Held[];
+  readonly entries: readonly QuarantineEntry[];
 }
 
-export function isWaiting({ problems }: Held): boolean {
+export function isWaiting({ problems }: QuarantineEntry): boolean {
   return problems.some((problem) => problem.waiting);
 }
 
-export function idOf({ record }: Pick<Held, 'record'>): string {
+export function idOf({ record }: Pick<QuarantineEntry, 'record'>): string {
   return digest(JSON.stringify(record));
 }
 
@@ -45,46 +45,48 @@ export class Quarantine {
   constructor(readonly store: Store) {}
 
   /** Gives the key. The same records get the same key, so a batch delivered again adds nothing. */
-  async keepBad(sink: Sink['name'], entries: readonly Held[]): Promise<string> {
+  async keepBad(sink: Sink['name'], entries: readonly QuarantineEntry[]): Promise<string> {
     const name = Buffer.from(digest(entries.map(idOf).join()), 'base64url').toString('hex');
     return this.write({ key: `${BAD}${sink}/${name}.json`, sink, entries });
   }
 
   /** Gives the key. It is never used again, so no handler can delete what another has just rewritten. */
-  async keepWaiting(sink: Sink['name'], entries: readonly Held[]): Promise<string> {
+  async keepWaiting(sink: Sink['name'], entries: readonly QuarantineEntry[]): Promise<string> {
     return this.write({ key: `${WAITING}${sink}/${randomUUID()}.json`, sink, entries });
   }
 
-  async write({ key, sink, entries }: Parcel): Promise<string> {
+  async write({ key, sink, entries }: QuarantineObject): Promise<string> {
     await this.store
       .put(key, JSON.stringify({ version: FORMAT_VERSION, sink, entries }))
       .catch((error: Error) => {
         throw new Outage(
-          `cannot write to the quarantine at ${this.store.location} (${error.name}); check that it exists and may be written`,
+          `cannot write to the quarantine at ${this.store.location} (${error.name})`,
+          'check that it exists and may be written',
         );
       });
     return key;
   }
 
-  async read(key: string): Promise<Parcel | undefined> {
-    const stored = await readJson(this.store, key);
+  async read(key: string): Promise<QuarantineObject | undefined> {
+    const stored = await readJsonObject(this.store, key);
     if (stored === undefined) return undefined;
-    const { version, sink, entries } = stored as Parcel & { version: unknown };
+    const { version, sink, entries } = stored as QuarantineObject & { version: unknown };
     if (version !== FORMAT_VERSION) {
       throw new SetupError(
-        `${this.store.location}/${key} is not in quarantine format ${FORMAT_VERSION}; upgrade Tailrace, or move it away`,
+        `${this.store.location}/${key} is not in quarantine format ${FORMAT_VERSION}`,
+        'upgrade Tailrace, or move it away',
       );
     }
     return { key, sink, entries };
   }
 }
 
-export async function readJson(store: Store, key: string): Promise<object | undefined> {
+export async function readJsonObject(store: Store, key: string): Promise<object | undefined> {
   const bytes = await store.get(key);
   try {
     return bytes && Object(JSON.parse(new TextDecoder().decode(bytes)));
   } catch {
     // The parser's own message would quote the records.
-    throw new SetupError(`${store.location}/${key} is not JSON; move it away`);
+    throw new SetupError(`${store.location}/${key} is not JSON`, 'move it away');
   }
 }

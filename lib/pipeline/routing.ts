@@ -28,7 +28,7 @@ export function routeEvents(
   mappings: readonly Mapping[],
   sink: Sink['name'],
 ): Routed {
-  if (!mappings.length) throw new SetupError('there are no mappings; add one for each source table');
+  if (!mappings.length) throw new SetupError('there are no mappings', 'add one for each source table');
   const routes: Route[] = [];
   const setAside: Rejection[] = [];
   let leftOut = 0;

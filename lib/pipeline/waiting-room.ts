@@ -3,10 +3,17 @@ import type { Mapping } from '../mapping/settings.js';
 import type { Sink } from '../sinks/sink.js';
 import { WaitingList } from '../sinks/sql/bookkeeping/waiting.js';
 import type { Database } from '../sinks/sql/database.js';
-import { persist } from '../sinks/sql/failure.js';
+import { retrying } from '../sinks/sql/failure.js';
 import { nowSeconds } from '../sinks/sql/fragments.js';
 import { DecodedBatch, deliver } from './deliver.js';
-import { type Held, idOf, isWaiting, type Parcel, type Quarantine, WAITING } from './quarantine.js';
+import {
+  idOf,
+  isWaiting,
+  type Quarantine,
+  type QuarantineEntry,
+  type QuarantineObject,
+  WAITING,
+} from './quarantine.js';
 import { addTo, emptySummary, type Summary } from './summary.js';
 
 const OBJECTS_AT_ONCE = 200;
@@ -28,13 +35,13 @@ export class WaitingRoom {
     this.#list = new WaitingList(database);
   }
 
-  async admit(entries: readonly Held[]): Promise<void> {
+  async admit(entries: readonly QuarantineEntry[]): Promise<void> {
     const key = await this.quarantine.keepWaiting(this.sink.name, entries);
-    await persist(() => this.#list.add(key, nextTry(entries)));
+    await retrying(() => this.#list.add(key, nextTry(entries)));
   }
 
   async retryDue(mappings: readonly Mapping[], deadline?: number): Promise<Summary> {
-    return this.#retry(await persist(() => this.#list.first(OBJECTS_AT_ONCE)), mappings, deadline);
+    return this.#retry(await retrying(() => this.#list.first(OBJECTS_AT_ONCE)), mappings, deadline);
   }
 
   /** Looks in the store, so that a paused cluster is woken only if something waits. */
@@ -49,9 +56,9 @@ export class WaitingRoom {
   }
 
   async #retry(keys: readonly string[], mappings: readonly Mapping[], deadline?: number): Promise<Summary> {
-    const parcels: Parcel[] = [];
+    const parcels: QuarantineObject[] = [];
     const gone: string[] = [];
-    const records = new Map<string, Held['record']>();
+    const records = new Map<string, QuarantineEntry['record']>();
     for (const key of keys) {
       if (records.size >= RECORDS_AT_ONCE) break;
       const parcel = await this.quarantine.read(key);
@@ -65,13 +72,13 @@ export class WaitingRoom {
       this.sink,
       deadline,
     );
-    const untouched: Parcel[] = [];
+    const untouched: QuarantineObject[] = [];
     const placed = new Set<string>();
     let quarantined = 0;
     for (const parcel of parcels) {
       const left = parcel.entries.flatMap((entry) => {
         const id = idOf(entry);
-        const record = records.get(id) as Held['record'];
+        const record = records.get(id) as QuarantineEntry['record'];
         const still = unfinished.has(record) ? entry.problems : problems.get(record);
         // A record that was delivered twice need only be kept once.
         if (!still || placed.has(id)) return [];
@@ -89,9 +96,9 @@ export class WaitingRoom {
       await this.quarantine.store.delete(parcel.key);
       gone.push(parcel.key);
     }
-    await persist(() => this.#list.remove(gone));
+    await retrying(() => this.#list.remove(gone));
     for (const [dueAt, same] of groupBy(untouched, (parcel) => nextTry(parcel.entries))) {
-      await persist(() =>
+      await retrying(() =>
         this.#list.postpone(
           same.map((parcel) => parcel.key),
           dueAt,
@@ -102,14 +109,14 @@ export class WaitingRoom {
   }
 }
 
-const ageOf = ({ since }: Held) => (Date.now() - Date.parse(since)) / 1000;
+const ageOf = ({ since }: QuarantineEntry) => (Date.now() - Date.parse(since)) / 1000;
 
-function nextTry(entries: readonly Held[]): number {
+function nextTry(entries: readonly QuarantineEntry[]): number {
   const age = entries.reduce((youngest, entry) => Math.min(youngest, ageOf(entry)), GIVE_UP_SECONDS);
   return nowSeconds() + (age < EAGER_SECONDS ? 0 : Math.min(Math.ceil(age / 10), LONGEST_PAUSE_SECONDS));
 }
 
-function expire(entry: Held): Held {
+function expire(entry: QuarantineEntry): QuarantineEntry {
   if (ageOf(entry) < GIVE_UP_SECONDS) return entry;
   return {
     ...entry,

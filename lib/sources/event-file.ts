@@ -56,7 +56,8 @@ const isObject = ({ text }: Piece) => text.startsWith('{');
 
 function notEvents([first]: Piece[]): BadRecord {
   return new BadRecord(
-    `line ${first?.line}: expected JSON; give Lambda events, or one change message a line`,
+    `line ${first?.line}: expected JSON`,
+    'give Lambda events, or one change message a line',
   );
 }
 

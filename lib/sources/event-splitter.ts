@@ -63,7 +63,8 @@ export class EventSplitter {
     if (this.#state !== 'between') this.#pending += text.slice(start);
     if (this.#pending.length > MAX_LENGTH) {
       throw new BadRecord(
-        `line ${this.#startLine}: the event is longer than 64 MiB; write one record a line`,
+        `line ${this.#startLine}: the event is longer than 64 MiB`,
+        'write one record a line',
       );
     }
     return pieces;
@@ -105,6 +106,7 @@ function linesOf(broken: Piece): Piece[] {
 
 export function damaged(line: number): BadRecord {
   return new BadRecord(
-    `line ${line}: the JSON is not valid or was cut short; mend the file or copy it again`,
+    `line ${line}: the JSON is not valid or was cut short`,
+    'mend the file or copy it again',
   );
 }

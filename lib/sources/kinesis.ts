@@ -39,7 +39,10 @@ async function kinesisStream(
     .send(new DescribeStreamSummaryCommand({ StreamName: name }))
     .catch((error: Error) => {
       if (error.name !== 'ResourceNotFoundException') throw error;
-      throw new SetupError(`there is no Kinesis stream ${name}; check its name, the region and the account`);
+      throw new SetupError(
+        `there is no Kinesis stream ${name}`,
+        'check its name, the region and the account',
+      );
     });
   const retention = (summary?.RetentionPeriodHours ?? 24) * HOUR;
   const readUpTo = new Map<string, number>();

@@ -50,7 +50,8 @@ const GONE = ['TrimmedDataAccessException', 'ResourceNotFoundException'];
 
 export function gap(stream: string): SetupError {
   return new SetupError(
-    `changes to ${stream} left the stream before they were read; follow it again, then run tailrace verify --repair or load the source again`,
+    `changes to ${stream} left the stream before they were read`,
+    'follow it again, then run tailrace verify --repair or load the source again',
   );
 }
 

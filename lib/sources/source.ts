@@ -44,13 +44,15 @@ export function checkMapped(
   const paused = takers.find((mapping) => mapping.paused);
   if (paused) {
     throw new SetupError(
-      `mapping "${paused.name}" is paused, so every row would be set aside; remove paused`,
+      `mapping "${paused.name}" is paused, so every row would be set aside`,
+      'remove paused',
     );
   }
   if (takers.length > 0) return;
   for (const table of tables) checkNamed(table, mappings);
   throw new SetupError(
-    `no mapping takes "${tables.map(qualifiedName).join('", "')}" to the destinations given; give --db for sql, and --lake for parquet`,
+    `no mapping takes "${tables.map(qualifiedName).join('", "')}" to the destinations given`,
+    'give --db for sql, and --lake for parquet',
   );
 }
 

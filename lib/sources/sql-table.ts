@@ -8,18 +8,18 @@ import { type SourceTable, WAEvent } from '../event/wa-event.js';
 import type { Database } from '../sinks/sql/database.js';
 import { blankTarget, describe, missingTable } from '../sinks/sql/describe.js';
 import { dialectOf } from '../sinks/sql/dialects.js';
-import { persist } from '../sinks/sql/failure.js';
+import { retrying } from '../sinks/sql/failure.js';
 import { quotedName } from '../sinks/sql/fragments.js';
 import { readRows } from '../sinks/sql/read/rows.js';
 import { scanTable, type TableCursor } from '../sinks/sql/read/table.js';
 import { sql } from '../sinks/sql/statement.js';
 import type { Table } from '../sinks/sql/table.js';
-import type { Layout } from '../sinks/sql/write/edit.js';
+import type { TableLayout } from '../sinks/sql/write/edit.js';
 import type { Source } from './source.js';
 
 /** A SQL table, under the name that its CDC feed gives it: `schema.table`, or on MySQL `database.table`. */
 export async function tableSource(database: Database, name: string): Promise<Source> {
-  const stored = await persist(() => describe(database, name));
+  const stored = await retrying(() => describe(database, name));
   if (!stored) throw missingTable(name);
   const { columns, schema, key } = stored;
   const types = new Map(columns.map((column) => [column.name, portable(column.type)]));
@@ -45,7 +45,7 @@ export async function tableSource(database: Database, name: string): Promise<Sou
 
   async function lookUp(keys: readonly Struct[]): Promise<WAEvent[]> {
     const toEvent = snapshotsFromNow();
-    const rows = await persist(() => rowsUnder(database, stored as Table, keys));
+    const rows = await retrying(() => rowsUnder(database, stored as Table, keys));
     return rows.filter((row) => row !== undefined).map(toEvent);
   }
 
@@ -69,7 +69,7 @@ function portable(type: Type): Type {
 
 function rowsUnder(database: Database, table: Table, keys: readonly Struct[]) {
   const { columns } = table;
-  const layout: Layout = {
+  const layout: TableLayout = {
     mapping: '',
     target: blankTarget(table),
     columns,
@@ -77,11 +77,11 @@ function rowsUnder(database: Database, table: Table, keys: readonly Struct[]) {
     key: (table.key ?? []).map((name) => columns.findIndex((column) => column.name === name)),
     batchSize: keys.length,
   };
-  const spellers = columns.map(dialectOf(database).speller);
+  const encoders = columns.map(dialectOf(database).encoder);
   const cells = keys.map((key) =>
     columns.map(({ name }, index) => {
       const value = field(key, name) ?? null;
-      return value === null ? null : spellers[index]?.(value);
+      return value === null ? null : encoders[index]?.(value);
     }),
   );
   return readRows(database, layout, cells, [...columns.keys()]);
@@ -93,6 +93,6 @@ async function estimateRows(database: Database, table: Table): Promise<number> {
     database.engine === 'postgres'
       ? sql`SELECT CAST(reltuples AS text) FROM pg_class WHERE oid = CAST(${quotedName(dialectOf(database), table)} AS regclass)`
       : sql`SELECT CAST(table_rows AS CHAR) FROM information_schema.tables WHERE table_schema = ${table.schema} AND table_name = ${table.name}`;
-  const [[estimate] = []] = await persist(() => database.query(query));
+  const [[estimate] = []] = await retrying(() => database.query(query));
   return Math.max(Number(estimate ?? 0), 0);
 }

@@ -1,13 +1,13 @@
 import { type Command, InvalidArgumentError } from 'commander';
 import { Temporal } from '../../event/temporal.js';
-import type { HeldFilter } from '../../operations/quarantine/objects.js';
+import type { EntryFilter } from '../../operations/quarantine/objects.js';
 import type { LocationOptions } from './locations.js';
 import { jsonOption, quarantineOption, stackOption } from './options.js';
 
-export type HeldOptions = LocationOptions & HeldFilter;
+export type QuarantineOptions = LocationOptions & EntryFilter;
 
 /** The options that say where held records are, and which of them are meant. */
-export function withHeldOptions(command: Command): Command {
+export function withQuarantineOptions(command: Command): Command {
   return command
     .addOption(quarantineOption())
     .option('--failures <location>', "Lambda's failure destination, if it is not the quarantine")

@@ -10,7 +10,8 @@ export async function openLakeTables(options: { lake: string; mappings?: string 
   if (tables.length === 0) {
     const whose = options.mappings ? ' from these mappings' : '';
     throw new SetupError(
-      `${store.location} holds nothing${whose}; check --lake, or write some changes first`,
+      `${store.location} holds nothing${whose}`,
+      'check --lake, or write some changes first',
     );
   }
   return { store, tables };

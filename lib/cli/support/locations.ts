@@ -23,7 +23,7 @@ export interface LocationOptions extends Locations {
 export const LOCAL = { db: '.tailrace/db', lake: '.tailrace/lake', quarantine: '.tailrace/quarantine' };
 
 /** Fills in from `--stack` whatever the other options leave open. */
-export async function locate(options: LocationOptions): Promise<Locations> {
+export async function locationsOf(options: LocationOptions): Promise<Locations> {
   if (options.stack === undefined) return options;
   const stack = await (await import('../../files/stack.js')).readStack(options.stack);
   const bucket = (name?: string) => name && `s3://${name}`;

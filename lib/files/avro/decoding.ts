@@ -55,7 +55,7 @@ export function decodingOf(schema: Declared, rootCodec: avro.Type): Decoding {
     if (!codec.name) return build(declared, codec, depth + 1);
     if (!named.has(codec)) named.set(codec, undefined).set(codec, build(declared, codec, depth + 1));
     const decoding = named.get(codec);
-    if (!decoding) throw new BadRecord('the Avro schema holds itself, so it is not a table; flatten it');
+    if (!decoding) throw new BadRecord('the Avro schema holds itself, so it is not a table', 'flatten it');
     return decoding;
   }
 

@@ -3,7 +3,7 @@ import type avro from 'avsc';
 import { snappyUncompress } from 'hyparquet';
 import { BadRecord } from '../../event/errors.js';
 import { field, type Struct } from '../../event/value.js';
-import type { Cells, RowSet } from '../row-set.js';
+import type { RowSet, RowValues } from '../row-set.js';
 import { type Block, blockType, exactType, type Header, headerType, MAGIC } from './container.js';
 import { decodingOf } from './decoding.js';
 
@@ -22,13 +22,13 @@ export async function readAvro(open: () => AsyncIterable<Uint8Array>): Promise<R
   const codecName = meta['avro.codec']?.toString() ?? 'null';
   const decompress = CODECS.get(codecName);
   if (!decompress) {
-    throw new BadRecord(`the file is compressed with ${codecName}; write it with deflate or snappy`);
+    throw new BadRecord(`the file is compressed with ${codecName}`, 'write it with deflate or snappy');
   }
   const declared = intact(() => JSON.parse(String(meta['avro.schema'])));
   const codec = intact(() => exactType(declared, true));
   const { type, decode } = decodingOf(declared, codec);
   const columns = type.kind === 'struct' ? type.fields : [{ name: 'value', type }];
-  const toCells = (stored: unknown): Cells => {
+  const toCells = (stored: unknown): RowValues => {
     const value = decode(stored);
     return type.kind === 'struct' ? columns.map(({ name }) => field(value as Struct, name) ?? null) : [value];
   };
@@ -108,5 +108,5 @@ function intact<T>(read: () => T): T {
   }
 }
 
-const notAvro = () => new BadRecord('this is not an Avro container file; check its extension');
-const damaged = () => new BadRecord('the Avro file is damaged or cut short; copy or write it again');
+const notAvro = () => new BadRecord('this is not an Avro container file', 'check its extension');
+const damaged = () => new BadRecord('the Avro file is damaged or cut short', 'copy or write it again');

@@ -5,7 +5,7 @@ import { toText } from '../../event/json.js';
 import type { Column, Type } from '../../event/schema.js';
 import { SECONDS_PER_DAY, type Temporal } from '../../event/temporal.js';
 import { asBuffer, field, type Struct, type Value } from '../../event/value.js';
-import type { Cells, RowSet } from '../row-set.js';
+import type { RowSet, RowValues } from '../row-set.js';
 import { blockType, exactType, headerType, MAGIC, SOURCE_NAME } from './container.js';
 
 interface Encoding<T = Exclude<Value, null>> {
@@ -44,7 +44,7 @@ export async function* writeAvro({ schema, batches }: RowSet): AsyncIterable<Uin
   if (records.length > 0) yield block();
 }
 
-function recordOf(columns: readonly Column[], path: string): Encoding<Cells> {
+function recordOf(columns: readonly Column[], path: string): Encoding<RowValues> {
   const taken = new Set<string>();
   const fields = columns.map((column, index) => {
     let name = column.name.replace(/\W/g, '_').replace(/^(?=\d|$|__proto__$)/, '_');
@@ -114,7 +114,10 @@ function encodingOf(type: Type, path: string): Encoding {
     }
     case 'list': {
       const { schema, encode } = nullable(type.of, path);
-      return { schema: { type: 'array', items: schema }, encode: (value) => (value as Cells).map(encode) };
+      return {
+        schema: { type: 'array', items: schema },
+        encode: (value) => (value as RowValues).map(encode),
+      };
     }
     case 'struct': {
       const { schema, encode } = recordOf(type.fields, path);

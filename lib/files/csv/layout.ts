@@ -1,6 +1,6 @@
 import { groupBy } from '../../event/collections.js';
 import { BadRecord } from '../../event/errors.js';
-import { type CsvRecord, type Dialect, parseRecords } from './records.js';
+import { type CsvDialect, type CsvRecord, parseRecords } from './records.js';
 
 export interface LayoutOptions {
   /** By default whichever of comma, semicolon, tab and bar gives the rows one width. */
@@ -10,7 +10,7 @@ export interface LayoutOptions {
 }
 
 /** Where the table is in a file. */
-export interface Layout extends Dialect {
+export interface CsvLayout extends CsvDialect {
   readonly headerLine: number;
   /** Lines above the header were taken for a title. */
   readonly hasTitle: boolean;
@@ -25,9 +25,9 @@ const DELIMITERS = [', ', '; ', ',', ';', '\t', '|'];
 const HINT = /^sep=(.)\r?$/im;
 
 /** Finds the layout from the start of a file. */
-export function findLayout(sample: string, isWhole: boolean, options: LayoutOptions): Layout {
+export function findLayout(sample: string, isWhole: boolean, options: LayoutOptions): CsvLayout {
   if (/^[^\n]*\0/.test(sample)) {
-    throw new BadRecord('the first line holds NUL characters; if the file is UTF-16, set its encoding');
+    throw new BadRecord('the first line holds NUL characters', 'if the file is UTF-16, set its encoding');
   }
   const unquoted = sample.replace(/"[^"]*(?:"|$)/g, '');
   const newline = unquoted.includes('\r') && !unquoted.includes('\n') ? '\r' : '\n';
@@ -42,7 +42,7 @@ export function findLayout(sample: string, isWhole: boolean, options: LayoutOpti
   const { delimiter, rows } = readings.reduce((best, next) => (next.score > best.score ? next : best));
   const at = options.headerLine ? 0 : findHeader(rows);
   const header = rows[at];
-  if (!header) throw new BadRecord('no header was found; the first line must name the columns');
+  if (!header) throw new BadRecord('no header was found', 'the first line must name the columns');
   if (!options.headerLine) refuseTwoHeaders(header, rows.slice(at + 1));
   return {
     delimiter,
@@ -85,7 +85,8 @@ function findHeader(rows: readonly CsvRecord[]): number {
   const titlesOnly = rows.slice(0, at).every((row) => filled(row) === 1);
   if (looksLikeNames && (titlesOnly ? standsApart || headsFigures : standsApart && headsFigures)) return at;
   throw new BadRecord(
-    `line ${first.line} has one value and line ${header.line} has ${filled(header)}, so either could be the header; set the header line`,
+    `line ${first.line} has one value and line ${header.line} has ${filled(header)}, so either could be the header`,
+    'set the header line',
   );
 }
 
@@ -96,7 +97,10 @@ function refuseTwoHeaders(header: CsvRecord, rows: readonly CsvRecord[]): void {
     (cell, index) => index > 0 && !isFilled(cell) && isFilled(next?.cells[index]),
   );
   if (hasGaps && next && !next.cells.some(isFigure) && body.some((row) => row.cells.some(isFigure))) {
-    throw new BadRecord(`lines ${header.line} and ${next.line} both look like headers; set the header line`);
+    throw new BadRecord(
+      `lines ${header.line} and ${next.line} both look like headers`,
+      'set the header line',
+    );
   }
 }
 
@@ -108,7 +112,10 @@ function namesOf(header: CsvRecord, rows: readonly CsvRecord[]): (string | null)
   for (const [name, uses] of groupBy(names.entries(), ([, name]) => name)) {
     if (name === null || uses.length === 1) continue;
     const places = uses.map(([index]) => index + 1).join(' and ');
-    throw new BadRecord(`line ${header.line}: the header gives columns ${places} the same name; rename one`);
+    throw new BadRecord(
+      `line ${header.line}: the header gives columns ${places} the same name`,
+      'rename one',
+    );
   }
   return names;
 }

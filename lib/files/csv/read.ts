@@ -3,7 +3,7 @@ import type { Column, Type } from '../../event/schema.js';
 import { type InferenceOptions, TypeGuess, withTypes } from '../infer.js';
 import { mapBatches, type RowSet, rowFitter } from '../row-set.js';
 import { FILE_CONVENTIONS, type TextSource } from '../text.js';
-import { findLayout, isFigure, type Layout, type LayoutOptions } from './layout.js';
+import { type CsvLayout, findLayout, isFigure, type LayoutOptions } from './layout.js';
 import { type CsvRecord, readRecords } from './records.js';
 
 export interface CsvReadOptions extends LayoutOptions, InferenceOptions {
@@ -47,7 +47,7 @@ export async function readCsv(open: TextSource, options: CsvReadOptions = {}): P
   return { schema: { columns }, rowCount, batches: mapBatches(rows(), (batch) => batch.map(toCells)) };
 }
 
-async function sampleLayout(open: TextSource, options: LayoutOptions): Promise<Layout> {
+async function sampleLayout(open: TextSource, options: LayoutOptions): Promise<CsvLayout> {
   let sample = '';
   for await (const text of open()) {
     sample += text;
@@ -58,7 +58,7 @@ async function sampleLayout(open: TextSource, options: LayoutOptions): Promise<L
 }
 
 /** Drops what is not the table: lines up to the header, blank rows and padding. */
-function tableRows({ headerLine, names, quotesAll }: Layout): (records: CsvRecord[]) => CsvRecord[] {
+function tableRows({ headerLine, names, quotesAll }: CsvLayout): (records: CsvRecord[]) => CsvRecord[] {
   const width = names.findLastIndex((name) => name !== null) + 1;
   const isPlain = !names.includes(null);
   const isBlank = (cell: string | null) => cell === null || (cell === '' ? quotesAll : !cell.trim());
@@ -67,13 +67,15 @@ function tableRows({ headerLine, names, quotesAll }: Layout): (records: CsvRecor
     if (isPlain && cells.length === width) return record;
     if (cells.length < width) {
       throw new BadRecord(
-        `line ${line} has ${cells.length} of the header's ${width} values; complete it, or remove it if it is a note or a total`,
+        `line ${line} has ${cells.length} of the header's ${width} values`,
+        'complete it, or remove it if it is a note or a total',
       );
     }
     const stray = cells.findIndex((cell, index) => !names[index] && cell?.trim());
     if (stray >= 0) {
       throw new BadRecord(
-        `line ${line} has a value in column ${stray + 1}, which the header does not name; quote values that hold the delimiter, or set the header line`,
+        `line ${line} has a value in column ${stray + 1}, which the header does not name`,
+        'quote values that hold the delimiter, or set the header line',
       );
     }
     return { ...record, cells: cells.filter((_, index) => names[index]) };
@@ -134,7 +136,7 @@ function swapSeparators(text: string): string {
   return /^-?\d+\.\d+$/.test(text) ? text.replace('.', ',') : text;
 }
 
-function respelling({ kind }: Type, { quotesAll }: Layout, { decimalComma }: CsvReadOptions) {
+function respelling({ kind }: Type, { quotesAll }: CsvLayout, { decimalComma }: CsvReadOptions) {
   if (kind === 'string' && !quotesAll) return (cell: string | null) => cell;
   if (decimalComma && NUMERIC_KINDS.includes(kind)) {
     return (cell: string | null) => (cell ? swapSeparators(cell) : null);

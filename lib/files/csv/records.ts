@@ -2,7 +2,7 @@ import Papa from 'papaparse';
 import { BadRecord } from '../../event/errors.js';
 import { countOf, MAX_RECORD_LENGTH, recordTooLong } from '../text.js';
 
-export interface Dialect {
+export interface CsvDialect {
   readonly delimiter: string;
   /** `\n` serves for CRLF too, so that a file may mix the two. */
   readonly newline: '\n' | '\r';
@@ -18,7 +18,7 @@ export interface CsvRecord {
 }
 
 /** The whole records at the start of `text`, and the text that is left. */
-export function parseRecords(text: string, dialect: Dialect, firstLine: number) {
+export function parseRecords(text: string, dialect: CsvDialect, firstLine: number) {
   const records: CsvRecord[] = [];
   let line = firstLine;
   let start = 0;
@@ -42,7 +42,7 @@ export function parseRecords(text: string, dialect: Dialect, firstLine: number) 
   return { records, rest: text.slice(start), nextLine: line };
 }
 
-function quotedCells(source: string, cells: readonly string[], { delimiter }: Dialect): boolean[] {
+function quotedCells(source: string, cells: readonly string[], { delimiter }: CsvDialect): boolean[] {
   let at = 0;
   return cells.map((cell) => {
     const quoted = source[at] === '"';
@@ -54,7 +54,7 @@ function quotedCells(source: string, cells: readonly string[], { delimiter }: Di
 
 export async function* readRecords(
   texts: AsyncIterable<string>,
-  dialect: Dialect,
+  dialect: CsvDialect,
 ): AsyncIterable<CsvRecord[]> {
   let pending = '';
   let line = 1;
@@ -80,6 +80,7 @@ export async function* readRecords(
 
 function badQuotes(line: number): BadRecord {
   return new BadRecord(
-    `line ${line}: a quoted value does not end at a closing quote; close it, and double any quote inside it`,
+    `line ${line}: a quoted value does not end at a closing quote`,
+    'close it, and double any quote inside it',
   );
 }

@@ -1,7 +1,7 @@
 import Papa from 'papaparse';
 import { toText } from '../../event/json.js';
 import type { Value } from '../../event/value.js';
-import type { Cells, RowSet } from '../row-set.js';
+import type { RowSet, RowValues } from '../row-set.js';
 
 export interface CsvWriteOptions {
   /** A comma by default. */
@@ -29,10 +29,10 @@ export async function* writeCsv(
     return `'${value}`;
   };
   // Readers skip a row with nothing in it, so a row of nulls starts with "".
-  const spellRow = (cells: Cells) =>
+  const spellRow = (cells: RowValues) =>
     cells.every((cell) => cell === null) ? ['', ...cells.slice(1)] : cells.map(spell);
   const quotes = (text: string) => text === '' || OTHER_DELIMITER.test(text);
-  const lines = (rows: readonly Cells[]) =>
+  const lines = (rows: readonly RowValues[]) =>
     `${Papa.unparse(rows.map(spellRow), { delimiter, newline: '\n', quotes })}\n`;
 
   if (schema.columns.length > 0) yield lines([schema.columns.map(({ name }) => name)]);

@@ -50,7 +50,7 @@ class Splitter {
   end(): void {
     if (this.#depth === 0 && !this.#inArray) return;
     const [line, what] = this.#depth > 0 ? [this.#startLine, 'object'] : [this.#line, 'array'];
-    throw new BadRecord(`line ${line}: the JSON ${what} is never closed; the file may have been cut short`);
+    throw new BadRecord(`line ${line}: the JSON ${what} is never closed`, 'the file may have been cut short');
   }
 
   #betweenObjects(character: string): void {
@@ -58,7 +58,8 @@ class Splitter {
     else if (character === (this.#inArray ? ']' : '[')) this.#inArray = !this.#inArray;
     else if (!/[\s,]/.test(character)) {
       throw new BadRecord(
-        `line ${this.#line}: expected a JSON object; the file must be an array of objects, or one object a line`,
+        `line ${this.#line}: expected a JSON object`,
+        'the file must be an array of objects, or one object a line',
       );
     }
   }

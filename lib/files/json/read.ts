@@ -14,7 +14,10 @@ export async function readJson(open: TextSource, options: InferenceOptions = {})
   for await (const objects of readObjects(open())) {
     for (const { line, fields } of objects) locate(`line ${line}`, () => guess.seeFields(fields));
     if (guess.fieldCount > MAX_COLUMNS) {
-      throw new BadRecord(`the objects have more than ${MAX_COLUMNS} different fields; nest them under one`);
+      throw new BadRecord(
+        `the objects have more than ${MAX_COLUMNS} different fields`,
+        'nest them under one',
+      );
     }
     rowCount += objects.length;
     options.onScan?.(rowCount);

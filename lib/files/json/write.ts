@@ -1,6 +1,6 @@
 import { toJson } from '../../event/json.js';
 import type { Schema } from '../../event/schema.js';
-import type { Cells, RowSet } from '../row-set.js';
+import type { RowSet, RowValues } from '../row-set.js';
 
 export async function* writeJsonLines({ schema, batches }: RowSet): AsyncIterable<string> {
   const spell = objectSpeller(schema);
@@ -17,7 +17,7 @@ export async function* writeJsonArray({ schema, batches }: RowSet): AsyncIterabl
   yield '\n]\n';
 }
 
-function objectSpeller({ columns }: Schema): (cells: Cells) => string {
+function objectSpeller({ columns }: Schema): (cells: RowValues) => string {
   const labels = columns.map(({ name }) => `${JSON.stringify(name)}:`);
   // A json column keeps its own layout, and a line break in JSON can only be white space.
   return (cells) =>

@@ -61,7 +61,7 @@ function singleOf(node: SchemaTree): Decoding {
   if (!repeated) return leafOf(node.element);
   const annotation = annotationOf(node.element);
   if (annotation === 'VARIANT') {
-    throw new SetupError(`column "${node.path.join('.')}" is a Parquet VARIANT; write it as JSON instead`);
+    throw new SetupError(`column "${node.path.join('.')}" is a Parquet VARIANT`, 'write it as JSON instead');
   }
   if (annotation === 'LIST') {
     // Older writers repeat the element itself, with no wrapper around it.

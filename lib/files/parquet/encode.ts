@@ -113,7 +113,7 @@ function clockAnnotation(type: Clock): Annotation {
 
 function ticks(value: Temporal, type: Clock, name: string): bigint {
   if (type.kind === 'time' && (value.seconds < 0 || value.seconds + value.nanos / 1e9 > SECONDS_PER_DAY)) {
-    throw new BadRecord(`column "${name}": a Parquet time lies within one day; use a string column`);
+    throw new BadRecord(`column "${name}": a Parquet time lies within one day`, 'use a string column');
   }
   if (!needsNanos(type)) {
     const micros = value.seconds * 1e6 + Math.floor(value.nanos / 1000);
@@ -121,7 +121,7 @@ function ticks(value: Temporal, type: Clock, name: string): bigint {
   }
   const nanos = value.toEpoch('nanoseconds');
   if (BigInt.asIntN(64, nanos) !== nanos) {
-    throw new BadRecord(`column "${name}": Parquet nanoseconds span 1678 to 2261; use a string column`);
+    throw new BadRecord(`column "${name}": Parquet nanoseconds span 1678 to 2261`, 'use a string column');
   }
   return nanos;
 }

@@ -26,7 +26,7 @@ const BATCH_ROWS = 2048;
 /** Opens an object for reading by ranges. Its `size` saves a request where it is known. */
 export async function openParquet(store: Store, key: string, size?: number): Promise<ParquetReader> {
   const name = `${store.location}/${key}`;
-  const missing = () => new SetupError(`there is no file ${name}; check the path`);
+  const missing = () => new SetupError(`there is no file ${name}`, 'check the path');
   const byteLength = size ?? (await sizeOf(store, key));
   if (byteLength === undefined) throw missing();
   async function slice(start: number, end = byteLength as number): Promise<ArrayBuffer> {
@@ -50,7 +50,7 @@ export async function readParquet(
   const file = source instanceof Uint8Array ? new Uint8Array(source).buffer : source;
   const metadata = await parquetMetadataAsync(file).catch((cause) => {
     if (!(cause instanceof RangeError) && !/^(?:parquet|thrift)/.test(cause.message)) throw cause;
-    throw new SetupError(`${name} is not a whole Parquet file; check its format, or copy it again`, {
+    throw new SetupError(`${name} is not a whole Parquet file`, 'check its format, or copy it again', {
       cause,
     });
   });

@@ -4,7 +4,7 @@ import { schemaPathResolver } from 'hyparquet-writer/src/schema.js';
 import { sum } from '../../event/collections.js';
 import { SetupError } from '../../event/errors.js';
 import type { Schema } from '../../event/schema.js';
-import type { Row } from '../../mapping/row-change.js';
+import type { MappedRow } from '../../mapping/row-change.js';
 import { type SchemaPath, writeChunk } from './column-chunk.js';
 import { type Encoding, encodingOf } from './encode.js';
 
@@ -21,7 +21,7 @@ const MAGIC = Buffer.from('PAR1');
 /** Streams a Parquet file, one row group at a time. Rows must already be coerced to `schema`. */
 export async function* writeParquet(
   schema: Schema,
-  batches: AsyncIterable<readonly Readonly<Row>[]> | Iterable<readonly Readonly<Row>[]>,
+  batches: AsyncIterable<readonly Readonly<MappedRow>[]> | Iterable<readonly Readonly<MappedRow>[]>,
   options: WriteOptions = {},
 ): AsyncGenerator<Uint8Array> {
   const file = new ParquetFile(schema, options);
@@ -32,7 +32,7 @@ export async function* writeParquet(
 }
 
 /** A whole Parquet file at once. The same rows give the same bytes. */
-export function parquetBytes(schema: Schema, rows: Iterable<Readonly<Row>>): Uint8Array {
+export function parquetBytes(schema: Schema, rows: Iterable<Readonly<MappedRow>>): Uint8Array {
   const file = new ParquetFile(schema, {});
   for (const row of rows) file.add(row);
   return file.finish();
@@ -53,7 +53,7 @@ class ParquetFile {
   #weight = 0;
 
   constructor({ columns }: Schema, { rowGroupBytes = ROW_GROUP_BYTES }: WriteOptions) {
-    if (columns.length === 0) throw new SetupError('a Parquet file needs a column; select at least one');
+    if (columns.length === 0) throw new SetupError('a Parquet file needs a column', 'select at least one');
     const encodings = columns.map((column) => ({ name: column.name, ...encodingOf(column) }));
     this.#elements = [
       { name: 'schema', num_children: columns.length },
@@ -70,7 +70,7 @@ class ParquetFile {
   }
 
   /** True when the row completed a row group. */
-  add(row: Readonly<Row>): boolean {
+  add(row: Readonly<MappedRow>): boolean {
     let index = 0;
     for (const { encode, values } of this.#columns) {
       const value = encode(row[index++]);

@@ -18,7 +18,7 @@ export class DynamoTable {
   async checkStream(): Promise<void> {
     const { viewType } = await describeTable(this.name, this.options.client);
     if (viewType?.startsWith('NEW_')) return;
-    throw new SetupError(`${this.name} has no updates to log; turn its stream on with NEW_AND_OLD_IMAGES`);
+    throw new SetupError(`${this.name} has no updates to log`, 'turn its stream on with NEW_AND_OLD_IMAGES');
   }
 
   /** Every item, a page of a Scan at a time. */

@@ -58,7 +58,8 @@ export class LiveEvents {
     const owner = this.#owners.get(key) ?? index;
     if (owner !== index) {
       throw new BadRecord(
-        `rows ${owner} and ${index} of "${this.#table.name}" have the same ${this.#keyColumns.join(', ')}; modify the first, or choose other keyColumns`,
+        `rows ${owner} and ${index} of "${this.#table.name}" have the same ${this.#keyColumns.join(', ')}`,
+        'modify the first, or choose other keyColumns',
       );
     }
     this.#owners.set(key, index);

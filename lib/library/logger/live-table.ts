@@ -1,6 +1,6 @@
 import { SetupError } from '../../event/errors.js';
 import type { Schema } from '../../event/schema.js';
-import type { Cells } from '../../files/row-set.js';
+import type { RowValues } from '../../files/row-set.js';
 import { type DataSource, DataStream } from '../data-stream.js';
 import { type Fields, inputFitter, type RowInput, type SchemaInput, toSchema } from '../input.js';
 import { Row } from '../row.js';
@@ -17,7 +17,7 @@ export type LiveListener = (changes: readonly LiveChange[]) => void;
 /** A table in memory that tells of its changes. A row keeps its index, and no index is used twice. */
 export class LiveTable implements DataSource {
   readonly schema: Schema;
-  readonly #fit: (row: RowInput) => Cells;
+  readonly #fit: (row: RowInput) => RowValues;
   readonly #rows = new Map<number, Row>();
   readonly #listeners = new Set<LiveListener>();
   #nextIndex = 0;
@@ -65,7 +65,7 @@ export class LiveTable implements DataSource {
     } finally {
       this.#draft = undefined;
     }
-    if (result instanceof Promise) throw new SetupError('an update cannot be async; await before it');
+    if (result instanceof Promise) throw new SetupError('an update cannot be async', 'await before it');
     this.#commit(draft);
     return result;
   }

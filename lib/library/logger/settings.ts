@@ -38,12 +38,14 @@ export function loggerMapping(
     (name) => name && targetColumn(table, name),
   );
   const own = [rowIndexColumn, operationColumn];
-  if (operationColumn && !logMode) throw new SetupError('operationColumn is for log mode; add logMode(true)');
+  if (operationColumn && !logMode)
+    throw new SetupError('operationColumn is for log mode', 'add logMode(true)');
   const givenKey = settings.keyColumns?.map((name) => targetColumn(table, name));
   const keyColumns = logMode ? undefined : (givenKey ?? table.key);
   if (!logMode && !keyColumns?.length) {
     throw new SetupError(
-      `table "${displayName(table)}" has no primary key; give keyColumns, or use logMode(true)`,
+      `table "${displayName(table)}" has no primary key`,
+      'give keyColumns, or use logMode(true)',
     );
   }
 
@@ -52,7 +54,7 @@ export function loggerMapping(
   if (columns) {
     const filled = [...columns.keys(), ...own];
     const unfilled = keyColumns?.find((name) => !filled.includes(name));
-    if (unfilled) throw new SetupError(`nothing fills the key column "${unfilled}"; give it a dataColumn`);
+    if (unfilled) throw new SetupError(`nothing fills the key column "${unfilled}"`, 'give it a dataColumn');
     checkRequired(table, filled);
   }
   const sql = {
@@ -85,7 +87,7 @@ function declaredColumns(
   const columns = new Map<string, string>();
   for (const [name, from] of dataColumns) {
     const column = targetColumn(table, name);
-    if (columns.has(column)) throw new SetupError(`dataColumn names "${column}" twice; remove one`);
+    if (columns.has(column)) throw new SetupError(`dataColumn names "${column}" twice`, 'remove one');
     if (source) columnIndex(source.columns, from);
     columns.set(column, from);
   }
@@ -102,6 +104,7 @@ function matchedColumns(table: Table, own: readonly (string | undefined)[], sour
   );
   if (matched.size > 0) return matched;
   throw new SetupError(
-    `no column of "${displayName(table)}" has a source column's name; pair them with dataColumn`,
+    `no column of "${displayName(table)}" has a source column's name`,
+    'pair them with dataColumn',
   );
 }

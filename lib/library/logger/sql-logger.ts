@@ -4,7 +4,7 @@ import type { Mapping } from '../../mapping/settings.js';
 import { ensureBookkeeping } from '../../sinks/sql/bookkeeping/tables.js';
 import type { Database } from '../../sinks/sql/database.js';
 import { describe, missingTable } from '../../sinks/sql/describe.js';
-import { persist } from '../../sinks/sql/failure.js';
+import { retrying } from '../../sinks/sql/failure.js';
 import { sqlSink } from '../../sinks/sql/sink.js';
 import type { Table } from '../../sinks/sql/table.js';
 import { enclose } from '../sql/enclose.js';
@@ -36,10 +36,10 @@ export class SqlLogger {
     return new SqlLoggerBuilder(async (settings) => {
       const connection = await lease(target, settings);
       try {
-        const found = await persist(() => describe(connection.database, table));
+        const found = await retrying(() => describe(connection.database, table));
         if (!found) throw missingTable(table);
         loggerMapping(found, settings, {});
-        await persist(() => ensureBookkeeping(connection.database));
+        await retrying(() => ensureBookkeeping(connection.database));
         return new SqlLogger(connection, found, settings);
       } catch (error) {
         await connection.release();
@@ -50,7 +50,7 @@ export class SqlLogger {
 
   /** Resolves once the snapshot is in the database. */
   async logTable(source: LiveTable | DynamoTable, options: LogOptions = {}): Promise<LogHandle> {
-    if (this.#closed) throw new SetupError('the logger is closed; build another');
+    if (this.#closed) throw new SetupError('the logger is closed', 'build another');
     const isLive = source instanceof LiveTable;
     const mapping = loggerMapping(this.#table, this.#settings, options, isLive ? source.schema : undefined);
     const queue = new WriteQueue();
@@ -124,7 +124,7 @@ function writerFor({ database, mapping }: Job, placeOf: (event: WAEvent) => stri
       for (const event of events) await writeEvents(sink, mapping, [event], placeOf);
     } else if (events.length <= 1) await writeEvents(sink, mapping, events, placeOf);
     else {
-      await persist(() =>
+      await retrying(() =>
         enclose(database, (enclosed) => writeEvents(sqlSink(enclosed), mapping, events, placeOf)),
       );
     }

@@ -8,9 +8,7 @@ export function targetColumn(table: Table, name: string): string {
   const found = matchName(name, names);
   if (found !== undefined) return found;
   const remedy = suggest(name, names, 'add it, or leave it out');
-  throw new SetupError(
-    `table "${displayName(table)}" has no column "${name}" that can be written; ${remedy}`,
-  );
+  throw new SetupError(`table "${displayName(table)}" has no column "${name}" that can be written`, remedy);
 }
 
 /** Target column to source column, for those that match by name. */
@@ -32,7 +30,8 @@ export function checkRequired(table: Table, filled: readonly (string | undefined
     .map(({ name }) => `"${name}"`);
   if (missing.length > 0) {
     throw new SetupError(
-      `table "${displayName(table)}" needs a value for ${missing.join(', ')}, which nothing fills; supply it, or give the column a default`,
+      `table "${displayName(table)}" needs a value for ${missing.join(', ')}, which nothing fills`,
+      'supply it, or give the column a default',
     );
   }
 }

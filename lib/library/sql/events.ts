@@ -5,7 +5,7 @@ import { Temporal } from '../../event/temporal.js';
 import type { Format, SourceTable } from '../../event/wa-event.js';
 import { FILE_CONVENTIONS } from '../../files/text.js';
 import type { Database, Engine } from '../../sinks/sql/database.js';
-import { persist } from '../../sinks/sql/failure.js';
+import { retrying } from '../../sinks/sql/failure.js';
 import { raw } from '../../sinks/sql/statement.js';
 
 export const LIBRARY_FORMAT: Format = {
@@ -38,7 +38,7 @@ const NOW_IN_MICROSECONDS: Record<Engine, string> = {
  * again, even on a machine whose clock is behind.
  */
 export async function clockOf(database: Database): Promise<Clock> {
-  const [[now] = []] = await persist(() => database.query(raw(NOW_IN_MICROSECONDS[database.engine])));
+  const [[now] = []] = await retrying(() => database.query(raw(NOW_IN_MICROSECONDS[database.engine])));
   const started = performance.now();
   let count = 0;
   return () => {

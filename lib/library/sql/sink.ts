@@ -3,7 +3,7 @@ import { sortable } from '../../event/position.js';
 import type { Schema } from '../../event/schema.js';
 import { WAEvent } from '../../event/wa-event.js';
 import { columnIndex } from '../../files/infer.js';
-import type { Cells, RowSet } from '../../files/row-set.js';
+import type { RowSet, RowValues } from '../../files/row-set.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { validateMapping } from '../../mapping/validate.js';
 import { ensureBookkeeping } from '../../sinks/sql/bookkeeping/tables.js';
@@ -11,7 +11,7 @@ import type { Database } from '../../sinks/sql/database.js';
 import { describe, missingTable } from '../../sinks/sql/describe.js';
 import { dialectOf } from '../../sinks/sql/dialects.js';
 import { createStatements } from '../../sinks/sql/evolve.js';
-import { persist } from '../../sinks/sql/failure.js';
+import { retrying } from '../../sinks/sql/failure.js';
 import { sqlSink } from '../../sinks/sql/sink.js';
 import { raw } from '../../sinks/sql/statement.js';
 import { displayName, parseTableName, type Table } from '../../sinks/sql/table.js';
@@ -46,16 +46,16 @@ export function SqlSink(target: SqlTarget, name: string, options: SqlSinkOptions
 
 async function write(database: Database, name: string, rows: RowSet, options: SqlSinkOptions): Promise<void> {
   const { schema } = rows;
-  const existing = await persist(() => describe(database, name));
+  const existing = await retrying(() => describe(database, name));
   if (!existing && !options.create) throw missingTable(name);
   const planned = existing && plan(existing, schema, options);
   await spooled(rows, async (batches) => {
     const { mapping, key } = planned ?? plan(await create(database, name, schema, options), schema, options);
     const table = sourceTable(parseTableName(name).name, { ...schema, key });
-    await persist(() => ensureBookkeeping(database));
+    await retrying(() => ensureBookkeeping(database));
     const { offset, time } = (await clockOf(database))();
     // A row's position comes from its number, so another try after a lost reply adds nothing twice.
-    const eventOf = (cells: Cells, number: number) =>
+    const eventOf = (cells: RowValues, number: number) =>
       new WAEvent({
         table,
         op: 'snapshot',
@@ -63,7 +63,7 @@ async function write(database: Database, name: string, rows: RowSet, options: Sq
         offset: offset + sortable(number),
         time,
       });
-    await persist(() =>
+    await retrying(() =>
       enclose(database, async (enclosed) => {
         const sink = sqlSink(enclosed);
         let written = 0;
@@ -83,7 +83,10 @@ function plan(table: Table, schema: Schema, options: SqlSinkOptions): { mapping:
   for (const { name } of schema.columns.filter((column) => !computed.has(column.name))) {
     const column = targetColumn(table, name);
     if (columns.has(column)) {
-      throw new SetupError(`"${columns.get(column)}" and "${name}" would both fill "${column}"; rename one`);
+      throw new SetupError(
+        `"${columns.get(column)}" and "${name}" would both fill "${column}"`,
+        'rename one',
+      );
     }
     columns.set(column, name);
   }
@@ -116,9 +119,9 @@ async function create(
   for (const column of key) columnIndex(schema.columns, column);
   for (const column of schema.columns) {
     const problem = dialect.nameProblem(column.name);
-    if (problem) throw new SetupError(`cannot create the column "${column.name}": ${problem}; rename it`);
+    if (problem) throw new SetupError(`cannot create the column "${column.name}": ${problem}`, 'rename it');
   }
-  return persist(() =>
+  return retrying(() =>
     dialect.exclusively(database, async (session) => {
       if (!(await describe(session, name))) {
         const statements = await createStatements(session, parseTableName(name), schema.columns, key);

@@ -4,7 +4,7 @@ import { snapshotOffset } from '../../event/position.js';
 import type { Column, Schema } from '../../event/schema.js';
 import { WAEvent } from '../../event/wa-event.js';
 import { describe, missingTable } from '../../sinks/sql/describe.js';
-import { persist } from '../../sinks/sql/failure.js';
+import { retrying } from '../../sinks/sql/failure.js';
 import { readTable } from '../../sinks/sql/read/table.js';
 import type { Table } from '../../sinks/sql/table.js';
 import { isEmbedded, type Login } from '../../sinks/sql/transports/connect.js';
@@ -23,7 +23,7 @@ export interface SqlTableSource extends DataSource {
 export function SqlSource(target: SqlTarget, name: string, login: Login = {}): SqlTableSource {
   // Connecting to a folder would make a database in it.
   const isUnborn = () => typeof target === 'string' && isEmbedded(target) && !existsSync(target);
-  const find = () => withDatabase(target, login, (database) => persist(() => describe(database, name)));
+  const find = () => withDatabase(target, login, (database) => retrying(() => describe(database, name)));
 
   async function* batches(table: Table) {
     const { database, release } = await lease(target, login);
@@ -39,7 +39,7 @@ export function SqlSource(target: SqlTarget, name: string, login: Login = {}): S
   }
 
   async function open() {
-    if (isUnborn()) throw new SetupError(`there is no database in ${target}; check the path`);
+    if (isUnborn()) throw new SetupError(`there is no database in ${target}`, 'check the path');
     const table = await find();
     if (!table) throw missingTable(name);
     const schema: Schema = { columns: table.columns.map(withoutLimits), key: table.key };

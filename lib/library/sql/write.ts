@@ -17,7 +17,8 @@ export async function writeEvents(
   // A stream's changes may be replays. The library's own rows are new, so one that loses is lost.
   if (stale > 0 && mapping.sql?.mode === 'replicate' && first.table.format === LIBRARY_FORMAT) {
     throw new BadRecord(
-      `a later change from another writer holds the key of ${stale} of the rows; write to a table that nothing else replicates into`,
+      `a later change from another writer holds the key of ${stale} of the rows`,
+      'write to a table that nothing else replicates into',
     );
   }
   if (rejected.length === 0) return;

@@ -22,7 +22,7 @@ const binary = (compute: (a: Big, b: Big) => Big) =>
   strict(DECIMAL, [2, 2], (_, a: Present, b: Present) => decimal(compute(exact(a), exact(b))));
 
 function divisor(number: Big): Big {
-  if (number.eq(0)) throw new BadRecord('the expression divides by zero; wrap the divisor in NULLIF(…, 0)');
+  if (number.eq(0)) throw new BadRecord('the expression divides by zero', 'wrap the divisor in NULLIF(…, 0)');
   return number;
 }
 

@@ -17,7 +17,7 @@ interface EventFunction {
 
 /** The event as it would be with the scope's image, which may be the old row. */
 function eventOf({ event, image }: Scope): WAEvent {
-  if (!event) throw new BadRecord('a plain row has no event; use this function in a mapping');
+  if (!event) throw new BadRecord('a plain row has no event', 'use this function in a mapping');
   return event.image === image ? event : event.with({ image });
 }
 

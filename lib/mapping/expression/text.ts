@@ -9,7 +9,7 @@ const MAX_TEXT_LENGTH = 2 ** 24;
 
 function checkLength(length: number): void {
   if (length > MAX_TEXT_LENGTH) {
-    throw new BadRecord(`the expression makes text of more than ${MAX_TEXT_LENGTH} characters; shorten it`);
+    throw new BadRecord(`the expression makes text of more than ${MAX_TEXT_LENGTH} characters`, 'shorten it');
   }
 }
 
@@ -66,7 +66,7 @@ export const TEXT: Record<string, Builtin> = {
   RPAD: pad((text, padding) => text + padding),
   SPLIT_PART: strict(STRING, [3, 3], (_, text: Present, separator: Present, place: Present) => {
     const number = toInt(place);
-    if (number === 0) throw new BadRecord('SPLIT_PART counts from 1, or back from -1; do not give it 0');
+    if (number === 0) throw new BadRecord('SPLIT_PART counts from 1, or back from -1', 'do not give it 0');
     const parts = separator === '' ? [toText(text)] : toText(text).split(toText(separator));
     return parts.at(number > 0 ? number - 1 : number) ?? '';
   }),

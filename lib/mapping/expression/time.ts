@@ -28,7 +28,7 @@ export const UNITS: Record<string, readonly [argument: number, choices: readonly
 function read({ timeZone }: Scope, value: Present, kind: 'datetime' | 'timestamp'): Temporal {
   const time = coerce(value, { kind, precision: 9 }, { timeZone });
   if (time === null)
-    throw new BadRecord('a zero date has no time; wrap it in CAST(… AS timestamp), which makes it null');
+    throw new BadRecord('a zero date has no time', 'wrap it in CAST(… AS timestamp), which makes it null');
   return time as Temporal;
 }
 

@@ -45,7 +45,7 @@ export function cachedMappings(path: string, onProblem: (message: string) => voi
     const names = new Set(parameters.map(({ name }) => name));
     for (const name of lastGood.keys()) if (!names.has(name)) lastGood.delete(name);
     if (names.size === 0) {
-      throw new SetupError(`there are no mappings in ssm:${path}; add some with "tailrace mappings push"`);
+      throw new SetupError(`there are no mappings in ssm:${path}`, 'add some with "tailrace mappings push"');
     }
     const mappings = gatherMappings(parameters, mappingsOf);
     const isSame =

@@ -28,7 +28,8 @@ export async function readParameters(path: string, client = ssmClient()): Promis
     } while (NextToken);
   } catch (cause) {
     throw new SetupError(
-      `cannot read the mappings under ssm:${path} (${cause}); check the region, the credentials and ssm:GetParametersByPath`,
+      `cannot read the mappings under ssm:${path} (${cause})`,
+      'check the region, the credentials and ssm:GetParametersByPath',
       { cause },
     );
   }

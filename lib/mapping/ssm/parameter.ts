@@ -16,11 +16,12 @@ export function parameterPath(path: string): string {
   const trimmed = path.replace(/\/$/, '');
   if (!/^(?:\/[\w.-]+)+$/.test(trimmed)) {
     throw new SetupError(
-      `"${path}" is not a parameter path; write one such as /tailrace/mappings, of letters, digits, "_", "." and "-"`,
+      `"${path}" is not a parameter path`,
+      'write one such as /tailrace/mappings, of letters, digits, "_", "." and "-"',
     );
   }
   if (/^\/(?:aws|ssm)/i.test(trimmed)) {
-    throw new SetupError(`SSM reserves paths that start with aws or ssm; choose another than "${path}"`);
+    throw new SetupError('SSM reserves paths that start with aws or ssm', `choose another than "${path}"`);
   }
   return trimmed;
 }
@@ -29,7 +30,8 @@ export function parameterName(path: string, mapping: Pick<Mapping, 'name'>): str
   const name = `${parameterPath(path)}/${mapping.name}`;
   if (name.length > MAX_NAME_LENGTH || name.split('/').length - 1 > MAX_LEVELS) {
     throw new SetupError(
-      `the parameter "${name}" is past SSM's ${MAX_LEVELS} levels or ${MAX_NAME_LENGTH} characters; shorten the path`,
+      `the parameter "${name}" is past SSM's ${MAX_LEVELS} levels or ${MAX_NAME_LENGTH} characters`,
+      'shorten the path',
     );
   }
   return name;
@@ -41,12 +43,14 @@ export function parameterValue(mapping: Mapping): string {
   const bytes = Buffer.byteLength(value);
   if (bytes > ADVANCED_BYTES) {
     throw new SetupError(
-      `mapping "${mapping.name}" takes ${bytes} bytes, and an SSM parameter holds ${ADVANCED_BYTES}; list only the columns that need settings, with otherColumns: match`,
+      `mapping "${mapping.name}" takes ${bytes} bytes, and an SSM parameter holds ${ADVANCED_BYTES}`,
+      'list only the columns that need settings, with otherColumns: match',
     );
   }
   if (value.includes('{{')) {
     throw new SetupError(
-      `mapping "${mapping.name}" holds "{{", which SSM refuses; in an expression, write '{' || '{'`,
+      `mapping "${mapping.name}" holds "{{", which SSM refuses`,
+      "in an expression, write '{' || '{'",
     );
   }
   return value;

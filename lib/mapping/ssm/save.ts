@@ -5,11 +5,11 @@ import { stringify } from 'yaml';
 import { SetupError } from '../../event/errors.js';
 import { isMappingFile, loadMappings } from '../load.js';
 import { withoutDefaults } from './parameter.js';
-import { compareMappings, type Stored } from './stored.js';
+import { compareMappings, type StoredMapping } from './stored.js';
 
 /** A broken parameter is given as it is, so that it can be mended. */
-export function storedAsYaml(stored: readonly Stored[]): string {
-  const documentOf = ({ mapping, text }: Stored) =>
+export function storedAsYaml(stored: readonly StoredMapping[]): string {
+  const documentOf = ({ mapping, text }: StoredMapping) =>
     mapping ? stringify(withoutDefaults(mapping)) : `${text}\n`;
   return stored.map(documentOf).join('---\n');
 }
@@ -19,7 +19,7 @@ export function storedAsYaml(stored: readonly Stored[]): string {
  * already means the same keeps its comments; any other is replaced only with `overwrite`.
  */
 export async function saveMappings(
-  stored: readonly Stored[],
+  stored: readonly StoredMapping[],
   location: string,
   overwrite: boolean,
 ): Promise<string[]> {
@@ -31,7 +31,8 @@ export async function saveMappings(
   const edited = due.map(({ file }) => file).filter((file) => existsSync(file));
   if (edited.length > 0 && !overwrite) {
     throw new SetupError(
-      `SSM differs from ${edited.join(', ')}; see how with "tailrace mappings diff", or replace with --force`,
+      `SSM differs from ${edited.join(', ')}`,
+      'see how with "tailrace mappings diff", or replace with --force',
     );
   }
   for (const { file, contents } of due) {
@@ -48,12 +49,12 @@ function fileIn(folder: string, name: string): string {
   return existing ?? join(folder, `${name}.yaml`);
 }
 
-function asJson(stored: readonly Stored[]): string {
+function asJson(stored: readonly StoredMapping[]): string {
   const settings = stored.map(({ mapping, text }) => (mapping ? withoutDefaults(mapping) : text));
   return `${JSON.stringify(settings.length === 1 ? settings[0] : settings, null, 2)}\n`;
 }
 
-async function holds(file: string, stored: readonly Stored[]): Promise<boolean> {
+async function holds(file: string, stored: readonly StoredMapping[]): Promise<boolean> {
   try {
     return compareMappings(await loadMappings(file), stored).every(({ state }) => state === 'same');
   } catch (error) {

@@ -4,7 +4,7 @@ import type { Mapping } from '../settings.js';
 import type { Parameter } from './client.js';
 
 /** A parameter's mapping, or why it has none. */
-export interface Stored {
+export interface StoredMapping {
   readonly name: string;
   readonly parameter: string;
   readonly text: string;
@@ -12,7 +12,7 @@ export interface Stored {
   readonly problem?: string;
 }
 
-export interface Difference {
+export interface MappingDifference {
   readonly setting: string;
   readonly local?: unknown;
   readonly remote?: unknown;
@@ -21,12 +21,12 @@ export interface Difference {
 export interface Comparison {
   readonly name: string;
   readonly state: 'same' | 'changed' | 'only local' | 'only in SSM' | 'broken in SSM';
-  readonly differences: readonly Difference[];
+  readonly differences: readonly MappingDifference[];
 }
 
 /** Unlike a handler, the tools go on past a broken parameter, since they are how it is mended. */
-export function readStored(parameters: readonly Parameter[]): Stored[] {
-  return parameters.flatMap(({ name: parameter, text }): Stored[] => {
+export function readStored(parameters: readonly Parameter[]): StoredMapping[] {
+  return parameters.flatMap(({ name: parameter, text }): StoredMapping[] => {
     try {
       return parseMappings(text, `ssm:${parameter}`).map((mapping) => ({
         name: mapping.name,
@@ -44,7 +44,10 @@ export function readStored(parameters: readonly Parameter[]): Stored[] {
 }
 
 /** Compares meaning, so that comments, order and spelt-out defaults make no difference. */
-export function compareMappings(mappings: readonly Mapping[], stored: readonly Stored[]): Comparison[] {
+export function compareMappings(
+  mappings: readonly Mapping[],
+  stored: readonly StoredMapping[],
+): Comparison[] {
   const locals = new Map(mappings.map((mapping) => [mapping.name, mapping]));
   const remotes = new Map(stored.map((each) => [each.name, each]));
   return [...new Set([...locals.keys(), ...remotes.keys()])].sort().map((name): Comparison => {
@@ -57,7 +60,7 @@ export function compareMappings(mappings: readonly Mapping[], stored: readonly S
   });
 }
 
-function differencesOf(local: unknown, remote: unknown, path: readonly string[]): Difference[] {
+function differencesOf(local: unknown, remote: unknown, path: readonly string[]): MappingDifference[] {
   if (isGroup(local) && isGroup(remote)) {
     const names = new Set([...Object.keys(local), ...Object.keys(remote)]);
     return [...names].flatMap((name) => differencesOf(local[name], remote[name], [...path, name]));

@@ -4,7 +4,7 @@ import { count, progress, report, warn } from '../../cli/support/output.js';
 import { folderStore } from '../../files/folder-store.js';
 import { loadMappings } from '../../mapping/load.js';
 import type { Mapping } from '../../mapping/settings.js';
-import { readJson } from '../../pipeline/quarantine.js';
+import { readJsonObject } from '../../pipeline/quarantine.js';
 import { addTo, emptySummary, type Summary } from '../../pipeline/summary.js';
 import { checkMapped, type Source } from '../../sources/source.js';
 import { type Destinations, summaryTable, withDestinations } from '../destinations.js';
@@ -31,7 +31,7 @@ export async function backfillHere(
   const mappings = await loadMappings(locations.mappings);
   const store = folderStore(PROGRESS_FOLDER);
   const key = progressKey(request, locations, mappings);
-  const saved = options.restart ? undefined : ((await readJson(store, key)) as Progress | undefined);
+  const saved = options.restart ? undefined : ((await readJsonObject(store, key)) as Progress | undefined);
   const state = saved ?? { checkpoints: {}, summaries: {} };
   if (saved) warn(`Resuming after ${count(rowsRead(saved))} rows; pass --restart to begin again.`);
 

@@ -61,7 +61,7 @@ export async function withSource<T>(
 /** Connecting to a folder would make a database in it. */
 export function connectToExisting(db: string): Promise<Database> {
   if (isEmbedded(db) && !existsSync(db))
-    throw new SetupError(`there is no database in ${db}; check the path`);
+    throw new SetupError(`there is no database in ${db}`, 'check the path');
   return connect(db);
 }
 

@@ -20,7 +20,7 @@ export async function backfillInStack(
   options: { json?: boolean },
 ): Promise<void> {
   const { backfillStateMachineArn: stateMachineArn } = await readStack(stack);
-  if (!stateMachineArn) throw new SetupError(`the stack "${stack}" has no backfill; deploy it again`);
+  if (!stateMachineArn) throw new SetupError(`the stack "${stack}" has no backfill`, 'deploy it again');
   const client = new SFNClient({ maxAttempts: 8 });
   const { executionArn } = await client.send(
     new StartExecutionCommand({ stateMachineArn, input: JSON.stringify(request) }),

@@ -2,10 +2,10 @@ import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { SetupError } from '../../event/errors.js';
 import type { Store } from '../../files/store.js';
 import type { Mapping } from '../../mapping/settings.js';
-import type { Clock } from '../../pipeline/lambda/stream-handler.js';
+import type { LambdaContext } from '../../pipeline/lambda/stream-handler.js';
 import type { Telemetry } from '../../pipeline/lambda/telemetry.js';
 import type { Pipeline } from '../../pipeline/pipeline.js';
-import { readJson } from '../../pipeline/quarantine.js';
+import { readJsonObject } from '../../pipeline/quarantine.js';
 import { safeMessage } from '../../pipeline/safe-message.js';
 import { readHorizon } from '../../sinks/sql/bookkeeping/prune.js';
 import type { Database } from '../../sinks/sql/database.js';
@@ -60,7 +60,10 @@ export function backfillWorker({ pipelines, database, mappings, store, telemetry
       }));
     }
     if (!String(source).startsWith('s3://')) {
-      throw new SetupError('the stack cannot read this source; give dynamodb://Table or s3://bucket/prefix');
+      throw new SetupError(
+        'the stack cannot read this source',
+        'give dynamodb://Table or s3://bucket/prefix',
+      );
     }
     const horizon = database && !force ? await readHorizon(database) : undefined;
     const files = await planExports(source, { mappings: await mappings(), key, horizon });
@@ -79,14 +82,14 @@ export function backfillWorker({ pipelines, database, mappings, store, telemetry
     return { key, concurrency };
   }
 
-  async function work(task: Task, context?: Clock) {
+  async function work(task: Task, context?: LambdaContext) {
     const left = context?.getRemainingTimeInMillis?.() ?? Number.POSITIVE_INFINITY;
     const deadline = Date.now() + left - Math.min(RESERVE_MS, left / 2);
     const part =
       'file' in task
         ? filePart(task.file)
         : segmentPart(task.segment, new ReadCapacity(task.readCapacity), client);
-    const checkpoints = ((await readJson(store, task.progress)) ?? {}) as Checkpoints;
+    const checkpoints = ((await readJsonObject(store, task.progress)) ?? {}) as Checkpoints;
     const done = await load(
       { parts: [part], width: 1 },
       {
@@ -104,7 +107,7 @@ export function backfillWorker({ pipelines, database, mappings, store, telemetry
     return { done, task };
   }
 
-  return async (event: WorkerEvent, context?: Clock) => {
+  return async (event: WorkerEvent, context?: LambdaContext) => {
     try {
       return await (event.step === 'plan' ? plan(event.request, event.run) : work(event.task, context));
     } catch (error) {

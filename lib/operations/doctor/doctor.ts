@@ -14,7 +14,7 @@ import { checking, type Finding, finding } from './finding.js';
 import { checkMappings, namedTable, subjectOf } from './mappings.js';
 import { checkProducer, checkStream } from './sources.js';
 
-export interface Patient {
+export interface DoctorOptions {
   readonly mappings: string;
   readonly db?: string;
   readonly lake?: string;
@@ -28,15 +28,15 @@ export interface Patient {
 const LEVELS = ['error', 'warning', 'note'];
 
 /** Every problem that can be found by reading, the errors first. AWS is asked only about what names it. */
-export async function diagnose(patient: Patient): Promise<Finding[]> {
-  const { db, inputs, tables = [], limit } = patient;
+export async function diagnose(options: DoctorOptions): Promise<Finding[]> {
+  const { db, inputs, tables = [], limit } = options;
   const findings: Finding[] = [];
   const check = async (subject: string, work: () => Promise<Finding[] | undefined>) =>
     findings.push(...(await checking(subject, async () => (await work()) ?? [])));
 
   let mappings: Mapping[] = [];
   await check('mappings', async () => {
-    mappings = await loadMappings(patient.mappings);
+    mappings = await loadMappings(options.mappings);
     return [];
   });
 
@@ -99,7 +99,7 @@ export async function diagnose(patient: Patient): Promise<Finding[]> {
   }
 
   const toLake = routesTo('parquet');
-  if (toLake.length) await check('lake', () => checkLake(toLake, patient.lake));
+  if (toLake.length) await check('lake', () => checkLake(toLake, options.lake));
 
   const distinct = new Map(findings.map((each) => [JSON.stringify(each), each]));
   return [...distinct.values()].sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));

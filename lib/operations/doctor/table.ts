@@ -6,7 +6,7 @@ import { dialectOf } from '../../sinks/sql/dialects.js';
 import { quotedName } from '../../sinks/sql/fragments.js';
 import { inspectorOf } from '../../sinks/sql/inspect/inspector.js';
 import { displayName, type Table } from '../../sinks/sql/table.js';
-import { ownColumns, type Role, sqlSettings } from '../../sinks/sql/target/own-columns.js';
+import { type OwnRole, ownColumns, sqlSettings } from '../../sinks/sql/target/own-columns.js';
 import { type Finding, finding } from './finding.js';
 
 const listed = (columns: readonly string[]) => `(${columns.join(', ')})`;
@@ -74,7 +74,7 @@ async function replicaKeys(session: Session, { mapping, events }: Route, table: 
 /** A log has many rows for one source row, and two for an update. */
 function logUniques({ mapping }: Route, table: Table): string[] {
   const settings = sqlSettings(mapping);
-  const own = (...roles: Role[]) =>
+  const own = (...roles: OwnRole[]) =>
     inTable(
       ownColumns(settings).map(({ role, name }) => (roles.includes(role) ? name : undefined)),
       table,

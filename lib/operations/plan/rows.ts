@@ -4,7 +4,13 @@ import type { Session } from '../../sinks/sql/database.js';
 import { countChildren, findLogged } from '../../sinks/sql/inspect/lookups.js';
 import { readEntries, readRows } from '../../sinks/sql/read/rows.js';
 import type { Table } from '../../sinks/sql/table.js';
-import { type Cells, type Layout, pick, type Refusal, type Unit } from '../../sinks/sql/write/edit.js';
+import {
+  type Cells,
+  type KeyChange,
+  pick,
+  type Refusal,
+  type TableLayout,
+} from '../../sinks/sql/write/edit.js';
 import { type Outcome, Reduction } from '../../sinks/sql/write/reduction.js';
 
 export interface PlannedRow {
@@ -29,14 +35,14 @@ export interface Stored {
 }
 
 /** What the units would do to the table as it stands, found by reading alone. */
-export function planRows(stored: Stored, layout: Layout, units: readonly Unit[]): Promise<RowPlan> {
+export function planRows(stored: Stored, layout: TableLayout, units: readonly KeyChange[]): Promise<RowPlan> {
   return layout.mode === 'log' ? planLog(stored, layout, units) : planReplica(stored, layout, units);
 }
 
 async function planLog(
   { session, hasLedger }: Stored,
-  layout: Layout,
-  units: readonly Unit[],
+  layout: TableLayout,
+  units: readonly KeyChange[],
 ): Promise<RowPlan> {
   const { outcomes, refusals } = new Reduction(layout, units);
   const logged = hasLedger ? await findLogged(session, layout.target, [...outcomes.keys()]) : undefined;
@@ -45,7 +51,11 @@ async function planLog(
   return { rows, trimmed: 0, stale: units.length - fresh.length, refusals };
 }
 
-async function planReplica(stored: Stored, layout: Layout, units: readonly Unit[]): Promise<RowPlan> {
+async function planReplica(
+  stored: Stored,
+  layout: TableLayout,
+  units: readonly KeyChange[],
+): Promise<RowPlan> {
   const { session, hasLedger } = stored;
   const keys = new Set(units.flatMap(({ edit, vacates }) => (vacates ? [edit.key, vacates.key] : edit.key)));
   const entries = hasLedger ? await readEntries(session, layout.target, [...keys]) : new Map<string, Entry>();
@@ -85,7 +95,7 @@ async function planReplica(stored: Stored, layout: Layout, units: readonly Unit[
   return { rows, trimmed, stale: Math.max(units.length - applied - refusals.length, 0), refusals };
 }
 
-function hasKeyColumns({ found, hasLedger }: Stored, { columns, key, childKey }: Layout): boolean {
+function hasKeyColumns({ found, hasLedger }: Stored, { columns, key, childKey }: TableLayout): boolean {
   return pick(columns, childKey ?? key).every(
     ({ name, isRowIndex }) =>
       found?.columns.some((column) => column.name === name) && (hasLedger || !isRowIndex),

@@ -14,7 +14,7 @@ import { Batch, type BoundRoute } from '../../sinks/sql/target/batch.js';
 import { Binding } from '../../sinks/sql/target/binding.js';
 import { inMapping } from '../../sinks/sql/target/bindings.js';
 import { sqlSettings } from '../../sinks/sql/target/own-columns.js';
-import { DEFAULT, type Layout, type Unit } from '../../sinks/sql/write/edit.js';
+import { DEFAULT, type KeyChange, type TableLayout } from '../../sinks/sql/write/edit.js';
 import { type ColumnFate, planColumns } from './columns.js';
 import { type Draft, Drafter, STAND_IN_KEY } from './draft.js';
 import { needsOf } from './grants.js';
@@ -24,7 +24,7 @@ export interface TablePlan {
   readonly mapping: string;
   readonly source: string;
   readonly table: string;
-  readonly mode: Layout['mode'];
+  readonly mode: TableLayout['mode'];
   readonly insert: number;
   readonly update: number;
   readonly delete: number;
@@ -120,7 +120,7 @@ export class SqlPlan {
     const batch = new Batch([
       this.#truncated({ route, binding, refused, target: known ?? blankTarget(table) }),
     ]);
-    const [layout] = [...batch.layouts.keys()] as [Layout];
+    const [layout] = [...batch.layouts.keys()] as [TableLayout];
     const over = (stored: Omit<Stored, 'session'>) => planRows({ session, ...stored }, layout, batch.units);
     const plan =
       (await this.#unlessDenied(`"${displayName(table)}"`, () =>
@@ -181,11 +181,11 @@ export class SqlPlan {
   }
 }
 
-function changeAsRows({ event: { op }, edit: { rows = [] } }: Unit): PlannedRow[] {
+function changeAsRows({ event: { op }, edit: { rows = [] } }: KeyChange): PlannedRow[] {
   return rows.map((cells) => ({ kind: op === 'update' || op === 'delete' ? op : 'insert', cells }));
 }
 
-function revealed({ columns }: Layout, { kind, cells }: PlannedRow) {
+function revealed({ columns }: TableLayout, { kind, cells }: PlannedRow) {
   const values = columns.flatMap(({ name, isRowIndex }, index) => {
     const cell = cells[index];
     return cell === undefined || cell === DEFAULT || isRowIndex ? [] : [[name, cell] as const];

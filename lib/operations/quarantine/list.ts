@@ -1,13 +1,13 @@
-import { type Held, idOf, type Problem } from '../../pipeline/quarantine.js';
-import type { HeldFilter, Stored } from './objects.js';
+import { idOf, type Problem, type QuarantineEntry } from '../../pipeline/quarantine.js';
+import type { EntryFilter, KeptObject } from './objects.js';
 import { isSelected } from './objects.js';
 
-export interface HeldRecord extends Held {
+export interface ListedEntry extends QuarantineEntry {
   readonly id: string;
   readonly sink: string;
 }
 
-export interface HeldGroup extends Problem {
+export interface EntryGroup extends Problem {
   readonly sink: string;
   records: number;
   first: string;
@@ -15,10 +15,10 @@ export interface HeldGroup extends Problem {
 }
 
 /** Each selected record once for each sink, however often it was delivered. */
-export async function* heldRecords(
-  objects: AsyncIterable<Stored>,
-  filter: HeldFilter,
-): AsyncIterable<HeldRecord> {
+export async function* listEntries(
+  objects: AsyncIterable<KeptObject>,
+  filter: EntryFilter,
+): AsyncIterable<ListedEntry> {
   const seen = new Set<string>();
   for await (const { sink = 'any', entries } of objects) {
     for (const entry of entries.filter((each) => isSelected(each, filter))) {
@@ -29,8 +29,8 @@ export async function* heldRecords(
 }
 
 /** By table and reason, the largest group first. */
-export async function groupHeld(records: AsyncIterable<HeldRecord>): Promise<HeldGroup[]> {
-  const groups = new Map<string, HeldGroup>();
+export async function groupEntries(records: AsyncIterable<ListedEntry>): Promise<EntryGroup[]> {
+  const groups = new Map<string, EntryGroup>();
   for await (const { sink, since, problems } of records) {
     for (const problem of problems) {
       const name = JSON.stringify([sink, problem.table, problem.mapping, problem.reason]);

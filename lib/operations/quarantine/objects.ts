@@ -6,24 +6,24 @@ import { fitsGlob } from '../../mapping/wildcard.js';
 import { DecodedBatch } from '../../pipeline/deliver.js';
 import {
   BAD,
-  type Held,
-  type Parcel,
   type Quarantine,
-  readJson,
+  type QuarantineEntry,
+  type QuarantineObject,
+  readJsonObject,
   WAITING,
 } from '../../pipeline/quarantine.js';
 
 const LAMBDA_FAILURES = 'aws/lambda/';
 
 /** One stored object of records that were not written. */
-export interface Stored extends Omit<Parcel, 'sink'> {
+export interface KeptObject extends Omit<QuarantineObject, 'sink'> {
   readonly store: Store;
   /** Undefined when Lambda's object does not show which sink failed. */
-  readonly sink?: Parcel['sink'];
+  readonly sink?: QuarantineObject['sink'];
   readonly isLambdas: boolean;
 }
 
-export interface HeldFilter {
+export interface EntryFilter {
   /** A table's name, with or without its schema, or a glob. */
   readonly table?: string;
   /** By when the record was set aside. */
@@ -32,10 +32,10 @@ export interface HeldFilter {
 }
 
 /** Everything in quarantine, and in Lambda's failure destination, which may be the same store. */
-export async function* storedRecords(
+export async function* keptObjects(
   quarantine: Quarantine,
   failures: Store = quarantine.store,
-): AsyncIterable<Stored> {
+): AsyncIterable<KeptObject> {
   // Listed first, so that what a redrive writes back is not met again.
   const keys = [...(await keysOf(quarantine.store, BAD)), ...(await keysOf(quarantine.store, WAITING))];
   for (const key of keys) {
@@ -60,8 +60,8 @@ interface LambdaFailure {
   readonly requestContext?: { readonly functionArn?: string; readonly condition?: string };
 }
 
-async function readLambdaFailure(store: Store, key: string): Promise<Stored | undefined> {
-  const failure: LambdaFailure | undefined = await readJson(store, key);
+async function readLambdaFailure(store: Store, key: string): Promise<KeptObject | undefined> {
+  const failure: LambdaFailure | undefined = await readJsonObject(store, key);
   if (!failure) return undefined;
   const { functionArn = '', condition = 'no reason given' } = failure.requestContext ?? {};
   const reason = `Lambda gave up on its batch (${condition}); mend what held it, then redrive`;
@@ -87,7 +87,8 @@ function payloadOf({ payload }: LambdaFailure, location: string): StreamRecord[]
     return [...JSON.parse(payload ?? '').Records];
   } catch {
     throw new SetupError(
-      `${location} holds no records, so they cannot be redriven; run verify --repair, and move it away`,
+      `${location} holds no records, so they cannot be redriven`,
+      'run verify --repair, and move it away',
     );
   }
 }
@@ -101,7 +102,7 @@ function tablesIn(record: StreamRecord): string[] {
   }
 }
 
-export function isSelected({ since, problems }: Held, filter: HeldFilter): boolean {
+export function isSelected({ since, problems }: QuarantineEntry, filter: EntryFilter): boolean {
   const time = new Date(since);
   if ((filter.since && time < filter.since) || (filter.until && time >= filter.until)) return false;
   const glob = filter.table;
@@ -114,6 +115,6 @@ function fitsName(glob: string, table: string): boolean {
   );
 }
 
-export function firstArrival({ record, since }: Held): Date {
+export function firstArrival({ record, since }: QuarantineEntry): Date {
   return arrivalOf(record) ?? new Date(since);
 }

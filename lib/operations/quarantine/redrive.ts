@@ -1,13 +1,13 @@
 import { groupBy } from '../../event/collections.js';
 import type { Mapping } from '../../mapping/settings.js';
-import { DecodedBatch, type Delivery, deliver } from '../../pipeline/deliver.js';
+import { DecodedBatch, type Delivered, deliver } from '../../pipeline/deliver.js';
 import type { Pipeline } from '../../pipeline/pipeline.js';
-import type { Held, Problem } from '../../pipeline/quarantine.js';
+import type { Problem, QuarantineEntry } from '../../pipeline/quarantine.js';
 import { routeEvents } from '../../pipeline/routing.js';
 import type { Route, Sink } from '../../sinks/sink.js';
-import { firstArrival, type HeldFilter, isSelected, type Stored } from './objects.js';
+import { type EntryFilter, firstArrival, isSelected, type KeptObject } from './objects.js';
 
-export interface RedriveOptions extends HeldFilter {
+export interface RedriveOptions extends EntryFilter {
   readonly dryRun?: boolean;
   /** The SQL sink's tombstones and event ids from before this may be gone. */
   readonly horizon?: Date;
@@ -25,7 +25,7 @@ export interface RedriveReport {
 
 /** Sends held records through the pipelines again. A record leaves its object only once it is written or kept anew. */
 export async function redrive(
-  objects: AsyncIterable<Stored>,
+  objects: AsyncIterable<KeptObject>,
   pipelines: readonly Pipeline[],
   mappings: readonly Mapping[],
   options: RedriveOptions,
@@ -56,7 +56,11 @@ export async function redrive(
 }
 
 /** A misspelt or missing mapping must not make a redrive throw the record away. */
-function isUnmapped({ record }: Held, mappings: readonly Mapping[], pipelines: readonly Pipeline[]): boolean {
+function isUnmapped(
+  { record }: QuarantineEntry,
+  mappings: readonly Mapping[],
+  pipelines: readonly Pipeline[],
+): boolean {
   const { events } = new DecodedBatch([record]);
   return (
     events.length > 0 &&
@@ -66,13 +70,13 @@ function isUnmapped({ record }: Held, mappings: readonly Mapping[], pipelines: r
 
 /** Gives the number of records that failed again. */
 async function redriveObject(
-  stored: Stored,
-  chosen: readonly Held[],
+  stored: KeptObject,
+  chosen: readonly QuarantineEntry[],
   pipelines: readonly Pipeline[],
   mappings: readonly Mapping[],
 ) {
   const tried = new Set(chosen);
-  const failed = new Set<Held>();
+  const failed = new Set<QuarantineEntry>();
   let isRewritten = false;
   for (const pipeline of pipelines) {
     const problems = await deliverAgain(chosen, mappings, pipeline.parts.sink);
@@ -93,16 +97,16 @@ async function redriveObject(
  * among them would write it again if `restartedAt` has since given it another era.
  */
 async function deliverAgain(
-  entries: readonly Held[],
+  entries: readonly QuarantineEntry[],
   mappings: readonly Mapping[],
   sink: Sink,
-): Promise<Delivery['problems']> {
+): Promise<Delivered['problems']> {
   const known = new Set<string | undefined>(mappings.map((mapping) => mapping.name));
-  const refusers = ({ problems }: Held) =>
+  const refusers = ({ problems }: QuarantineEntry) =>
     problems.every(({ mapping }) => known.has(mapping))
       ? [...new Set(problems.map(({ mapping }) => mapping))].sort().join('/')
       : '';
-  const problems = new Map<Held['record'], Problem[]>();
+  const problems = new Map<QuarantineEntry['record'], Problem[]>();
   for (const [names, alike] of groupBy(entries, refusers)) {
     const isWanted = ({ mapping }: Route) => !names || names.split('/').includes(mapping.name);
     const narrowed: Sink = { name: sink.name, write: (routes) => sink.write(routes.filter(isWanted)) };

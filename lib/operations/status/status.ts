@@ -5,7 +5,7 @@ import type { LastWrite } from '../../sinks/sql/inspect/lookups.js';
 import { parseTableName, type TableName } from '../../sinks/sql/table.js';
 import { tableNameOf } from '../../sinks/sql/target/own-columns.js';
 import { namedTable } from '../doctor/mappings.js';
-import type { HeldRecord } from '../quarantine/list.js';
+import type { ListedEntry } from '../quarantine/list.js';
 
 export interface TableStatus {
   readonly sink: string;
@@ -42,7 +42,7 @@ function statusOf(
 /** Joins each target's last write to the records that are held for it. */
 export async function tableStatuses(
   writes: readonly LastWrite[],
-  held: AsyncIterable<HeldRecord>,
+  held: AsyncIterable<ListedEntry>,
   mappings: readonly Mapping[],
 ): Promise<TableStatus[]> {
   const targets = writes.map((write) => statusOf('sql', write));

@@ -1,7 +1,7 @@
 import { groupBy } from '../../event/collections.js';
 import { field, Json, type Value } from '../../event/value.js';
-import type { Row } from '../../mapping/row-change.js';
-import { persist } from '../../sinks/sql/failure.js';
+import type { MappedRow } from '../../mapping/row-change.js';
+import { retrying } from '../../sinks/sql/failure.js';
 import { readRows } from '../../sinks/sql/read/rows.js';
 import type { TargetColumn } from '../../sinks/sql/table.js';
 import type { Binding } from '../../sinks/sql/target/binding.js';
@@ -11,7 +11,7 @@ import type { Expected, Replica } from './replica.js';
 import { type Difference, rowsIn } from './report.js';
 import { haveOneMeaning, holds } from './same-value.js';
 
-export interface Finding extends Expected, Difference {
+export interface RowDifference extends Expected, Difference {
   /** The table has no row under the key, not even one that is marked as deleted. */
   readonly isAbsent: boolean;
 }
@@ -19,7 +19,7 @@ export interface Finding extends Expected, Difference {
 /** One row that the table should have. */
 interface Wanted {
   readonly of: Expected;
-  readonly row: Row;
+  readonly row: MappedRow;
   readonly cells: Cells;
 }
 
@@ -34,7 +34,7 @@ const ABOUT_THE_CHANGE = /\bBEFORE\s*\(|\bMETA\s*\((?![^)]*TableName)/i;
 const PLAIN_TEXT = /^(?:text|TEXT|character varying|bpchar|SET)$/;
 
 /** Compares by value, on the columns that the mapping feeds. */
-export async function compare(replica: Replica, expected: readonly Expected[]): Promise<Finding[]> {
+export async function compare(replica: Replica, expected: readonly Expected[]): Promise<RowDifference[]> {
   const { binding, layout, database } = replica;
   const wanted = expected.flatMap((of): Wanted[] => {
     const { rows, cells } = of.unit.edit;
@@ -48,17 +48,17 @@ export async function compare(replica: Replica, expected: readonly Expected[]): 
   // Without bookkeeping no row has been given an index.
   const isFindable = replica.hasLedger || replica.keyedRowIndex === undefined;
   const keys = wanted.map(({ cells }) => cells);
-  const stored = isFindable ? await persist(() => readRows(database, layout, keys, read)) : [];
+  const stored = isFindable ? await retrying(() => readRows(database, layout, keys, read)) : [];
   const parents = expected.map(({ unit }) => unit.edit.cells);
   const counts =
-    layout.childKey && isFindable ? await persist(() => countChildren(database, layout, parents)) : [];
+    layout.childKey && isFindable ? await retrying(() => countChildren(database, layout, parents)) : [];
 
   const missing: Wanted[] = [];
   const present = new Map<Expected, number>();
   const mismatches: Mismatch[] = [];
   for (const [place, each] of wanted.entries()) {
     const values = stored[place];
-    const row: Row = [];
+    const row: MappedRow = [];
     for (const [at, index] of read.entries()) row[index] = values?.[at];
     if (values) present.set(each.of, (present.get(each.of) ?? 0) + 1);
     if (!values || replica.isMarkedDeleted(row)) missing.push(each);
@@ -72,7 +72,7 @@ export async function compare(replica: Replica, expected: readonly Expected[]): 
 
   const missingOf = groupBy(missing, ({ of }) => of);
   const mismatchesOf = groupBy(await confirmed(replica, mismatches), ({ wanted }) => wanted.of);
-  return expected.flatMap((each, place): Finding[] => {
+  return expected.flatMap((each, place): RowDifference[] => {
     const [own = [], found = 0] = [mismatchesOf.get(each), present.get(each)];
     const difference = {
       missing: missingOf.get(each)?.length ?? 0,
@@ -112,7 +112,7 @@ async function confirmed({ binding, database }: Replica, mismatches: Mismatch[])
     const { kind } = column.type.kind === 'list' ? column.type.of : column.type;
     if (kind !== 'string' || PLAIN_TEXT.test(column.sqlType)) continue;
     const cells = own.map(({ wanted }) => wanted.cells[index] as string);
-    const values = await persist(() => asStored(database, column, cells));
+    const values = await retrying(() => asStored(database, column, cells));
     for (const [place, each] of own.entries()) {
       if (holds(column, each.stored, values[place] ?? null)) cleared.add(each);
     }

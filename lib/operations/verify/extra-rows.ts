@@ -5,21 +5,21 @@ import { snapshotOffset } from '../../event/position.js';
 import type { Temporal } from '../../event/temporal.js';
 import { WAEvent } from '../../event/wa-event.js';
 import { Identities } from '../../mapping/identity.js';
-import type { Row } from '../../mapping/row-change.js';
-import { persist } from '../../sinks/sql/failure.js';
+import type { MappedRow } from '../../mapping/row-change.js';
+import { retrying } from '../../sinks/sql/failure.js';
 import { CellWriter } from '../../sinks/sql/target/cells.js';
 import { keysInTable } from '../../sinks/sql/target/truncate.js';
 import type { Cells } from '../../sinks/sql/write/edit.js';
 import { DigestSet } from './digest-set.js';
-import type { Inquiry } from './mismatches.js';
+import type { VerifyContext } from './mismatches.js';
 import { rowIndexesOf, sourceRowsOf } from './queries.js';
-import { inheriting, isNewerThan, type Mend, repairPosition } from './repair.js';
+import { inheriting, isNewerThan, type Repair, repairPosition } from './repair.js';
 import { type Expected, type LedgerView, type Replica, reasonOf } from './replica.js';
-import { addReason, blame } from './report.js';
+import { addDifference, addReason } from './report.js';
 
 /** A key that the table holds. */
 interface Held {
-  readonly row: Row;
+  readonly row: MappedRow;
   readonly cells: Cells;
   /** A digest of the key as the table holds it. */
   readonly name: string;
@@ -40,7 +40,7 @@ interface Stray extends Held {
  * The keys that a table held before the source was read. Source rows cross them off, and a row that
  * remains is extra once the source has lacked it twice, with no change to it in between.
  */
-export class Strays {
+export class ExtraRows {
   #marked: DigestSet | undefined;
 
   private constructor(
@@ -48,11 +48,11 @@ export class Strays {
     private readonly unclaimed: DigestSet,
   ) {}
 
-  static async of(replica: Replica): Promise<Strays> {
+  static async of(replica: Replica): Promise<ExtraRows> {
     async function* names() {
       for await (const page of keysHeld(replica)) yield page.map(({ name }) => name);
     }
-    return new Strays(replica, await DigestSet.of(names()));
+    return new ExtraRows(replica, await DigestSet.of(names()));
   }
 
   get areLeft(): boolean {
@@ -66,7 +66,7 @@ export class Strays {
       for (const { unit } of expected) this.unclaimed.delete(unit.edit.key);
     } else if (hasLedger) {
       const sourceRows = expected.map(({ unit }) => unit.edit.cells[index] as string);
-      const numbers = await persist(() => rowIndexesOf(database, sourceRows));
+      const numbers = await retrying(() => rowIndexesOf(database, sourceRows));
       const writer = new CellWriter(binding, layout.target);
       for (const [place, { change, unit }] of expected.entries()) {
         const number = numbers[place];
@@ -92,7 +92,7 @@ export class Strays {
   }
 
   /** Blames what remains. The source lacked these rows at `time`, which is after they were marked. */
-  async convict(time: Temporal, { truth: { asOf }, repairs }: Inquiry): Promise<void> {
+  async convict(time: Temporal, { truth: { asOf }, repairs }: VerifyContext): Promise<void> {
     const { replica } = this;
     for await (const [strays, ledger] of this.#pages()) {
       const removable: Stray[] = [];
@@ -103,7 +103,7 @@ export class Strays {
           replica.report.changing += stray.rows;
           continue;
         }
-        blame(
+        addDifference(
           replica.report,
           { missing: 0, extra: stray.rows, different: 0, columns: [] },
           replica.keyOf(stray.row),
@@ -122,7 +122,7 @@ export class Strays {
     return { event, position: new Identities(mapping, undefined).positionOf(event), id: () => event.id };
   }
 
-  #removals(strays: readonly Stray[], ledger: LedgerView, time: Temporal): Mend[] {
+  #removals(strays: readonly Stray[], ledger: LedgerView, time: Temporal): Repair[] {
     const { replica } = this;
     const { layout } = replica;
     const deletion = this.#deletion(time);
@@ -155,7 +155,7 @@ export class Strays {
     });
     if (index === undefined || !hasLedger) return strays;
     const numbers = strays.map(({ cells }) => String(cells[index] ?? 0));
-    const sourceRows = await persist(() => sourceRowsOf(database, layout.target, numbers));
+    const sourceRows = await retrying(() => sourceRowsOf(database, layout.target, numbers));
     const writer = new CellWriter(binding, layout.target);
     return strays.map((stray, place) => {
       if (stray.flaw || !sourceRows[place]) return stray;
@@ -175,7 +175,7 @@ async function* keysHeld(replica: Replica): AsyncIterable<Held[]> {
   const writer = new CellWriter(binding, layout.target);
   const key = layout.target.key ?? binding.rowKey.map((each) => binding.columns[each]?.name as string);
   const ordered = { ...layout, target: { ...layout.target, key } };
-  function heldOf(row: Row): Held {
+  function heldOf(row: MappedRow): Held {
     const cells = writer.key(row);
     if (index !== undefined) cells[index] = row[index] == null ? undefined : toText(row[index]);
     try {

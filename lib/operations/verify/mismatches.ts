@@ -5,11 +5,11 @@ import type { Temporal } from '../../event/temporal.js';
 import { field, type Struct } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
 import { pick } from '../../sinks/sql/write/edit.js';
-import { compare, comparedColumns, type Finding } from './compare.js';
+import { compare, comparedColumns, type RowDifference } from './compare.js';
 import { isNewerThan, type Repairs } from './repair.js';
 import type { LedgerView, Replica } from './replica.js';
-import { addReason, blame, rowsIn } from './report.js';
-import type { Truth } from './source.js';
+import { addDifference, addReason, rowsIn } from './report.js';
+import type { VerifiedSource } from './source.js';
 
 const MAX_SUSPECTS = 50_000;
 const MAX_LOOKS = 3;
@@ -24,25 +24,25 @@ interface Suspect {
   readonly hasMoved: boolean;
 }
 
-export interface Inquiry {
-  readonly truth: Truth;
+export interface VerifyContext {
+  readonly truth: VerifiedSource;
   /** How long a change may take to reach the replica, in milliseconds. */
   readonly wait: number;
   readonly repairs?: Repairs;
 }
 
-export async function waitSince(time: number, { wait }: Inquiry): Promise<void> {
+export async function waitSince(time: number, { wait }: VerifyContext): Promise<void> {
   await sleep(Math.max(time + wait - Date.now(), 0));
 }
 
 /** Source rows that the replica lacks or holds wrongly. One is blamed once it has stood still and still differs. */
-export class Suspects {
+export class Mismatches {
   #open = new Map<Replica, Map<string, Suspect>>();
   #lastSeen = 0;
 
-  constructor(readonly inquiry: Inquiry) {}
+  constructor(readonly inquiry: VerifyContext) {}
 
-  async add(replica: Replica, findings: readonly Finding[]): Promise<void> {
+  async add(replica: Replica, findings: readonly RowDifference[]): Promise<void> {
     if (findings.length === 0) return;
     const ledger = await replica.readLedger(findings.map(({ unit }) => unit.edit.key));
     const { asOf } = this.inquiry.truth;
@@ -82,7 +82,7 @@ export class Suspects {
     const expected = (await replica.expect(events)).expected.filter(({ unit }) =>
       suspects.has(unit.edit.key),
     );
-    const wrong: Finding[] = [];
+    const wrong: RowDifference[] = [];
     for (const finding of await compare(replica, expected)) {
       const { key } = finding.unit.edit;
       const before = suspects.get(key) as Suspect;
@@ -98,26 +98,31 @@ export class Suspects {
   }
 
   /** An export cannot be asked again, so the ledger tells which rows have changed since. */
-  async #judgeByExport(replica: Replica, findings: readonly Finding[], ledger: LedgerView, asOf: Temporal) {
+  async #judgeByExport(
+    replica: Replica,
+    findings: readonly RowDifference[],
+    ledger: LedgerView,
+    asOf: Temporal,
+  ) {
     const { report, layout } = replica;
-    const wrong: Finding[] = [];
+    const wrong: RowDifference[] = [];
     for (const finding of findings) {
       const entry = ledger.entries.get(finding.unit.edit.key);
       if (!isNewerThan(entry, asOf)) wrong.push(finding);
       else if (finding.isAbsent && entry?.state !== 'd' && !layout.childKey && !replica.marks.length) {
-        blame(report, finding, replica.keyOf(finding.change.row));
+        addDifference(report, finding, replica.keyOf(finding.change.row));
         addReason(report, 'the missing row has changed since the export; repair from the table itself');
       } else report.changing += rowsIn(finding);
     }
     await this.#convict(replica, wrong, ledger);
   }
 
-  async #convict(replica: Replica, findings: readonly Finding[], ledger: LedgerView): Promise<void> {
-    for (const finding of findings) blame(replica.report, finding, replica.keyOf(finding.change.row));
+  async #convict(replica: Replica, findings: readonly RowDifference[], ledger: LedgerView): Promise<void> {
+    for (const finding of findings) addDifference(replica.report, finding, replica.keyOf(finding.change.row));
     await this.inquiry.repairs?.rewrite(replica, findings, ledger);
   }
 
-  #keep(replica: Replica, finding: Finding, ledger: LedgerView, hasMoved: boolean): void {
+  #keep(replica: Replica, finding: RowDifference, ledger: LedgerView, hasMoved: boolean): void {
     const { table, image } = finding.change.event;
     const { key } = finding.unit.edit;
     const sourceKey = Object.fromEntries((table.key ?? []).map((name) => [name, field(image, name) ?? null]));
@@ -132,7 +137,7 @@ export class Suspects {
   }
 }
 
-function printOf({ binding }: Replica, { unit: { edit } }: Finding): string {
+function printOf({ binding }: Replica, { unit: { edit } }: RowDifference): string {
   const columns = comparedColumns(binding);
   return digest(JSON.stringify((edit.rows ?? [edit.cells]).map((cells) => pick(cells, columns))));
 }

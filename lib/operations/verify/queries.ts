@@ -5,7 +5,7 @@ import { isAboutRows } from '../../sinks/sql/failure.js';
 import { keyMatch, quotedName, textColumns } from '../../sinks/sql/fragments.js';
 import { lookUp, valuesOf } from '../../sinks/sql/read/rows.js';
 import type { Target, TargetColumn } from '../../sinks/sql/table.js';
-import { type Cells, type Layout, pick } from '../../sinks/sql/write/edit.js';
+import { type Cells, pick, type TableLayout } from '../../sinks/sql/write/edit.js';
 
 const NO_TABLE = '(SELECT 1 AS one) o ON TRUE';
 
@@ -16,7 +16,7 @@ async function textsFor(session: Session, keys: Parameters<typeof lookUp>[1], te
 }
 
 /** How many rows a child table has under each parent's key. */
-export async function countChildren(session: Session, layout: Layout, keys: readonly Cells[]) {
+export async function countChildren(session: Session, layout: TableLayout, keys: readonly Cells[]) {
   const dialect = dialectOf(session);
   const match = keyMatch(dialect, pick(layout.columns, layout.key));
   const count = `(SELECT COUNT(*) FROM ${quotedName(dialect, layout.target)} t WHERE ${match})`;

@@ -3,11 +3,11 @@ import { type Position, snapshotOffset } from '../../event/position.js';
 import type { Temporal } from '../../event/temporal.js';
 import type { RowChange } from '../../mapping/row-change.js';
 import type { Entry } from '../../sinks/sql/bookkeeping/ledger.js';
-import { meaningOf, persist } from '../../sinks/sql/failure.js';
-import type { Refusal, Unit } from '../../sinks/sql/write/edit.js';
+import { meaningOf, retrying } from '../../sinks/sql/failure.js';
+import type { KeyChange, Refusal } from '../../sinks/sql/write/edit.js';
 import { fitsRequest, ROW_TOO_LARGE } from '../../sinks/sql/write/request-size.js';
-import { writeUnits } from '../../sinks/sql/write/write.js';
-import type { Finding } from './compare.js';
+import { writeChanges } from '../../sinks/sql/write/write.js';
+import type { RowDifference } from './compare.js';
 import type { LedgerView, Replica } from './replica.js';
 import { addReason, rowsIn } from './report.js';
 
@@ -17,9 +17,9 @@ const MAX_DEFERRED = 50_000;
 const READ_AT = /000g(\d{16})$/;
 
 /** A write that mends `rows` rows. */
-export interface Mend {
+export interface Repair {
   readonly replica: Replica;
-  readonly unit: Unit;
+  readonly unit: KeyChange;
   readonly rows: number;
 }
 
@@ -45,7 +45,7 @@ export function repairPosition(ledger: LedgerView, key: string, own: Position, t
 const highest = (...positions: Position[]) => positions.sort().at(-1) as Position;
 
 /** The entry keeps its commit time and origin, which later changes are checked against. */
-export function inheriting(unit: Unit, { entries }: LedgerView): Unit {
+export function inheriting(unit: KeyChange, { entries }: LedgerView): KeyChange {
   const { committedAt = 0, origin = 0 } = entries.get(unit.edit.key) ?? {};
   return { ...unit, committedAt, origin };
 }
@@ -53,12 +53,12 @@ export function inheriting(unit: Unit, { entries }: LedgerView): Unit {
 /** Writes repairs as ordinary units, so that the ordinary guard lets any newer change beat them. */
 export class Repairs {
   /** Refused for now, such as a row whose unique value an extra row still holds. */
-  #deferred: Mend[] = [];
+  #deferred: Repair[] = [];
 
   /** `ledger` must be from before the findings' rows were read. */
-  async rewrite(replica: Replica, findings: readonly Finding[], ledger: LedgerView): Promise<void> {
+  async rewrite(replica: Replica, findings: readonly RowDifference[], ledger: LedgerView): Promise<void> {
     const maker = replica.unitMaker();
-    const mends = findings.flatMap((finding): Mend[] => {
+    const mends = findings.flatMap((finding): Repair[] => {
       const { change } = finding;
       const { event, op, row, children } = change;
       const position = repairPosition(ledger, finding.unit.edit.key, change.position, event.time as Temporal);
@@ -74,7 +74,7 @@ export class Repairs {
     await this.write(mends);
   }
 
-  async write(mends: readonly Mend[], isLastTry = false): Promise<void> {
+  async write(mends: readonly Repair[], isLastTry = false): Promise<void> {
     for (const [replica, own] of groupBy(mends, (mend) => mend.replica)) {
       const units = own.map(({ unit }) => unit).filter(({ edit }) => fitsRequest(edit));
       const refusals = new Map((await commit(replica, units)).map((refusal) => [refusal.unit, refusal]));
@@ -104,14 +104,14 @@ const TOO_LARGE = {
   waiting: false,
 };
 
-function commit(replica: Replica, units: readonly Unit[]): Promise<readonly Refusal[]> {
-  return persist(async (timeouts) => {
+function commit(replica: Replica, units: readonly KeyChange[]): Promise<readonly Refusal[]> {
+  return retrying(async (timeouts) => {
     for (let rereads = 0; ; rereads++) {
       const target = await replica.refresh();
       const current = units.filter(({ edit }) => edit.position >= target.truncatedTo);
       const options = { targets: [target], timeouts, deadline: Number.POSITIVE_INFINITY };
       try {
-        return (await writeUnits(replica.database, current, options)).refusals;
+        return (await writeChanges(replica.database, current, options)).refusals;
       } catch (error) {
         if (meaningOf(error) !== 'outdated' || rereads >= MAX_REREADS) throw error;
       }

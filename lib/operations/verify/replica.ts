@@ -1,7 +1,7 @@
 import { BadRecord } from '../../event/errors.js';
 import { toText } from '../../event/json.js';
 import type { SourceTable, WAEvent } from '../../event/wa-event.js';
-import type { Row, RowChange } from '../../mapping/row-change.js';
+import type { MappedRow, RowChange } from '../../mapping/row-change.js';
 import { loadHashKey } from '../../mapping/secrets.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { Route } from '../../sinks/sink.js';
@@ -10,7 +10,7 @@ import { hasBookkeeping } from '../../sinks/sql/bookkeeping/tables.js';
 import type { Database } from '../../sinks/sql/database.js';
 import { blankTarget, describe, findTarget, missingTable } from '../../sinks/sql/describe.js';
 import { dialectOf } from '../../sinks/sql/dialects.js';
-import { persist } from '../../sinks/sql/failure.js';
+import { retrying } from '../../sinks/sql/failure.js';
 import { readEntries } from '../../sinks/sql/read/rows.js';
 import { displayName, type Target } from '../../sinks/sql/table.js';
 import { Binding } from '../../sinks/sql/target/binding.js';
@@ -19,13 +19,13 @@ import { planGrowth } from '../../sinks/sql/target/growth.js';
 import { sqlSettings, tableNameOf } from '../../sinks/sql/target/own-columns.js';
 import { ReplicaUnits } from '../../sinks/sql/target/replica-units.js';
 import { Targets } from '../../sinks/sql/target/targets.js';
-import type { Layout, Unit } from '../../sinks/sql/write/edit.js';
+import type { KeyChange, TableLayout } from '../../sinks/sql/write/edit.js';
 import { emptyReport, type Report } from './report.js';
 
 /** What a source row should be in the replica: `unit` is the write that would make it so. */
 export interface Expected {
   readonly change: RowChange;
-  readonly unit: Unit;
+  readonly unit: KeyChange;
 }
 
 /** A source row that the replica cannot take. `place` holds its key, where that much fits. */
@@ -65,7 +65,7 @@ export class Replica {
 
   /** Undefined when the table is yet to be created and these events tell nothing of its columns. */
   static async open(database: Database, route: Route, mayWrite: boolean): Promise<Replica | undefined> {
-    const fitted = await persist(() => fit(database, route, mayWrite));
+    const fitted = await retrying(() => fit(database, route, mayWrite));
     return fitted && new Replica(database, route.mapping, route.table, mayWrite, fitted);
   }
 
@@ -77,7 +77,7 @@ export class Replica {
     return this.#fitted.hasLedger;
   }
 
-  get layout(): Layout {
+  get layout(): TableLayout {
     return this.binding.layoutOver(this.#fitted.target);
   }
 
@@ -87,7 +87,7 @@ export class Replica {
     return mark ? [mark.index] : [];
   }
 
-  isMarkedDeleted(stored: Row): boolean {
+  isMarkedDeleted(stored: MappedRow): boolean {
     return this.marks.some((index) => Boolean(stored[index]));
   }
 
@@ -97,7 +97,7 @@ export class Replica {
   }
 
   /** The ledger key's columns, as the replica holds them. */
-  keyOf(row: Row): Record<string, string | null> {
+  keyOf(row: MappedRow): Record<string, string | null> {
     const { key, columns } = this.binding;
     return Object.fromEntries(
       key.map((index) => [columns[index]?.name, row[index] == null ? null : toText(row[index])]),
@@ -141,14 +141,14 @@ export class Replica {
   async readLedger(keys: readonly string[]): Promise<LedgerView> {
     const { truncatedTo } = await this.refresh();
     const read = () => readEntries(this.database, this.#fitted.target, keys);
-    return { truncatedTo, entries: this.hasLedger ? await persist(read) : new Map() };
+    return { truncatedTo, entries: this.hasLedger ? await retrying(read) : new Map() };
   }
 
   /** Takes in what other writers have recorded since the table was opened. */
   async refresh(): Promise<Target> {
     const { target: known } = this.#fitted;
-    const hasLedger = this.hasLedger || (await persist(() => hasBookkeeping(this.database)));
-    const stored = hasLedger ? await persist(() => findTarget(this.database, known)) : undefined;
+    const hasLedger = this.hasLedger || (await retrying(() => hasBookkeeping(this.database)));
+    const stored = hasLedger ? await retrying(() => findTarget(this.database, known)) : undefined;
     const recorded = stored ?? blankTarget(known);
     const newlyFilled = known.newlyFilled.filter((name) => !recorded.filled.has(name));
     const target = { ...recorded, newlyFilled, filled: new Set([...recorded.filled, ...newlyFilled]) };
@@ -160,7 +160,7 @@ export class Replica {
     const route = { mapping: this.mapping, table: this.source, events };
     const { added, widened } = planGrowth(this.database, route, this.#fitted.target);
     if (added.length + widened.length === 0) return;
-    if (this.mayWrite) this.#fitted = (await persist(() => fit(this.database, route, true))) as Fitted;
+    if (this.mayWrite) this.#fitted = (await retrying(() => fit(this.database, route, true))) as Fitted;
     else {
       const names = [...this.report.absentColumns, ...added.map(({ name }) => name)];
       this.report.absentColumns = [...new Set(names)];

@@ -45,7 +45,11 @@ export function isClean(report: Report): boolean {
   return rowsIn(report) === report.repaired && report.unfit === 0 && report.absentColumns.length === 0;
 }
 
-export function blame(report: Report, difference: Difference, key: Record<string, string | null>): void {
+export function addDifference(
+  report: Report,
+  difference: Difference,
+  key: Record<string, string | null>,
+): void {
   for (const kind of KINDS.filter((each) => difference[each] > 0)) {
     report[kind] += difference[kind];
     const columns = kind === 'different' ? [...new Set(difference.columns)] : [];

@@ -10,7 +10,7 @@ import { interleave, type Source } from '../../sources/source.js';
 const KEYS_AT_ONCE = 2000;
 
 /** What a replica is compared with: one table's rows, as snapshot events. */
-export interface Truth {
+export interface VerifiedSource {
   readonly table: SourceTable;
   readonly rowCount?: number;
   /** The moment that an export shows. Undefined for a table, whose rows are read as they are now. */
@@ -19,7 +19,7 @@ export interface Truth {
   read(keys?: readonly Struct[]): AsyncIterable<readonly WAEvent[]>;
 }
 
-export function liveTruth({ tables, parts, width, rowCount, lookUp }: Source): Truth {
+export function liveSource({ tables, parts, width, rowCount, lookUp }: Source): VerifiedSource {
   return {
     table: tables[0] as SourceTable,
     rowCount,
@@ -35,13 +35,16 @@ export function liveTruth({ tables, parts, width, rowCount, lookUp }: Source): T
 }
 
 /** A full export, brought up to date by the incremental ones after it. `planned` is oldest first. */
-export function exportTruth(planned: readonly PlannedFile[]): Truth {
+export function exportedSource(planned: readonly PlannedFile[]): VerifiedSource {
   const files = planned.filter((file) => !file.superseded).reverse();
   const { tables, rowCount } = exportSource(files);
   const [table, other] = tables;
-  if (other) throw new SetupError("these exports are of several tables; give one table's folder or prefix");
+  if (other) throw new SetupError('these exports are of several tables', "give one table's folder or prefix");
   if (!table || !files.some(({ view }) => view === 'ITEM')) {
-    throw new SetupError('only a full export shows which rows exist; give a folder or prefix that holds one');
+    throw new SetupError(
+      'only a full export shows which rows exist',
+      'give a folder or prefix that holds one',
+    );
   }
   const keyOf = ({ image }: WAEvent) => digest(keyText((table.key ?? []).map((name) => field(image, name))));
   return {

@@ -7,13 +7,13 @@ import { checkNamed } from '../../pipeline/deliver.js';
 import type { Database } from '../../sinks/sql/database.js';
 import { pick } from '../../sinks/sql/write/edit.js';
 import { compare } from './compare.js';
-import { Strays } from './extra-rows.js';
-import { type Inquiry, Suspects, waitSince } from './mismatches.js';
+import { ExtraRows } from './extra-rows.js';
+import { Mismatches, type VerifyContext, waitSince } from './mismatches.js';
 import { Repairs } from './repair.js';
 import { Replica } from './replica.js';
 import { addReason, type Report } from './report.js';
 import { whyRowsMayBelong } from './sharing.js';
-import type { Truth } from './source.js';
+import type { VerifiedSource } from './source.js';
 
 export interface VerifyOptions {
   readonly repair?: boolean;
@@ -26,13 +26,13 @@ export interface VerifyOptions {
 /** Compares each replicated table of a source with it, through its mapping. Writes nothing unless it repairs. */
 export async function verify(
   database: Database,
-  truth: Truth,
+  truth: VerifiedSource,
   mappings: readonly Mapping[],
   { repair, wait, onProgress }: VerifyOptions,
 ): Promise<Report[]> {
   const inquiry = { truth, wait: truth.asOf ? 0 : wait, repairs: repair ? new Repairs() : undefined };
   const verification = new Verification(database, mappings, inquiry);
-  const suspects = new Suspects(inquiry);
+  const suspects = new Mismatches(inquiry);
   let rows = 0;
   for await (const events of truth.read()) {
     for (const replica of await verification.open(events)) {
@@ -58,12 +58,12 @@ class Verification {
   readonly #peers: readonly Mapping[];
   readonly #replicas = new Map<Mapping, Replica>();
   /** By target, since several mappings may write one. */
-  readonly #strays = new Map<string, Strays>();
+  readonly #strays = new Map<string, ExtraRows>();
 
   constructor(
     readonly database: Database,
     readonly mappings: readonly Mapping[],
-    readonly inquiry: Inquiry,
+    readonly inquiry: VerifyContext,
   ) {
     this.#peers = replicating(inquiry.truth.table, mappings);
   }
@@ -89,7 +89,7 @@ class Verification {
       const reasons = sharing.map((each) => whyRowsMayBelong(each, peers, this.mappings));
       replica.report.extraUnknown = reasons.find(Boolean);
       if (!replica.report.extraUnknown && !this.#strays.has(tagOf(replica))) {
-        this.#strays.set(tagOf(replica), await Strays.of(replica));
+        this.#strays.set(tagOf(replica), await ExtraRows.of(replica));
       }
     }
     return [...this.#replicas.values()];
@@ -139,9 +139,10 @@ function replicating(table: SourceTable, mappings: readonly Mapping[]): Mapping[
   const takers = router(mappings, 'sql')(table).filter(({ sql }) => sql?.mode === 'replicate');
   const paused = takers.find((mapping) => mapping.paused);
   if (paused)
-    throw new SetupError(`mapping "${paused.name}" is paused; remove paused and redrive, then verify`);
+    throw new SetupError(`mapping "${paused.name}" is paused`, 'remove paused and redrive, then verify');
   if (takers.length > 0) return takers;
   throw new SetupError(
-    `no mapping replicates "${qualifiedName(table)}" to a SQL table; logs and the lake cannot be verified`,
+    `no mapping replicates "${qualifiedName(table)}" to a SQL table`,
+    'logs and the lake cannot be verified',
   );
 }

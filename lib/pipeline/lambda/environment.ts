@@ -3,7 +3,7 @@ import type { Cluster } from '../../sinks/sql/transports/data-api.js';
 
 export function requiredVariable(name: string): string {
   const value = process.env[name];
-  if (!value) throw new SetupError(`the environment variable ${name} is not set; set it on the function`);
+  if (!value) throw new SetupError(`the environment variable ${name} is not set`, 'set it on the function');
   return value;
 }
 

@@ -14,7 +14,7 @@ export interface BatchResponse {
   readonly batchItemFailures: { readonly itemIdentifier: string }[];
 }
 
-export interface Clock {
+export interface LambdaContext {
   getRemainingTimeInMillis?(): number;
 }
 
@@ -23,7 +23,7 @@ const ANSWER_EARLY_MS = 500;
 const WIND_DOWN_MS = 20_000;
 
 /** When to start no more work, leaving time to commit, to quarantine and to answer. */
-export function deadlineOf(context?: Clock): number {
+export function deadlineOf(context?: LambdaContext): number {
   const remaining = context?.getRemainingTimeInMillis?.() ?? Number.POSITIVE_INFINITY;
   return Date.now() + remaining - Math.min(WIND_DOWN_MS, remaining / 4);
 }
@@ -41,7 +41,7 @@ export function streamHandler({ pipeline, mappings, telemetry, database }: Strea
   return middy<StreamEvent, BatchResponse>({
     timeoutEarlyInMillis: ANSWER_EARLY_MS,
     timeoutEarlyResponse() {
-      throw new Outage('the invocation ran out of time; lower the batch size, or raise the time-out');
+      throw new Outage('the invocation ran out of time', 'lower the batch size, or raise the time-out');
     },
   })
     .onError((request) => {

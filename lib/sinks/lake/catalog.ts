@@ -65,7 +65,7 @@ export function glueCatalog(database: string, givenClient?: GlueClient): Catalog
         notices.push(`the Glue name ${names[0]} is taken, so "${table.prefix}" is ${name}`);
       return notices;
     }
-    throw new SetupError(`the Glue names ${names.join(' and ')} are both taken; change parquet.prefix`);
+    throw new SetupError(`the Glue names ${names.join(' and ')} are both taken`, 'change parquet.prefix');
   }
 
   return {
@@ -78,7 +78,8 @@ export function glueCatalog(database: string, givenClient?: GlueClient): Catalog
       }).catch((cause: Error) => {
         if (!SETUP_FAULTS.includes(cause.name)) throw cause;
         throw new SetupError(
-          `cannot write to the Glue database "${database}" (${cause.name}); check that it exists and that glue:GetTable, CreateTable and UpdateTable are allowed`,
+          `cannot write to the Glue database "${database}" (${cause.name})`,
+          'check that it exists and that glue:GetTable, CreateTable and UpdateTable are allowed',
           { cause },
         );
       }),

@@ -2,13 +2,13 @@ import { Decimal } from '../../event/decimal.js';
 import { keyText } from '../../event/digest.js';
 import { SECONDS_PER_DAY, Temporal } from '../../event/temporal.js';
 import type { Operation } from '../../event/wa-event.js';
-import type { Row, RowChange } from '../../mapping/row-change.js';
-import { fileType, type Role } from './columns.js';
+import type { MappedRow, RowChange } from '../../mapping/row-change.js';
+import { fileType, type RowRole } from './columns.js';
 import type { Feature, LakeTable } from './table.js';
 
 /** One partition's share of a batch. */
 export interface DayRows {
-  readonly rows: Row[];
+  readonly rows: MappedRow[];
   readonly eventIds: string[];
 }
 
@@ -16,7 +16,7 @@ interface Part {
   readonly op: Operation;
   /** Tells the rows of one change apart, after its id. */
   readonly suffix?: string;
-  readonly role?: Role;
+  readonly role?: RowRole;
   readonly unchanged?: readonly number[];
   readonly known?: number;
 }
@@ -55,7 +55,7 @@ export class ChangeRows {
   }
 
   /** `oldKey` is an update's, in the order of the table's key. False when the change is already here. */
-  add(change: RowChange, oldKey?: Row): boolean {
+  add(change: RowChange, oldKey?: MappedRow): boolean {
     if (this.#ids.size === this.#ids.add(change.id()).size) return false;
     const { op, row, children, childrenBefore } = change;
     if (op === 'truncate') {
@@ -81,7 +81,7 @@ export class ChangeRows {
     return true;
   }
 
-  #delete(change: RowChange, rows: readonly Row[], suffix = ''): void {
+  #delete(change: RowChange, rows: readonly MappedRow[], suffix = ''): void {
     for (const [index, row] of rows.entries()) {
       this.#push(change, row, {
         op: 'delete',
@@ -90,8 +90,8 @@ export class ChangeRows {
     }
   }
 
-  #vacate(change: RowChange, oldKey: Row, carries: boolean): void {
-    const underOldKey = (row: Row) => {
+  #vacate(change: RowChange, oldKey: MappedRow, carries: boolean): void {
+    const underOldKey = (row: MappedRow) => {
       const old = [...row];
       for (const [place, index] of this.#key.entries()) old[index] = oldKey[place];
       return old;
@@ -104,7 +104,12 @@ export class ChangeRows {
       this.#delete(change, (childrenBefore?.length ? childrenBefore : [before]).map(underOldKey), '.old');
   }
 
-  #replaceElements(change: RowChange, children: readonly Row[], before: readonly Row[], part: Part): void {
+  #replaceElements(
+    change: RowChange,
+    children: readonly MappedRow[],
+    before: readonly MappedRow[],
+    part: Part,
+  ): void {
     const kept = new Set(children.map((child) => textOf(child, this.#elementKey)));
     for (const [index, old] of this.#elementKey.length > 0 ? before.entries() : []) {
       if (kept.has(textOf(old, this.#elementKey))) continue;
@@ -116,7 +121,7 @@ export class ChangeRows {
     if (children.length === 0) this.#push(change, change.row, { ...part, op: 'delete', role: 'emptied' });
   }
 
-  #push(change: RowChange, cells: Row, { op, suffix = '', role, unchanged, known }: Part): void {
+  #push(change: RowChange, cells: MappedRow, { op, suffix = '', role, unchanged, known }: Part): void {
     const { time } = change.event;
     const id = change.id() + suffix;
     const names = unchanged?.flatMap(
@@ -135,9 +140,9 @@ export class ChangeRows {
     partition.eventIds.push(id);
   }
 
-  #blank(): Row {
+  #blank(): MappedRow {
     return this.table.columns.map(() => undefined);
   }
 }
 
-const textOf = (row: Row, indexes: readonly number[]) => keyText(indexes.map((index) => row[index]));
+const textOf = (row: MappedRow, indexes: readonly number[]) => keyText(indexes.map((index) => row[index]));

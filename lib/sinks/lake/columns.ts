@@ -14,7 +14,7 @@ export interface LakeColumn extends Column {
  * - `removed`: the delete of an element that the new list lacks.
  * - `emptied`: a delete that stands for a list with no elements, and holds the parent's values.
  */
-export type Role = 'moved' | 'element' | 'removed' | 'emptied';
+export type RowRole = 'moved' | 'element' | 'removed' | 'emptied';
 
 const STRING: Type = { kind: 'string' };
 

@@ -4,7 +4,7 @@ import { chunk, groupBy } from '../../event/collections.js';
 import type { Store, StoredObject } from '../../files/store.js';
 import { isDataFile, isMerged, partitionsOf } from './layout.js';
 import { mergeFiles, REQUESTS_AT_ONCE } from './merge-files.js';
-import { type LakeTable, readTable } from './table.js';
+import { type LakeTable, readLakeTable } from './table.js';
 
 export interface CompactOptions {
   /** In epoch milliseconds. Work that is unfinished by then is left for the next run. */
@@ -62,7 +62,7 @@ export async function compact(
   async function merge(prefix: string, inputs: readonly StoredObject[]): Promise<void> {
     checkpoint();
     // Read after the listing, so that it has every column that the files do.
-    const { table } = await readTable(store, prefix);
+    const { table } = await readLakeTable(store, prefix);
     const merged = await mergeFiles(store, table, inputs, { runBytes, checkpoint }).catch(async (error) => {
       if (error instanceof OutOfTime || !(await wasOvertaken(store, prefix, inputs))) throw error;
     });

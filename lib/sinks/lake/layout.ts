@@ -29,7 +29,8 @@ export function checkedPrefix(prefix: string): string {
   const isOdd = (segment: string) => /^\.\.?$|[\\\p{Cc}]/u.test(segment);
   if (segments.length === 0 || segments[0] === BOOKKEEPING || segments.some(isOdd)) {
     throw new SetupError(
-      `parquet.prefix ${JSON.stringify(prefix)} is not a folder inside the lake; use one such as sales/orders, outside ${BOOKKEEPING}`,
+      `parquet.prefix ${JSON.stringify(prefix)} is not a folder inside the lake`,
+      `use one such as sales/orders, outside ${BOOKKEEPING}`,
     );
   }
   return segments.join('/');

@@ -112,7 +112,7 @@ async function* conformed(reader: ParquetReader, schema: Schema, prefix: string)
   const names = reader.schema.columns.map(({ name }) => name);
   const places = schema.columns.map(({ name }) => names.indexOf(name));
   if (places.filter((place) => place >= 0).length < names.length) {
-    throw new SetupError(`a file of "${prefix}" has a column that its table.json lacks; restore that file`);
+    throw new SetupError(`a file of "${prefix}" has a column that its table.json lacks`, 'restore that file');
   }
   for await (const rows of reader.batches()) {
     yield names.length === places.length

@@ -5,7 +5,7 @@ import { field } from '../../event/value.js';
 import type { SourceTable, WAEvent } from '../../event/wa-event.js';
 import { matchName, type Projection } from '../../mapping/compile.js';
 import { fold } from '../../mapping/names.js';
-import type { Row, RowChange } from '../../mapping/row-change.js';
+import type { MappedRow, RowChange } from '../../mapping/row-change.js';
 import { selectorOf } from '../../mapping/select.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { Route } from '../sink.js';
@@ -77,7 +77,8 @@ export class LakePlan {
     if (missing) {
       if (change.op === 'delete' && this.#wasNeverWritten(event)) return undefined;
       throw new BadRecord(
-        `key column "${missing.name}" has no value; have the source send it, in old images too, or change keyColumns`,
+        `key column "${missing.name}" has no value`,
+        'have the source send it, in old images too, or change keyColumns',
       );
     }
     if (change.op !== 'delete') this.#checkValues(change);
@@ -85,7 +86,7 @@ export class LakePlan {
   }
 
   /** An update's old key, where it is known and could differ. Throws `BadRecord`. */
-  oldKeyOf(change: RowChange): Row | undefined {
+  oldKeyOf(change: RowChange): MappedRow | undefined {
     if (change.op !== 'update' || !this.table.key) return undefined;
     const sourceKey = this.#source.key?.map(fold);
     this.#followsSourceKey ??= this.#key.every(({ index }) =>
@@ -95,7 +96,8 @@ export class LakePlan {
     if (this.#followsSourceKey && sourceKey && this.#source.format.exactNames) return undefined;
     if (!this.#followsSourceKey && !change.event.beforeImage) {
       throw new BadRecord(
-        "the key is not made from the source's key, so an update needs its old row; have the source send before images",
+        "the key is not made from the source's key, so an update needs its old row",
+        'have the source send before images',
       );
     }
     const oldKey = this.#projection.keyBefore(change);
@@ -132,7 +134,8 @@ export class LakePlan {
     }
     if (this.#overflow.some((name) => field(event.image, name) !== undefined)) {
       throw new BadRecord(
-        `the prefix would pass ${MAX_COLUMNS} columns; list the ones to keep, and set restColumn for the others`,
+        `the prefix would pass ${MAX_COLUMNS} columns`,
+        'list the ones to keep, and set restColumn for the others',
       );
     }
   }

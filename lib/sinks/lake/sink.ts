@@ -116,7 +116,8 @@ function checkSharing(prefix: string, routes: readonly Route[]): void {
     const [first, second] = new Set(sharing.map(({ mapping }) => mapping.name));
     if (second === undefined) continue;
     throw new SetupError(
-      `mappings "${first}" and "${second}" both write ${table} to the prefix "${prefix}"; give each its own parquet.prefix`,
+      `mappings "${first}" and "${second}" both write ${table} to the prefix "${prefix}"`,
+      'give each its own parquet.prefix',
     );
   }
 }

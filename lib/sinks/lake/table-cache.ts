@@ -1,4 +1,4 @@
-import { type LakeTable, readTable, type StoredTable, saveTable, type TableStore } from './table.js';
+import { type LakeTable, readLakeTable, type StoredTable, saveLakeTable, type TableStore } from './table.js';
 
 const FRESH_MS = 60_000;
 
@@ -15,13 +15,13 @@ export class TableCache {
 
   /** Undefined when the copy was old. Either way, `read` then gives the newest. */
   async save(changed: StoredTable): Promise<LakeTable | undefined> {
-    const saved = await saveTable(this.store, changed);
+    const saved = await saveLakeTable(this.store, changed);
     await this.#fetch(changed.table.prefix);
     return saved;
   }
 
   async #fetch(prefix: string): Promise<StoredTable> {
-    const stored = await readTable(this.store, prefix);
+    const stored = await readLakeTable(this.store, prefix);
     this.#known.set(prefix, { ...stored, expires: Date.now() + FRESH_MS });
     return stored;
   }

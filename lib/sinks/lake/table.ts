@@ -40,7 +40,7 @@ export interface StoredTable {
   readonly version?: string;
 }
 
-export async function readTable(store: TableStore, prefix: string): Promise<StoredTable> {
+export async function readLakeTable(store: TableStore, prefix: string): Promise<StoredTable> {
   const key = TABLES_FOLDER + prefix + TABLE_FILE;
   const stored = await store.getVersioned(key);
   if (!stored) {
@@ -51,16 +51,16 @@ export async function readTable(store: TableStore, prefix: string): Promise<Stor
   try {
     table = JSON.parse(new TextDecoder().decode(stored.bytes));
   } catch (cause) {
-    throw new SetupError(`${store.location}/${key} is damaged; restore its last version`, { cause });
+    throw new SetupError(`${store.location}/${key} is damaged`, 'restore its last version', { cause });
   }
   if (table?.format !== FORMAT) {
-    throw new SetupError(`${store.location}/${key} is not in lake format ${FORMAT}; upgrade Tailrace`);
+    throw new SetupError(`${store.location}/${key} is not in lake format ${FORMAT}`, 'upgrade Tailrace');
   }
   return { table, version: stored.version };
 }
 
 /** The table as it was saved, or undefined when another writer has changed it since `version`. */
-export async function saveTable(
+export async function saveLakeTable(
   store: TableStore,
   { table, version }: StoredTable,
 ): Promise<LakeTable | undefined> {
@@ -78,7 +78,7 @@ export async function listTables(
   const tables: LakeTable[] = [];
   for await (const { key } of store.list(TABLES_FOLDER)) {
     if (!key.endsWith(TABLE_FILE)) continue;
-    const { table } = await readTable(store, key.slice(TABLES_FOLDER.length, -TABLE_FILE.length));
+    const { table } = await readLakeTable(store, key.slice(TABLES_FOLDER.length, -TABLE_FILE.length));
     const isWanted = mappings?.some(
       ({ name, parquet }) => table.mappings.includes(name) || parquet?.prefix === table.prefix,
     );

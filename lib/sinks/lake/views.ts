@@ -4,7 +4,7 @@ import { PARTITION_COLUMN } from './layout.js';
 import { type Feature, keyFields, type LakeTable } from './table.js';
 
 /** Athena and DuckDB run the same SQL, but for these. */
-export interface Engine {
+export interface QueryEngine {
   /** The table of raw changes, quoted. */
   readonly relation: string;
   readonly canRead: (column: LakeColumn) => boolean;
@@ -26,7 +26,7 @@ const EARLIER_CHANGES = 'GROUPS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING';
 const IS_LISTING = "(_row_role IN ('element', 'emptied') OR (_op = 'delete' AND _row_role IS NULL))";
 
 /** A prefix with no key has only `_history`, and that has no validity interval. */
-export function viewsOf(table: LakeTable, engine: Engine): View[] {
+export function viewsOf(table: LakeTable, engine: QueryEngine): View[] {
   const query = new ViewQuery(table, engine);
   return query.key ? [query.current(), query.history()] : [query.history()];
 }
@@ -42,7 +42,7 @@ class ViewQuery {
 
   constructor(
     readonly table: LakeTable,
-    readonly engine: Engine,
+    readonly engine: QueryEngine,
   ) {
     this.#columns = table.columns.filter(engine.canRead);
     const key = keyFields(table);

@@ -19,14 +19,16 @@ export async function describe(session: Session, table: TableName | string): Pro
   );
   if (exact || candidates.length < 2) return exact ?? candidates[0];
   throw new SetupError(
-    `"${displayName(wanted)}" could be ${candidates.map((each) => `"${displayName(each)}"`).join(' or ')}; write the name in its exact case`,
+    `"${displayName(wanted)}" could be ${candidates.map((each) => `"${displayName(each)}"`).join(' or ')}`,
+    'write the name in its exact case',
   );
 }
 
 export function missingTable(table: TableName | string, otherRemedy = ''): SetupError {
   const name = typeof table === 'string' ? table : displayName(table);
   return new SetupError(
-    `there is no table "${name}" that this database user can see; ${otherRemedy}create it, or grant access to it`,
+    `there is no table "${name}" that this database user can see`,
+    `${otherRemedy}create it, or grant access to it`,
   );
 }
 

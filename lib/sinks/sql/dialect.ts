@@ -62,8 +62,8 @@ export interface Syntax {
   /** SQL for the text of a JSON array of these texts. */
   jsonArray(texts: readonly string[]): string;
   valueOf(column: TargetColumn, text: string): Value;
-  /** Spells coerced values for `cast`. May throw `BadRecord`. */
-  speller(column: TargetColumn): (value: Exclude<Value, null>) => string;
+  /** Encodes coerced values for `cast`. May throw `BadRecord`. */
+  encoder(column: TargetColumn): (value: Exclude<Value, null>) => string;
 }
 
 export interface Catalogue {

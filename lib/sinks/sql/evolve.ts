@@ -20,7 +20,7 @@ export async function createStatements(
 ): Promise<string[]> {
   const dialect = dialectOf(session);
   const problem = dialect.nameProblem(table.name) ?? dialect.nameProblem(table.schema ?? table.name);
-  if (problem) throw new SetupError(`cannot create the table "${table.name}": ${problem}; set sql.table`);
+  if (problem) throw new SetupError(`cannot create the table "${table.name}": ${problem}`, 'set sql.table');
   const typeOf = await dialect.columnTypes(session, key);
   const lines = columns.map((column) => `${dialect.quote(column.name)} ${typeOf(column)}`);
   if (key.length) lines.push(`PRIMARY KEY (${key.map(dialect.quote).join(', ')})`);

@@ -116,7 +116,7 @@ const MAX_TIMEOUTS = 5;
  * Retries `work`, which must be safe to repeat, and tells it how often it has timed out. What it
  * cannot get past becomes an error that names the cause.
  */
-export async function persist<T>(
+export async function retrying<T>(
   work: (timeouts: number) => Promise<T>,
   deadline = Number.POSITIVE_INFINITY,
 ): Promise<T> {

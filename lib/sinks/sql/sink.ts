@@ -3,15 +3,15 @@ import { SetupError } from '../../event/errors.js';
 import type { Rejection, Route, Sink, SinkResult } from '../sink.js';
 import type { Database } from './database.js';
 import { combined } from './dialect.js';
-import { meaningOf, persist } from './failure.js';
+import { meaningOf, retrying } from './failure.js';
 import { displayName } from './table.js';
 import { Batch, type BoundRoute } from './target/batch.js';
 import { Bindings } from './target/bindings.js';
 import { sqlSettings } from './target/own-columns.js';
 import { applyTruncate } from './target/truncate.js';
-import type { Unit } from './write/edit.js';
+import type { KeyChange } from './write/edit.js';
 import { parentsFirst } from './write/plan.js';
-import { type WriteOptions, type Written, writeUnits } from './write/write.js';
+import { type WriteOptions, type Written, writeChanges } from './write/write.js';
 
 export interface SqlSinkOptions {
   /** Hears, once, of each source column that has no target. */
@@ -94,7 +94,7 @@ export function sqlSink(database: Database, { onNotice }: SqlSinkOptions = {}): 
   return {
     name: 'sql',
     write: (routes, deadline = Number.POSITIVE_INFINITY) =>
-      persist((timeouts) => withFreshTargets(() => write(routes, timeouts, deadline)), deadline),
+      retrying((timeouts) => withFreshTargets(() => write(routes, timeouts, deadline)), deadline),
   };
 }
 
@@ -113,20 +113,20 @@ export async function writeBatch(
       .filter(([, { mapping }]) => sqlSettings(mapping).transaction === 'rowByRow')
       .map(([layout]) => layout),
   );
-  if (!alone.size) return writeUnits(database, units, options);
+  if (!alone.size) return writeChanges(database, units, options);
   const results = [
-    await writeUnits(
+    await writeChanges(
       database,
       units.filter((unit) => !alone.has(unit.layout)),
       options,
     ),
   ];
-  const unfinished: Unit[] = [];
-  const blocked: Unit[] = [];
-  const write = (some: readonly Unit[]) => {
+  const unfinished: KeyChange[] = [];
+  const blocked: KeyChange[] = [];
+  const write = (some: readonly KeyChange[]) => {
     const described = new Set(some.map((unit) => unit.layout.target));
     const targets = Array.from(described, (target) => ({ ...target, newlyFilled: [] }));
-    return writeUnits(database, some, { ...options, targets });
+    return writeChanges(database, some, { ...options, targets });
   };
   for (const unit of units.filter((each) => alone.has(each.layout))) {
     const result = Date.now() < options.deadline ? await write([unit]) : undefined;

@@ -86,7 +86,7 @@ async function checkFile(file: ExportFile): Promise<number> {
 }
 
 function damaged({ location }: ExportFile, fault: string): SetupError {
-  return new SetupError(`${location}: ${fault}; copy the export again, or make a new one`);
+  return new SetupError(`${location}: ${fault}`, 'copy the export again, or make a new one');
 }
 
 // One long download would sit idle, and be dropped, while a slow sink works.
@@ -95,7 +95,7 @@ async function* rangesOf(location: string, size: number): AsyncIterable<Uint8Arr
   for (let start = 0; start < size; start += RANGE_BYTES) {
     const bytes = await store.getRange(key, start, Math.min(start + RANGE_BYTES, size));
     if (!bytes)
-      throw new SetupError(`${location} was removed while it was being read; copy the export again`);
+      throw new SetupError(`${location} was removed while it was being read`, 'copy the export again');
     yield bytes;
   }
 }

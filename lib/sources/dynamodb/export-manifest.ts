@@ -54,7 +54,8 @@ export async function findExports(location: string): Promise<TableExport[]> {
   }
   if (found.length === 0) {
     throw new SetupError(
-      `there is no ${SUMMARY} under ${location}; give the folder of a finished DynamoDB export`,
+      `there is no ${SUMMARY} under ${location}`,
+      'give the folder of a finished DynamoDB export',
     );
   }
   return found.sort((a, b) => Date.parse(a.time) - Date.parse(b.time));
@@ -63,7 +64,7 @@ export async function findExports(location: string): Promise<TableExport[]> {
 async function readManifests(store: Store, folder: string): Promise<TableExport> {
   const location = `${store.location.replace(/\/$/, '')}/${folder}`.slice(0, -1);
   const damaged = (name: string) =>
-    new SetupError(`${location}/${name} is missing or damaged; copy the export again`);
+    new SetupError(`${location}/${name} is missing or damaged`, 'copy the export again');
   async function read<T>(name: string, parse: (text: string) => T): Promise<T> {
     const bytes = await store.get(folder + name);
     if (!bytes) throw damaged(name);
@@ -76,7 +77,7 @@ async function readManifests(store: Store, folder: string): Promise<TableExport>
 
   const summary = await read(SUMMARY, (text) => summaryShape.parse(JSON.parse(text)));
   if (summary.outputFormat !== 'DYNAMODB_JSON') {
-    throw new SetupError(`the export at ${location} is in Amazon Ion; export again as DynamoDB JSON`);
+    throw new SetupError(`the export at ${location} is in Amazon Ion`, 'export again as DynamoDB JSON');
   }
   const incremental = summary.exportType === 'INCREMENTAL_EXPORT' || Boolean(summary.exportToTime);
   const time = incremental ? summary.exportToTime : summary.exportTime;

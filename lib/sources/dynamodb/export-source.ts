@@ -77,7 +77,8 @@ function checkAge({ location, time, incremental }: TableExport, horizon: Date | 
   const earliest = Date.parse(time) - (incremental ? LONGEST_WINDOW_MS : 0);
   if (!horizon || earliest >= horizon.getTime()) return;
   throw new SetupError(
-    `the export at ${location} is older than the tombstones that are kept (${horizon.toISOString()}), so it could revive deleted rows; make a new export, or pass --force`,
+    `the export at ${location} is older than the tombstones that are kept (${horizon.toISOString()}), so it could revive deleted rows`,
+    'make a new export, or pass --force',
   );
 }
 
@@ -86,7 +87,8 @@ function checkKey({ key = [], tableName }: PlannedFile, events: readonly WAEvent
   const lacking = key.find((name) => events.some(({ image }) => !Object.hasOwn(image, name)));
   if (lacking === undefined) return;
   throw new SetupError(
-    `items in the export of ${tableName} lack the key attribute "${lacking}"; name the table's key with --key`,
+    `items in the export of ${tableName} lack the key attribute "${lacking}"`,
+    "name the table's key with --key",
   );
 }
 

@@ -105,7 +105,7 @@ function keyValues({ keyTypes }: TableDescription, row: Struct): Exclude<Value, 
   return keyTypes.map(([name, type]) => {
     const value = coerce(field(row, name) ?? null, { kind: KEY_KINDS[type] });
     if (value === null)
-      throw new BadRecord(`the key lacks ${JSON.stringify(name)}; give every key attribute`);
+      throw new BadRecord(`the key lacks ${JSON.stringify(name)}`, 'give every key attribute');
     return value;
   });
 }

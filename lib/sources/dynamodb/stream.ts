@@ -25,7 +25,8 @@ export async function* followTable(
   const { streamArn, viewType } = await findTable(name, options.client);
   if (!streamArn || !viewType?.startsWith('NEW_')) {
     throw new SetupError(
-      `${name} has no stream of new images; turn one on with the view type NEW_AND_OLD_IMAGES`,
+      `${name} has no stream of new images`,
+      'turn one on with the view type NEW_AND_OLD_IMAGES',
     );
   }
   yield* followShards(tableStream(name, streamArn, options), options);
@@ -54,7 +55,8 @@ function tableStream(name: string, StreamArn: string, options: FollowTableOption
       } while (ExclusiveStartShardId);
       if (disabled && shards.every(({ id }) => ended.has(id))) {
         throw new SetupError(
-          `the stream of ${name} was turned off; turn it on, follow it again, then run tailrace verify --repair`,
+          `the stream of ${name} was turned off`,
+          'turn it on, follow it again, then run tailrace verify --repair',
         );
       }
       return shards;

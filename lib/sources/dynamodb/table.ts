@@ -32,7 +32,10 @@ export async function findTable(
     .send(new DescribeTableCommand({ TableName: name }))
     .catch((error: Error) => {
       if (error.name !== 'ResourceNotFoundException') throw error;
-      throw new SetupError(`there is no DynamoDB table ${name}; check its name, the region and the account`);
+      throw new SetupError(
+        `there is no DynamoDB table ${name}`,
+        'check its name, the region and the account',
+      );
     });
   const streamArn = found.StreamSpecification?.StreamEnabled ? found.LatestStreamArn : undefined;
   return { found, streamArn, viewType: streamArn && found.StreamSpecification?.StreamViewType };

@@ -2,7 +2,7 @@ import { SECONDS_PER_DAY } from '../../../event/temporal.js';
 import type { Database } from '../database.js';
 import type { OwnTable } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
-import { persist } from '../failure.js';
+import { retrying } from '../failure.js';
 import { bigint, nowSeconds } from '../fragments.js';
 import { raw, sql } from '../statement.js';
 import { hasBookkeeping, raiseSetting, readSetting } from './tables.js';
@@ -23,16 +23,16 @@ export async function prune(
   retentionDays: number,
   deadline = Number.POSITIVE_INFINITY,
 ): Promise<boolean> {
-  if (!(await persist(() => hasBookkeeping(database)))) return true;
+  if (!(await retrying(() => hasBookkeeping(database)))) return true;
   const dialect = dialectOf(database);
   const horizon = Math.floor(nowSeconds() - retentionDays * SECONDS_PER_DAY);
-  await persist(() => raiseSetting(database, 'horizon', horizon));
+  await retrying(() => raiseSetting(database, 'horizon', horizon));
   for (const { table, key, age, only = 'TRUE' } of PRUNABLE) {
     const isOld = sql`${raw(`${only} AND ${age}`)} < ${bigint(dialect, horizon)}`;
     const [name, column] = [raw(dialect.own(table)), raw(key)];
     for (let from = ''; from !== PAST_EVERY_KEY; ) {
       if (Date.now() >= deadline) return false;
-      from = await persist(async () => {
+      from = await retrying(async () => {
         const [[next] = []] = await database.query(
           sql`SELECT ${column} FROM ${name} WHERE ${column} >= ${from} ORDER BY ${column} LIMIT 1 OFFSET ${raw(String(KEYS_A_STATEMENT))}`,
         );
@@ -49,7 +49,7 @@ export async function prune(
 
 /** A change that first arrived before this may meet no tombstone or event id, though it once had one. */
 export async function readHorizon(database: Database): Promise<Date | undefined> {
-  const seconds = await persist(
+  const seconds = await retrying(
     async () => (await hasBookkeeping(database)) && readSetting(database, 'horizon'),
   );
   return seconds ? new Date(seconds * 1000) : undefined;

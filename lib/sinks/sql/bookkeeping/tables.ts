@@ -30,7 +30,8 @@ export async function hasBookkeeping(session: Session): Promise<boolean> {
   const version = found.length ? await readSetting(session, 'format') : undefined;
   if (version !== undefined && version !== FORMAT_VERSION) {
     throw new SetupError(
-      `the database's bookkeeping has format ${version}, and this release reads format ${FORMAT_VERSION}; upgrade Tailrace`,
+      `the database's bookkeeping has format ${version}, and this release reads format ${FORMAT_VERSION}`,
+      'upgrade Tailrace',
     );
   }
   return version !== undefined;

@@ -20,7 +20,7 @@ export interface Use {
   readonly creates?: 'table' | 'view';
 }
 
-export interface Login {
+export interface DatabaseUser {
   readonly user: string;
   readonly database: string;
   readonly schema: string;
@@ -29,12 +29,12 @@ export interface Login {
 /** An engine's answers to the questions of `plan` and `doctor`. Nothing here writes. */
 export interface Inspector {
   /** With placeholders when there is no database to ask. */
-  login(session: Session): Promise<Login>;
+  login(session: Session): Promise<DatabaseUser>;
   needsOf(session: Session, use: Use): Promise<Need[]>;
   bookkeepingNeeds(session: Session, exists: boolean): Promise<Need[]>;
   /** Those of the need's privileges that the session's user lacks. */
-  lacking(session: Session, need: Need, login: Login): Promise<string[]>;
-  grantStatements(need: Need, login: Login): string[];
+  lacking(session: Session, need: Need, login: DatabaseUser): Promise<string[]>;
+  grantStatements(need: Need, login: DatabaseUser): string[];
   /** The first column of each index, unique or not. */
   indexedColumns(session: Session, table: Table): Promise<string[]>;
   /** Why writes to the table may not do what they say, with the fix. */

@@ -6,7 +6,7 @@ import { dialectOf } from '../dialects.js';
 import { keyMatch, quotedName, textColumns } from '../fragments.js';
 import { raw, sql } from '../statement.js';
 import type { Target } from '../table.js';
-import { type Cells, type Layout, pick } from '../write/edit.js';
+import { type Cells, pick, type TableLayout } from '../write/edit.js';
 
 const KEYS_A_CALL = 1000;
 
@@ -29,7 +29,7 @@ export async function findLogged(
 /** How many of a child table's rows belong to these parents. */
 export async function countChildren(
   session: Session,
-  layout: Layout,
+  layout: TableLayout,
   parents: readonly Cells[],
 ): Promise<number> {
   const dialect = dialectOf(session);

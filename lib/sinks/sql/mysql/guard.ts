@@ -6,7 +6,7 @@ import { isAboutRows } from '../failure.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import type { Target } from '../table.js';
 import { isOutdated, isWaitingDue, recordFilled } from '../write/checks.js';
-import { type Round, roundsOf, rowsToNumber, stepsOf } from '../write/claims.js';
+import { type Round, roundsOf, rowsToNumber, stepsOfRound } from '../write/claims.js';
 import type { Outcome } from '../write/reduction.js';
 import type { Step } from '../write/steps.js';
 import { catalogue } from './catalogue.js';
@@ -61,7 +61,7 @@ async function applyRound(session: Session, round: Round, checks: readonly Targe
     const rows = rowsToNumber(write);
     if (rows) await session.query(numberingStatement(rows));
   }
-  for (const { write, step, first } of stepsOf(round)) {
+  for (const { write, step, first } of stepsOfRound(round)) {
     const rows = step.rows.filter(
       (_, row) => !lost.has(round.claims[first + (step.claims[row] as number)] as Outcome),
     );

@@ -3,7 +3,7 @@ import type { TextColumn } from '../dialect.js';
 import { bigint, keyMatch, nowSeconds, quotedName, stepFragments, textColumns } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import { claimRows, Packer, type Round } from '../write/claims.js';
-import { type Layout, pick } from '../write/edit.js';
+import { pick, type TableLayout } from '../write/edit.js';
 import type { Outcome } from '../write/reduction.js';
 import type { Step } from '../write/steps.js';
 import { syntax } from './syntax.js';
@@ -67,7 +67,7 @@ export function numberingStatement(columns: TextColumn[]): Statement {
     ON DUPLICATE KEY UPDATE gone_at = IF(newest <= VALUES(newest), VALUES(gone_at), gone_at), newest = GREATEST(newest, VALUES(newest))`;
 }
 
-export function stepStatements(layout: Layout, step: Step): Statement[] {
+export function stepStatements(layout: TableLayout, step: Step): Statement[] {
   const { data, names, values, match, assignments } = stepFragments(syntax, layout.columns, step);
   const rows = syntax.rows(data);
   const table = quotedName(syntax, layout.target);
@@ -101,7 +101,7 @@ export function stepStatements(layout: Layout, step: Step): Statement[] {
 }
 
 /** A derived table is read once and indexed; JSON_TABLE alone would be read again for each row. */
-function unlessKept({ columns, childKey = [], target }: Layout, { kept = [] }: Step): Statement {
+function unlessKept({ columns, childKey = [], target }: TableLayout, { kept = [] }: Step): Statement {
   const key = pick(columns, childKey);
   const identity = (alias: string) =>
     `UNHEX(SHA2(CONCAT_WS(',', ${key.map((column) => `HEX(CONCAT(${alias}.${syntax.quote(column.name)}))`).join(', ')}), 256))`;
@@ -111,7 +111,7 @@ function unlessKept({ columns, childKey = [], target }: Layout, { kept = [] }: S
 }
 
 /** An upsert needs a unique key, and a row that could be inserted even when it will not be. */
-function canUpsert(layout: Layout, step: Step): boolean {
+function canUpsert(layout: TableLayout, step: Step): boolean {
   const { columns, target } = layout;
   const key = pick(columns, step.key).map((column) => column.name);
   const isKey = (unique: readonly string[]) =>
@@ -119,7 +119,7 @@ function canUpsert(layout: Layout, step: Step): boolean {
   return !step.optional.length && !lackingColumns(layout, step).length && target.uniques.some(isKey);
 }
 
-function lackingColumns({ columns }: Layout, step: Step) {
+function lackingColumns({ columns }: TableLayout, step: Step) {
   return columns.filter(
     ({ notNull, hasDefault, generated }, index) =>
       notNull && !hasDefault && !generated && !step.columns.includes(index),
@@ -127,7 +127,7 @@ function lackingColumns({ columns }: Layout, step: Step) {
 }
 
 /** The duplicate may be another row, met through a second unique key or a loose collation: that fails. */
-function onDuplicate({ columns }: Layout, step: Step, table: string): string {
+function onDuplicate({ columns }: TableLayout, step: Step, table: string): string {
   const stored = (name: string) => `${table}.${syntax.quote(name)}`;
   const key = pick(columns, step.key);
   const sameRow = key.map((column) =>

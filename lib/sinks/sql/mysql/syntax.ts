@@ -60,27 +60,28 @@ export const syntax: Syntax = {
     if (type.kind === 'binary') return Buffer.from(text, 'base64');
     return type.kind === 'json' ? new Json(text) : coerce(text, type);
   },
-  speller(column) {
-    if (column.sqlType === 'SET') return (value) => spellSet(column, toText(value));
-    if (column.sqlType === 'JSON') return (value) => spellBinaryJson(toText(value));
+  encoder(column) {
+    if (column.sqlType === 'SET') return (value) => encodeSet(column, toText(value));
+    if (column.sqlType === 'JSON') return (value) => encodeBinaryJson(toText(value));
     return column.type.kind === 'timestamp' ? (value) => toText(value).replace(/Z$/, '') : toText;
   },
 };
 
 /** Takes a list or comma-separated text, and gives the members in the order that MySQL keeps. */
-function spellSet({ members = [] }: TargetColumn, text: string): string {
+function encodeSet({ members = [] }: TargetColumn, text: string): string {
   const listed = text.startsWith('[') ? parseJson(text) : text.split(',').filter(Boolean);
   if (!isList(listed) || listed.some((member) => !members.includes(member as string))) {
-    throw new BadRecord("the value has a member that the column's SET lacks; add the member");
+    throw new BadRecord("the value has a member that the column's SET lacks", 'add the member');
   }
   return members.filter((member) => listed.includes(member)).join(',');
 }
 
 /** MySQL's JSON type holds a number as a 64-bit integer or a double, and rounds any other. */
-function spellBinaryJson(text: string): string {
+function encodeBinaryJson(text: string): string {
   if (hasLongNumber(parseJson(text))) {
     throw new BadRecord(
-      "the document has a number that MySQL's JSON type would round; use a LONGTEXT column",
+      "the document has a number that MySQL's JSON type would round",
+      'use a LONGTEXT column',
     );
   }
   return text;

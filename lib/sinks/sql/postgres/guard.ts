@@ -4,7 +4,7 @@ import { type Guard, OUTDATED, type Reply, type Request } from '../dialect.js';
 import { quotedName } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import { isOutdated, isWaitingDue, recordFilled } from '../write/checks.js';
-import { type Round, roundsOf, rowsToNumber, stepsOf } from '../write/claims.js';
+import { type Round, roundsOf, rowsToNumber, stepsOfRound } from '../write/claims.js';
 import { catalogue } from './catalogue.js';
 import { SEPARATE_PARAMETERS } from './definitions.js';
 import { claimStatement, lockStatement, numberingStatement, stepStatement } from './statements.js';
@@ -39,7 +39,9 @@ function stepsFor(rounds: readonly Round[], { checks }: Request): Statement[] {
       const rows = rowsToNumber(write);
       return rows ? [step(numberingStatement(rows))] : [];
     }),
-    ...stepsOf(round).map(({ write, step: each, first }) => step(stepStatement(write.layout, each, first))),
+    ...stepsOfRound(round).map(({ write, step: each, first }) =>
+      step(stepStatement(write.layout, each, first)),
+    ),
   ]);
   const filled = recordFilled(syntax, checks);
   if (filled) steps.push(step(filled));

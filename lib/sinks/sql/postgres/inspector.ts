@@ -1,7 +1,7 @@
 import { tablesOf } from '../bookkeeping/tables.js';
 import type { Session } from '../database.js';
 import { quotedName } from '../fragments.js';
-import type { Inspector, Login, Need } from '../inspect/inspector.js';
+import type { DatabaseUser, Inspector, Need } from '../inspect/inspector.js';
 import { OWNERSHIP, READ_AND_WRITE } from '../inspect/privileges.js';
 import { raw, type Statement, sql } from '../statement.js';
 import type { Table, TableName } from '../table.js';
@@ -16,7 +16,7 @@ const oidOf = ({ schema = '', name }: TableName) =>
 const schemaOid = (name: string) => sql`(SELECT oid FROM pg_namespace WHERE nspname = ${name})`;
 
 /** SQL that is true when the user holds the privilege `p`, and null when the object does not exist. */
-function holds({ kind, on }: Need, login: Login): Statement {
+function holds({ kind, on }: Need, login: DatabaseUser): Statement {
   if (kind === 'database') return raw('has_database_privilege(current_database(), p)');
   if (kind === 'schema' || !on) return sql`has_schema_privilege(${schemaOid(on?.name ?? login.schema)}, p)`;
   const oid = oidOf({ ...on, schema: on.schema ?? login.schema });

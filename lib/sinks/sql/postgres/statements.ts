@@ -3,7 +3,7 @@ import { CONTESTED, type TextColumn } from '../dialect.js';
 import { bigint, keyMatch, nowSeconds, quotedName, stepFragments, textColumns } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import { claimRows, type Round } from '../write/claims.js';
-import { type Layout, pick } from '../write/edit.js';
+import { pick, type TableLayout } from '../write/edit.js';
 import type { Step } from '../write/steps.js';
 import { syntax } from './syntax.js';
 
@@ -52,7 +52,7 @@ export function numberingStatement(columns: TextColumn[]): Statement {
 }
 
 /** `$1` holds the claims that lost; `first` is the number of claims before this write's. */
-export function stepStatement(layout: Layout, step: Step, first: number): Statement {
+export function stepStatement(layout: TableLayout, step: Step, first: number): Statement {
   const { data, names, values, match, assignments } = stepFragments(syntax, layout.columns, step);
   const start = step.claims[0] ?? 0;
   let claim = sql`r.n + ${bigint(syntax, first + start)}`;

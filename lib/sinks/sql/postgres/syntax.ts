@@ -39,13 +39,13 @@ export const syntax: Syntax = {
   },
   jsonArray: (texts) => `CAST(array_to_json(ARRAY[${texts.join(', ')}]) AS text)`,
   valueOf: ({ type }, text) => read(type, type.kind === 'list' ? parseJson(text) : text),
-  speller({ type }) {
+  encoder({ type }) {
     if (type.kind !== 'list') return toText;
-    return (list) => (isList(list) ? arrayLiteral(list.map(spellElement)) : toText(list));
+    return (list) => (isList(list) ? arrayLiteral(list.map(encodeElement)) : toText(list));
   },
 };
 
-function spellElement(value: Value): string | null {
+function encodeElement(value: Value): string | null {
   if (value instanceof Uint8Array) return `\\x${asBuffer(value).toString('hex')}`;
   return value === null ? null : toText(value);
 }

@@ -8,7 +8,7 @@ import { keyMatch, quotedName, textColumns } from '../fragments.js';
 import { raw, sql } from '../statement.js';
 import type { Target, TargetColumn } from '../table.js';
 import { ENTRY_COLUMNS, parseEntry } from '../write/claims.js';
-import { type Cells, type Layout, pick } from '../write/edit.js';
+import { type Cells, pick, type TableLayout } from '../write/edit.js';
 import { type PageRow, readPage } from './page.js';
 
 const KEYS_A_CALL = 2500;
@@ -62,7 +62,7 @@ export async function lookUp(session: Session, keys: readonly TextColumn[], docu
 /** The table's row for each of `keys`: the values of the columns `wanted`, or undefined. */
 export async function readRows(
   session: Session,
-  layout: Layout,
+  layout: TableLayout,
   keys: readonly Cells[],
   wanted: readonly number[],
 ): Promise<(Value[] | undefined)[]> {
@@ -77,16 +77,16 @@ export async function readRows(
 /** As `readRows`, but as cells that can be written again. */
 export async function readCells(
   session: Session,
-  layout: Layout,
+  layout: TableLayout,
   keys: readonly Cells[],
   wanted: readonly number[],
 ) {
-  const spellers = pick(layout.columns, wanted).map(dialectOf(session).speller);
+  const encoders = pick(layout.columns, wanted).map(dialectOf(session).encoder);
   return (await readRows(session, layout, keys, wanted)).map((values) => {
     if (!values) return undefined;
     const cells: Cells = [];
     values.forEach((value, place) => {
-      cells[wanted[place] as number] = value === null ? null : spellers[place]?.(value);
+      cells[wanted[place] as number] = value === null ? null : encoders[place]?.(value);
     });
     return cells;
   });

@@ -4,7 +4,7 @@ import type { Session } from '../database.js';
 import { describe, missingTable } from '../describe.js';
 import type { Syntax } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
-import { persist } from '../failure.js';
+import { retrying } from '../failure.js';
 import { quotedName } from '../fragments.js';
 import { join, raw, Statement, sql } from '../statement.js';
 import type { Table, TableName, TargetColumn } from '../table.js';
@@ -23,7 +23,7 @@ export async function readTable(
   session: Session,
   name: TableName | string,
 ): Promise<{ schema: Schema; batches: AsyncIterable<Value[][]> }> {
-  const table = await persist(() => describe(session, name));
+  const table = await retrying(() => describe(session, name));
   if (!table) throw missingTable(name);
   async function* batches(from: Table) {
     for await (const { rows } of scanTable(session, from)) yield rows;
@@ -56,13 +56,13 @@ export async function* scanTable(
     const window = `ORDER BY ${order} LIMIT ${limit} OFFSET ${seeks ? 0 : cursor.rows}`;
     const query = sql`SELECT ROW_NUMBER() OVER (ORDER BY ${raw(order)}) AS n, ${raw(document)} AS doc
       FROM (SELECT * FROM ${raw(quotedName(dialect, table))} t ${where} ${raw(window)}) t`;
-    const page = await persist(() => readPage(session, dialect, query));
+    const page = await retrying(() => readPage(session, dialect, query));
     const rows = page.rows.map(({ cells }) => valuesOf(dialect, read, cells));
     const last = rows.at(-1)?.slice(columns.length);
     if (!last) return;
     cursor = {
       rows: cursor.rows + rows.length,
-      key: key.map((column, place) => dialect.speller(column)(last[place] ?? '')),
+      key: key.map((column, place) => dialect.encoder(column)(last[place] ?? '')),
     };
     yield { rows: rows.map((row) => row.slice(0, columns.length)), cursor };
     if (!page.more && rows.length < limit) return;

@@ -5,7 +5,7 @@ import type { WAEvent } from '../../../event/wa-event.js';
 import type { RowChange } from '../../../mapping/row-change.js';
 import type { Rejection, Route } from '../../sink.js';
 import type { Target } from '../table.js';
-import type { Layout, Unit } from '../write/edit.js';
+import type { KeyChange, TableLayout } from '../write/edit.js';
 import { fitsRequest, ROW_TOO_LARGE } from '../write/request-size.js';
 import type { Binding } from './binding.js';
 import { checkFeeding, hasUnfilled, withFilled } from './feeding.js';
@@ -22,11 +22,11 @@ const SLICE_EVENTS = 200;
 
 /** A batch mapped to units, without a call to the database. */
 export class Batch {
-  readonly units: Unit[] = [];
+  readonly units: KeyChange[] = [];
   readonly rejected: Rejection[] = [];
   /** By tag, with the columns that this batch is the first to fill. */
   readonly targets = new Map<string, Target>();
-  readonly layouts = new Map<Layout, Binding>();
+  readonly layouts = new Map<TableLayout, Binding>();
   leftOut = 0;
   stale = 0;
 
@@ -84,7 +84,7 @@ export class Batch {
     return changes;
   }
 
-  #add(unit: Unit | 'stale' | undefined): void {
+  #add(unit: KeyChange | 'stale' | undefined): void {
     if (unit === 'stale') this.stale++;
     else if (!unit) this.leftOut++;
     else if (fitsRequest(unit.edit)) this.units.push(unit);

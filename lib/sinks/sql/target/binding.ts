@@ -8,11 +8,11 @@ import type { Mapping } from '../../../mapping/settings.js';
 import type { Route } from '../../sink.js';
 import type { Syntax } from '../dialect.js';
 import { displayName, type Table, type Target, type TargetColumn } from '../table.js';
-import type { Layout } from '../write/edit.js';
-import { ownColumns, type Role, sqlSettings } from './own-columns.js';
+import type { TableLayout } from '../write/edit.js';
+import { type OwnRole, ownColumns, sqlSettings } from './own-columns.js';
 
 export interface OwnCell {
-  readonly role: Role;
+  readonly role: OwnRole;
   readonly index: number;
   readonly fit: (value: Value) => Value;
 }
@@ -24,7 +24,7 @@ export class Binding {
   readonly columns: readonly TargetColumn[];
   readonly mappedCount: number;
   readonly own: readonly OwnCell[];
-  readonly spellers: readonly ((value: Exclude<Value, null>) => string)[];
+  readonly encoders: readonly ((value: Exclude<Value, null>) => string)[];
   /** One row's key. In log mode, what identifies the source row, where that is known. */
   readonly rowKey: readonly number[];
   /** The mapped columns of `rowKey`. */
@@ -53,7 +53,7 @@ export class Binding {
       index: mapped.length + place,
       fit: coercerFor(column.type, { timeZone: mapping.timeZone }),
     }));
-    this.spellers = this.columns.map(syntax.speller);
+    this.encoders = this.columns.map(syntax.encoder);
     this.rowKey = key.map((column) => inOrder.indexOf(column));
     this.mappedKey = this.rowKey.filter((index) => index < mapped.length);
     const keyNames = this.mappedKey.map((index) => mapped[index]?.name as string);
@@ -62,7 +62,7 @@ export class Binding {
     this.#checkKey(table);
   }
 
-  layoutOver(target: Target): Layout {
+  layoutOver(target: Target): TableLayout {
     const { mode, batchSize = Number.POSITIVE_INFINITY } = sqlSettings(this.mapping);
     const childKey = this.mapping.explode && mode === 'replicate' ? this.rowKey : undefined;
     return {
@@ -82,16 +82,18 @@ export class Binding {
     const name = displayName(table);
     if (!this.rowKey.length) {
       throw new SetupError(
-        `"${name}" has no primary key, and the records do not name theirs; set keyColumns`,
+        `"${name}" has no primary key, and the records do not name theirs`,
+        'set keyColumns',
       );
     }
     if (this.mapping.explode && (!this.key.length || this.key.length === this.rowKey.length)) {
       throw new SetupError(
-        `the key of "${name}" must hold both the parent's key and the element's index or key; set keyColumns`,
+        `the key of "${name}" must hold both the parent's key and the element's index or key`,
+        'set keyColumns',
       );
     }
     if (this.mapping.explode && softDelete) {
-      throw new SetupError('a child table cannot keep its deleted rows; remove softDelete or explode');
+      throw new SetupError('a child table cannot keep its deleted rows', 'remove softDelete or explode');
     }
   }
 }
@@ -111,6 +113,7 @@ function columnNamed(table: Table, name: string): TargetColumn {
   const found = table.columns[names.indexOf(matchName(name, names) ?? '')];
   if (found) return found;
   throw new SetupError(
-    `"${displayName(table)}" has no column "${name}"; ${suggest(name, names, 'add it, or change the mapping')}`,
+    `"${displayName(table)}" has no column "${name}"`,
+    suggest(name, names, 'add it, or change the mapping'),
   );
 }

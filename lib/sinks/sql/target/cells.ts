@@ -3,12 +3,12 @@ import { BadRecord, located, SetupError } from '../../../event/errors.js';
 import { Temporal } from '../../../event/temporal.js';
 import type { Value } from '../../../event/value.js';
 import { qualifiedName } from '../../../event/wa-event.js';
-import type { Row, RowChange } from '../../../mapping/row-change.js';
+import type { MappedRow, RowChange } from '../../../mapping/row-change.js';
 import type { Target, TargetColumn } from '../table.js';
 import { type Cell, type Cells, DEFAULT, pick } from '../write/edit.js';
 import type { Binding } from './binding.js';
 import { fedColumns } from './feeding.js';
-import type { Role } from './own-columns.js';
+import type { OwnRole } from './own-columns.js';
 
 /** Turns a binding's rows into the cells that the database reads. */
 export class CellWriter {
@@ -22,7 +22,7 @@ export class CellWriter {
   }
 
   /** A whole row, but for the columns in `skipped`. */
-  whole(row: Row, skipped?: ReadonlySet<number>): Cells {
+  whole(row: MappedRow, skipped?: ReadonlySet<number>): Cells {
     const { columns, mappedCount } = this.binding;
     const cells: Cells = new Array(columns.length);
     for (let index = 0; index < mappedCount; index++) {
@@ -37,7 +37,7 @@ export class CellWriter {
   }
 
   /** Just the mapped columns of the ledger's key. */
-  key(row: Row): Cells {
+  key(row: MappedRow): Cells {
     const cells: Cells = new Array(this.binding.columns.length).fill(undefined);
     for (const index of this.binding.key) {
       const value = row[index];
@@ -69,7 +69,7 @@ export class CellWriter {
   }
 
   /** Puts in what the database turns into the row index: a digest of the source's key, else of `row`'s. */
-  number(cells: Cells, change: RowChange, row: Row): Cells {
+  number(cells: Cells, change: RowChange, row: MappedRow): Cells {
     const { own, mappedKey, key } = this.binding;
     const index = own[0]?.role === 'rowIndex' ? own[0].index : undefined;
     if (index === undefined) return cells;
@@ -79,7 +79,8 @@ export class CellWriter {
       (mapped.length && digest(keyText([qualifiedName(change.event.table), ...pick(row, mapped)])));
     if (!sourceRow) {
       throw new SetupError(
-        "rowIndexColumn needs the source's key, which these records do not name; set keyColumns to mapped columns",
+        "rowIndexColumn needs the source's key, which these records do not name",
+        'set keyColumns to mapped columns',
       );
     }
     cells[index] = this.target.tag + sourceRow;
@@ -87,13 +88,14 @@ export class CellWriter {
   }
 
   /** The digest of the columns `indexes`, or a bad record if one has no value. */
-  digest(row: Row, cells: Cells, indexes: readonly number[]): string {
+  digest(row: MappedRow, cells: Cells, indexes: readonly number[]): string {
     const values = indexes.map((index) => {
       const column = this.binding.columns[index] as TargetColumn;
       const value = index < this.binding.mappedCount ? row[index] : (cells[index] as string);
       if (value === undefined || value === null) {
         throw new BadRecord(
-          `the key column "${column.name}" has no value; have the source send it, with before images for deletes`,
+          `the key column "${column.name}" has no value`,
+          'have the source send it, with before images for deletes',
         );
       }
       return column.padded && typeof value === 'string' ? unpadded(column, value) : value;
@@ -104,9 +106,9 @@ export class CellWriter {
   #cell(index: number, value: Value): Cell {
     const column = this.binding.columns[index] as TargetColumn;
     try {
-      if (value !== null) return this.binding.spellers[index]?.(value);
+      if (value !== null) return this.binding.encoders[index]?.(value);
       if (column.notNull)
-        throw new BadRecord('it is required and the record has no value; give it a default or allow null');
+        throw new BadRecord('it is required and the record has no value', 'give it a default or allow null');
       return null;
     } catch (error) {
       throw located(`column "${column.name}"`, error);
@@ -115,7 +117,7 @@ export class CellWriter {
 }
 
 function ownValue(
-  role: Role,
+  role: OwnRole,
   change: Pick<RowChange, 'op' | 'event' | 'position' | 'id'>,
   operation?: string,
 ): Value {
@@ -141,5 +143,5 @@ function ownValue(
 function unpadded({ name, type }: TargetColumn, key: string): string {
   if (!key.endsWith(' ')) return key;
   if (type.kind === 'string' && [...key].length === type.maxLength) return key.replace(/(?<! ) +$/, '');
-  throw new BadRecord(`the key column "${name}" would drop the value's trailing spaces; use varchar`);
+  throw new BadRecord(`the key column "${name}" would drop the value's trailing spaces`, 'use varchar');
 }

@@ -66,7 +66,8 @@ export function checkFeeding(binding: Binding, target: Target, changes: readonly
       ? 'map it under columns, or set keyColumns'
       : 'map it under columns, or give it a default';
     throw new SetupError(
-      `nothing fills the ${isKey ? 'key' : 'required'} column "${name}" of "${displayName(target)}"; ${remedy}`,
+      `nothing fills the ${isKey ? 'key' : 'required'} column "${name}" of "${displayName(target)}"`,
+      remedy,
     );
   }
 
@@ -83,7 +84,8 @@ export function checkFeeding(binding: Binding, target: Target, changes: readonly
         event.metadata.StreamViewType === 'NEW_IMAGE';
   if (loose !== undefined && changes.some(lacksOldImage)) {
     throw new SetupError(
-      `the key column "${columns[loose]?.name}" does not come from the source's key, so old images are needed; set the stream's view type to NEW_AND_OLD_IMAGES, or set keyColumns`,
+      `the key column "${columns[loose]?.name}" does not come from the source's key, so old images are needed`,
+      "set the stream's view type to NEW_AND_OLD_IMAGES, or set keyColumns",
     );
   }
 }

@@ -10,7 +10,7 @@ import type { Table, TableName } from '../table.js';
 import { ownColumns, sqlSettings } from './own-columns.js';
 
 /** What `create: true` must do to a table before a route's events fit it. */
-export interface Plan extends Growth {
+export interface GrowthPlan extends Growth {
   readonly key: readonly string[];
   /** Source columns that cannot become columns, and why. */
   readonly refused: ReadonlyMap<string, string>;
@@ -20,7 +20,7 @@ export function planGrowth(
   session: Pick<Session, 'engine'>,
   { mapping, events }: Route,
   table: Table | undefined,
-): Plan {
+): GrowthPlan {
   const dialect = dialectOf(session);
   const settings = sqlSettings(mapping);
   const own = ownColumns(settings);
@@ -56,7 +56,7 @@ export function planGrowth(
       added.push({ name, type });
       taken.add(name.toLowerCase());
     } else if (Object.hasOwn(mapping.columns ?? {}, name) || own.some((each) => each.name === name)) {
-      throw new SetupError(`cannot add the column "${name}": ${problem}; change the mapping`);
+      throw new SetupError(`cannot add the column "${name}": ${problem}`, 'change the mapping');
     } else
       refused.set(
         name,
@@ -81,7 +81,8 @@ export async function growthStatements(
   const key = plan.key.map((column) => matchName(column, names));
   if (sqlSettings(route.mapping).mode === 'replicate' && (!key.length || key.includes(undefined))) {
     throw new SetupError(
-      `cannot create "${name.name}" without its key; set keyColumns to columns that the records hold`,
+      `cannot create "${name.name}" without its key`,
+      'set keyColumns to columns that the records hold',
     );
   }
   return createStatements(session, name, plan.added, key as string[]);

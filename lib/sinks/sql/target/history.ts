@@ -7,7 +7,7 @@ import { historyViewStatement } from '../history-view.js';
 import { raw } from '../statement.js';
 import type { Table } from '../table.js';
 import type { Binding } from './binding.js';
-import { type Role, sqlSettings, tableNameOf } from './own-columns.js';
+import { type OwnRole, sqlSettings, tableNameOf } from './own-columns.js';
 
 /** Makes the mapping's history view, or extends it to columns that the log has gained. */
 export async function ensureHistoryView(
@@ -22,9 +22,9 @@ export async function ensureHistoryView(
   const view = await describe(database, name);
   if (log.columns.every(({ name }) => view?.columns.some((column) => column.name === name))) return;
   const nameAt = (index = -1) => binding.columns[index]?.name ?? '';
-  const own = (role: Role) => nameAt(binding.own.find((each) => each.role === role)?.index);
+  const own = (role: OwnRole) => nameAt(binding.own.find((each) => each.role === role)?.index);
   if (!binding.rowKey.length)
-    throw new SetupError("historyView needs to know each row's key; set keyColumns");
+    throw new SetupError("historyView needs to know each row's key", 'set keyColumns');
   const columns = {
     key: binding.rowKey.map(nameAt),
     operation: own('operation'),

@@ -1,6 +1,6 @@
 import { digest } from '../../../event/digest.js';
-import type { Row, RowChange } from '../../../mapping/row-change.js';
-import type { Cells, Layout, Unit } from '../write/edit.js';
+import type { MappedRow, RowChange } from '../../../mapping/row-change.js';
+import type { Cells, KeyChange, TableLayout } from '../write/edit.js';
 import type { Binding } from './binding.js';
 import { CellWriter } from './cells.js';
 import { sqlSettings } from './own-columns.js';
@@ -12,13 +12,13 @@ export class LogUnits {
 
   constructor(
     readonly binding: Binding,
-    readonly layout: Layout,
+    readonly layout: TableLayout,
   ) {
     this.#cells = new CellWriter(binding, layout.target);
     this.#logsPrevious = sqlSettings(binding.mapping).logPreviousValues;
   }
 
-  unitOf(change: RowChange): Unit | undefined {
+  unitOf(change: RowChange): KeyChange | undefined {
     const { event, op, position } = change;
     const rows: Cells[] = [];
     if (op === 'update' && this.#logsPrevious) {
@@ -46,14 +46,14 @@ export class LogUnits {
   }
 
   /** A before image of just the changed columns still has to say which row it was. */
-  #withKey(before: Row, after: Row): Row {
+  #withKey(before: MappedRow, after: MappedRow): MappedRow {
     const missing = this.binding.mappedKey.filter((index) => before[index] === undefined);
     return missing.length
       ? after.map((value, index) => (missing.includes(index) ? value : before[index]))
       : before;
   }
 
-  #logRow(change: RowChange, row: Row, operation: string): Cells {
+  #logRow(change: RowChange, row: MappedRow, operation: string): Cells {
     return this.#cells.number(
       this.#cells.stamp(this.#cells.whole(row), change, operation),
       change,

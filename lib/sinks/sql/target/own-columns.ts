@@ -4,10 +4,11 @@ import type { Mapping, SqlSettings } from '../../../mapping/settings.js';
 import type { Route } from '../../sink.js';
 import { parseTableName, type TableName } from '../table.js';
 
-export type Role = 'rowIndex' | 'operation' | 'position' | 'eventId' | 'eventTime' | 'deleted' | 'deletedAt';
+export type OwnRole =
+  'rowIndex' | 'operation' | 'position' | 'eventId' | 'eventTime' | 'deleted' | 'deletedAt';
 
 export interface OwnColumn extends Column {
-  readonly role: Role;
+  readonly role: OwnRole;
 }
 
 export function sqlSettings(mapping: Mapping): SqlSettings {
@@ -16,7 +17,7 @@ export function sqlSettings(mapping: Mapping): SqlSettings {
 
 /** The columns that Tailrace fills itself, with the types that `create` gives them. */
 export function ownColumns(settings: SqlSettings): OwnColumn[] {
-  const all: [Role, string | undefined, Type][] = [
+  const all: [OwnRole, string | undefined, Type][] = [
     ['rowIndex', settings.rowIndexColumn, { kind: 'long' }],
     ['operation', settings.operationColumn, { kind: 'string' }],
     ['position', settings.positionColumn, { kind: 'string' }],

@@ -2,9 +2,9 @@ import { hash } from 'node:crypto';
 import { BadRecord } from '../../../event/errors.js';
 import { justAfter } from '../../../event/position.js';
 import { qualifiedName, type SourceTable } from '../../../event/wa-event.js';
-import type { Row, RowChange } from '../../../mapping/row-change.js';
+import type { MappedRow, RowChange } from '../../../mapping/row-change.js';
 import { selectorOf } from '../../../mapping/select.js';
-import type { Cells, Edit, Layout, Unit } from '../write/edit.js';
+import type { Cells, Edit, KeyChange, TableLayout } from '../write/edit.js';
 import type { Binding } from './binding.js';
 import { CellWriter } from './cells.js';
 import { isFillable } from './feeding.js';
@@ -23,7 +23,7 @@ export class ReplicaUnits {
 
   constructor(
     readonly binding: Binding,
-    readonly layout: Layout,
+    readonly layout: TableLayout,
     source: SourceTable,
   ) {
     this.#cells = new CellWriter(binding, layout.target);
@@ -34,7 +34,7 @@ export class ReplicaUnits {
   }
 
   /** `stale` when a truncate has since removed it; undefined when it changes nothing in this table. */
-  unitOf(change: RowChange): Unit | 'stale' | undefined {
+  unitOf(change: RowChange): KeyChange | 'stale' | undefined {
     const { event } = change;
     const { truncatedTo, truncatedAt } = this.layout.target;
     let { position } = change;
@@ -53,7 +53,8 @@ export class ReplicaUnits {
     const vacates = event.op === 'update' ? this.#vacated(change, position, edit?.key) : undefined;
     if (vacates && this.layout.childKey && !edit?.rows) {
       throw new BadRecord(
-        'the key changed and the list was left out, so its rows cannot follow; have the source send whole rows',
+        'the key changed and the list was left out, so its rows cannot follow',
+        'have the source send whole rows',
       );
     }
     if (!edit) return undefined;
@@ -61,14 +62,14 @@ export class ReplicaUnits {
     return this.unit(change, { ...edit, kind: 'put' }, vacates, { columns: kept, id: change.id() });
   }
 
-  unit({ event }: Removal, edit: Edit, vacates?: Edit, carries?: Unit['carries']): Unit {
+  unit({ event }: Removal, edit: Edit, vacates?: Edit, carries?: KeyChange['carries']): KeyChange {
     const committedAt = event.fields.timeIsCommit ? (event.time?.seconds ?? 0) : 0;
     const origin = event.op === 'snapshot' ? 0 : this.origin;
     return { event, layout: this.layout, edit, vacates, carries, committedAt, origin };
   }
 
   /** Removes the row whose key `row` holds, or marks it. */
-  removal(cause: Removal, row: Row, cells: Cells = this.#cells.key(row)): Edit {
+  removal(cause: Removal, row: MappedRow, cells: Cells = this.#cells.key(row)): Edit {
     const { event, position } = cause;
     const key = this.#cells.digest(row, cells, this.layout.key);
     if (!this.#isSoft) return { key, kind: 'delete', position, cells, rows: undefined };
@@ -84,7 +85,7 @@ export class ReplicaUnits {
       if (this.#isFilteredOut(change)) return { ...this.removal(cause, row, cells), ifKnown: true };
       // The old values let the marked row be inserted if it is missing.
       row.forEach((value, index) => {
-        if (value !== undefined && value !== null) cells[index] = this.binding.spellers[index]?.(value);
+        if (value !== undefined && value !== null) cells[index] = this.binding.encoders[index]?.(value);
       });
     }
     return this.removal(cause, row, cells);
@@ -110,7 +111,7 @@ export class ReplicaUnits {
     return { key, kind: kept?.length ? 'patch' : 'put', position, cells, rows: undefined };
   }
 
-  #full(change: RowChange, row: Row, skipped?: ReadonlySet<number>): Cells {
+  #full(change: RowChange, row: MappedRow, skipped?: ReadonlySet<number>): Cells {
     const cells = this.#cells.whole(row, skipped);
     return this.binding.own.length
       ? this.#cells.number(this.#cells.stamp(cells, change), change, row)
@@ -135,7 +136,8 @@ export class ReplicaUnits {
       )
     ) {
       throw new BadRecord(
-        "the list's rows copy a column that the record leaves out; have the source send whole rows",
+        "the list's rows copy a column that the record leaves out",
+        'have the source send whole rows',
       );
     }
     const rows = children.map((child) => this.#full(change, child));
@@ -143,7 +145,7 @@ export class ReplicaUnits {
       children.map((child, place) => this.#cells.digest(child, rows[place] as Cells, rowKey)),
     );
     if (keys.size < rows.length)
-      throw new BadRecord("two of the list's elements have the same key; key the table by their index");
+      throw new BadRecord("two of the list's elements have the same key", 'key the table by their index');
     return { key, kind: 'put', position, cells: keyCells, rows };
   }
 
@@ -162,7 +164,7 @@ export class ReplicaUnits {
       const values = projection.keyBefore(change);
       if (!values || values.every((value, place) => value === change.row[mappedKey[place] as number]))
         return undefined;
-      const row: Row = [];
+      const row: MappedRow = [];
       for (const [place, index] of mappedKey.entries()) row[index] = values[place];
       if (this.layout.key.some((index) => (row[index] ?? null) === null)) return undefined;
       edit = this.removal({ event, position, id: () => change.id() }, row);

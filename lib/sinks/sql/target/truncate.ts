@@ -1,24 +1,24 @@
 import { Outage } from '../../../event/errors.js';
-import type { Row, RowChange } from '../../../mapping/row-change.js';
+import type { MappedRow, RowChange } from '../../../mapping/row-change.js';
 import type { Database } from '../database.js';
 import { recordTruncate } from '../describe.js';
 import { nowSeconds } from '../fragments.js';
 import { scanTable } from '../read/table.js';
-import { type Layout, pick, type Refusal } from '../write/edit.js';
-import { writeUnits } from '../write/write.js';
+import { pick, type Refusal, type TableLayout } from '../write/edit.js';
+import { writeChanges } from '../write/write.js';
 import type { Binding } from './binding.js';
 import { sqlSettings } from './own-columns.js';
 import { ReplicaUnits } from './replica-units.js';
 
-/** The mapped key of each row in the table, a page at a time, each at its place in a `Row`. */
+/** The mapped key of each row in the table, a page at a time, each at its place in a `MappedRow`. */
 export async function* keysInTable(
   database: Database,
-  { target, columns }: Layout,
+  { target, columns }: TableLayout,
   key: readonly number[],
-): AsyncIterable<Row[]> {
+): AsyncIterable<MappedRow[]> {
   for await (const { rows } of scanTable(database, target, pick(columns, key))) {
     yield rows.map((values) => {
-      const row: Row = [];
+      const row: MappedRow = [];
       for (const [place, index] of key.entries()) {
         const value = values[place];
         row[index] = columns[index]?.padded && typeof value === 'string' ? value.trimEnd() : value;
@@ -28,7 +28,7 @@ export async function* keysInTable(
   }
 }
 
-function whyNotTruncated({ mapping, mappedCount }: Binding, layout: Layout): string | undefined {
+function whyNotTruncated({ mapping, mappedCount }: Binding, layout: TableLayout): string | undefined {
   if (layout.mode === 'log')
     return 'a log has no row for a truncate; the source table was emptied at this point';
   if (layout.key.some((index) => index >= mappedCount)) {
@@ -47,7 +47,7 @@ function whyNotTruncated({ mapping, mappedCount }: Binding, layout: Layout): str
 export async function applyTruncate(
   database: Database,
   binding: Binding,
-  layout: Layout,
+  layout: TableLayout,
   change: RowChange,
   deadline: number,
 ): Promise<Omit<Refusal, 'unit'> | undefined> {
@@ -58,14 +58,14 @@ export async function applyTruncate(
   let refusal: Refusal | undefined;
   for await (const rows of keysInTable(database, layout, layout.key)) {
     if (Date.now() >= deadline)
-      throw new Outage('the truncate is not finished; the next try goes on with it');
+      throw new Outage('the truncate is not finished', 'the next try goes on with it');
     const units = rows.map((row) => replica.unit(change, replica.removal(change, row)));
-    const { refusals, unfinished } = await writeUnits(database, units, {
+    const { refusals, unfinished } = await writeChanges(database, units, {
       targets: [],
       timeouts: 0,
       deadline,
     });
-    if (unfinished.length) throw new Outage('the truncate is not finished; the next try goes on with it');
+    if (unfinished.length) throw new Outage('the truncate is not finished', 'the next try goes on with it');
     refusal ??= refusals[0];
   }
   return refusal && { reason: refusal.reason, waiting: refusal.waiting };

@@ -44,7 +44,10 @@ export async function connect(target: string | Cluster, login: Login = {}): Prom
 function withLogin(text: string, { user, password }: Login): string {
   // The parser's own error would show the password.
   if (!URL.canParse(text)) {
-    throw new SetupError('the database URL is malformed; percent-encode special characters in its password');
+    throw new SetupError(
+      'the database URL is malformed',
+      'percent-encode special characters in its password',
+    );
   }
   const url = new URL(text);
   if (user !== undefined) url.username = encodeURIComponent(user);
@@ -65,6 +68,6 @@ function clusterOf(text: string): Cluster {
 async function clusterOfStack(name: string): Promise<Cluster> {
   const { clusterArn, secretArn, database, engine } = await readStack(name);
   if (!clusterArn || !secretArn || !database)
-    throw new SetupError(`the stack "${name}" has no cluster; give --db`);
+    throw new SetupError(`the stack "${name}" has no cluster`, 'give --db');
   return { clusterArn, secretArn, database, engine };
 }

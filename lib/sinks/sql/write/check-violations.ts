@@ -3,7 +3,7 @@ import { type Database, DatabaseFailure } from '../database.js';
 import { dialectOf } from '../dialects.js';
 import { cellValue, textColumns } from '../fragments.js';
 import { raw, sql } from '../statement.js';
-import { type Layout, pick, type Unit } from './edit.js';
+import { type KeyChange, pick, type TableLayout } from './edit.js';
 
 /** Bounds what a wrong hint can cost. Any further rows are found by splitting. */
 const MAX_SUSPECTS = 100;
@@ -12,8 +12,11 @@ const MAX_SUSPECTS = 100;
  * The units whose rows look as if a check constraint would refuse them. One call a table spares
  * splitting the batch to find them. It is only a hint: each is still tried.
  */
-export async function findSuspects(database: Database, units: readonly Unit[]): Promise<Set<Unit>> {
-  const suspects = new Set<Unit>();
+export async function findCheckViolations(
+  database: Database,
+  units: readonly KeyChange[],
+): Promise<Set<KeyChange>> {
+  const suspects = new Set<KeyChange>();
   for (const [layout, own] of groupBy(units, (unit) => unit.layout)) {
     const found = await failingChecks(database, layout, own).catch((error) => {
       // Not every constraint can be evaluated apart from its table.
@@ -27,14 +30,14 @@ export async function findSuspects(database: Database, units: readonly Unit[]): 
 
 async function failingChecks(
   database: Database,
-  { target: { checks }, columns }: Layout,
-  units: readonly Unit[],
-): Promise<Unit[]> {
+  { target: { checks }, columns }: TableLayout,
+  units: readonly KeyChange[],
+): Promise<KeyChange[]> {
   const dialect = dialectOf(database);
   const read = [...columns.keys()].filter((index) =>
     checks.some((check) => check.includes(columns[index]?.name ?? '')),
   );
-  const rowsOf = ({ edit }: Unit) => (edit.kind === 'delete' ? [] : (edit.rows ?? [edit.cells]));
+  const rowsOf = ({ edit }: KeyChange) => (edit.kind === 'delete' ? [] : (edit.rows ?? [edit.cells]));
   if (!read.length) return [];
   const owners = units.flatMap((unit) => rowsOf(unit).map(() => unit));
   const values = pick(columns, read).map(
@@ -44,5 +47,5 @@ async function failingChecks(
   const found = await database.query(sql`${raw(dialect.pinned('SELECT'))} tailrace_n
     FROM (SELECT r.n AS tailrace_n, ${raw(values.join(', '))} FROM ${rows}) t
     WHERE NOT (${raw(checks.map((check) => `(${check})`).join(' AND '))}) LIMIT ${raw(String(MAX_SUSPECTS))}`);
-  return found.map(([n]) => owners[Number(n) - 1] as Unit);
+  return found.map(([n]) => owners[Number(n) - 1] as KeyChange);
 }

@@ -33,7 +33,7 @@ export function roundsOf(writes: readonly Write[]): Round[] {
   return rounds;
 }
 
-export function stepsOf(round: Round): { write: Write; step: Step; first: number }[] {
+export function stepsOfRound(round: Round): { write: Write; step: Step; first: number }[] {
   return round.writes.flatMap(({ write, first }) => write.steps.map((step) => ({ write, step, first })));
 }
 
@@ -86,7 +86,7 @@ export function claimRows(syntax: Syntax, guard: Round['guard'], claims: readonl
   };
   if (guard !== 'log') {
     const newest = column((entry) => entry.newest);
-    const patches = column(spellPatches);
+    const patches = column(encodePatches);
     Object.assign(values, {
       newest,
       origin: bigint(
@@ -98,12 +98,12 @@ export function claimRows(syntax: Syntax, guard: Round['guard'], claims: readonl
       patches: claims.some(({ entry }) => entry.patches) ? patchesAsJson(patches, newest) : raw('NULL'),
     });
   }
-  if (guard === 'settled') values.moves = column(spellMoves);
+  if (guard === 'settled') values.moves = column(encodeMoves);
   return { rows: syntax.rows(packer.data), values, keyParts };
 }
 
 // JSON's quotes would be escaped twice on the way, so patches travel as `a=@ b=01x`, `@` being the newest position.
-function spellPatches({ patches, newest }: Entry): string | null {
+function encodePatches({ patches, newest }: Entry): string | null {
   if (!patches?.size) return null;
   return Array.from(patches, ([name, position]) => `${name}=${position === newest ? '@' : position}`).join(
     ' ',
@@ -116,7 +116,7 @@ function patchesAsJson(spelt: Statement, newest: Statement): Statement {
 }
 
 // ASCII only, so that a shared beginning never ends inside a character.
-function spellMoves({ moves }: Entry): string | null {
+function encodeMoves({ moves }: Entry): string | null {
   return moves ? Buffer.from(JSON.stringify(moves)).toString('base64') : null;
 }
 

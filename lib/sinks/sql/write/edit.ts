@@ -8,11 +8,11 @@ export const DEFAULT = Symbol('default');
 /** A value as the database will read it. Undefined leaves the column alone. */
 export type Cell = string | null | undefined | typeof DEFAULT;
 
-/** One for each of a `Layout`'s columns. */
+/** One for each of a `TableLayout`'s columns. */
 export type Cells = Cell[];
 
 /** How one mapping writes one table. Numbers are indexes into `columns`. */
-export interface Layout {
+export interface TableLayout {
   readonly mapping: string;
   readonly target: Target;
   readonly columns: readonly TargetColumn[];
@@ -42,9 +42,9 @@ export interface Edit {
 }
 
 /** One event through one mapping: written whole, or not at all. */
-export interface Unit {
+export interface KeyChange {
   readonly event: WAEvent;
-  readonly layout: Layout;
+  readonly layout: TableLayout;
   readonly edit: Edit;
   /** When the key has changed, the edit that removes the old one. */
   readonly vacates?: Edit;
@@ -58,14 +58,14 @@ export interface Unit {
 
 /** A unit that could not be written. */
 export interface Refusal {
-  readonly unit: Unit;
+  readonly unit: KeyChange;
   readonly reason: string;
   /** Another change may clear the way. */
   readonly waiting: boolean;
 }
 
 /** Whether the unit can be reduced only once its ledger entries have been read. */
-export function needsLedger({ carries, edit }: Unit): boolean {
+export function needsLedger({ carries, edit }: KeyChange): boolean {
   return Boolean(carries || edit.ifKnown);
 }
 

@@ -3,19 +3,19 @@ import { DatabaseFailure, type Session } from '../database.js';
 import type { Dialect, Reply, Request } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { explain, isAboutRows, meaningOf } from '../failure.js';
-import { needsLedger, type Refusal, type Unit } from './edit.js';
+import { type KeyChange, needsLedger, type Refusal } from './edit.js';
 import { findOrphans } from './orphans.js';
 import { type Limits, parentsFirst, planWrites } from './plan.js';
 import { type Reduction, reduce } from './reduction.js';
 import { byPosition, settle } from './settle.js';
-import { findTangles, parkingSteps, type Tangle } from './swaps.js';
+import { findSwaps, type Swap, temporaryValueSteps } from './swaps.js';
 
 interface Group {
-  readonly units: readonly Unit[];
+  readonly units: readonly KeyChange[];
   /** Reduce against the ledger's own entries. */
   readonly settled?: boolean;
   /** The swaps to make way for. */
-  readonly tangles?: readonly Tangle[];
+  readonly tangles?: readonly Swap[];
   /** Its orphans and swaps have been taken out already. */
   readonly examined?: boolean;
 }
@@ -33,11 +33,11 @@ const ORPHANED = new DatabaseFailure({ sqlState: '23503' });
  * Writes a batch that failed as a whole, inside one transaction: it splits what fails until the
  * units at fault stand alone, and tries those that may only be early again after the rest.
  */
-export class Sifter {
+export class Isolator {
   applied = 0;
   readonly refusals: Refusal[] = [];
   /** What there was no time for. */
-  unfinished: readonly Unit[] = [];
+  unfinished: readonly KeyChange[] = [];
   readonly #dialect: Dialect;
   #queue: Group[] = [];
   #early: Refusal[] = [];
@@ -51,7 +51,11 @@ export class Sifter {
   }
 
   /** `failure` is how the whole batch failed, if it has been tried. `suspects` are tried alone. */
-  async sift(units: readonly Unit[], failure?: DatabaseFailure, suspects?: ReadonlySet<Unit>): Promise<void> {
+  async sift(
+    units: readonly KeyChange[],
+    failure?: DatabaseFailure,
+    suspects?: ReadonlySet<KeyChange>,
+  ): Promise<void> {
     if (suspects?.size) {
       const groups = [units.filter((unit) => !suspects.has(unit)), ...slices(suspects, 1)];
       this.#queue = groups.filter((some) => some.length).map((some) => ({ units: some }));
@@ -113,7 +117,7 @@ export class Sifter {
     const writes = planWrites(reductions, this.limits);
     const [first] = writes;
     if (first && group.tangles) {
-      const parking = parkingSteps(
+      const parking = temporaryValueSteps(
         first.layout,
         group.tangles.flatMap((tangle) => tangle.parked),
       );
@@ -127,7 +131,7 @@ export class Sifter {
     if (!isAboutRows(failure)) throw failure;
     const { units, tangles, examined } = group;
     const meaning = meaningOf(failure);
-    const [first] = units as [Unit];
+    const [first] = units as [KeyChange];
     if (meaning === 'contested') return [{ ...group, settled: true }];
     if (units.length === 1) {
       const waiting = meaning !== 'bad';
@@ -144,7 +148,7 @@ export class Sifter {
   }
 
   /** Asks the database which rows are in the way, which spares trying them one by one. */
-  async #examine(units: readonly Unit[], meaning: 'orphan' | 'duplicate'): Promise<Group[]> {
+  async #examine(units: readonly KeyChange[], meaning: 'orphan' | 'duplicate'): Promise<Group[]> {
     const [reduction] = (await settle(this.transaction, units)) as [Reduction];
     if (meaning === 'orphan') {
       const orphans = await findOrphans(this.transaction, reduction);
@@ -152,7 +156,7 @@ export class Sifter {
       const rest = units.filter((unit) => !orphans.has(unit));
       return rest.length ? [{ units: rest, examined: !orphans.size }] : [];
     }
-    const tangles = await findTangles(this.transaction, reduction);
+    const tangles = await findSwaps(this.transaction, reduction);
     const tangled = untangling(units, tangles);
     const taken = new Set(tangled.units);
     const rest = { units: units.filter((unit) => !taken.has(unit)), examined: true };
@@ -167,7 +171,7 @@ export class Sifter {
   }
 }
 
-function untangling(units: readonly Unit[], tangles: readonly Tangle[]): Group {
+function untangling(units: readonly KeyChange[], tangles: readonly Swap[]): Group {
   const keys = new Set(tangles.flatMap((tangle) => [...tangle.keys]));
   return { units: units.filter((unit) => keys.has(unit.edit.key)), settled: true, tangles, examined: true };
 }

@@ -1,14 +1,14 @@
 import { chunk, groupBy, sum } from '../../../event/collections.js';
 import type { Request } from '../dialect.js';
 import { displayName, type Target } from '../table.js';
-import type { Layout } from './edit.js';
+import type { TableLayout } from './edit.js';
 import type { Outcome, Reduction } from './reduction.js';
 import { COLUMN_BYTES, outcomeBytes, STEP_BYTES } from './request-size.js';
 import { type Step, stepsFor } from './steps.js';
 
 /** Claims some keys of one table in the ledger, then writes the rows of the claims that won. */
 export interface Write {
-  readonly layout: Layout;
+  readonly layout: TableLayout;
   readonly outcomes: readonly Outcome[];
   /** The outcomes were reduced from locked ledger entries, and simply replace them. */
   readonly settled: boolean;

@@ -1,7 +1,7 @@
 import { groupBy } from '../../../event/collections.js';
 import { justAfter } from '../../../event/position.js';
 import { blankEntry, type Entry, patchName, RESTART_MARGIN_SECONDS } from '../bookkeeping/ledger.js';
-import { type Cells, type Edit, type Layout, pick, type Refusal, type Unit } from './edit.js';
+import { type Cells, type Edit, type KeyChange, pick, type Refusal, type TableLayout } from './edit.js';
 
 /** What a batch comes to for one key. */
 export interface Outcome {
@@ -13,14 +13,14 @@ export interface Outcome {
   cells: Cells;
   rows?: readonly Cells[];
   /** The last unit that took effect, and how many did. */
-  unit?: Unit;
+  unit?: KeyChange;
   applied: number;
   /** In a request; 0 until it has been measured. */
   bytes: number;
 }
 
 /** What the database held when the batch's keys were locked. */
-export interface Held {
+export interface LockedState {
   readonly entries: ReadonlyMap<string, Entry>;
   /** The rows that are about to change key. */
   readonly rows: ReadonlyMap<string, Cells>;
@@ -40,16 +40,16 @@ export class Reduction {
   readonly #values: readonly number[];
 
   constructor(
-    readonly layout: Layout,
-    units: readonly Unit[],
-    readonly held?: Held,
+    readonly layout: TableLayout,
+    units: readonly KeyChange[],
+    readonly held?: LockedState,
   ) {
     this.#names = layout.columns.map((column) => patchName(column.name));
     this.#values = [...layout.columns.keys()].filter((index) => !layout.key.includes(index));
     for (const unit of units) this.#add(unit);
   }
 
-  #add(unit: Unit): void {
+  #add(unit: KeyChange): void {
     const { edit, vacates } = this.#firstSend(unit) ?? unit;
     const outcome = this.#outcome(edit.key);
     if (edit.ifKnown && outcome.entry.newest === '') return;
@@ -70,7 +70,7 @@ export class Reduction {
   }
 
   /** A key change that comes again keeps the position at which it was first seen, since its columns rank by that. */
-  #firstSend({ edit, vacates, carries }: Unit): Pick<Unit, 'edit' | 'vacates'> | undefined {
+  #firstSend({ edit, vacates, carries }: KeyChange): Pick<KeyChange, 'edit' | 'vacates'> | undefined {
     if (!vacates || !carries) return undefined;
     const move = this.#outcome(vacates.key).entry.moves?.find(({ id }) => id === carries.id);
     return move && { edit: { ...edit, position: move.at }, vacates: { ...vacates, position: move.at } };
@@ -96,7 +96,7 @@ export class Reduction {
     return outcome;
   }
 
-  #objection(unit: Unit, entry: Entry): Refusal | undefined {
+  #objection(unit: KeyChange, entry: Entry): Refusal | undefined {
     if (entry.newest === '' || unit.edit.kind === 'log') return undefined;
     const { position, rows } = unit.edit;
     const isLower = position < entry.newest;
@@ -119,7 +119,7 @@ export class Reduction {
   }
 
   /** True when the edit changed anything. */
-  #apply(unit: Unit, edit: Edit, outcome = this.#outcome(edit.key)): boolean {
+  #apply(unit: KeyChange, edit: Edit, outcome = this.#outcome(edit.key)): boolean {
     const { entry } = outcome;
     if (edit.kind === 'log' && outcome.action) return false;
     if (entry.state !== 'p' && edit.position < entry.base) {
@@ -186,7 +186,7 @@ export class Reduction {
   }
 
   /** Records a key change, and returns the old row's carried columns as patches for the new key. */
-  #takeOver(unit: Unit, vacates: Edit, { id, columns }: NonNullable<Unit['carries']>): Edit[] {
+  #takeOver(unit: KeyChange, vacates: Edit, { id, columns }: NonNullable<KeyChange['carries']>): Edit[] {
     const old = this.#outcome(vacates.key);
     const { entry } = old;
     const { key, position, cells } = unit.edit;
@@ -226,7 +226,7 @@ export class Reduction {
   }
 
   /** A late edit to a key that its row has since left follows the row. */
-  #forward(unit: Unit, edit: Edit, entry: Entry): boolean {
+  #forward(unit: KeyChange, edit: Edit, entry: Entry): boolean {
     const move = entry.moves?.find((each) => each.at > edit.position);
     if (!move) return false;
     const cells = this.#keyCells(move.toKey);
@@ -249,7 +249,7 @@ export class Reduction {
   }
 }
 
-export function reduce(units: readonly Unit[]): Reduction[] {
+export function reduce(units: readonly KeyChange[]): Reduction[] {
   return Array.from(
     groupBy(units, (unit) => unit.layout),
     ([layout, own]) => new Reduction(layout, own),

@@ -2,11 +2,11 @@ import { groupBy } from '../../../event/collections.js';
 import type { Session } from '../database.js';
 import { dialectOf } from '../dialects.js';
 import { readCells, readEntries } from '../read/rows.js';
-import type { Cells, Layout, Unit } from './edit.js';
+import type { Cells, KeyChange, TableLayout } from './edit.js';
 import { Reduction } from './reduction.js';
 
 /** Locks the units' keys, and reduces the units against what the ledger holds for them. */
-export async function settle(transaction: Session, units: readonly Unit[]): Promise<Reduction[]> {
+export async function settle(transaction: Session, units: readonly KeyChange[]): Promise<Reduction[]> {
   const byLayout = groupBy(units, (unit) => unit.layout);
   const rowKeys = units.flatMap((unit) => keysOf(unit).map((key) => unit.layout.target.tag + key));
   if (rowKeys.length) await dialectOf(transaction).lock(transaction, [...new Set(rowKeys)].sort());
@@ -19,15 +19,15 @@ export async function settle(transaction: Session, units: readonly Unit[]): Prom
   return reductions;
 }
 
-function keysOf({ layout, edit, vacates }: Unit): string[] {
+function keysOf({ layout, edit, vacates }: KeyChange): string[] {
   if (layout.mode === 'log') return [];
   return vacates ? [edit.key, vacates.key] : [edit.key];
 }
 
 async function settleLayout(
   transaction: Session,
-  layout: Layout,
-  units: readonly Unit[],
+  layout: TableLayout,
+  units: readonly KeyChange[],
 ): Promise<Reduction> {
   const entries = await readEntries(transaction, layout.target, [...new Set(units.flatMap(keysOf))]);
   // A late change follows its row through key changes, so the keys on that way are needed too.
@@ -57,6 +57,6 @@ async function settleLayout(
   return new Reduction(layout, ordered, { entries, rows });
 }
 
-export function byPosition({ edit: a }: Unit, { edit: b }: Unit): number {
+export function byPosition({ edit: a }: KeyChange, { edit: b }: KeyChange): number {
   return Number(a.position > b.position) - Number(a.position < b.position);
 }

@@ -1,5 +1,5 @@
 import { groupBy } from '../../../event/collections.js';
-import { type Cells, DEFAULT, type Layout, pick } from './edit.js';
+import { type Cells, DEFAULT, pick, type TableLayout } from './edit.js';
 import type { Outcome } from './reduction.js';
 
 /** One set-based statement over rows that have the same shape. */
@@ -27,7 +27,7 @@ type Claimed = Pick<Step, 'rows' | 'claims'>;
 
 /** The statements for some outcomes, and those outcomes in the order of their claims. */
 export function stepsFor(
-  layout: Layout,
+  layout: TableLayout,
   outcomes: readonly Outcome[],
 ): { steps: Step[]; claimed: Outcome[] } {
   const { key, childKey } = layout;
@@ -84,7 +84,7 @@ function keyStep(
 
 /** An insert can ask for a default only by not naming the column, so rows are grouped by those. */
 export function shapedSteps(
-  layout: Layout,
+  layout: TableLayout,
   kind: Step['kind'],
   key: readonly number[],
   claimed: Claimed,

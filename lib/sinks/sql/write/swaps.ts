@@ -5,19 +5,19 @@ import { SECONDS_PER_DAY, Temporal } from '../../../event/temporal.js';
 import type { Session } from '../database.js';
 import { readCells } from '../read/rows.js';
 import type { TargetColumn } from '../table.js';
-import type { Cell, Cells, Layout } from './edit.js';
+import type { Cell, Cells, TableLayout } from './edit.js';
 import type { Outcome, Reduction } from './reduction.js';
 import { type Step, shapedSteps } from './steps.js';
 
 /** Rows that want unique values which others of them hold now. */
-export interface Tangle {
+export interface Swap {
   readonly keys: ReadonlySet<string>;
   /** For each holder, its key and a stand-in that frees the value until its own change is written. */
   readonly parked: readonly Cells[];
 }
 
 /** Databases check a unique index row by row, so no order of writes lets two rows swap a value. */
-export async function findTangles(transaction: Session, { layout, outcomes }: Reduction): Promise<Tangle[]> {
+export async function findSwaps(transaction: Session, { layout, outcomes }: Reduction): Promise<Swap[]> {
   const uniques = layout.target.uniques
     .map((names) => names.map((name) => layout.columns.findIndex((column) => column.name === name)))
     .filter((indexes) => !indexes.includes(-1) && indexes.some((index) => !layout.key.includes(index)));
@@ -58,12 +58,12 @@ export async function findTangles(transaction: Session, { layout, outcomes }: Re
   }));
 }
 
-export function parkingSteps(layout: Layout, parked: readonly Cells[]): Step[] {
+export function temporaryValueSteps(layout: TableLayout, parked: readonly Cells[]): Step[] {
   return shapedSteps(layout, 'update', layout.key, { rows: parked, claims: parked.map(() => 0) });
 }
 
 /** Errs towards equal, since collations may ignore case, and parking a row for nothing does no harm. */
-function looseText(layout: Layout, indexes: readonly number[], cells: Cells): string | undefined {
+function looseText(layout: TableLayout, indexes: readonly number[], cells: Cells): string | undefined {
   const texts = indexes.map((index) => {
     const cell = cells[index];
     if (typeof cell !== 'string') return undefined;

@@ -3,9 +3,9 @@ import { combined, type Reply, type Request } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { isAboutRows, meaningOf } from '../failure.js';
 import type { Target } from '../table.js';
-import { findSuspects } from './check-violations.js';
-import { needsLedger, type Refusal, type Unit } from './edit.js';
-import { Sifter } from './isolate.js';
+import { findCheckViolations } from './check-violations.js';
+import { type KeyChange, needsLedger, type Refusal } from './edit.js';
+import { Isolator } from './isolate.js';
 import { type Limits, planRequests, planWrites } from './plan.js';
 import { reduce } from './reduction.js';
 import { REQUEST_BYTES } from './request-size.js';
@@ -13,7 +13,7 @@ import { REQUEST_BYTES } from './request-size.js';
 export interface Written extends Reply {
   readonly refusals: readonly Refusal[];
   /** Neither written nor refused, because the deadline came first. */
-  readonly unfinished: readonly Unit[];
+  readonly unfinished: readonly KeyChange[];
 }
 
 export interface WriteOptions {
@@ -25,9 +25,9 @@ export interface WriteOptions {
 }
 
 /** Writes units in one transaction, less those that it refuses. Safe to repeat, whatever it threw. */
-export async function writeUnits(
+export async function writeChanges(
   database: Database,
-  units: readonly Unit[],
+  units: readonly KeyChange[],
   options: WriteOptions,
 ): Promise<Written> {
   const { targets, timeouts, deadline } = options;
@@ -47,7 +47,7 @@ export async function writeUnits(
       failure = error;
     }
   }
-  const suspects = meaningOf(failure) === 'bad' ? await findSuspects(database, units) : undefined;
+  const suspects = meaningOf(failure) === 'bad' ? await findCheckViolations(database, units) : undefined;
   return inTransaction(database, async (transaction) => {
     // Rows may have failed only because a table has changed.
     if (failure && meaningOf(failure) !== 'contested') {
@@ -60,7 +60,7 @@ export async function writeUnits(
         ),
       );
     }
-    const sifter = new Sifter(transaction, limits, deadline);
+    const sifter = new Isolator(transaction, limits, deadline);
     await sifter.sift(units, failure, suspects);
     const { waitingDue } = await applyAll(transaction, planRequests([], targets, limits));
     return { applied: sifter.applied, refusals: sifter.refusals, unfinished: sifter.unfinished, waitingDue };
