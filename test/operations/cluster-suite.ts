@@ -14,7 +14,7 @@ import { dynamo, replica } from '../support/rig.js';
 const { insert, update, remove } = dynamo();
 
 /** The commands over a cluster, which is the local Data API in front of the database that `open` gives. */
-export function toolsSuite(engine: 'postgres' | 'mysql', open: () => Promise<string | undefined>) {
+export function clusterSuite(engine: 'postgres' | 'mysql', open: () => Promise<string | undefined>) {
   async function cluster(ddl = '') {
     const aws = await startLocalAws({ database: await open() });
     const { AWS_ENDPOINT_URL } = process.env;

@@ -4,7 +4,7 @@ import { dynamoRecord } from '../../../lib/testing/events.js';
 import { mappingsFile } from '../../support/cli.js';
 import { backfillRig } from '../../support/live-table.js';
 import { type Backend, debezium } from '../../support/rig.js';
-import { fullExport, REPLICA, TABLE } from './backfill-suite.js';
+import { fullExport, REPLICA, TABLE } from '../backfill/backfill-suite.js';
 
 const CLEAN = { code: 0, missing: 0, extra: 0, different: 0, changing: 0 };
 const ITEMS = ['a', 'b', 'c', 'd'].map((id, n) => ({ id, n }));

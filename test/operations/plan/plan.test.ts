@@ -1,11 +1,11 @@
 import { readdirSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
-import { planCommand } from '../../lib/cli/plan.js';
-import { runCommand } from '../../lib/cli/run.js';
-import { invoke } from '../support/cli.js';
-import { scratchFolder } from '../support/duckdb.js';
-import { scratchFile } from '../support/files.js';
+import { planCommand } from '../../../lib/cli/plan.js';
+import { runCommand } from '../../../lib/cli/run.js';
+import { invoke } from '../../support/cli.js';
+import { scratchFolder } from '../../support/duckdb.js';
+import { scratchFile } from '../../support/files.js';
 
 const example = (name: string, events = 'events.json') => [
   '--mappings',

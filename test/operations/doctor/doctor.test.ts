@@ -8,11 +8,11 @@ import {
 import { SecretsManagerClient } from '@aws-sdk/client-secrets-manager';
 import { mockClient } from 'aws-sdk-client-mock';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { doctorCommand } from '../../lib/cli/doctor.js';
-import { initCommand } from '../../lib/cli/init.js';
-import { eventsFile, invoke, mappingsFile } from '../support/cli.js';
-import { scratchFolder } from '../support/duckdb.js';
-import { debezium, replica } from '../support/rig.js';
+import { doctorCommand } from '../../../lib/cli/doctor.js';
+import { initCommand } from '../../../lib/cli/init.js';
+import { eventsFile, invoke, mappingsFile } from '../../support/cli.js';
+import { scratchFolder } from '../../support/duckdb.js';
+import { debezium, replica } from '../../support/rig.js';
 
 function mocked(client) {
   const mock = mockClient(client);

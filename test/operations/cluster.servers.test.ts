@@ -8,10 +8,10 @@ import { eventsFile, invoke, mappingsFile } from '../support/cli.js';
 import { scratchFolder } from '../support/duckdb.js';
 import { dynamo, replica } from '../support/rig.js';
 import { freshDatabase } from '../support/servers.js';
-import { toolsSuite } from './tools-suite.js';
+import { clusterSuite } from './cluster-suite.js';
 
 describe.each(['postgres', 'mysql'] as const)('%s', (engine) => {
-  toolsSuite(engine, () => freshDatabase(engine));
+  clusterSuite(engine, () => freshDatabase(engine));
 
   /** A user who may only connect, and see the tables. */
   async function newcomer() {

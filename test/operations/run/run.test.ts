@@ -9,12 +9,12 @@ import {
 import { NodeHttpHandler } from '@smithy/node-http-handler';
 import kinesalite from 'kinesalite';
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { runCommand } from '../../lib/cli/run.js';
-import { sql } from '../../lib/sinks/sql/statement.js';
-import { connect } from '../../lib/sinks/sql/transports/connect.js';
-import { invoke, mappingsFile } from '../support/cli.js';
-import { duckdb, scratchFolder } from '../support/duckdb.js';
-import { scratchFile } from '../support/files.js';
+import { runCommand } from '../../../lib/cli/run.js';
+import { sql } from '../../../lib/sinks/sql/statement.js';
+import { connect } from '../../../lib/sinks/sql/transports/connect.js';
+import { invoke, mappingsFile } from '../../support/cli.js';
+import { duckdb, scratchFolder } from '../../support/duckdb.js';
+import { scratchFile } from '../../support/files.js';
 
 const message = (ts, type, data) =>
   JSON.stringify({ database: 'd', table: 't', type, ts, data, primary_key_columns: ['id'] });

@@ -1,3 +1,0 @@
-import { toolsSuite } from './tools-suite.js';
-
-toolsSuite('postgres', async () => undefined);

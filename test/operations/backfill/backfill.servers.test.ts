@@ -1,0 +1,4 @@
+import { backfillSuite } from './backfill-suite.js';
+
+backfillSuite('postgres');
+backfillSuite('mysql');

@@ -1,0 +1,4 @@
+import { verifySuite } from './verify-suite.js';
+
+verifySuite('postgres');
+verifySuite('mysql');
