@@ -5,7 +5,7 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { toItem } from '../lib/sources/dynamodb/to-item.js';
+import { toItem } from '../lib/decode/attribute-value.js';
 import { startLocalAws } from '../lib/testing/stand-ins/local-aws.js';
 import { writeExport } from '../test/support/dynamodb-export.js';
 import { seeded } from '../test/support/random.js';

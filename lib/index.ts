@@ -1,4 +1,5 @@
-export { decodeRecord, Marker, type StreamRecord } from './decode/record.js';
+export { Marker } from './decode/decoded.js';
+export { decodeRecord, type StreamRecord } from './decode/record.js';
 export { Decimal } from './event/decimal.js';
 export { BadRecord, SetupError } from './event/errors.js';
 export { BEFORE, DATA, DATAORDERED, IS_PRESENT, META } from './event/functions.js';

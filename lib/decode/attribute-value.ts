@@ -1,7 +1,8 @@
 import { Decimal } from '../event/decimal.js';
 import { BadRecord, located } from '../event/errors.js';
-import { checkDepth, type Struct, setField, type Value } from '../event/value.js';
-import { fromBase64 } from './base64.js';
+import { toText } from '../event/json.js';
+import { checkDepth, isNumeric, isStruct, type Struct, setField, type Value } from '../event/value.js';
+import { fromBase64 } from './fields.js';
 
 /** DynamoDB's typed JSON. Binary is base64 in events and files, and bytes from the SDK. */
 export interface AttributeValue {
@@ -60,4 +61,39 @@ function bytesOf(value: unknown, layers: Layers): Uint8Array {
 
 function malformed(): BadRecord {
   return new BadRecord('the value is not in DynamoDB JSON, such as {"S": "text"}', 'mend the producer');
+}
+
+/** A set becomes `SS`, `NS` or `BS`, and a time becomes ISO 8601 text. */
+export type ItemValue =
+  | Value
+  | Date
+  | ReadonlySet<string | number | bigint | Decimal | Uint8Array>
+  | readonly ItemValue[]
+  | PlainItem;
+
+export interface PlainItem {
+  readonly [name: string]: ItemValue | undefined;
+}
+
+/** Values as DynamoDB JSON, the way events and files write it. */
+export function toItem(values: PlainItem): Item {
+  const present = Object.entries(values).filter(([, value]) => value !== undefined);
+  return Object.fromEntries(present.map(([name, value]) => [name, toAttribute(value as ItemValue)]));
+}
+
+function toAttribute(value: ItemValue): AttributeValue {
+  if (value === null) return { NULL: true };
+  if (typeof value === 'boolean') return { BOOL: value };
+  if (value instanceof Date) return { S: value.toISOString() };
+  if (Array.isArray(value)) return { L: value.map(toAttribute) };
+  if (value instanceof Set) {
+    const members = [...value];
+    const texts = members.map(toText);
+    if (isNumeric(members[0])) return { NS: texts };
+    return members[0] instanceof Uint8Array ? { BS: texts } : { SS: texts };
+  }
+  const plain = value as Exclude<Value, null>;
+  if (isStruct(plain)) return { M: toItem(plain) };
+  if (isNumeric(plain)) return { N: toText(plain) };
+  return plain instanceof Uint8Array ? { B: toText(plain) } : { S: toText(plain) };
 }

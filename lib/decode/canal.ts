@@ -1,22 +1,13 @@
 import { BadRecord, orBadRecord } from '../event/errors.js';
+import { memoize } from '../event/memoize.js';
 import { isList, isStruct, type Struct, type Value } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
-import { Cache } from './cache.js';
-import {
-  epochTime,
-  type Field,
-  isTrue,
-  namesOf,
-  optionalRowOf,
-  rowOf,
-  textOf,
-  unknownOperation,
-  without,
-} from './fields.js';
+import { type Decoded, Marker, unknownOperation } from './decoded.js';
+import { epochTime, type Field, isTrue, namesOf, textOf } from './fields.js';
 import { mysqlType } from './mysql-types.js';
-import { type Delivery, partOf, place } from './order.js';
-import { type Decoded, Marker } from './stream-record.js';
-import { Shape, tableOf } from './tables.js';
+import { type Delivery, ordering, partOf } from './order.js';
+import { optionalRowOf, RowType, rowOf, without } from './rows.js';
+import { tableOf } from './tables.js';
 
 const CANAL: Format = {
   name: 'canal',
@@ -42,55 +33,48 @@ export function decodeCanal(message: Struct, delivery: Delivery): Decoded[] {
     if (isTrue(message.isDdl) || message.type === 'QUERY') return [new Marker('ddl')];
     throw unknownOperation('Canal', 'type', OPERATIONS.keys());
   }
-  const shape = shapeOf(message.mysqlType);
-  const table = tableOf(CANAL, message.database, message.table, { key: namesOf(message.pkNames), shape });
+  const rowType = rowTypeOf(message.mysqlType);
+  const table = tableOf(CANAL, message.database, message.table, { key: namesOf(message.pkNames), rowType });
   const rows = op === 'truncate' ? [{}] : message.data;
   if (!isList(rows) || rows.length === 0) {
     throw new BadRecord('the Canal message has no rows in "data"', 'set canal.mq.flatMessage=true');
   }
   const olds = op === 'update' && isList(message.old) ? message.old : [];
-  const clues = { time: epochTime(message.es, 1000), committed: true };
+  const timing = { time: epochTime(message.es, 1000), committed: true };
   const details = () => without(message, 'data', 'old', 'sql');
-  const exact = (row: Struct) => shape?.read(row) ?? row;
+  const exact = (row: Struct) => rowType?.read(row) ?? row;
   return rows.map((row, index) =>
     orBadRecord(() => {
       const image = exact(rowOf(row, 'data'));
       const old = optionalRowOf(olds[index], 'old');
       const beforeImage = old && { ...image, ...exact(old) };
-      return new WAEvent({
-        table,
-        op,
-        image,
-        beforeImage,
-        ...place(clues, partOf(delivery, index)),
-        details,
-      });
+      const order = ordering(timing, partOf(delivery, index));
+      return new WAEvent({ table, op, image, beforeImage, ...order, details });
     }),
   );
 }
 
-const shapes = new Cache<Shape>();
+const declaredBy = memoize(
+  (_key, entries: [string, Value][]) =>
+    new RowType(entries.map(([name, type]) => [name, mysqlType(textOf(type) ?? '')])),
+);
 
 // Every message repeats its table's types, and neighbours mostly have the same.
-let latest: { types: [string, Value][]; shape: Shape } | undefined;
+let latest: { types: [string, Value][]; rowType: RowType } | undefined;
 
-function shapeOf(types: Field): Shape | undefined {
+function rowTypeOf(types: Field): RowType | undefined {
   if (!isStruct(types)) return undefined;
-  if (latest && hasEntries(types, latest.types)) return latest.shape;
+  if (latest && hasEntries(types, latest.types)) return latest.rowType;
   const entries = Object.entries(rowOf(types, 'mysqlType'));
-  const shape = shapes.get(
-    JSON.stringify(types),
-    () => new Shape(entries.map(([name, type]) => [name, mysqlType(textOf(type) ?? '')])),
-  );
-  latest = { types: entries, shape };
-  return shape;
+  latest = { types: entries, rowType: declaredBy(JSON.stringify(types), entries) };
+  return latest.rowType;
 }
 
 function hasEntries(struct: Struct, entries: readonly [string, Value][]): boolean {
-  let place = 0;
+  let count = 0;
   for (const name in struct) {
-    const entry = entries[place++];
+    const entry = entries[count++];
     if (entry?.[0] !== name || entry[1] !== struct[name]) return false;
   }
-  return place === entries.length;
+  return count === entries.length;
 }

@@ -1,24 +1,14 @@
 import { BadRecord, locate } from '../event/errors.js';
-import { parseJson } from '../event/json.js';
-import { isStruct, type Struct, setField, type Value } from '../event/value.js';
+import { parseJson, toJson } from '../event/json.js';
+import { isList, isStruct, type Struct, setField, type Value } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
-import { withoutPlaceholders } from './debezium-placeholder.js';
-import { debeziumPosition } from './debezium-position.js';
-import type { RowSchema } from './debezium-schema.js';
-import { variableDecimal } from './debezium-types.js';
-import {
-  digitsOf,
-  epochTime,
-  isTrue,
-  optionalRowOf,
-  rowOf,
-  textOf,
-  unknownOperation,
-  without,
-} from './fields.js';
-import { type Delivery, LOAD_STALENESS, place } from './order.js';
-import { Marker } from './stream-record.js';
-import { type Shape, splitName, tableOf } from './tables.js';
+import { type RowSchema, variableDecimal } from './debezium-schema.js';
+import { Marker, unknownOperation } from './decoded.js';
+import { digitsOf, epochTime, isTrue, textOf } from './fields.js';
+import { binlogPosition, hexNumber, later, numbers } from './log-position.js';
+import { type Delivery, ordering } from './order.js';
+import { optionalRowOf, type RowType, rowOf, without } from './rows.js';
+import { splitName, tableOf } from './tables.js';
 
 const DEBEZIUM: Format = {
   name: 'debezium',
@@ -42,9 +32,8 @@ export function decodeDebezium(
 ): WAEvent | Marker | undefined {
   const { source } = message;
   if (isStruct(source) && typeof message.op === 'string') {
-    return message.op === 'm'
-      ? new Marker('control')
-      : decodeChange(message, source, delivery, schema?.shape);
+    if (message.op === 'm') return new Marker('control');
+    return decodeChange(message, source, delivery, schema?.rowType);
   }
   if (schema?.topic || '__op' in message || '__deleted' in message)
     return decodeFlattened(message, delivery, schema);
@@ -58,7 +47,7 @@ export function decodeDebezium(
   return undefined;
 }
 
-function decodeChange(message: Struct, source: Struct, delivery: Delivery, shape?: Shape): WAEvent {
+function decodeChange(message: Struct, source: Struct, delivery: Delivery, rowType?: RowType): WAEvent {
   const op = OPERATIONS.get(message.op);
   if (!op) throw unknownOperation('Debezium', 'op', OPERATIONS.keys());
   if (source.connector === 'mongodb') {
@@ -78,50 +67,40 @@ function decodeChange(message: Struct, source: Struct, delivery: Delivery, shape
   }
   const keyNames = key && Object.keys(key);
   const isKey = keyNames?.every((name) => Object.hasOwn(row, name));
+  const traits = { key: isKey ? keyNames : undefined, rowType };
   const { row: image, unchanged } = withoutPlaceholders(row);
   return new WAEvent({
-    table: tableOf(DEBEZIUM, source.schema ?? source.db, source.table, {
-      key: isKey ? keyNames : undefined,
-      shape,
-    }),
+    table: tableOf(DEBEZIUM, source.schema ?? source.db, source.table, traits),
     op,
-    image: exact(image, shape),
-    beforeImage: op === 'update' && before ? exact(withoutPlaceholders(before).row, shape) : undefined,
+    image: exact(image, rowType),
+    beforeImage: op === 'update' && before ? exact(withoutPlaceholders(before).row, rowType) : undefined,
     unchanged,
-    ...placing(message, source, op, delivery),
+    ...orderingOf(message, source, op, delivery),
     details: () => ({ ...without(message, 'before', 'after'), ...source }),
   });
 }
 
-function placing(message: Struct, source: Struct, op: Operation, delivery: Delivery) {
+function orderingOf(message: Struct, source: Struct, op: Operation, delivery: Delivery) {
   // An incremental snapshot reads beside the log, and has no place in it.
   const incremental = source.snapshot === 'incremental';
-  const position = incremental ? undefined : debeziumPosition(source);
+  const position = incremental ? undefined : logPosition(source);
   const load = op === 'snapshot' || isTrue(source.snapshot) || source.snapshot === 'last';
   const logged = epochTime(source.commit_ts_ms, 1000) ?? epochTime(source.ts_ms, 1000);
-  const placed = place(
-    {
-      position,
-      time: logged ?? epochTime(message.ts_ms, 1000),
-      committed: logged !== undefined,
-      load,
-      staleness: load && !position ? LOAD_STALENESS : 0,
-    },
-    delivery,
-  );
+  const time = logged ?? epochTime(message.ts_ms, 1000);
+  const order = ordering({ position, time, committed: logged !== undefined, load }, delivery);
   // The last commit's LSN, which is part of the position, may differ when a change is sent again.
   const lsn = position && digitsOf(source.lsn);
-  if (lsn) placed.identity = lsn;
-  return placed;
+  if (lsn) order.identity = lsn;
+  return order;
 }
 
-function exact(row: Struct, shape: Shape | undefined): Struct {
-  if (shape) return shape.read(row);
+function exact(row: Struct, rowType: RowType | undefined): Struct {
+  if (rowType) return rowType.read(row);
   for (const name in row) {
     const value = row[name] as Value;
     if (typeof value !== 'object' || value === null) continue;
     const decimal = locate(`column ${JSON.stringify(name)}`, () => variableDecimal(value));
-    if (decimal) setField(row, name, decimal);
+    if (decimal !== value) setField(row, name, decimal);
   }
   return row;
 }
@@ -152,10 +131,58 @@ function decodeFlattened(message: Struct, delivery: Delivery, schema?: RowSchema
     Object.assign(source, { schema: schemaName, table });
   }
   const op = isTrue(source.deleted) ? 'd' : (added.op ?? 'u');
-  return decodeChange(
-    { ...added, op, [op === 'd' ? 'before' : 'after']: row },
-    source,
-    delivery,
-    schema?.shape,
-  );
+  const change = { ...added, op, [op === 'd' ? 'before' : 'after']: row };
+  return decodeChange(change, source, delivery, schema?.rowType);
+}
+
+/** Told by the fields and not the connector's name, so that MariaDB, Db2 and flattened rows fit too. */
+function logPosition(source: Struct): string | undefined {
+  const lsn = digitsOf(source.lsn);
+  if (lsn) return postgresPosition(lsn, source);
+  const commit = hexNumber(source.commit_lsn);
+  if (commit !== undefined) return numbers(commit, hexNumber(source.change_lsn), source.event_serial_no);
+  const scn = digitsOf(source.scn);
+  // By commit first: a transaction that was open during a snapshot has changes below the snapshot's SCN.
+  if (scn) return numbers(digitsOf(source.commit_scn) ?? scn, scn, hexNumber(source.rs_id), source.ssn);
+  const xstream = hexNumber(source.lcr_position);
+  if (xstream !== undefined) return numbers(xstream);
+  return binlogPosition(source.file, source.pos, source.row);
+}
+
+/**
+ * Row locks make the LSN order one row's changes. But a transaction that was open during a snapshot
+ * has changes below the snapshot's LSN, so the commit before it, which `sequence` gives, lifts them.
+ */
+function postgresPosition(lsn: string, source: Struct): string {
+  const lastCommit = /^\["?(\d{1,20})"?,/.exec(textOf(source.sequence) ?? '')?.[1];
+  return numbers(lastCommit ? later(BigInt(lastCommit), BigInt(lsn)) : lsn, lsn);
+}
+
+/** Debezium's placeholder for a value that it did not read. */
+const TEXT = '__debezium_unavailable_value';
+const BYTES = Buffer.from(TEXT);
+
+/** As text, as binary in each `binary.handling.mode`, and as an hstore in JSON. */
+const ENCODINGS = [TEXT, BYTES.toString('base64'), BYTES.toString('hex'), toJson({ [TEXT]: TEXT })];
+
+/** Java's `UUID.nameUUIDFromBytes` of the text, which stands in an array of UUIDs. */
+const UUID = 'b68a35a7-17ad-35b3-af2a-ae46edb4545a';
+
+function isPlaceholder(value: Value | undefined): boolean {
+  if (typeof value === 'string') return value.length >= TEXT.length && ENCODINGS.includes(value);
+  if (typeof value !== 'object') return false;
+  if (!isList(value)) return isStruct(value) && value[TEXT] === TEXT;
+  if (value.length === 1) return value[0] === UUID || isPlaceholder(value[0]);
+  return value.length === BYTES.length && value.every((item, index) => item === BYTES[index]);
+}
+
+/** Takes out the columns that hold Debezium's stand-in for an unchanged TOAST or LOB value. */
+function withoutPlaceholders(row: Struct): { row: Struct; unchanged?: string[] } {
+  let unchanged: string[] | undefined;
+  for (const name in row) {
+    if (!isPlaceholder(row[name])) continue;
+    unchanged ??= [];
+    unchanged.push(name);
+  }
+  return unchanged ? { row: without(row, ...unchanged), unchanged } : { row };
 }

@@ -1,13 +1,14 @@
 import { BadRecord } from '../event/errors.js';
 import { isStruct, type Struct, setField, type Value } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
-import { digitsOf, isoTime, optionalRowOf, rowOf, textOf, unknownOperation } from './fields.js';
+import { Marker, unknownOperation } from './decoded.js';
+import { digitsOf, isoTime, textOf } from './fields.js';
 import { binlogPosition, hexNumber, later, numbers, postgresLsn } from './log-position.js';
-import { type Delivery, type Placing, place } from './order.js';
-import { Marker } from './stream-record.js';
+import { type Delivery, type Ordering, ordering } from './order.js';
+import { optionalRowOf, rowOf } from './rows.js';
 import { tableOf } from './tables.js';
 
-// DMS does not document how it spells binary, so the mapping must say.
+// DMS does not document how it encodes binary, so the mapping must say.
 const DMS: Format = { name: 'dms', absent: 'null', conventions: { jsonText: true } };
 
 const OPERATIONS = new Map<unknown, Operation>([
@@ -32,12 +33,12 @@ export function decodeDms(message: Struct, metadata: Struct, delivery: Delivery)
     op,
     image,
     beforeImage: op === 'update' ? (beforeImageField(message) ?? before) : undefined,
-    ...placing(metadata, op, delivery),
+    ...orderingOf(metadata, op, delivery),
     details: () => metadata,
   });
 }
 
-function placing(metadata: Struct, op: Operation, delivery: Delivery): Placing {
+function orderingOf(metadata: Struct, op: Operation, delivery: Delivery): Ordering {
   const load = op === 'snapshot';
   const streamPosition = load ? undefined : textOf(metadata['stream-position']);
   const committed = load ? undefined : isoTime(metadata['commit-timestamp']);
@@ -45,8 +46,11 @@ function placing(metadata: Struct, op: Operation, delivery: Delivery): Placing {
   const serial = `${streamPosition ?? ''} ${digitsOf(metadata['transaction-id']) ?? ''} ${record ?? ''}`;
   const logged = streamPosition && logPosition(streamPosition);
   if (logged && committed) {
-    const placed = place({ position: logged + numbers(record), time: committed, committed: true }, delivery);
-    return { ...placed, identity: serial };
+    const order = ordering(
+      { position: logged + numbers(record), time: committed, committed: true },
+      delivery,
+    );
+    return { ...order, identity: serial };
   }
 
   // A task builds its messages in commit order, so their times order changes and loads alike.
@@ -59,9 +63,9 @@ function placing(metadata: Struct, op: Operation, delivery: Delivery): Placing {
   if (!position && !time && metadata.timestamp !== undefined && (op === 'update' || op === 'delete')) {
     throw new BadRecord("the DMS message's timestamp is not a time, so the change has no order", 'mend it');
   }
-  const placed = place({ position, time, load, serial: sent && serial }, delivery);
+  const order = ordering({ position, time, load, inOrder: true, serial: sent && serial }, delivery);
   const isNamed = streamPosition || (record && !load);
-  return { ...placed, time: committed ?? placed.time, identity: isNamed ? serial : placed.identity };
+  return { ...order, time: committed ?? order.time, identity: isNamed ? serial : order.identity };
 }
 
 function splitBefore(data: Struct): { image: Struct; before?: Struct } {
@@ -92,7 +96,7 @@ const ORACLE =
   /^([\da-f]{8}\.[\da-f]{8})\.([\da-f]{8})\.([\da-f]{4})\.[\da-f]{2}\.[\da-f]{4}:(\d+)\.(\d+)\.(\d+)/i;
 const SQL_SERVER = /^[\da-f]{8}:[\da-f]{8}:[\da-f]{4}(?![\da-f])/i;
 
-/** Undefined for an engine whose spelling is not known to sort. */
+/** Undefined for an engine whose notation is not known to sort. */
 function logPosition(text: string): string | undefined {
   const postgres = POSTGRES.exec(text);
   if (postgres) {

@@ -1,12 +1,30 @@
 import { BadRecord, SetupError } from '../event/errors.js';
-import { sortable } from '../event/position.js';
+import { snapshotOffset, sortable } from '../event/position.js';
 import { Temporal } from '../event/temporal.js';
 import { isNumeric, type Struct } from '../event/value.js';
 import { type Format, type Operation, type SourceTable, WAEvent } from '../event/wa-event.js';
-import { fromItem } from './attribute-value.js';
-import { BY_POSITION, type Delivery, place } from './order.js';
-import type { DynamoRecord } from './stream-record.js';
+import { fromItem, type Item } from './attribute-value.js';
+import { BY_POSITION, type Delivery, ordering } from './order.js';
 import { tableOf } from './tables.js';
+
+export interface DynamoRecord {
+  readonly eventID?: string;
+  readonly eventName?: string;
+  readonly eventSource?: string;
+  readonly eventSourceARN?: string;
+  readonly awsRegion?: string;
+  readonly userIdentity?: { readonly type?: string; readonly principalId?: string } | null;
+  readonly dynamodb?: {
+    readonly Keys?: Item;
+    readonly NewImage?: Item;
+    readonly OldImage?: Item;
+    readonly SequenceNumber?: string;
+    /** In epoch seconds. */
+    readonly ApproximateCreationDateTime?: number;
+    readonly ApproximateCreationDateTimePrecision?: string;
+    readonly StreamViewType?: string;
+  };
+}
 
 export const DYNAMODB: Format = {
   name: 'dynamodb',
@@ -96,7 +114,7 @@ export function decodeDynamoMessage(message: Struct, delivery: Delivery): WAEven
     op,
     image: imageOf(record, op, 2),
     beforeImage: op === 'update' && change.OldImage ? fromItem(change.OldImage, 2) : undefined,
-    ...place({ time: creationTime(count), committed: true, serial: '' }, delivery),
+    ...ordering({ time: creationTime(count), committed: true, serial: '' }, delivery),
     expired: isExpiry(record),
     details: () => details,
   });
@@ -143,4 +161,11 @@ function detailsOf(record: DynamoRecord): Struct {
     ApproximateCreationDateTimePrecision: record.dynamodb?.ApproximateCreationDateTimePrecision ?? null,
     StreamViewType: record.dynamodb?.StreamViewType ?? null,
   };
+}
+
+/** Makes events of items as they stood at `time`. Their ids leave it out, so a second load logs nothing. */
+export function snapshotMaker(table: SourceTable, era: number, time: Temporal): (item: unknown) => WAEvent {
+  const offset = snapshotOffset(time.toEpoch('microseconds'));
+  return (item) =>
+    new WAEvent({ table, op: 'snapshot', image: fromItem(item), era, offset, identity: 'snapshot', time });
 }

@@ -1,7 +1,6 @@
-import { Decimal } from '../event/decimal.js';
 import { BadRecord } from '../event/errors.js';
 import { Temporal } from '../event/temporal.js';
-import { checkDepth, isList, isNumeric, isStruct, type Struct, type Value } from '../event/value.js';
+import { isList, isNumeric, type Value } from '../event/value.js';
 
 /** A part of a parsed message, which may be missing or of any type. */
 export type Field = Value | undefined;
@@ -41,40 +40,11 @@ export function isoTime(value: Field): Temporal | undefined {
   return time?.kind === 'timestamp' ? time : undefined;
 }
 
-/** The row that a message must have in `part`. */
-export function rowOf(value: Field, part: string): Struct {
-  if (!isStruct(value))
-    throw new BadRecord(`the message has no row in "${part}"`, "check the producer's settings");
-  checkNesting(value, 0);
-  return value;
-}
-
-/** Like {@link rowOf}, but a missing or empty row is none. */
-export function optionalRowOf(value: Field, part: string): Struct | undefined {
-  if (value === undefined || value === null) return undefined;
-  const row = rowOf(value, part);
-  for (const _ in row) return row;
-  return undefined;
-}
-
-function checkNesting(container: object, depth: number): void {
-  checkDepth(depth);
-  for (const name in container) {
-    const child = (container as Struct)[name];
-    if (typeof child === 'object' && child !== null && !(child instanceof Decimal)) {
-      checkNesting(child, depth + 1);
-    }
+/** `Buffer.from` skips what it cannot read, which shows as a short result. */
+export function fromBase64(text: unknown): Buffer {
+  if (typeof text === 'string') {
+    const bytes = Buffer.from(text, 'base64');
+    if (bytes.length === Buffer.byteLength(text, 'base64')) return bytes;
   }
-}
-
-/** A message's own metadata: everything but the parts that hold rows. */
-export function without(message: Struct, ...parts: string[]): Struct {
-  return Object.fromEntries(Object.entries(message).filter(([name]) => !parts.includes(name)));
-}
-
-export function unknownOperation(format: string, part: string, known: Iterable<unknown>): BadRecord {
-  return new BadRecord(
-    `the ${format} message's "${part}" is none of ${[...known].join(', ')}`,
-    "use the producer's default names",
-  );
+  throw new BadRecord('binary data is not in base64', 'check how the producer encodes it');
 }

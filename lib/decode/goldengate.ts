@@ -1,9 +1,11 @@
 import { BadRecord } from '../event/errors.js';
 import { field, type Struct, setField } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
-import { digitsOf, isoTime, namesOf, optionalRowOf, rowOf, unknownOperation, without } from './fields.js';
+import { unknownOperation } from './decoded.js';
+import { digitsOf, isoTime, namesOf } from './fields.js';
 import { numbers } from './log-position.js';
-import { type Delivery, place } from './order.js';
+import { type Delivery, ordering } from './order.js';
+import { optionalRowOf, rowOf, without } from './rows.js';
 import { splitName, tableOf } from './tables.js';
 
 const GOLDENGATE: Format = {
@@ -44,7 +46,7 @@ export function decodeGoldenGate(message: Struct, delivery: Delivery): WAEvent {
     op,
     image,
     beforeImage,
-    ...place({ position, time: isoTime(message.op_ts), committed: true }, delivery),
+    ...ordering({ position, time: isoTime(message.op_ts), committed: true }, delivery),
     details: () => without(message, 'before', 'after'),
   });
 }

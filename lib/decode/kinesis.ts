@@ -1,10 +1,26 @@
 import { orBadRecord } from '../event/errors.js';
-import { fromBase64 } from './base64.js';
-import { digitsOf, epochTime, textOf } from './fields.js';
+import { asBuffer } from '../event/value.js';
+import type { Decoded } from './decoded.js';
+import { digitsOf, epochTime, fromBase64, textOf } from './fields.js';
 import { isAggregate, unpackAggregate } from './kpl.js';
 import { decodeMessage } from './message.js';
 import { type Delivery, partOf, sequenceOrder } from './order.js';
-import type { Decoded, KinesisRecord } from './stream-record.js';
+
+export interface KinesisRecord {
+  readonly eventID?: string;
+  readonly eventSource?: string;
+  readonly eventSourceARN?: string;
+  readonly kinesis: {
+    /** In base64. */
+    readonly data: string;
+    readonly sequenceNumber: string;
+    /** Set where an aggregate was unpacked before delivery. */
+    readonly subSequenceNumber?: number;
+    readonly partitionKey?: string;
+    /** In epoch seconds. */
+    readonly approximateArrivalTimestamp?: number;
+  };
+}
 
 export function decodeKinesis({ kinesis, eventSourceARN }: KinesisRecord): Decoded | Decoded[] {
   const data = fromBase64(kinesis.data);
@@ -15,13 +31,34 @@ export function decodeKinesis({ kinesis, eventSourceARN }: KinesisRecord): Decod
     arrival: typeof seconds === 'number' ? epochTime(Math.round(seconds * 1000), 1000) : undefined,
     streamArn: textOf(eventSourceARN),
   };
-  if (!isAggregate(data)) {
-    return decodeMessage(
-      data,
-      partOf(delivery, Number(digitsOf(kinesis.subSequenceNumber)?.slice(0, 9) ?? 0)),
-    );
-  }
+  const subSequence = Number(digitsOf(kinesis.subSequenceNumber)?.slice(0, 9) ?? 0);
+  if (!isAggregate(data)) return decodeMessage(data, partOf(delivery, subSequence));
   return unpackAggregate(data).flatMap(({ data, partitionKey }, index) =>
     orBadRecord(() => decodeMessage(data, partOf({ ...delivery, partitionKey }, index))),
   );
+}
+
+/** A record of `GetRecords`, as the SDK gives it or the AWS CLI prints it. */
+export interface FetchedRecord {
+  readonly Data?: Uint8Array | string;
+  readonly SequenceNumber?: string;
+  readonly PartitionKey?: string;
+  /** A number is in epoch seconds. */
+  readonly ApproximateArrivalTimestamp?: Date | string | number;
+}
+
+export function asLambdaRecord(record: FetchedRecord, origin: string, arn?: string): KinesisRecord {
+  const { Data = '', SequenceNumber = '', PartitionKey, ApproximateArrivalTimestamp: arrival } = record;
+  return {
+    eventID: `${origin}:${SequenceNumber}`,
+    eventSource: 'aws:kinesis',
+    eventSourceARN: arn,
+    kinesis: {
+      data: typeof Data === 'string' ? Data : asBuffer(Data).toString('base64'),
+      sequenceNumber: SequenceNumber,
+      partitionKey: PartitionKey,
+      approximateArrivalTimestamp:
+        typeof arrival === 'number' || arrival === undefined ? arrival : new Date(arrival).getTime() / 1000,
+    },
+  };
 }

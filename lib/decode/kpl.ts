@@ -5,17 +5,12 @@ import { BadRecord } from '../event/errors.js';
 export const KPL_MAGIC = Buffer.from([0xf3, 0x89, 0x9a, 0xc2]);
 const CHECKSUM_BYTES = 16;
 
-export interface UserRecord {
-  readonly data: Buffer;
-  readonly partitionKey?: string;
-}
-
 export function isAggregate(data: Buffer): boolean {
   return data[0] === KPL_MAGIC[0] && KPL_MAGIC.equals(data.subarray(0, KPL_MAGIC.length));
 }
 
 /** The records that the Kinesis Producer Library packed into one. */
-export function unpackAggregate(data: Buffer): UserRecord[] {
+export function unpackAggregate(data: Buffer): { data: Buffer; partitionKey?: string }[] {
   const body = data.subarray(KPL_MAGIC.length, -CHECKSUM_BYTES);
   if (!hash('md5', body, 'buffer').equals(data.subarray(-CHECKSUM_BYTES))) throw damaged();
   const partitionKeys: string[] = [];

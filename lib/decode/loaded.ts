@@ -1,13 +1,14 @@
+import { mapValues } from '../event/collections.js';
 import { Decimal } from '../event/decimal.js';
 import { BadRecord } from '../event/errors.js';
 import { toText } from '../event/json.js';
+import { memoize } from '../event/memoize.js';
 import { Temporal, type TemporalKind } from '../event/temporal.js';
 import { formatType, parseType } from '../event/type-name.js';
 import { checkDepth, isList, Json, type Struct, type Value } from '../event/value.js';
 import { type Format, type Operation, type SourceTable, WAEvent } from '../event/wa-event.js';
-import { fromBase64 } from './base64.js';
-import { Cache } from './cache.js';
 import { DYNAMODB } from './dynamodb.js';
+import { fromBase64 } from './fields.js';
 
 /** Rows read from a SQL table. */
 export const SQL_TABLE: Format = {
@@ -20,10 +21,10 @@ export const SQL_TABLE: Format = {
 /** A row that a backfill read, as quarantine keeps it. It is stored, so its shape is part of the format. */
 export interface LoadedRecord {
   readonly loaded: {
-    readonly table: SpeltTable;
+    readonly table: EncodedTable;
     readonly op: Operation;
-    readonly image: SpeltStruct;
-    readonly beforeImage?: SpeltStruct;
+    readonly image: EncodedStruct;
+    readonly beforeImage?: EncodedStruct;
     readonly offset: string;
     readonly identity?: string;
     readonly identityIsShared?: boolean;
@@ -32,13 +33,13 @@ export interface LoadedRecord {
   };
 }
 
-interface SpeltTable extends Pick<SourceTable, 'schema' | 'name' | 'key'> {
+interface EncodedTable extends Pick<SourceTable, 'schema' | 'name' | 'key'> {
   readonly format: string;
   readonly types?: readonly (readonly [column: string, type: string])[];
 }
 
 /** JSON that keeps each value's kind and every digit. */
-type Spelt =
+type Encoded =
   | null
   | boolean
   | string
@@ -48,11 +49,11 @@ type Spelt =
   | { readonly json: string }
   | { readonly bytes: string }
   | { readonly time: readonly [kind: TemporalKind, seconds: number, nanos: number] }
-  | { readonly list: readonly Spelt[] }
-  | { readonly map: SpeltStruct };
+  | { readonly list: readonly Encoded[] }
+  | { readonly map: EncodedStruct };
 
-interface SpeltStruct {
-  readonly [name: string]: Spelt;
+interface EncodedStruct {
+  readonly [name: string]: Encoded;
 }
 
 export function loadedRecord({ table, op, image, beforeImage, time, fields }: WAEvent): LoadedRecord {
@@ -62,8 +63,8 @@ export function loadedRecord({ table, op, image, beforeImage, time, fields }: WA
     loaded: {
       table: { format: format.name, schema, name, key, types },
       op,
-      image: mapValues(image, spell),
-      beforeImage: beforeImage && mapValues(beforeImage, spell),
+      image: mapValues(image, encode),
+      beforeImage: beforeImage && mapValues(beforeImage, encode),
       offset: fields.offset,
       identity: fields.identity,
       identityIsShared: fields.identityIsShared,
@@ -72,19 +73,25 @@ export function loadedRecord({ table, op, image, beforeImage, time, fields }: WA
   };
 }
 
-const tables = new Cache<SourceTable>();
+const tableOf = memoize(
+  (_key, { format, types, ...names }: EncodedTable): SourceTable => ({
+    ...names,
+    format: format === DYNAMODB.name ? DYNAMODB : SQL_TABLE,
+    types: types && new Map(types.map(([column, type]) => [column, parseType(type)])),
+  }),
+);
 
 export function decodeLoaded({ loaded }: LoadedRecord): WAEvent {
   try {
     const { table, op, image, beforeImage, offset, identity, identityIsShared, time } = loaded;
     return new WAEvent({
-      table: tables.get(JSON.stringify(table), () => tableOf(table)),
       op,
-      image: readStruct(image, 0),
-      beforeImage: beforeImage && readStruct(beforeImage, 0),
       offset,
       identity,
       identityIsShared,
+      table: tableOf(JSON.stringify(table), table),
+      image: decodeStruct(image, 0),
+      beforeImage: beforeImage && decodeStruct(beforeImage, 0),
       time: Temporal.parse(time),
     });
   } catch {
@@ -92,15 +99,7 @@ export function decodeLoaded({ loaded }: LoadedRecord): WAEvent {
   }
 }
 
-function tableOf({ format, types, ...names }: SpeltTable): SourceTable {
-  return {
-    ...names,
-    format: format === DYNAMODB.name ? DYNAMODB : SQL_TABLE,
-    types: types && new Map(types.map(([column, type]) => [column, parseType(type)])),
-  };
-}
-
-function spell(value: Value): Spelt {
+function encode(value: Value): Encoded {
   if (value === null || typeof value === 'boolean' || typeof value === 'string') return value;
   if (typeof value === 'number') return { number: String(value) };
   if (typeof value === 'bigint') return { long: String(value) };
@@ -108,25 +107,23 @@ function spell(value: Value): Spelt {
   if (value instanceof Json) return { json: value.text };
   if (value instanceof Uint8Array) return { bytes: toText(value) };
   if (value instanceof Temporal) return { time: [value.kind, value.seconds, value.nanos] };
-  return isList(value) ? { list: value.map(spell) } : { map: mapValues(value, spell) };
+  return isList(value) ? { list: value.map(encode) } : { map: mapValues(value, encode) };
 }
 
-function read(spelt: Spelt, depth: number): Value {
-  if (spelt === null || typeof spelt !== 'object') return spelt;
-  if ('number' in spelt) return Number(spelt.number);
-  if ('long' in spelt) return BigInt(spelt.long);
-  if ('decimal' in spelt) return Decimal.from(spelt.decimal);
-  if ('json' in spelt) return new Json(spelt.json);
-  if ('bytes' in spelt) return fromBase64(spelt.bytes);
-  if ('time' in spelt) return new Temporal(...spelt.time);
+function decode(encoded: Encoded, depth: number): Value {
+  if (encoded === null || typeof encoded !== 'object') return encoded;
+  if ('number' in encoded) return Number(encoded.number);
+  if ('long' in encoded) return BigInt(encoded.long);
+  if ('decimal' in encoded) return Decimal.from(encoded.decimal);
+  if ('json' in encoded) return new Json(encoded.json);
+  if ('bytes' in encoded) return fromBase64(encoded.bytes);
+  if ('time' in encoded) return new Temporal(...encoded.time);
   checkDepth(depth + 1);
-  return 'list' in spelt ? spelt.list.map((each) => read(each, depth + 1)) : readStruct(spelt.map, depth + 1);
+  return 'list' in encoded
+    ? encoded.list.map((each) => decode(each, depth + 1))
+    : decodeStruct(encoded.map, depth + 1);
 }
 
-function readStruct(struct: SpeltStruct, depth: number): Struct {
-  return mapValues(struct, (spelt) => read(spelt, depth));
-}
-
-function mapValues<A, B>(struct: Readonly<Record<string, A>>, convert: (value: A) => B): Record<string, B> {
-  return Object.fromEntries(Object.entries(struct).map(([name, value]) => [name, convert(value)]));
+function decodeStruct(struct: EncodedStruct, depth: number): Struct {
+  return mapValues(struct, (encoded) => decode(encoded, depth));
 }

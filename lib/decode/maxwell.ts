@@ -1,18 +1,10 @@
 import type { Struct } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
-import {
-  digitsOf,
-  epochTime,
-  namesOf,
-  optionalRowOf,
-  rowOf,
-  textOf,
-  unknownOperation,
-  without,
-} from './fields.js';
+import { Marker, unknownOperation } from './decoded.js';
+import { digitsOf, epochTime, namesOf, textOf } from './fields.js';
 import { binlogPosition, numbers } from './log-position.js';
-import { type Delivery, LOAD_STALENESS, place } from './order.js';
-import { Marker } from './stream-record.js';
+import { type Delivery, ordering } from './order.js';
+import { optionalRowOf, rowOf, without } from './rows.js';
 import { tableOf } from './tables.js';
 
 const MAXWELL: Format = {
@@ -40,23 +32,15 @@ export function decodeMaxwell(message: Struct, delivery: Delivery): WAEvent | Ma
   const load = op === 'snapshot';
   const row = digitsOf(message.xoffset) ?? (message.commit === true ? LAST_ROW : undefined);
   const xid = digitsOf(message.xid);
+  // An xid is allotted when its transaction starts, so it names a change but cannot order it.
+  const serial = xid && row !== undefined ? `${xid} ${row}` : undefined;
+  const position = load ? undefined : logPosition(message, row);
   return new WAEvent({
     table: tableOf(MAXWELL, message.database, message.table, { key: namesOf(message.primary_key_columns) }),
     op,
     image,
     beforeImage: old && { ...image, ...old },
-    ...place(
-      {
-        position: load ? undefined : logPosition(message, row),
-        time: epochTime(message.ts, 1),
-        committed: true,
-        load,
-        staleness: load ? LOAD_STALENESS : 0,
-        // An xid is allotted when its transaction starts, so it names a change but cannot order it.
-        serial: xid && row !== undefined ? `${xid} ${row}` : undefined,
-      },
-      delivery,
-    ),
+    ...ordering({ position, time: epochTime(message.ts, 1), committed: true, load, serial }, delivery),
     details: () => without(message, 'data', 'old', 'primary_key', 'query'),
   });
 }

@@ -5,13 +5,13 @@ import { describeValue, isList, isStruct, type Struct } from '../event/value.js'
 import { decodeCanal } from './canal.js';
 import { decodeDebezium } from './debezium.js';
 import { type Enveloped, openEnvelope, splitEnvelope } from './debezium-schema.js';
+import { type Decoded, Marker } from './decoded.js';
 import { decodeDms } from './dms.js';
 import { decodeDynamoMessage, decodeDynamoStream } from './dynamodb.js';
 import type { Field } from './fields.js';
 import { decodeGoldenGate } from './goldengate.js';
 import { decodeMaxwell } from './maxwell.js';
 import { type Delivery, partOf } from './order.js';
-import { type Decoded, Marker } from './stream-record.js';
 import { decodeStriim } from './striim.js';
 
 /** What a producer wrote: one message, or an array of them. */
@@ -65,7 +65,7 @@ function decodeForwarded(message: Struct): Decoded {
   try {
     return decodeDynamoStream(message);
   } catch (error) {
-    throw error instanceof SetupError ? new BadRecord(error.message) : error;
+    throw error instanceof SetupError ? new BadRecord(error) : error;
   }
 }
 

@@ -2,10 +2,10 @@ import { decodeBytes } from '../event/coerce.js';
 import { Decimal } from '../event/decimal.js';
 import { BadRecord } from '../event/errors.js';
 import type { Type } from '../event/schema.js';
+import type { TemporalKind } from '../event/temporal.js';
 import type { Value } from '../event/value.js';
 import { digitsOf } from './fields.js';
-import type { WireType } from './tables.js';
-import { jsonDocument, temporalText } from './text-types.js';
+import { jsonDocument, temporalText, type WireType } from './rows.js';
 
 const BINARY = /binary$|blob$|^geom|point$|linestring$|polygon$/;
 
@@ -14,53 +14,23 @@ export function mysqlType(declaration: string): WireType {
   const name = /^\w*/.exec(declaration)?.[0].toLowerCase() ?? '';
   const [, size, scale = 0] = /^[\w ]+\((\d{1,2})(?:, ?(\d{1,2}))?\)/.exec(declaration) ?? [];
   const unsigned = /unsigned/i.test(declaration);
-  switch (name) {
-    case 'bool':
-    case 'boolean':
-    case 'tinyint':
-    case 'smallint':
-    case 'mediumint':
-    case 'year':
-      return number({ kind: 'int' });
-    case 'int':
-    case 'integer':
-      return number({ kind: unsigned ? 'long' : 'int' });
-    case 'bigint':
-    case 'serial':
-      return number(
-        unsigned || name === 'serial' ? { kind: 'decimal', precision: 20, scale: 0 } : { kind: 'long' },
-      );
-    case 'float':
-      return number({ kind: 'float' });
-    case 'real':
-    case 'double':
-      return number({ kind: 'double' });
-    case 'dec':
-    case 'decimal':
-    case 'fixed':
-    case 'numeric':
-      return number(
-        size ? { kind: 'decimal', precision: Number(size), scale: Number(scale) } : { kind: 'decimal' },
-      );
-    case 'date':
-    case 'time':
-    case 'datetime':
-    case 'timestamp':
-      return temporalText(name);
-    case 'bit':
-      return bits(Number(size ?? 64));
-    case 'json':
-      return jsonDocument;
-    case 'enum':
-    case 'set':
-      return labelled(name, declaration);
-    default:
-      if (!BINARY.test(name)) return { type: { kind: 'string' } };
-      return {
-        type: { kind: 'binary' },
-        read: (value) => (typeof value === 'string' ? decodeBytes(value, 'latin1') : value),
-      };
+  const is = (...names: string[]) => names.includes(name);
+  if (is('bool', 'boolean', 'tinyint', 'smallint', 'mediumint', 'year')) return number({ kind: 'int' });
+  if (is('int', 'integer')) return number({ kind: unsigned ? 'long' : 'int' });
+  if (is('bigint') && !unsigned) return number({ kind: 'long' });
+  if (is('bigint', 'serial')) return number({ kind: 'decimal', precision: 20, scale: 0 });
+  if (is('float')) return number({ kind: 'float' });
+  if (is('real', 'double')) return number({ kind: 'double' });
+  if (is('dec', 'decimal', 'fixed', 'numeric')) {
+    return number({ kind: 'decimal', ...(size && { precision: Number(size), scale: Number(scale) }) });
   }
+  if (is('date', 'time', 'datetime', 'timestamp')) return temporalText(name as TemporalKind);
+  if (is('bit')) return bits(Number(size ?? 64));
+  if (is('json')) return jsonDocument;
+  if (name === 'enum' || name === 'set') return labelled(name, declaration);
+  if (!BINARY.test(name)) return { type: { kind: 'string' } };
+  const read = (value: Value) => (typeof value === 'string' ? decodeBytes(value, 'latin1') : value);
+  return { type: { kind: 'binary' }, read };
 }
 
 function number(type: Type): WireType {

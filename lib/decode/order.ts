@@ -18,7 +18,7 @@ export interface Delivery {
 }
 
 /** What a message says about when its change was made. */
-export interface Clues {
+export interface Timing {
   /** The place in the source's log, as a run of sortable numbers. */
   readonly position?: string;
   readonly time?: Temporal;
@@ -31,23 +31,24 @@ export interface Clues {
    * this or a position, only the delivery can.
    */
   readonly serial?: string;
-  /** How much older than `time` a loaded row may be, in seconds. */
-  readonly staleness?: number;
+  /** The producer sends loaded rows in order with its changes, so `time` ranks them as it is. */
+  readonly inOrder?: boolean;
 }
 
 /**
  * A row is stamped when it is sent, but was read when its load began, and changes since then bear
- * earlier times. So it ranks below the changes of the hour before.
+ * earlier times. So, without a position, it ranks below the changes of the hour before.
  */
-export const LOAD_STALENESS = 3600;
+const LOAD_STALENESS = 3600;
 
-export type Placing = Pick<EventFields, 'offset' | 'identityIsShared' | 'time' | 'timeIsCommit'> & {
+export type Ordering = Pick<EventFields, 'offset' | 'identityIsShared' | 'time' | 'timeIsCommit'> & {
   identity: string;
 };
 
 /** Orders by position, else by time. Then loads come before changes, and delivery breaks ties. */
-export function place(clues: Clues, delivery: Delivery): Placing {
-  const { position, time, load = false, serial, staleness = 0 } = clues;
+export function ordering(timing: Timing, delivery: Delivery): Ordering {
+  const { position, time, load = false, serial } = timing;
+  const staleness = load && !position && !timing.inOrder ? LOAD_STALENESS : 0;
   const phase = load ? '0' : '1';
   const clock = sortable(microsOf(time, staleness));
   const known = position === undefined ? BY_TIME + clock + phase : BY_POSITION + position + phase;
@@ -59,7 +60,7 @@ export function place(clues: Clues, delivery: Delivery): Placing {
     identity: recognisable ? [offset.slice(0, known.length), serial].join(' ') : offset,
     identityIsShared: true,
     time: time ?? delivery.arrival,
-    timeIsCommit: Boolean(clues.committed && time && !load),
+    timeIsCommit: Boolean(timing.committed && time && !load),
   };
 }
 

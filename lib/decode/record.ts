@@ -1,16 +1,11 @@
 import { BadRecord, orBadRecord } from '../event/errors.js';
-import { decodeDynamoStream } from './dynamodb.js';
-import { decodeKinesis } from './kinesis.js';
+import type { Decoded } from './decoded.js';
+import { type DynamoRecord, decodeDynamoStream } from './dynamodb.js';
+import { decodeKinesis, type KinesisRecord } from './kinesis.js';
 import { decodeLoaded, type LoadedRecord } from './loaded.js';
-import type { Decoded, DynamoRecord, KinesisRecord, StreamRecord } from './stream-record.js';
 
-export {
-  type Decoded,
-  type DynamoRecord,
-  type KinesisRecord,
-  Marker,
-  type StreamRecord,
-} from './stream-record.js';
+/** One element of a Lambda event's `Records`, or a row that a backfill could not write. */
+export type StreamRecord = DynamoRecord | KinesisRecord | LoadedRecord;
 
 /** Everything in one record, in order. Throws only `SetupError`, for a stream that cannot be used. */
 export function decodeRecord(record: StreamRecord): Decoded[] {

@@ -1,21 +1,11 @@
 import { BadRecord } from '../event/errors.js';
 import { isList, isStruct, type Struct } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
-import {
-  digitsOf,
-  epochTime,
-  type Field,
-  isoTime,
-  isTrue,
-  namesOf,
-  optionalRowOf,
-  rowOf,
-  textOf,
-  unknownOperation,
-} from './fields.js';
+import { Marker, unknownOperation } from './decoded.js';
+import { digitsOf, epochTime, type Field, isoTime, isTrue, namesOf, textOf } from './fields.js';
 import { binlogPosition, hexNumber, numbers, postgresLsn } from './log-position.js';
-import { type Delivery, LOAD_STALENESS, place } from './order.js';
-import { Marker } from './stream-record.js';
+import { type Delivery, ordering } from './order.js';
+import { optionalRowOf, rowOf } from './rows.js';
 import { splitName, tableOf } from './tables.js';
 
 const STRIIM: Format = { name: 'striim', absent: 'unchanged', conventions: { jsonText: true } };
@@ -44,24 +34,15 @@ export function decodeStriim(message: Struct, metadata: Struct, delivery: Delive
     );
   }
   const load = op === 'snapshot';
-  const stamp = metadata.TimeStamp;
+  const position = load ? undefined : logPosition(metadata);
+  const positional = (isList(message.data) && !columns) || undefined;
+  const time = isoTime(metadata.TimeStamp) ?? epochTime(metadata.TimeStamp, 1000);
   return new WAEvent({
-    table: tableOf(STRIIM, ...splitName(metadata.TableName), {
-      positional: (isList(message.data) && !columns) || undefined,
-    }),
+    table: tableOf(STRIIM, ...splitName(metadata.TableName), { positional }),
     op,
     image,
     beforeImage,
-    ...place(
-      {
-        position: load ? undefined : logPosition(metadata),
-        time: isoTime(stamp) ?? epochTime(stamp, 1000),
-        committed: true,
-        load,
-        staleness: load ? LOAD_STALENESS : 0,
-      },
-      delivery,
-    ),
+    ...ordering({ position, time, committed: true, load }, delivery),
     details: () => (isStruct(message.userdata) ? { ...message.userdata, ...metadata } : metadata),
   });
 }
@@ -86,14 +67,11 @@ function logPosition(metadata: Struct): string | undefined {
   return binlogPosition(metadata.BinlogFile, metadata.BinlogPosition, 0);
 }
 
+const DDL = /^(?:DDL|CREATE|ALTER|DROP|RENAME|GRANT|REVOKE|COMMENT|ANALYZE)/;
+
 function markerOf(name: string, metadata: Struct): Marker {
   if (/^(?:BEGIN|START|COMMIT|ROLLBACK)$/.test(name)) return new Marker('transaction');
   if (name === 'STOP') return new Marker('control');
-  if (
-    metadata.OperationType === 'DDL' ||
-    /^(?:DDL|CREATE|ALTER|DROP|RENAME|GRANT|REVOKE|COMMENT|ANALYZE)/.test(name)
-  ) {
-    return new Marker('ddl');
-  }
+  if (metadata.OperationType === 'DDL' || DDL.test(name)) return new Marker('ddl');
   throw unknownOperation('Striim', 'OperationName', OPERATIONS.keys());
 }

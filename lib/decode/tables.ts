@@ -1,50 +1,16 @@
-import { BadRecord, located } from '../event/errors.js';
-import type { Type } from '../event/schema.js';
-import { type Struct, setField, type Value } from '../event/value.js';
+import { BadRecord } from '../event/errors.js';
+import { memoize } from '../event/memoize.js';
 import type { Format, SourceTable } from '../event/wa-event.js';
-import { Cache } from './cache.js';
 import { type Field, textOf } from './fields.js';
-
-/** A declared column: its type, and how to make its wire value exact. */
-export interface WireType {
-  readonly type: Type;
-  readonly read?: (value: Exclude<Value, null>) => Value;
-}
-
-let shapes = 0;
-
-/** The declared columns of a table, interpreted once. */
-export class Shape {
-  readonly id = ++shapes;
-  readonly types: ReadonlyMap<string, Type>;
-  readonly #readers: [string, NonNullable<WireType['read']>][];
-
-  constructor(columns: readonly (readonly [string, WireType])[]) {
-    this.types = new Map(columns.map(([name, { type }]) => [name, type]));
-    this.#readers = [...new Map(columns)].flatMap(([name, { read }]) => (read ? [[name, read]] : []));
-  }
-
-  /** Makes a freshly parsed row exact, in place. */
-  read(row: Struct): Struct {
-    for (const [name, read] of this.#readers) {
-      if (!Object.hasOwn(row, name) || row[name] === null) continue;
-      try {
-        setField(row, name, read(row[name] as Exclude<Value, null>));
-      } catch (error) {
-        throw located(`column ${JSON.stringify(name)}`, error);
-      }
-    }
-    return row;
-  }
-}
+import type { RowType } from './rows.js';
 
 interface Traits {
   readonly key?: readonly string[];
-  readonly shape?: Shape;
+  readonly rowType?: RowType;
   readonly positional?: boolean;
 }
 
-const tables = new Cache<SourceTable>();
+const interned = memoize((_key, table: SourceTable) => table);
 // Neighbouring records mostly come from one table.
 let latest: SourceTable | undefined;
 
@@ -58,24 +24,15 @@ export function tableOf(
   const schema = textOf(schemaName);
   const name = textOf(tableName);
   if (!name) throw new BadRecord(`the ${format.name} message names no table`, 'have the producer include it');
-  const { key, shape, positional } = traits;
-  const isLatest = latest?.format === format && latest.name === name && latest.schema === schema;
-  if (
-    isLatest &&
-    latest?.types === shape?.types &&
-    latest?.positional === positional &&
-    isSameKey(latest?.key, key)
-  )
-    return latest as SourceTable;
-  const kind = `${format.name} ${shape?.id ?? positional} ${key ? JSON.stringify(key) : ''}`;
-  latest = tables.get(`${kind} ${schema?.length} ${schema}${name}`, () => ({
-    format,
-    schema,
-    name,
-    key,
-    types: shape?.types,
-    positional,
-  }));
+  const { key, rowType, positional } = traits;
+  const types = rowType?.types;
+  if (latest?.format === format && latest.name === name && latest.schema === schema) {
+    if (latest.types === types && latest.positional === positional && isSameKey(latest.key, key))
+      return latest;
+  }
+  const kind = `${format.name} ${rowType?.id ?? positional} ${key ? JSON.stringify(key) : ''}`;
+  const table = { format, schema, name, key, types, positional };
+  latest = interned(`${kind} ${schema?.length} ${schema}${name}`, table);
   return latest;
 }
 
@@ -86,5 +43,5 @@ export function splitName(qualified: Field): [schema: string | undefined, table:
 }
 
 function isSameKey(a: readonly string[] = [], b: readonly string[] = []): boolean {
-  return a.length === b.length && a.every((name, place) => name === b[place]);
+  return a.length === b.length && a.every((name, index) => name === b[index]);
 }

@@ -1,10 +1,21 @@
-import { toDecimal, toFloat, toInteger } from './coerce-number.js';
-import { toTemporal } from './coerce-temporal.js';
-import { type Coercer, type Conventions, misfit } from './coercer.js';
+import { Decimal, unsigned } from './decimal.js';
 import { BadRecord, locate } from './errors.js';
 import { parseJson, toJson, toText } from './json.js';
-import type { Column, Repertoire, Type } from './schema.js';
-import { asBuffer, field, isList, isNumeric, isStruct, Json, setField, type Value } from './value.js';
+import type { Column, Conventions, Repertoire, Type } from './schema.js';
+import { type EpochUnit, SECONDS_PER_DAY, Temporal, type TemporalKind } from './temporal.js';
+import {
+  asBuffer,
+  describeValue,
+  field,
+  isList,
+  isNumeric,
+  isStruct,
+  Json,
+  setField,
+  type Value,
+} from './value.js';
+
+type Coercer = (value: Exclude<Value, null>) => Value;
 
 /**
  * Fits a value to a type, or throws `BadRecord`; it never cuts or guesses. The result is null or:
@@ -77,7 +88,7 @@ function checkCharacters(text: string, repertoire: Repertoire | undefined): void
   if (!text.isWellFormed()) {
     throw new BadRecord('the text holds half of a surrogate pair', 'mend it at the source');
   }
-  if (repertoire?.forbidden.test(text)) throw new BadRecord(repertoire.reason);
+  if (repertoire?.forbidden.test(text)) throw new BadRecord(repertoire);
 }
 
 function tooManyBytes(limit: number): BadRecord {
@@ -107,8 +118,8 @@ export function decodeBytes(text: string, encoding: Conventions['binaryText']): 
     throw new BadRecord("text cannot go into a binary column until the column's encoding is set");
   }
   const bytes = Buffer.from(text, encoding);
-  const spelt = encoding === 'hex' ? text.toLowerCase() : text;
-  if (bytes.toString(encoding) !== spelt) {
+  const expected = encoding === 'hex' ? text.toLowerCase() : text;
+  if (bytes.toString(encoding) !== expected) {
     throw new BadRecord(`the text is not ${encoding}`, "set the column's encoding");
   }
   return bytes;
@@ -119,7 +130,7 @@ function toBits(length: number): Coercer {
     let number: bigint | undefined;
     if (typeof value === 'boolean') number = BigInt(value);
     else if (typeof value === 'string' && /^[01]+$/.test(value)) number = BigInt(`0b${value}`);
-    else if (value instanceof Uint8Array) number = BigInt(`0x0${asBuffer(value).toString('hex')}`);
+    else if (value instanceof Uint8Array) number = unsigned(value);
     else if (isNumeric(value) && /^\d+$/.test(String(value))) number = BigInt(String(value));
     const bits = number?.toString(2);
     if (!bits || bits.length > length) throw misfit(value, `${length} bits`);
@@ -142,9 +153,9 @@ const ESCAPE = /\\(?:u[\da-f]{4}|.)/gi;
 function toDocument(repertoire: Repertoire | undefined, conventions: Conventions): Coercer {
   const nul = JSON.stringify(conventions.replaceNul ?? '\0').slice(1, -1);
   return (value) => {
-    const isSpelt = typeof value === 'string' && conventions.jsonText;
-    if (isSpelt) parseJson(value);
-    let text = isSpelt ? value : toJson(value);
+    const isSource = typeof value === 'string' && conventions.jsonText;
+    if (isSource) parseJson(value);
+    let text = isSource ? value : toJson(value);
     let characters = text;
     if (text.includes('\\u')) {
       text = text.replace(ESCAPE, (sequence) => (sequence === '\\u0000' ? nul : sequence));
@@ -178,12 +189,115 @@ function toStruct(fields: readonly Column[], conventions: Conventions): Coercer 
     }
     const struct: Record<string, Value> = {};
     for (const [name, fit] of coercers) {
-      setField(
-        struct,
-        name,
-        locate(`field "${name}"`, () => fit(field(source, name) ?? null)),
-      );
+      const fitted = locate(`field "${name}"`, () => fit(field(source, name) ?? null));
+      setField(struct, name, fitted);
     }
     return struct;
   };
+}
+
+export function asDecimal(value: Exclude<Value, null>): Decimal {
+  if (value instanceof Decimal) return value;
+  if (typeof value === 'boolean') return new Decimal(value ? '1' : '0');
+  if (typeof value === 'object') throw misfit(value, 'a number');
+  return Decimal.from(value);
+}
+
+function toInteger(type: Extract<Type, { kind: 'int' | 'long' }>): Coercer {
+  const limit = type.kind === 'int' ? 2n ** 31n : 2n ** 63n;
+  const { min = -limit, max = limit - 1n } = type;
+  const [low, high] = type.kind === 'int' ? [Number(min), Number(max)] : [min, max];
+  const convert = type.kind === 'int' ? Number : BigInt;
+  return (value) => {
+    const whole = Number.isSafeInteger(value) ? (value as number) : asDecimal(value).canonical();
+    if (typeof whole === 'string' && whole.includes('.')) {
+      throw new BadRecord('the number has a fraction', 'use a decimal column');
+    }
+    const integer = convert(whole);
+    if (integer < low || integer > high) {
+      throw new BadRecord(`the number is outside ${min} to ${max}`, 'widen the column');
+    }
+    return integer;
+  };
+}
+
+const NOT_FINITE = /^(?:NaN|[+-]?Infinity)$/;
+
+function toFloat({ kind, finite }: Extract<Type, { kind: 'float' | 'double' }>): Coercer {
+  const outOfRange = () => new BadRecord(`the number does not fit a ${kind}`, 'use a decimal column');
+  return (value) => {
+    if (
+      typeof value === 'number'
+        ? !Number.isFinite(value)
+        : typeof value === 'string' && NOT_FINITE.test(value)
+    ) {
+      if (finite) throw outOfRange();
+      return Number(value);
+    }
+    const exact = typeof value === 'number' ? value : asDecimal(value);
+    const wide = typeof exact === 'number' ? exact : Number(exact.text);
+    const rounded = kind === 'float' ? Math.fround(wide) : wide;
+    const vanished = rounded === 0 && /[1-9]/.test(String(exact));
+    if (vanished || !Number.isFinite(rounded)) throw outOfRange();
+    return rounded;
+  };
+}
+
+function toDecimal({ precision, scale = 0 }: Extract<Type, { kind: 'decimal' }>): Coercer {
+  if (precision === undefined) return asDecimal;
+  return (value) => {
+    const rounded = asDecimal(value).round(scale);
+    if (rounded.wholeDigits > Math.max(precision - scale, 0)) {
+      throw new BadRecord(`the number does not fit decimal(${precision},${scale})`, 'widen the column');
+    }
+    return rounded;
+  };
+}
+
+/** How MySQL writes "no date". */
+const ZERO_DATE = /^0000-00-00(?:[T ]00:00:00(?:\.0+)?Z?)?$/;
+
+function toTemporal(kind: TemporalKind, digits: number | undefined, conventions: Conventions): Coercer {
+  const { timeZone = 'UTC', datesAreDays } = conventions;
+  const unit = conventions.epoch ?? (kind === 'date' && datesAreDays ? 'days' : undefined);
+  return (value) => {
+    const found = readTemporal(value, kind, unit);
+    if (found) return toKind(found, kind, timeZone).round(digits ?? 6);
+    if (typeof value === 'string' && ZERO_DATE.test(value)) return null;
+    throw misfit(value, `an ISO 8601 ${kind}`);
+  };
+}
+
+function readTemporal(value: Value, kind: TemporalKind, unit: EpochUnit | undefined): Temporal | undefined {
+  if (value instanceof Temporal) return value;
+  if (typeof value === 'string' && !(unit && /^-?\d+(?:\.\d+)?$/.test(value))) {
+    return Temporal.parse(value);
+  }
+  if (typeof value !== 'string' && !isNumeric(value)) return undefined;
+  if (!unit) {
+    throw new BadRecord(
+      'a number stands for a time, and its unit is unknown',
+      "set the column's epoch, such as milliseconds",
+    );
+  }
+  const counted = kind === 'time' ? 'time' : unit === 'days' ? 'datetime' : 'timestamp';
+  return Temporal.fromEpoch(counted, asDecimal(value), unit);
+}
+
+function toKind(value: Temporal, kind: TemporalKind, zone: string): Temporal {
+  if (value.kind === kind) return value;
+  if (value.kind === 'time' || kind === 'time') throw misfit(value, `a ${kind}`);
+  if (kind === 'timestamp') return value.toInstant(zone);
+  const { seconds, nanos } = value.kind === 'timestamp' ? value.toWallClock(zone) : value;
+  if (kind === 'date' && (nanos !== 0 || seconds % SECONDS_PER_DAY !== 0)) {
+    throw new BadRecord('the value has a time of day, which a date would lose', 'use a timestamp');
+  }
+  return new Temporal(kind, seconds, nanos);
+}
+
+function misfit(value: Value, wanted: string): BadRecord {
+  return new BadRecord(
+    `found ${describeValue(value)} that does not read as ${wanted}`,
+    "change the column's type or mend the source",
+  );
 }

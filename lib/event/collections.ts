@@ -42,3 +42,7 @@ export function chunk<T>(
 export function slices<T>(items: Iterable<T>, count: number): T[][] {
   return chunk(items, () => 1, count);
 }
+
+export function mapValues<A, B>(record: Readonly<Record<string, A>>, convert: (value: A) => B) {
+  return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, convert(value)]));
+}

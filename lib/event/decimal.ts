@@ -7,7 +7,7 @@ const MAX_DIGITS = 1000;
 
 /** An exact number of any size. */
 export class Decimal {
-  /** `text` is plain notation, as in `-12.50`. Use {@link Decimal.from} for any other spelling. */
+  /** `text` is plain notation, as in `-12.50`. Use {@link Decimal.from} for any other notation. */
   constructor(readonly text: string) {}
 
   static from(value: string | number | bigint): Decimal {
@@ -20,8 +20,10 @@ export class Decimal {
     return new Decimal(big.toFixed());
   }
 
-  /** `unscaled` × 10^-`scale`, the way Parquet, Avro and Debezium hold decimals. */
-  static fromUnscaled(unscaled: bigint, scale: number): Decimal {
+  /** `digits` × 10^-`scale`, as in Parquet, Avro and Debezium. Bytes are big-endian two's complement. */
+  static fromUnscaled(digits: bigint | number | Uint8Array, scale: number): Decimal {
+    const unscaled =
+      digits instanceof Uint8Array ? BigInt.asIntN(digits.length * 8, unsigned(digits)) : digits;
     if (Math.abs(scale) > MAX_DIGITS) throw tooManyDigits();
     return new Decimal(new Big(`${unscaled}e${-scale}`).toFixed(Math.max(scale, 0)));
   }
@@ -65,6 +67,11 @@ export class Decimal {
   toJSON(): string {
     return this.text;
   }
+}
+
+/** Big-endian bytes as a natural number. */
+export function unsigned(bytes: Uint8Array): bigint {
+  return BigInt(`0x0${Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('hex')}`);
 }
 
 function tooManyDigits(): BadRecord {

@@ -5,7 +5,7 @@ import { asBuffer, checkDepth, isList, Json, type Value } from './value.js';
 
 // A double holds any 15 digits exactly, so only longer numbers and exponents need care.
 const RISKY_NUMBER = /(?:^|[:,[])\s*(-?(?:[\d.]{16,}(?:[eE][+-]?\d+)?|[\d.]+[eE][+-]?\d+))/g;
-// Spelt out, because V8 then skips through the text, which it does not do for a counted repeat.
+// Written out, because V8 then skips through the text, which it does not do for a counted repeat.
 const MAY_BE_RISKY = RegExp(`\\d[eE][+\\-\\d]|${'[\\d.]'.repeat(16)}`);
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 const NUMBER_MARK = `#${Math.random().toString(36).slice(2)}#`;

@@ -1,16 +1,25 @@
 const MAX_ENTRIES = 10_000;
+const MAX_KEY_CHARACTERS = 8_000_000;
 
-/** Remembers results by name. Names come from records, so the memory has a limit. */
-export function memoize<T>(compute: (name: string) => T): (name: string) => T {
+/**
+ * Remembers results by key. Keys come from records, so the memory starts afresh when it is full.
+ * `source` is what the key stands for, where the result is made from that.
+ */
+export function memoize<T, S extends unknown[]>(compute: (key: string, ...source: S) => T): typeof compute {
   const results = new Map<string, T>();
-  return (name) => {
-    let result = results.get(name);
-    if (result === undefined && !results.has(name)) {
-      if (results.size === MAX_ENTRIES) results.clear();
-      result = compute(name);
-      results.set(name, result);
+  let characters = 0;
+  return (key, ...source) => {
+    let result = results.get(key);
+    if (result !== undefined || results.has(key)) return result as T;
+    if (results.size === MAX_ENTRIES || characters > MAX_KEY_CHARACTERS) {
+      results.clear();
+      characters = 0;
     }
-    return result as T;
+    result = compute(key, ...source);
+    // A slice of a message would keep the whole message alive.
+    results.set(structuredClone(key), result);
+    characters += key.length;
+    return result;
   };
 }
 

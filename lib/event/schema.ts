@@ -1,7 +1,9 @@
+import type { Diagnosis } from './errors.js';
+import type { EpochUnit } from './temporal.js';
+
 /** Characters that a target cannot store, and what to tell the user. */
-export interface Repertoire {
+export interface Repertoire extends Diagnosis {
   readonly forbidden: RegExp;
-  readonly reason: string;
 }
 
 /** A column's type. The optional limits come from a target's catalogue. */
@@ -43,4 +45,19 @@ export interface Schema {
   readonly columns: readonly Column[];
   /** The primary key's column names, where there is one. */
   readonly key?: readonly string[];
+}
+
+/** What a wire format or a mapping says about values that do not speak for themselves. */
+export interface Conventions {
+  /** For values and columns that carry no zone. UTC by default. */
+  readonly timeZone?: string;
+  /** The unit of a number that stands for a date or time. */
+  readonly epoch?: EpochUnit;
+  /** A number in a date column counts days, unless `epoch` says otherwise. */
+  readonly datesAreDays?: boolean;
+  /** How bytes are encoded as text. */
+  readonly binaryText?: 'base64' | 'hex' | 'utf8' | 'latin1';
+  /** Text in a json column is the document's source, not a JSON string. */
+  readonly jsonText?: boolean;
+  readonly replaceNul?: string;
 }

@@ -140,16 +140,12 @@ function parseTime(text: string): Temporal | undefined {
   const parts = TIME.exec(text);
   if (!parts) return undefined;
   const seconds = Number(parts[2]) * 3600 + Number(parts[3]) * 60 + Number(parts[4] ?? 0);
-  const nanos = seconds * 1e9 + nanosOf(parts[5]);
+  const nanos = seconds * 1e9 + Number((parts[5] ?? '').padEnd(9, '0'));
   return Temporal.fromEpoch('time', parts[1] ? -nanos : nanos, 'nanoseconds');
 }
 
-function nanosOf(fraction: string | undefined): number {
-  return fraction ? Number(fraction) * 10 ** (9 - fraction.length) : 0;
-}
-
-function offsetSeconds(offset: string | undefined): number {
-  if (offset?.[0] !== '+' && offset?.[0] !== '-') return 0;
+function offsetSeconds(offset: string): number {
+  if (offset[0] !== '+' && offset[0] !== '-') return 0;
   const minutes = Number(offset.slice(1, 3)) * 60 + (offset.length > 3 ? +offset.slice(-2) : 0);
   return minutes * (offset[0] === '-' ? -60 : 60);
 }

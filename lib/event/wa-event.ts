@@ -1,8 +1,7 @@
-import type { Conventions } from './coercer.js';
 import { digest, keyText } from './digest.js';
 import { toJson } from './json.js';
 import { type Position, positionOf } from './position.js';
-import type { Type } from './schema.js';
+import type { Conventions, Type } from './schema.js';
 import type { Temporal } from './temporal.js';
 import { field, type Struct, type Value } from './value.js';
 

@@ -1,7 +1,6 @@
 import { coercerFor } from '../event/coerce.js';
-import type { Conventions } from '../event/coercer.js';
 import { located } from '../event/errors.js';
-import type { Column, Schema } from '../event/schema.js';
+import type { Column, Conventions, Schema } from '../event/schema.js';
 import type { Value } from '../event/value.js';
 
 /** Coerced values in the order of a schema's columns. */

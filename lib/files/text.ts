@@ -1,5 +1,5 @@
-import type { Conventions } from '../event/coercer.js';
 import { BadRecord, SetupError } from '../event/errors.js';
+import type { Conventions } from '../event/schema.js';
 
 /** Reads a file's text from its start, each time it is called. */
 export type TextSource = () => AsyncIterable<string>;

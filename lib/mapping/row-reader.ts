@@ -1,7 +1,6 @@
 import { coercerFor } from '../event/coerce.js';
-import type { Conventions } from '../event/coercer.js';
 import { BadRecord, located } from '../event/errors.js';
-import type { Schema } from '../event/schema.js';
+import type { Conventions, Schema } from '../event/schema.js';
 import { field, setField, type Value } from '../event/value.js';
 import type { Format } from '../event/wa-event.js';
 import { rootOf } from './column-rules.js';

@@ -1,4 +1,5 @@
-import { decodeRecord, Marker, type StreamRecord } from '../decode/record.js';
+import { Marker } from '../decode/decoded.js';
+import { decodeRecord, type StreamRecord } from '../decode/record.js';
 import { BadRecord, SetupError } from '../event/errors.js';
 import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
 import { takesTable } from '../mapping/route.js';

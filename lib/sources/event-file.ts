@@ -1,9 +1,9 @@
-import type { StreamRecord } from '../decode/stream-record.js';
+import { asLambdaRecord } from '../decode/kinesis.js';
+import type { StreamRecord } from '../decode/record.js';
 import { BadRecord, SetupError } from '../event/errors.js';
 import { readBytes } from '../files/file.js';
 import { decodeText } from '../files/text.js';
 import { damaged, EventSplitter, type Piece } from './event-splitter.js';
-import { asLambdaRecord } from './kinesis-record.js';
 
 /** A file that has shown no JSON object by now is not an event file. */
 const MAX_LEADING_LINES = 100;

@@ -6,9 +6,9 @@ import {
   ListShardsCommand,
 } from '@aws-sdk/client-kinesis';
 import { NodeHttpHandler } from '@smithy/node-http-handler';
-import type { StreamRecord } from '../decode/stream-record.js';
+import { asLambdaRecord } from '../decode/kinesis.js';
+import type { StreamRecord } from '../decode/record.js';
 import { SetupError } from '../event/errors.js';
-import { asLambdaRecord } from './kinesis-record.js';
 import { type FollowOptions, followShards, gap, type Shard, type ShardedStream } from './shards.js';
 
 /** A shard allows five reads a second. */

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { StreamRecord } from '../decode/stream-record.js';
+import type { StreamRecord } from '../decode/record.js';
 import { SetupError } from '../event/errors.js';
 
 export interface FollowOptions {

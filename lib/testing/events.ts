@@ -1,9 +1,11 @@
 import { hash } from 'node:crypto';
+import { type PlainItem, toItem } from '../decode/attribute-value.js';
+import type { DynamoRecord } from '../decode/dynamodb.js';
+import type { KinesisRecord } from '../decode/kinesis.js';
 import { KPL_MAGIC } from '../decode/kpl.js';
-import type { DynamoRecord, KinesisRecord, StreamRecord } from '../decode/stream-record.js';
+import type { StreamRecord } from '../decode/record.js';
 import { toJson } from '../event/json.js';
 import { isStruct, type Value } from '../event/value.js';
-import { type PlainItem, toItem } from '../sources/dynamodb/to-item.js';
 
 const EVENT_NAMES = { insert: 'INSERT', update: 'MODIFY', delete: 'REMOVE' } as const;
 const ACCOUNT = 'us-east-1:111122223333';

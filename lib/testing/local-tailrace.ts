@@ -1,4 +1,4 @@
-import type { StreamRecord } from '../decode/stream-record.js';
+import type { StreamRecord } from '../decode/record.js';
 import { loadMappings } from '../mapping/load.js';
 import type { MappingInput } from '../mapping/settings.js';
 import { withoutDefaults } from '../mapping/ssm/parameter.js';

@@ -1,8 +1,8 @@
 import { describe, expect, it } from 'vitest';
-import { Marker } from '../../lib/decode/record.js';
+import { Marker } from '../../lib/decode/decoded.js';
 import { weaknessesOf } from '../../lib/decode/weaknesses.js';
-import { toTemporal } from '../../lib/event/coerce-temporal.js';
-import { BadRecord } from '../../lib/event/errors.js';
+import { coerce } from '../../lib/event/coerce.js';
+import { BadRecord, messageOf } from '../../lib/event/errors.js';
 import type { WAEvent } from '../../lib/event/wa-event.js';
 import {
   canal,
@@ -122,7 +122,7 @@ describe('Canal', () => {
 describe('GoldenGate', () => {
   it('writes times that fit a time column', () => {
     const { image } = eventOf(goldenGate({ after: { at: '2021-03-04:05:06:07.123456000' } }));
-    expect(String(toTemporal('timestamp', 6, {})(image.at))).toBe('2021-03-04T05:06:07.123456Z');
+    expect(String(coerce(image.at, { kind: 'timestamp' }))).toBe('2021-03-04T05:06:07.123456Z');
   });
 
   it('names the row formatter when a message has no images', () => {
@@ -181,7 +181,7 @@ describe('weaknessesOf', () => {
     [dynamoOnKinesis(), /MICROSECOND/],
     [striim({}, { data: [1] }), /sourceColumns/],
   ])('names the fix: %#', (message, fix) => {
-    expect(weaknessesOf(eventOf(message)).join('\n')).toMatch(fix);
+    expect(weaknessesOf(eventOf(message)).map(messageOf).join('\n')).toMatch(fix);
   });
 
   it('finds none in a well-set producer', () => {

@@ -1,8 +1,9 @@
 import { hash } from 'node:crypto';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
+import { Marker } from '../../lib/decode/decoded.js';
 import { KPL_MAGIC } from '../../lib/decode/kpl.js';
-import { arrivalOf, decodeRecord, Marker, sequenceNumberOf } from '../../lib/decode/record.js';
+import { arrivalOf, decodeRecord, sequenceNumberOf } from '../../lib/decode/record.js';
 import { weaknessesOf } from '../../lib/decode/weaknesses.js';
 import { BadRecord } from '../../lib/event/errors.js';
 import { dynamoRecord, kinesisRecord, kplAggregate } from '../../lib/testing/events.js';

@@ -9,7 +9,7 @@ import dynalite from 'dynalite';
 import { onTestFinished, vi } from 'vitest';
 import { backfillCommand } from '../../lib/cli/backfill.js';
 import { verifyCommand } from '../../lib/cli/verify.js';
-import { toItem } from '../../lib/sources/dynamodb/to-item.js';
+import { toItem } from '../../lib/decode/attribute-value.js';
 import { dynamoRecord } from '../../lib/testing/events.js';
 import { invoke, mappingsFile } from './cli.js';
 import { scratchFolder } from './duckdb.js';

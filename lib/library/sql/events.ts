@@ -1,4 +1,4 @@
-import { place } from '../../decode/order.js';
+import { ordering } from '../../decode/order.js';
 import { sortable } from '../../event/position.js';
 import type { Schema } from '../../event/schema.js';
 import { Temporal } from '../../event/temporal.js';
@@ -44,6 +44,6 @@ export async function clockOf(database: Database): Promise<Clock> {
   return () => {
     const micros = Number(now) + Math.floor((performance.now() - started) * 1000);
     const time = new Temporal('timestamp', Math.floor(micros / 1e6), (micros % 1e6) * 1000);
-    return { offset: place({ time }, { order: sortable(count++) }).offset, time };
+    return { offset: ordering({ time }, { order: sortable(count++) }).offset, time };
   };
 }

@@ -1,6 +1,5 @@
 import Big from 'big.js';
-import { coercerFor } from '../../event/coerce.js';
-import { asDecimal } from '../../event/coerce-number.js';
+import { asDecimal, coercerFor } from '../../event/coerce.js';
 import { Decimal } from '../../event/decimal.js';
 import { BadRecord } from '../../event/errors.js';
 import { type Builtin, DECIMAL, INT, type Present, strict } from './term.js';

@@ -1,6 +1,5 @@
 import Big from 'big.js';
-import { coerce, coercerFor } from '../../event/coerce.js';
-import { asDecimal } from '../../event/coerce-number.js';
+import { asDecimal, coerce, coercerFor } from '../../event/coerce.js';
 import { toText } from '../../event/json.js';
 import { memoize } from '../../event/memoize.js';
 import type { Type } from '../../event/schema.js';

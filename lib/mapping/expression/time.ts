@@ -1,5 +1,4 @@
-import { coerce } from '../../event/coerce.js';
-import { asDecimal } from '../../event/coerce-number.js';
+import { asDecimal, coerce } from '../../event/coerce.js';
 import { Decimal } from '../../event/decimal.js';
 import { BadRecord } from '../../event/errors.js';
 import { type EpochUnit, NANOS_PER, Temporal } from '../../event/temporal.js';

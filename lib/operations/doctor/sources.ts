@@ -1,5 +1,6 @@
 import { weaknessesOf } from '../../decode/weaknesses.js';
 import { groupBy } from '../../event/collections.js';
+import { messageOf } from '../../event/errors.js';
 import { qualifiedName } from '../../event/wa-event.js';
 import { countReasons } from '../plan/reasons.js';
 import { byTable, type Sample } from '../sample.js';
@@ -24,7 +25,10 @@ export async function checkStream(name: string): Promise<Finding[]> {
 /** What the sample shows of the producer's settings. */
 export function checkProducer({ events, undecodable, cutShort }: Sample): Finding[] {
   const weaknesses = byTable(events).flatMap(({ table, events: own }) =>
-    [...new Set(own.flatMap(weaknessesOf))].map((weakness) => ({ weakness, table: qualifiedName(table) })),
+    [...new Set(own.flatMap(weaknessesOf).map(messageOf))].map((weakness) => ({
+      weakness,
+      table: qualifiedName(table),
+    })),
   );
   return [
     // One setting weakens every table that the producer sends.

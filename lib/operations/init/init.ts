@@ -1,6 +1,6 @@
 import { weaknessesOf } from '../../decode/weaknesses.js';
 import { keyText } from '../../event/digest.js';
-import { SetupError } from '../../event/errors.js';
+import { messageOf, SetupError } from '../../event/errors.js';
 import { toJson } from '../../event/json.js';
 import { Temporal } from '../../event/temporal.js';
 import { formatType } from '../../event/type-name.js';
@@ -49,7 +49,12 @@ export async function makeStarter(sample: Sample, engine: Engine, schemaPath: st
     ddl.push(...(await drafter.draft({ mapping, events, table: (events[0] as WAEvent).table })).ddl);
   }
   const schema = ddl.map((statement) => `${statement};\n`).join('\n');
-  return { mappings, schema, outlines, weaknesses: [...new Set(changes.flatMap(weaknessesOf))] };
+  return {
+    mappings,
+    schema,
+    outlines,
+    weaknesses: [...new Set(changes.flatMap(weaknessesOf).map(messageOf))],
+  };
 }
 
 function outlineOf(

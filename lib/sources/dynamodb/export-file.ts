@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { pipeline } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import { fromItem, type Item } from '../../decode/attribute-value.js';
-import { dynamoTable } from '../../decode/dynamodb.js';
+import { dynamoTable, snapshotMaker } from '../../decode/dynamodb.js';
 import { BadRecord, SetupError } from '../../event/errors.js';
 import { snapshotOffset } from '../../event/position.js';
 import { Temporal } from '../../event/temporal.js';
@@ -10,7 +10,6 @@ import { WAEvent } from '../../event/wa-event.js';
 import { locateFile } from '../../files/file.js';
 import { MAX_RECORD_LENGTH } from '../../files/text.js';
 import type { ExportFile } from './export-manifest.js';
-import { snapshotMaker } from './snapshot.js';
 
 export interface ExportOptions {
   /** The era of the table's stream. Without it, the export ranks below every era. */

@@ -5,7 +5,8 @@ import {
   ScanCommand,
 } from '@aws-sdk/client-dynamodb';
 import pRetry from 'p-retry';
-import { fromItem, type Item } from '../../decode/attribute-value.js';
+import { fromItem, type Item, toItem } from '../../decode/attribute-value.js';
+import { snapshotMaker } from '../../decode/dynamodb.js';
 import { coerce } from '../../event/coerce.js';
 import { slices } from '../../event/collections.js';
 import { keyText } from '../../event/digest.js';
@@ -15,9 +16,7 @@ import { Temporal } from '../../event/temporal.js';
 import { field, type Struct, type Value } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
 import type { ReadCapacity } from './read-capacity.js';
-import { snapshotMaker } from './snapshot.js';
 import type { TableDescription } from './table.js';
-import { toItem } from './to-item.js';
 
 export interface ScanOptions {
   /** The time that the items bear, in epoch milliseconds. By default, when their page was asked for. */

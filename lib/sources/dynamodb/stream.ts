@@ -6,7 +6,8 @@ import {
   GetRecordsCommand,
   GetShardIteratorCommand,
 } from '@aws-sdk/client-dynamodb-streams';
-import type { DynamoRecord, StreamRecord } from '../../decode/stream-record.js';
+import type { DynamoRecord } from '../../decode/dynamodb.js';
+import type { StreamRecord } from '../../decode/record.js';
 import { SetupError } from '../../event/errors.js';
 import { asBuffer } from '../../event/value.js';
 import { type FollowOptions, followShards, type Shard, type ShardedStream } from '../shards.js';

@@ -32,7 +32,8 @@ function repertoireOf(charset: string | null): Repertoire | undefined {
   return (
     forbidden && {
       forbidden,
-      reason: `the text has a character that ${charset} lacks; convert the column to utf8mb4`,
+      problem: `the text has a character that ${charset} lacks`,
+      remedy: 'convert the column to utf8mb4',
     }
   );
 }

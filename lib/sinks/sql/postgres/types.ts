@@ -2,13 +2,15 @@ import type { Repertoire, Type } from '../../../event/schema.js';
 
 const NO_NUL: Repertoire = {
   forbidden: /\0/,
-  reason: 'the text holds U+0000, which PostgreSQL cannot store; set replaceNul in the mapping',
+  problem: 'the text holds U+0000, which PostgreSQL cannot store',
+  remedy: 'set replaceNul in the mapping',
 };
 
 // PostgreSQL would read a bare number as seconds.
 const NO_BARE_NUMBER: Repertoire = {
   forbidden: /\0|^\s*[+-]?[\d.]+\s*$/,
-  reason: 'a number stands for an interval, and its unit is unknown; send it as text, such as PT90S',
+  problem: 'a number stands for an interval, and its unit is unknown',
+  remedy: 'send it as text, such as PT90S',
 };
 
 /** The type of a column of the built-in type `name`, with the modifier that the catalogue gives it. */

@@ -1,0 +1,15 @@
+import { BadRecord } from '../event/errors.js';
+import type { WAEvent } from '../event/wa-event.js';
+/** A message that changes no row. It is counted, and is no error. */
+export class Marker {
+  constructor(readonly kind: 'ddl' | 'heartbeat' | 'transaction' | 'tombstone' | 'control') {}
+}
+
+export type Decoded = WAEvent | Marker | BadRecord;
+
+export function unknownOperation(format: string, part: string, known: Iterable<unknown>): BadRecord {
+  return new BadRecord(
+    `the ${format} message's "${part}" is none of ${[...known].join(', ')}`,
+    "use the producer's default names",
+  );
+}
