@@ -1,14 +1,13 @@
-import { PGlite } from '@electric-sql/pglite';
 import { afterAll, describe, expect, it } from 'vitest';
 import { compact } from '../../../lib/sinks/lake/compact.js';
 import { lakeSink } from '../../../lib/sinks/lake/sink.js';
 import { sqlSink } from '../../../lib/sinks/sql/sink.js';
+import { raw } from '../../../lib/sinks/sql/statement.js';
 import { pgliteDatabase } from '../../../lib/sinks/sql/transports/pglite.js';
 import { mappingsOf, testLake, write } from '../../support/lake.js';
 import { history } from './histories.js';
 
-const postgres = await PGlite.create();
-const database = await pgliteDatabase(postgres);
+const database = await pgliteDatabase();
 afterAll(() => database.close());
 
 const text = { type: 'string' };
@@ -57,15 +56,16 @@ describe('_current, for a history that is shuffled, repeated and rebatched', () 
       // The SQL sink asks for a repair when a parent's key changes and its list is left out.
       if (shape === 'elements' && partial) return;
       const table = `${shape}_${partial}_${seed}`;
-      await postgres.exec(`CREATE TABLE ${table} (${ddl})`);
+      await database.query(raw(`CREATE TABLE ${table} (${ddl})`));
       const [replica, mappings] = [
         sqlSink(database),
         mappingsOf({ ...settings, onTruncate: 'apply', sql: { table } }),
       ];
       expect((await write(replica, mappings, inOrder)).rejected).toEqual([]);
-      expect((await postgres.query(`SELECT ${columns} FROM ${table} ORDER BY 1, 2`)).rows).toEqual(
-        before.current,
+      const replicated = await database.query(
+        raw(`SELECT to_json(r)::text FROM (SELECT ${columns} FROM ${table} ORDER BY 1, 2) r`),
       );
+      expect(replicated.map(([row]) => JSON.parse(row))).toEqual(before.current);
     },
   );
 });

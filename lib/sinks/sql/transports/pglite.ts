@@ -1,21 +1,15 @@
-import { mkdir } from 'node:fs/promises';
+import { randomUUID } from 'node:crypto';
+import { existsSync } from 'node:fs';
+import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { dirname, join } from 'node:path';
 import { PGlite } from '@electric-sql/pglite';
 import type { Database } from '../database.js';
 import { databaseOver, postgresCodes, postgresText } from './driver.js';
 
-/** The embedded PostgreSQL: kept in a folder, in memory if none is given, or an open instance. */
-export async function pgliteDatabase(where?: string | PGlite): Promise<Database> {
-  if (typeof where === 'string') await mkdir(where, { recursive: true });
-  const pglite = typeof where === 'object' ? where : await PGlite.create(where);
-
-  // There is one connection, so a transaction keeps it until it ends.
-  let queue = Promise.resolve();
-  function takeTurn(): Promise<() => void> {
-    return new Promise((start) => {
-      queue = queue.then(() => new Promise<void>((release) => start(release)));
-    });
-  }
-
+/** The embedded PostgreSQL: kept in a folder, or in memory if none is given. */
+export async function pgliteDatabase(folder?: string): Promise<Database> {
+  const { pglite, takeTurn } = await openPglite(folder);
   return databaseOver<() => void>({
     engine: 'postgres',
     async query(statement, transaction) {
@@ -34,4 +28,37 @@ export async function pgliteDatabase(where?: string | PGlite): Promise<Database>
     close: () => pglite.close(),
     codesOf: postgresCodes,
   });
+}
+
+/** There is one connection, so callers take turns: `takeTurn` waits for it, and gives the way to pass it on. */
+export async function openPglite(folder?: string) {
+  if (folder) await mkdir(folder, { recursive: true });
+  const exists = folder && existsSync(join(folder, 'PG_VERSION'));
+  const pglite = await PGlite.create(folder, exists ? {} : { loadDataDir: await emptyDataDirectory() });
+  let queue = Promise.resolve();
+  const takeTurn = () =>
+    new Promise<() => void>((start) => {
+      queue = queue.then(() => new Promise<void>(start));
+    });
+  return { pglite, takeTurn };
+}
+
+/** `initdb` takes seconds, so its result is kept in `node_modules/.cache`, where that can be written. */
+async function emptyDataDirectory(): Promise<Blob> {
+  const require = createRequire(import.meta.url);
+  const home = join(require.resolve('@electric-sql/pglite'), '../..');
+  const { version } = require(join(home, 'package.json'));
+  const path = join(home, `../../.cache/tailrace/pglite-${version}.tar`);
+  const cached = await readFile(path).catch(() => undefined);
+  if (cached) return new Blob([cached]);
+
+  const pglite = await PGlite.create();
+  const dump = await pglite.dumpDataDir('none').finally(() => pglite.close());
+  // Renamed into place, so that another process never loads half a file.
+  const draft = `${path}.${randomUUID()}`;
+  await mkdir(dirname(path), { recursive: true })
+    .then(() => writeFile(draft, dump.stream()))
+    .then(() => rename(draft, path))
+    .catch(() => {});
+  return dump;
 }

@@ -1,5 +1,4 @@
-import { mkdir } from 'node:fs/promises';
-import { PGlite } from '@electric-sql/pglite';
+import { openPglite } from '../../../sinks/sql/transports/pglite.js';
 import type { Backend } from './backend.js';
 import { postgresRunner, type TextQuery, type TextResult, typeIds } from './postgres-protocol.js';
 
@@ -8,8 +7,7 @@ const options = { rowMode: 'array', parsers: unchanged, serializers: unchanged }
 
 /** The embedded PostgreSQL has one connection, so callers take turns and a transaction holds up the rest. */
 export async function pgliteBackend(folder?: string): Promise<Backend> {
-  if (folder) await mkdir(folder, { recursive: true });
-  const database = await PGlite.create(folder);
+  const { pglite: database, takeTurn } = await openPglite(folder);
 
   const query: TextQuery = async (text, parameters) => {
     const values = parameters?.map(({ value }) => value);
@@ -27,20 +25,14 @@ export async function pgliteBackend(folder?: string): Promise<Backend> {
     await database.exec("SET TimeZone = 'UTC'; SET search_path = public");
   }
 
-  let turn = reset();
+  await reset();
   return {
     engine: 'postgres',
     database: 'postgres',
-    connect: () =>
-      new Promise((connected) => {
-        turn = turn.then(
-          () =>
-            new Promise((next) => {
-              const release = () => reset().then(next, () => next());
-              connected({ id: 1, run, cancel: async () => {}, release });
-            }),
-        );
-      }),
-    close: () => turn.then(() => database.close()),
+    async connect() {
+      const passOn = await takeTurn();
+      return { id: 1, run, cancel: async () => {}, release: () => reset().then(passOn, passOn) };
+    },
+    close: () => takeTurn().then((passOn) => database.close().finally(passOn)),
   };
 }
