@@ -1,10 +1,14 @@
 import { defineConfig } from 'vitest/config';
+import { V8_FLAGS } from './test/support/v8-flags.js';
 
 const shared = {
   chaiConfig: { truncateThreshold: 400 },
   testTimeout: 120_000,
   hookTimeout: 120_000,
-  setupFiles: ['test/support/offline.ts'],
+  setupFiles: ['test/support/each-file.ts'],
+  // A worker loads the packages and starts the embedded database once, for all of its files.
+  isolate: false,
+  execArgv: V8_FLAGS,
 };
 const needsServers = 'test/**/*.servers.test.ts';
 

@@ -3,17 +3,18 @@ import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'n
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { afterAll, describe, expect, it } from 'vitest';
+import { compilePrograms } from '../support/program.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'tailrace-cli-'));
 afterAll(() => rmSync(folder, { recursive: true }));
-const NODE_ARGUMENTS = ['--import', resolve('node_modules/tsx/dist/loader.mjs'), resolve('lib/cli/main.ts')];
+const cli = await compilePrograms('lib/cli/main.ts');
 const env = { ...process.env, AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: undefined };
 
 /** Runs the CLI in a folder of its own. Whatever happens, it must print no stack trace and no password. */
 async function tailrace(line: string, ...more: string[]) {
   const words = [...line.split(' ').filter(Boolean), ...more];
   const result = await new Promise<{ code: unknown; out: string; err: string }>((done) =>
-    execFile(process.execPath, [...NODE_ARGUMENTS, ...words], { cwd: folder, env }, (error, out, err) =>
+    execFile(process.execPath, [...cli(), ...words], { cwd: folder, env }, (error, out, err) =>
       done({ code: error?.code ?? 0, out, err }),
     ),
   );

@@ -4,11 +4,11 @@ import { join, resolve } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, it } from 'vitest';
 import { duckdb, scratchFolder } from '../support/duckdb.js';
+import { compilePrograms } from '../support/program.js';
 
 const examples = resolve('examples/library');
 const tsconfig = join(examples, 'tsconfig.json');
-const run = (program, args, cwd?) =>
-  promisify(execFile)(resolve('node_modules/.bin', program), args, { cwd });
+const run = promisify(execFile);
 
 const prints =
   (...expected) =>
@@ -56,9 +56,11 @@ const checks = {
   },
 };
 
+const program = await compilePrograms(...Object.keys(checks).map((name) => join(examples, name)));
+
 it.each(Object.keys(checks))('runs %s', async (name) => {
   const folder = scratchFolder();
-  const { stdout, stderr } = await run('tsx', ['--tsconfig', tsconfig, join(examples, name)], folder);
+  const { stdout, stderr } = await run(process.execPath, program(name), { cwd: folder });
   expect(stderr).toBe('');
   await checks[name](stdout.trimEnd().split('\n'), folder);
 });
@@ -69,5 +71,5 @@ it('has a check for every example', () => {
 });
 
 it('compiles the examples', async () => {
-  expect((await run('tsc', ['-p', tsconfig]).catch((failure) => failure)).stdout).toBe('');
+  expect((await run('node_modules/.bin/tsc', ['-p', tsconfig]).catch((failure) => failure)).stdout).toBe('');
 });

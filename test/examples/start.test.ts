@@ -1,15 +1,14 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
 import { describe, expect, it } from 'vitest';
+import { compilePrograms } from '../support/program.js';
+
+const program = await compilePrograms('examples/run.ts');
+const node = (...words: string[]) => promisify(execFile)(process.execPath, words);
 
 /** Each printed table's rows, by its title. The lake's files are taken together. */
 async function start(...words: string[]) {
-  const { stdout } = await promisify(execFile)(process.execPath, [
-    '--import',
-    'tsx',
-    'examples/run.ts',
-    ...words,
-  ]);
+  const { stdout } = await node(...program(), ...words);
   const tables: Record<string, string[]> = {};
   for (const block of stdout.trim().split('\n\n').slice(1)) {
     const [title, , ...rows] = block.split('\n');
@@ -72,7 +71,7 @@ describe('npm start', () => {
   });
 
   it('names the examples when asked for another', async () => {
-    await expect(start('nope')).rejects.toMatchObject({
+    await expect(node('--import', 'tsx', 'examples/run.ts', 'nope')).rejects.toMatchObject({
       code: 2,
       stderr: expect.stringContaining('single-table'),
     });

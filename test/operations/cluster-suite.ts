@@ -1,28 +1,26 @@
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, it, onTestFinished } from 'vitest';
+import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { doctorCommand } from '../../lib/cli/doctor.js';
 import { initCommand } from '../../lib/cli/init.js';
 import { planCommand } from '../../lib/cli/plan.js';
 import { runCommand } from '../../lib/cli/run.js';
 import { statusCommand } from '../../lib/cli/status.js';
-import { dynamoRecord, startLocalAws } from '../../lib/testing/index.js';
+import { dynamoRecord } from '../../lib/testing/index.js';
 import { eventsFile, invoke, mappingsFile } from '../support/cli.js';
 import { scratchFolder } from '../support/duckdb.js';
-import { dynamo, replica } from '../support/rig.js';
+import { type Backend, dynamo, emptyAws, replica } from '../support/rig.js';
 
 const { insert, update, remove } = dynamo();
 
-/** The commands over a cluster, which is the local Data API in front of the database that `open` gives. */
-export function clusterSuite(engine: 'postgres' | 'mysql', open: () => Promise<string | undefined>) {
+/** The commands over a cluster, which is the local Data API in front of an empty database. */
+export function clusterSuite(backend: Backend) {
+  const engine = backend === 'mysql' ? 'mysql' : 'postgres';
+
   async function cluster(ddl = '') {
-    const aws = await startLocalAws({ database: await open() });
-    const { AWS_ENDPOINT_URL } = process.env;
-    process.env.AWS_ENDPOINT_URL = aws.endpoint;
-    onTestFinished(() => {
-      process.env.AWS_ENDPOINT_URL = AWS_ENDPOINT_URL;
-      return aws.close();
-    });
+    const { aws } = await emptyAws(backend);
+    vi.stubEnv('AWS_ENDPOINT_URL', aws.endpoint);
+    onTestFinished(() => void vi.unstubAllEnvs());
     if (ddl) await aws.query(ddl);
     const { TAILRACE_CLUSTER_ARN, TAILRACE_SECRET_ARN, TAILRACE_DATABASE } = aws.env;
     const db = ['--db', [TAILRACE_CLUSTER_ARN, TAILRACE_SECRET_ARN, TAILRACE_DATABASE, engine].join()];

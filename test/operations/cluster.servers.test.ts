@@ -11,7 +11,7 @@ import { freshDatabase } from '../support/servers.js';
 import { clusterSuite } from './cluster-suite.js';
 
 describe.each(['postgres', 'mysql'] as const)('%s', (engine) => {
-  clusterSuite(engine, () => freshDatabase(engine));
+  clusterSuite(engine);
 
   /** A user who may only connect, and see the tables. */
   async function newcomer() {

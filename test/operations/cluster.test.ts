@@ -1,3 +1,3 @@
 import { clusterSuite } from './cluster-suite.js';
 
-clusterSuite('postgres', async () => undefined);
+clusterSuite('embedded');

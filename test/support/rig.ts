@@ -1,4 +1,4 @@
-import { afterAll, expect, onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import {
   dynamoRecord,
   kinesisRecord,
@@ -6,16 +6,16 @@ import {
   startHandler,
   startLocalAws,
 } from '../../lib/testing/index.js';
+import { startSqlHandler } from './reused-handler.js';
 import { freshDatabase } from './servers.js';
 
 export type Backend = 'embedded' | 'postgres' | 'mysql';
 
 let embedded: Promise<LocalAws> | undefined;
 let rigs = 0;
-afterAll(async () => (await embedded)?.close());
 
-/** The embedded database is slow to start, so a file's tests share one and empty it. */
-async function emptyAws(backend: Backend) {
+/** The embedded database is slow to start, so a worker's tests share one and empty it. */
+export async function emptyAws(backend: Backend) {
   if (backend !== 'embedded') {
     const url = await freshDatabase(backend);
     // On MySQL a killed writer's locks last until the Data API ends its transaction, which is shortened here.
@@ -29,7 +29,11 @@ async function emptyAws(backend: Backend) {
   embedded ??= startLocalAws();
   const aws = await embedded;
   aws.faults = undefined;
-  await aws.query('DROP SCHEMA IF EXISTS tailrace, public CASCADE; CREATE SCHEMA public');
+  const schemas = await aws.query(`SELECT oid::regnamespace::text AS name FROM pg_namespace
+    WHERE nspname !~ '^(pg_|information_schema$)'`);
+  await aws.query(
+    `${schemas.map(({ name }) => `DROP SCHEMA ${name} CASCADE;`).join('')} CREATE SCHEMA public`,
+  );
   rigs++;
   Object.assign(aws.env, {
     TAILRACE_MAPPINGS_PATH: `/rig/${rigs}`,
@@ -47,7 +51,8 @@ export async function openRig(backend: Backend, ddl: string, mappings: object | 
   const log: string[] = [];
 
   function coldHandler(env = {}) {
-    const handler = startHandler('sql-sink', { ...aws.env, ...env });
+    const all = { ...aws.env, ...env };
+    const handler = backend === 'embedded' ? startSqlHandler(all) : startHandler('sql-sink', all);
     onTestFinished(handler.close);
     async function invoke(event) {
       const { response, error, log: lines } = await handler.invoke(event);

@@ -1,7 +1,6 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync } from 'node:fs';
-import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
@@ -11,14 +10,9 @@ import { Decimal } from '../../../lib/event/decimal.js';
 import { invoke } from '../../support/cli.js';
 import { writeExport } from '../../support/dynamodb-export.js';
 import { backfillRig } from '../../support/live-table.js';
+import { compilePrograms } from '../../support/program.js';
 import { seeded } from '../../support/random.js';
 import type { Backend } from '../../support/rig.js';
-
-const CLI = [
-  '--import',
-  createRequire(import.meta.url).resolve('tsx'),
-  join(import.meta.dirname, '../../../lib/cli/main.ts'),
-];
 
 export const TABLE = 'CREATE TABLE t (id varchar(20) PRIMARY KEY, n int)';
 export const REPLICA = { sql: { table: 't' } };
@@ -44,7 +38,9 @@ export function incrementalExport(root: string, day: string, items: any[]) {
 }
 
 export function backfillSuite(backend: Backend) {
-  describe(`backfill on ${backend}`, () => {
+  describe(`backfill on ${backend}`, async () => {
+    const cli = await compilePrograms('lib/cli/main.ts');
+
     it.each([1, 2])(
       'ends right when it is killed midway while the table is written (seed %i)',
       async (seed) => {
@@ -72,7 +68,7 @@ export function backfillSuite(backend: Backend) {
         });
 
         const words = ['backfill', 'dynamodb://Orders', ...rig.places, '--read-capacity', '2'];
-        const child = spawn(process.execPath, [...CLI, ...words], { stdio: 'ignore' });
+        const child = spawn(process.execPath, [...cli(), ...words], { stdio: 'ignore' });
         onTestFinished(() => void child.kill('SIGKILL'));
         const saved = () =>
           (existsSync('.tailrace/backfill') ? readdirSync('.tailrace/backfill') : []).filter((name) =>
