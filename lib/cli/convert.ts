@@ -1,9 +1,10 @@
 import { Command, InvalidArgumentError } from 'commander';
 import { formatType, parseType } from '../event/type-name.js';
 import type { ConvertOptions } from '../library/convert.js';
-import { parseEndpoint } from '../library/endpoint.js';
 import { dbOption, jsonOption, positiveInteger } from './support/options.js';
 import { count, type Progress, progress, report, warn } from './support/output.js';
+
+type Options = ConvertOptions & { readonly json?: boolean };
 
 const EXAMPLES = `
 Examples:
@@ -34,18 +35,13 @@ export function convertCommand(): Command {
     .action(run);
 }
 
-async function run(
-  input: string,
-  output: string,
-  options: ConvertOptions & { json?: boolean },
-  command: Command,
-) {
+async function run(input: string, output: string, options: Options, command: Command) {
+  const { convert, parseEndpoint } = await import('../library/convert.js');
   try {
     for (const side of [input, output]) parseEndpoint(side, options.db);
   } catch (error) {
     command.error(`error: ${(error as Error).message}`, { exitCode: 2 });
   }
-  const { convert } = await import('../library/convert.js');
   const scanning = progress('rows scanned');
   let writing: Progress | undefined;
   const notices: string[] = [];

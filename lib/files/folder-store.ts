@@ -4,9 +4,12 @@ import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/p
 import { dirname, join, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { SetupError } from '../event/errors.js';
+import { unlessError } from '../event/promises.js';
 import type { Store, StoredObject } from './store.js';
 
 const UNFINISHED = '.tailrace-unfinished-';
+
+const unlessMissing = <T>(reading: Promise<T>) => unlessError('ENOENT', reading);
 
 /** A local folder, which is made on the first write. */
 export function folderStore(folder: string): Store {
@@ -76,13 +79,4 @@ export function folderStore(folder: string): Store {
     delete: async (key) => rm(pathOf(key), { force: true }),
   };
   return store;
-}
-
-async function unlessMissing<T>(reading: Promise<T>): Promise<T | undefined> {
-  try {
-    return await reading;
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'ENOENT') return undefined;
-    throw error;
-  }
 }

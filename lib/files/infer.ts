@@ -11,7 +11,7 @@ export interface InferenceOptions {
   readonly onScan?: (rows: number) => void;
 }
 
-// Spellings that a number would lose, such as 0916, +44 and -0, do not match.
+// Notations that a number would lose, such as 0916, +44 and -0, do not match.
 const PLAIN_NUMBER = /^(?!-0$)-?(?:0|[1-9]\d{0,199})(?:\.\d{1,200})?$/;
 // 1E5 may well be a code, so an exponent counts only beside a point or a sign.
 const SCIENTIFIC = /^-?[1-9](?:\.\d{1,40}e[+-]?|e[+-])\d{1,3}$/i;

@@ -1,6 +1,7 @@
 import { Readable } from 'node:stream';
 import type { S3Client, S3ServiceException } from '@aws-sdk/client-s3';
 import { SetupError } from '../event/errors.js';
+import { unlessError } from '../event/promises.js';
 import type { Store } from './store.js';
 
 const PRECONDITION_FAILED = 412;
@@ -23,13 +24,9 @@ export function s3Store(bucket: string, prefix = ''): Store {
 
   async function open(key: string, range?: string) {
     const { client, GetObjectCommand } = await connect();
-    try {
-      const { Body, ETag = '' } = await client.send(new GetObjectCommand({ ...address(key), Range: range }));
-      return Body && { body: Body, version: ETag };
-    } catch (error) {
-      if ((error as Error).name === 'NoSuchKey') return undefined;
-      throw error;
-    }
+    const command = new GetObjectCommand({ ...address(key), Range: range });
+    const found = await unlessError('NoSuchKey', client.send(command));
+    return found?.Body && { body: found.Body, version: found.ETag ?? '' };
   }
 
   return {
@@ -69,10 +66,8 @@ export function s3Store(bucket: string, prefix = ''): Store {
     },
     async *list(keyPrefix) {
       const { client, paginateListObjectsV2 } = await connect();
-      for await (const page of paginateListObjectsV2(
-        { client },
-        { Bucket: bucket, Prefix: root + keyPrefix },
-      )) {
+      const request = { Bucket: bucket, Prefix: root + keyPrefix };
+      for await (const page of paginateListObjectsV2({ client }, request)) {
         for (const { Key = '', Size = 0, LastModified = new Date(0) } of page.Contents ?? []) {
           yield { key: Key.slice(root.length), size: Size, modified: LastModified };
         }

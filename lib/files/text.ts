@@ -4,7 +4,7 @@ import type { Conventions } from '../event/schema.js';
 /** Reads a file's text from its start, each time it is called. */
 export type TextSource = () => AsyncIterable<string>;
 
-/** How CSV cells spell what they have no notation for. The writers do the same. */
+/** How CSV cells encode what they have no notation for. The writers do the same. */
 export const FILE_CONVENTIONS: Conventions = { binaryText: 'base64', jsonText: true };
 
 // Rows made from a small piece die young. From larger ones they reach V8's old space and swell the heap.

@@ -67,11 +67,11 @@ export function AvroSink(location: string): DataSink {
 }
 
 // V8 lets the heap grow to four times what is live, so this decides a conversion's peak memory.
-const rowGroupBytes = 6 << 20;
+const ROW_GROUP_BYTES = 6 << 20;
 
 export function ParquetSink(location: string): DataSink {
   refuseGzip(location);
-  return fileSink(location, ({ schema, batches }) => writeParquet(schema, batches, { rowGroupBytes }));
+  return fileSink(location, ({ schema, batches }) => writeParquet(schema, batches, ROW_GROUP_BYTES));
 }
 
 /** Puts the file's name before whatever is wrong inside it. */

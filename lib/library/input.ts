@@ -54,8 +54,9 @@ function inOrder(row: Input, columns: readonly Column[], names: ReadonlySet<stri
     throw new BadRecord(`found ${row.length} values for ${columns.length} columns`, 'give one for each');
   }
   if (!isFields(row)) throw new BadRecord('a row must be a Row, a plain object or an array');
-  const stray = Object.keys(row).find((name) => !names.has(name));
-  if (stray !== undefined) throw new BadRecord(`the schema has no column "${stray}"`, 'add it to the schema');
+  const unknown = Object.keys(row).find((name) => !names.has(name));
+  if (unknown !== undefined)
+    throw new BadRecord(`the schema has no column "${unknown}"`, 'add it to the schema');
   return columns.map((column) => read(Object.hasOwn(row, column.name) ? row[column.name] : null, column));
 }
 

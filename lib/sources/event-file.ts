@@ -1,12 +1,13 @@
 import { asLambdaRecord } from '../decode/kinesis.js';
 import type { StreamRecord } from '../decode/record.js';
-import { BadRecord, SetupError } from '../event/errors.js';
+import { BadRecord, SetupError, within } from '../event/errors.js';
 import { readBytes } from '../files/file.js';
+import { damaged, JsonSplitter, linesOf, type Piece } from '../files/json/splitter.js';
 import { decodeText } from '../files/text.js';
-import { damaged, EventSplitter, type Piece } from './event-splitter.js';
 
 /** A file that has shown no JSON object by now is not an event file. */
 const MAX_LEADING_LINES = 100;
+const MAX_EVENT_LENGTH = 64 * 2 ** 20;
 
 /**
  * The records in files of Lambda events, bare records or producers' messages; `-` is standard input.
@@ -32,22 +33,28 @@ export async function* readRecordBatches(paths: string | readonly string[]): Asy
         yield pieces.flatMap((piece) => recordsIn(piece, name) ?? wrap(piece));
     } catch (error) {
       const isOurs = error instanceof BadRecord || error instanceof SetupError;
-      throw isOurs && !error.message.includes(name) ? new SetupError(`${name}: ${error.message}`) : error;
+      throw isOurs && !error.message.includes(name) ? new SetupError(within(name, error)) : error;
     }
   }
 }
 
 async function* piecesOf(path: string): AsyncIterable<Piece[]> {
-  const splitter = new EventSplitter();
+  const splitter = new JsonSplitter(true);
   let held: Piece[] = [];
   let isJson = false;
   for await (const text of decodeText(path === '-' ? process.stdin : readBytes(path))) {
     held = held.concat(splitter.push(text));
+    const { unfinished } = splitter;
+    if (unfinished && unfinished.text.length > MAX_EVENT_LENGTH) {
+      const problem = `line ${unfinished.line}: the event is longer than 64 MiB`;
+      throw new BadRecord(problem, 'write one record a line');
+    }
     isJson ||= held.slice(0, MAX_LEADING_LINES).some(isObject);
     if (isJson) yield held.splice(0);
     else if (held.length >= MAX_LEADING_LINES) throw notEvents(held);
   }
-  held = held.concat(splitter.end());
+  if (splitter.lineInOpenArray) throw damaged(splitter.lineInOpenArray);
+  if (splitter.unfinished) held = held.concat(linesOf(splitter.unfinished));
   if (!isJson && held.length > 0 && !held.some(isObject)) throw notEvents(held);
   yield held;
 }

@@ -9,6 +9,7 @@ import { NodeHttpHandler } from '@smithy/node-http-handler';
 import { asLambdaRecord } from '../decode/kinesis.js';
 import type { StreamRecord } from '../decode/record.js';
 import { SetupError } from '../event/errors.js';
+import { unlessError } from '../event/promises.js';
 import { type FollowOptions, followShards, gap, type Shard, type ShardedStream } from './shards.js';
 
 /** A shard allows five reads a second. */
@@ -35,15 +36,12 @@ async function kinesisStream(
   options: FollowOptions,
 ): Promise<ShardedStream> {
   const { since, signal: abortSignal } = options;
-  const { StreamDescriptionSummary: summary } = await client
-    .send(new DescribeStreamSummaryCommand({ StreamName: name }))
-    .catch((error: Error) => {
-      if (error.name !== 'ResourceNotFoundException') throw error;
-      throw new SetupError(
-        `there is no Kinesis stream ${name}`,
-        'check its name, the region and the account',
-      );
-    });
+  const describe = new DescribeStreamSummaryCommand({ StreamName: name });
+  const found = await unlessError('ResourceNotFoundException', client.send(describe));
+  if (!found) {
+    throw new SetupError(`there is no Kinesis stream ${name}`, 'check its name, the region and the account');
+  }
+  const summary = found.StreamDescriptionSummary;
   const retention = (summary?.RetentionPeriodHours ?? 24) * HOUR;
   const readUpTo = new Map<string, number>();
   return {
@@ -53,19 +51,9 @@ async function kinesisStream(
       const shards: Shard[] = [];
       let NextToken: string | undefined;
       do {
-        const page = await client.send(
-          new ListShardsCommand(NextToken ? { NextToken } : { StreamName: name }),
-          { abortSignal },
-        );
-        for (const {
-          ShardId = '',
-          ParentShardId,
-          AdjacentParentShardId,
-          SequenceNumberRange,
-        } of page.Shards ?? []) {
-          const closed = Boolean(SequenceNumberRange?.EndingSequenceNumber);
-          shards.push({ id: ShardId, parents: [ParentShardId, AdjacentParentShardId], closed });
-        }
+        const command = new ListShardsCommand(NextToken ? { NextToken } : { StreamName: name });
+        const page = await client.send(command, { abortSignal });
+        shards.push(...(page.Shards ?? []));
         NextToken = page.NextToken;
       } while (NextToken);
       return shards;

@@ -11,13 +11,15 @@ export interface FollowOptions {
   readonly pollInterval?: number;
 }
 
+/** As both services list it. Only a closed shard has an ending sequence number. */
 export interface Shard {
-  readonly id: string;
-  readonly parents: readonly (string | undefined)[];
-  readonly closed: boolean;
+  readonly ShardId?: string;
+  readonly ParentShardId?: string;
+  readonly AdjacentParentShardId?: string;
+  readonly SequenceNumberRange?: { readonly EndingSequenceNumber?: string };
 }
 
-export interface Page {
+interface ShardPage {
   readonly records: StreamRecord[];
   readonly lastSequence?: string;
   /** Undefined at the shard's end. */
@@ -30,12 +32,13 @@ export interface ShardedStream {
   list(): Promise<Shard[]>;
   /** An iterator after `sequence`, or at the shard's start. */
   open(shardId: string, sequence: string | undefined): Promise<string | undefined>;
-  read(shardId: string, iterator: string): Promise<Page>;
+  read(shardId: string, iterator: string): Promise<ShardPage>;
   /** The pause after a page that is known not to be the last, for a service that limits reads. */
   readonly busyInterval: number;
 }
 
 interface Reader {
+  id: string;
   shard: Shard;
   /** It was there at the start and is still unread, so the expiry of its oldest records is no gap. */
   original: boolean;
@@ -68,9 +71,9 @@ export async function* followShards(
 
   async function discover(): Promise<void> {
     const shards = await stream.list();
-    finished = new Set(shards.map(({ id }) => id).filter((id) => finished.has(id)));
-    for (const shard of shards.filter(({ id }) => !finished.has(id))) {
-      readers.set(shard.id, { original, due: 0, ...readers.get(shard.id), shard });
+    finished = new Set(shards.map(({ ShardId = '' }) => ShardId).filter((id) => finished.has(id)));
+    for (const { ShardId: id = '', ...shard } of shards) {
+      if (!finished.has(id)) readers.set(id, { id, original, due: 0, ...readers.get(id), shard });
     }
     original = false;
     listDue = Date.now() + pollInterval * (readers.size > 0 ? LIST_EVERY_POLLS : 1);
@@ -80,17 +83,19 @@ export async function* followShards(
     while (!signal?.aborted) {
       if (Date.now() >= listDue) await discover();
       const ready = [...readers.values()].filter(
-        ({ shard }) => !shard.parents.some((id) => id && readers.has(id)),
+        ({ shard }) =>
+          ![shard.ParentShardId, shard.AdjacentParentShardId].some((id) => id && readers.has(id)),
       );
       for (const reader of ready.filter(({ due }) => due <= Date.now())) {
         const page = await nextPage(stream, reader);
-        const busy = page && (page.records.length > 0 || reader.shard.closed);
+        const busy =
+          page && (page.records.length > 0 || reader.shard.SequenceNumberRange?.EndingSequenceNumber);
         reader.due = Date.now() + (busy ? Math.min(stream.busyInterval, pollInterval) : pollInterval);
         if (page?.records.length) yield page.records;
         if (signal?.aborted) return;
         if (page && !page.next) {
-          readers.delete(reader.shard.id);
-          finished.add(reader.shard.id);
+          readers.delete(reader.id);
+          finished.add(reader.id);
           listDue = 0;
         }
       }
@@ -103,11 +108,11 @@ export async function* followShards(
 }
 
 /** Undefined when the read must be tried again. */
-async function nextPage(stream: ShardedStream, reader: Reader): Promise<Page | undefined> {
+async function nextPage(stream: ShardedStream, reader: Reader): Promise<ShardPage | undefined> {
   try {
-    reader.iterator ??= await stream.open(reader.shard.id, reader.sequence);
+    reader.iterator ??= await stream.open(reader.id, reader.sequence);
     if (!reader.iterator) return { records: [] };
-    const page = await stream.read(reader.shard.id, reader.iterator);
+    const page = await stream.read(reader.id, reader.iterator);
     reader.original = false;
     reader.iterator = page.next;
     reader.sequence = page.lastSequence ?? reader.sequence;

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { readObjects } from '../../lib/files/json/objects.js';
+import { readObjects } from '../../lib/files/json/read.js';
 import { JsonSource } from '../../lib/library/files.js';
 import { scratchFile, textRows, typeNames } from '../support/files.js';
 

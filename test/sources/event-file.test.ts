@@ -5,8 +5,8 @@ import { gzipSync } from 'node:zlib';
 import fc from 'fast-check';
 import { afterAll, describe, expect, it } from 'vitest';
 import { decodeRecord } from '../../lib/decode/record.js';
+import { JsonSplitter } from '../../lib/files/json/splitter.js';
 import { readRecords } from '../../lib/sources/event-file.js';
-import { EventSplitter } from '../../lib/sources/event-splitter.js';
 import { dynamoRecord, kinesisRecord, lambdaEvent } from '../../lib/testing/events.js';
 import { maxwell } from '../decode/messages.js';
 
@@ -84,8 +84,11 @@ describe('event files', () => {
   it('split the same wherever a read ends', () => {
     const text = `${first}\njunk\n${first.slice(0, 30)}\n[${pretty(messages[1])}]`;
     const split = (...parts: string[]) => {
-      const splitter = new EventSplitter();
-      return [...parts.flatMap((part) => splitter.push(part)), ...splitter.end()];
+      const splitter = new JsonSplitter(true);
+      return [
+        ...parts.flatMap((part) => splitter.push(part)),
+        ...(splitter.unfinished ? [splitter.unfinished] : []),
+      ];
     };
     const property = fc.property(fc.nat(text.length), (at) => {
       expect(split(text.slice(0, at), text.slice(at))).toEqual(split(text));

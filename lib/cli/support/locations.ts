@@ -25,7 +25,7 @@ export const LOCAL = { db: '.tailrace/db', lake: '.tailrace/lake', quarantine: '
 /** Fills in from `--stack` whatever the other options leave open. */
 export async function locationsOf(options: LocationOptions): Promise<Locations> {
   if (options.stack === undefined) return options;
-  const stack = await (await import('../../files/stack.js')).readStack(options.stack);
+  const stack = await (await import('../../sinks/sql/transports/stack.js')).readStack(options.stack);
   const bucket = (name?: string) => name && `s3://${name}`;
   return {
     mappings: options.mappings ?? `ssm:${stack.mappingsPath}`,

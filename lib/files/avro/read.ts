@@ -5,7 +5,7 @@ import { BadRecord } from '../../event/errors.js';
 import { field, type Struct } from '../../event/value.js';
 import type { RowSet, RowValues } from '../row-set.js';
 import { type Block, blockType, exactType, type Header, headerType, MAGIC } from './container.js';
-import { decodingOf } from './decoding.js';
+import { avroDecoder } from './decode.js';
 
 const MAX_BLOCK_BYTES = 256 * 2 ** 20;
 const CHECKSUM_BYTES = 4;
@@ -26,7 +26,7 @@ export async function readAvro(open: () => AsyncIterable<Uint8Array>): Promise<R
   }
   const declared = intact(() => JSON.parse(String(meta['avro.schema'])));
   const codec = intact(() => exactType(declared, true));
-  const { type, decode } = decodingOf(declared, codec);
+  const { type, decode } = avroDecoder(declared, codec);
   const columns = type.kind === 'struct' ? type.fields : [{ name: 'value', type }];
   const toCells = (stored: unknown): RowValues => {
     const value = decode(stored);

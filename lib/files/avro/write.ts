@@ -8,7 +8,7 @@ import { asBuffer, field, type Struct, type Value } from '../../event/value.js';
 import type { RowSet, RowValues } from '../row-set.js';
 import { blockType, exactType, headerType, MAGIC, SOURCE_NAME } from './container.js';
 
-interface Encoding<T = Exclude<Value, null>> {
+interface AvroEncoder<T = Exclude<Value, null>> {
   readonly schema: unknown;
   encode(value: T): unknown;
 }
@@ -44,7 +44,7 @@ export async function* writeAvro({ schema, batches }: RowSet): AsyncIterable<Uin
   if (records.length > 0) yield block();
 }
 
-function recordOf(columns: readonly Column[], path: string): Encoding<RowValues> {
+function recordOf(columns: readonly Column[], path: string): AvroEncoder<RowValues> {
   const taken = new Set<string>();
   const fields = columns.map((column, index) => {
     let name = column.name.replace(/\W/g, '_').replace(/^(?=\d|$|__proto__$)/, '_');
@@ -64,14 +64,14 @@ function recordOf(columns: readonly Column[], path: string): Encoding<RowValues>
   };
 }
 
-function nullable(type: Type, path: string): Encoding<Value> {
-  const { schema, encode } = encodingOf(type, path);
+function nullable(type: Type, path: string): AvroEncoder<Value> {
+  const { schema, encode } = encoderOf(type, path);
   return { schema: ['null', schema], encode: (value) => (value === null ? null : encode(value)) };
 }
 
-const MICROS = { time: 'time-micros', datetime: 'local-timestamp-micros', timestamp: 'timestamp-micros' };
+const LOGICAL_TIMES = { time: 'time', datetime: 'local-timestamp', timestamp: 'timestamp' };
 
-function encodingOf(type: Type, path: string): Encoding {
+function encoderOf(type: Type, path: string): AvroEncoder {
   switch (type.kind) {
     case 'boolean':
     case 'int':
@@ -104,27 +104,18 @@ function encodingOf(type: Type, path: string): Encoding {
     case 'datetime':
     case 'timestamp': {
       const isFine = (type.precision ?? 6) > 6 && type.kind !== 'time';
-      return {
-        schema: {
-          type: 'long',
-          logicalType: MICROS[type.kind].replace('micros', isFine ? 'nanos' : 'micros'),
-        },
-        encode: (value) => (value as Temporal).toEpoch(isFine ? 'nanoseconds' : 'microseconds'),
-      };
+      const logicalType = `${LOGICAL_TIMES[type.kind]}-${isFine ? 'nanos' : 'micros'}`;
+      const unit = isFine ? 'nanoseconds' : 'microseconds';
+      return { schema: { type: 'long', logicalType }, encode: (value) => (value as Temporal).toEpoch(unit) };
     }
     case 'list': {
-      const { schema, encode } = nullable(type.of, path);
-      return {
-        schema: { type: 'array', items: schema },
-        encode: (value) => (value as RowValues).map(encode),
-      };
+      const { schema: items, encode } = nullable(type.of, path);
+      return { schema: { type: 'array', items }, encode: (value) => (value as RowValues).map(encode) };
     }
     case 'struct': {
       const { schema, encode } = recordOf(type.fields, path);
-      return {
-        schema,
-        encode: (value) => encode(type.fields.map(({ name }) => field(value as Struct, name) ?? null)),
-      };
+      const cellsOf = (struct: Struct) => type.fields.map(({ name }) => field(struct, name) ?? null);
+      return { schema, encode: (value) => encode(cellsOf(value as Struct)) };
     }
   }
 }

@@ -4,7 +4,7 @@ import { type InferenceOptions, TypeGuess, withTypes } from '../infer.js';
 import { mapBatches, type RowSet, rowFitter } from '../row-set.js';
 import { FILE_CONVENTIONS, type TextSource } from '../text.js';
 import { type CsvLayout, findLayout, isFigure, type LayoutOptions } from './layout.js';
-import { type CsvRecord, readRecords } from './records.js';
+import { type CsvRecord, readCsvRecords } from './records.js';
 
 export interface CsvReadOptions extends LayoutOptions, InferenceOptions {
   /** False reads every column that `types` leaves out as text, which saves a pass over the file. */
@@ -26,7 +26,7 @@ export async function readCsv(open: TextSource, options: CsvReadOptions = {}): P
   if (layout.hasTitle) {
     options.onNotice?.(`the header is on line ${layout.headerLine}; the lines above it were left out`);
   }
-  const rows = () => mapBatches(readRecords(open(), layout), tableRows(layout));
+  const rows = () => mapBatches(readCsvRecords(open(), layout), tableRows(layout));
   const names = layout.names.filter((name) => name !== null);
   const asText = withTypes(
     names.map((name) => ({ name, type: { kind: 'string' } })),
@@ -38,10 +38,10 @@ export async function readCsv(open: TextSource, options: CsvReadOptions = {}): P
     : await inferColumns(names, rows(), options);
 
   const fit = rowFitter(columns, FILE_CONVENTIONS);
-  const respellings = columns.map(({ type }) => respelling(type, layout, options));
+  const normalisers = columns.map(({ type }) => normaliser(type, layout, options));
   const toCells = ({ line, cells }: CsvRecord) =>
     fit(
-      respellings.map((respell, index) => respell(cells[index] ?? null)),
+      normalisers.map((normalise, index) => normalise(cells[index] ?? null)),
       () => `line ${line}`,
     );
   return { schema: { columns }, rowCount, batches: mapBatches(rows(), (batch) => batch.map(toCells)) };
@@ -71,10 +71,10 @@ function tableRows({ headerLine, names, quotesAll }: CsvLayout): (records: CsvRe
         'complete it, or remove it if it is a note or a total',
       );
     }
-    const stray = cells.findIndex((cell, index) => !names[index] && cell?.trim());
-    if (stray >= 0) {
+    const unnamed = cells.findIndex((cell, index) => !names[index] && cell?.trim());
+    if (unnamed >= 0) {
       throw new BadRecord(
-        `line ${line} has a value in column ${stray + 1}, which the header does not name`,
+        `line ${line} has a value in column ${unnamed + 1}, which the header does not name`,
         'quote values that hold the delimiter, or set the header line',
       );
     }
@@ -90,27 +90,27 @@ async function inferColumns(
   { types, decimalComma, onScan, onNotice }: CsvReadOptions,
 ): Promise<{ columns: Column[]; rowCount: number }> {
   const guesses = names.map(() => new TypeGuess());
-  const turnedText = new Map<number, CsvRecord>();
+  const firstText = new Map<number, CsvRecord>();
   const firstRows: CsvRecord[] = [];
   let rowCount = 0;
   for await (const batch of batches) {
     guesses.forEach((guess, index) => {
       if (guess.isText) return;
-      const culprit = batch.find(({ cells }) => {
+      const cause = batch.find(({ cells }) => {
         const text = cells[index];
         if (text) guess.seeText(decimalComma ? swapSeparators(text) : text);
         return guess.isText;
       });
-      if (culprit) turnedText.set(index, culprit);
+      if (cause) firstText.set(index, cause);
     });
     firstRows.push(...batch.slice(0, FIRST_ROWS - firstRows.length));
     rowCount += batch.length;
     onScan?.(rowCount);
   }
   const columns = guesses.map(({ type }, index) => ({ name: names[index] as string, type }));
-  for (const [index, culprit] of turnedText) {
+  for (const [index, cause] of firstText) {
     const name = names[index] as string;
-    const why = !types?.has(name) && whyText(index, culprit, firstRows);
+    const why = !types?.has(name) && whyText(index, cause, firstRows);
     if (why) onNotice?.(`column "${name}" was kept as text, because ${why}`);
   }
   return { columns: withTypes(columns, types), rowCount };
@@ -136,7 +136,7 @@ function swapSeparators(text: string): string {
   return /^-?\d+\.\d+$/.test(text) ? text.replace('.', ',') : text;
 }
 
-function respelling({ kind }: Type, { quotesAll }: CsvLayout, { decimalComma }: CsvReadOptions) {
+function normaliser({ kind }: Type, { quotesAll }: CsvLayout, { decimalComma }: CsvReadOptions) {
   if (kind === 'string' && !quotesAll) return (cell: string | null) => cell;
   if (decimalComma && NUMERIC_KINDS.includes(kind)) {
     return (cell: string | null) => (cell ? swapSeparators(cell) : null);

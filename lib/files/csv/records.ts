@@ -52,7 +52,7 @@ function quotedCells(source: string, cells: readonly string[], { delimiter }: Cs
   });
 }
 
-export async function* readRecords(
+export async function* readCsvRecords(
   texts: AsyncIterable<string>,
   dialect: CsvDialect,
 ): AsyncIterable<CsvRecord[]> {

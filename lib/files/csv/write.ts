@@ -22,18 +22,18 @@ export async function* writeCsv(
 ): AsyncIterable<string> {
   const { delimiter = ',', keepFormulas, onNotice } = options;
   let escaped = 0;
-  const spell = (value: Value) => {
+  const encode = (value: Value) => {
     if (typeof value !== 'string') return value === null ? null : toText(value);
     if (keepFormulas || !FORMULA.test(value) || SIGNED_NUMBER.test(value)) return value;
     escaped++;
     return `'${value}`;
   };
   // Readers skip a row with nothing in it, so a row of nulls starts with "".
-  const spellRow = (cells: RowValues) =>
-    cells.every((cell) => cell === null) ? ['', ...cells.slice(1)] : cells.map(spell);
+  const encodeRow = (cells: RowValues) =>
+    cells.every((cell) => cell === null) ? ['', ...cells.slice(1)] : cells.map(encode);
   const quotes = (text: string) => text === '' || OTHER_DELIMITER.test(text);
   const lines = (rows: readonly RowValues[]) =>
-    `${Papa.unparse(rows.map(spellRow), { delimiter, newline: '\n', quotes })}\n`;
+    `${Papa.unparse(rows.map(encodeRow), { delimiter, newline: '\n', quotes })}\n`;
 
   if (schema.columns.length > 0) yield lines([schema.columns.map(({ name }) => name)]);
   for await (const batch of batches) if (batch.length > 0) yield lines(batch);

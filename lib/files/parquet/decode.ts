@@ -3,16 +3,18 @@ import { parseFloat16 } from 'hyparquet/src/convert.js';
 import { coercerFor } from '../../event/coerce.js';
 import { Decimal } from '../../event/decimal.js';
 import { SetupError } from '../../event/errors.js';
-import { toJson, toText } from '../../event/json.js';
-import type { Type } from '../../event/schema.js';
-import { Temporal } from '../../event/temporal.js';
-import { asBuffer, Json, type Struct, type Value } from '../../event/value.js';
-
-/** How a part of a file's schema is read: its type, and the exact value of its physical form. */
-export interface Decoding {
-  readonly type: Type;
-  decode(physical: unknown): Value;
-}
+import { toText } from '../../event/json.js';
+import { asBuffer, Json, type Struct } from '../../event/value.js';
+import {
+  decimalDecoder,
+  decoder,
+  jsonDecoder,
+  listDecoder,
+  memberDecoder,
+  structDecoder,
+  timeDecoder,
+  type ValueDecoder,
+} from '../value-decoder.js';
 
 const UNITS = { MILLIS: 'milliseconds', MICROS: 'microseconds', NANOS: 'nanoseconds' } as const;
 const PRIMITIVES = {
@@ -22,13 +24,6 @@ const PRIMITIVES = {
   FLOAT: 'float',
   DOUBLE: 'double',
 } as const;
-
-function as<T>(type: Type, decode: (physical: T) => Value = (physical) => physical as Value): Decoding {
-  return {
-    type,
-    decode: (physical) => (physical === null || physical === undefined ? null : decode(physical as T)),
-  };
-}
 
 const annotationOf = (element: SchemaElement) => element.logical_type?.type ?? element.converted_type;
 
@@ -42,21 +37,16 @@ export function physicalElement(element: SchemaElement): SchemaElement {
   return { ...physical, name: safeName(element.name), ...(isText && { converted_type: 'UTF8' }) };
 }
 
-export function decodingOf(node: SchemaTree): Decoding {
+export function parquetDecoder(node: SchemaTree): ValueDecoder {
   const single = singleOf(node);
-  return node.element.repetition_type === 'REPEATED' ? listOf(single) : single;
+  return node.element.repetition_type === 'REPEATED' ? listDecoder(single) : single;
 }
 
-function listOf(item: Decoding): Decoding {
-  return as({ kind: 'list', of: item.type }, (items: unknown[]) => items.map(item.decode));
+function memberOf(node: SchemaTree, inner = parquetDecoder(node)): ValueDecoder {
+  return memberDecoder(safeName(node.element.name), inner);
 }
 
-function memberOf(node: SchemaTree, inner: Decoding): Decoding {
-  const name = safeName(node.element.name);
-  return as(inner.type, (group: Record<string, unknown>) => inner.decode(group[name]));
-}
-
-function singleOf(node: SchemaTree): Decoding {
+function singleOf(node: SchemaTree): ValueDecoder {
   const [repeated] = node.children;
   if (!repeated) return leafOf(node.element);
   const annotation = annotationOf(node.element);
@@ -67,85 +57,59 @@ function singleOf(node: SchemaTree): Decoding {
     // Older writers repeat the element itself, with no wrapper around it.
     const [item, ...others] = repeated.children;
     const isWrapper = item && others.length === 0 && !/^array$|_tuple$/.test(repeated.element.name);
-    return memberOf(repeated, isWrapper ? listOf(memberOf(item, decodingOf(item))) : decodingOf(repeated));
+    return isWrapper ? memberOf(repeated, listDecoder(memberOf(item))) : memberOf(repeated);
   }
   if (annotation === 'MAP') {
-    const entries = memberOf(repeated, decodingOf(repeated));
-    return as({ kind: 'json' }, (map) => {
+    const entries = memberOf(repeated);
+    return jsonDecoder((map) => {
       const pairs = (entries.decode(map) as Struct[]).map((entry) => Object.values(entry));
-      return new Json(
-        toJson(Object.fromEntries(pairs.map(([key, value]) => [toText(key ?? ''), value ?? null]))),
-      );
+      return Object.fromEntries(pairs.map(([key, value]) => [toText(key ?? ''), value ?? null]));
     });
   }
-  const fields = node.children.map((child) => ({
-    name: child.element.name,
-    ...memberOf(child, decodingOf(child)),
-  }));
-  return as({ kind: 'struct', fields: fields.map(({ name, type }) => ({ name, type })) }, (group) =>
-    Object.fromEntries(fields.map(({ name, decode }) => [name, decode(group)])),
-  );
+  return structDecoder(node.children.map((child) => ({ name: child.element.name, ...memberOf(child) })));
 }
 
-function leafOf(element: SchemaElement): Decoding {
+function leafOf(element: SchemaElement): ValueDecoder {
   const { type: physical = 'BYTE_ARRAY', logical_type: logical } = element;
-  if (logical?.type === 'TIME') return clockOf('time', logical.unit);
+  if (logical?.type === 'TIME') return timeDecoder('time', UNITS[logical.unit]);
   if (logical?.type === 'TIMESTAMP') {
-    return clockOf(logical.isAdjustedToUTC ? 'timestamp' : 'datetime', logical.unit);
+    return timeDecoder(logical.isAdjustedToUTC ? 'timestamp' : 'datetime', UNITS[logical.unit]);
   }
   const unsigned = logical?.type === 'INTEGER' && !logical.isSigned && `UINT_${logical.bitWidth}`;
+  const unit = element.converted_type?.endsWith('MILLIS') ? 'milliseconds' : 'microseconds';
   switch (unsigned || annotationOf(element)) {
     case 'STRING':
     case 'UTF8':
     case 'ENUM':
-      return as({ kind: 'string' });
+      return decoder({ kind: 'string' });
     case 'JSON':
-      return as({ kind: 'json' }, (text: string) => new Json(text));
+      return decoder({ kind: 'json' }, (text: string) => new Json(text));
     case 'UUID':
-      return as({ kind: 'uuid' }, coercerFor({ kind: 'uuid' }));
+      return decoder({ kind: 'uuid' }, coercerFor({ kind: 'uuid' }));
     case 'DECIMAL':
-      return decimalOf(logical?.type === 'DECIMAL' ? logical : element);
+      return decimalDecoder(logical?.type === 'DECIMAL' ? logical : element);
     case 'DATE':
-      return as({ kind: 'date' }, (days: number) => Temporal.fromEpoch('date', days, 'days'));
+      return timeDecoder('date', 'days');
     case 'TIME_MILLIS':
-      return clockOf('time', 'MILLIS');
     case 'TIME_MICROS':
-      return clockOf('time', 'MICROS');
+      return timeDecoder('time', unit);
     case 'TIMESTAMP_MILLIS':
-      return clockOf('timestamp', 'MILLIS');
     case 'TIMESTAMP_MICROS':
-      return clockOf('timestamp', 'MICROS');
+      return timeDecoder('timestamp', unit);
     case 'UINT_32':
-      return as({ kind: 'long' }, (signed: number) => BigInt(signed >>> 0));
+      return decoder({ kind: 'long' }, (signed: number) => BigInt(signed >>> 0));
     case 'UINT_64':
-      return as({ kind: 'decimal', precision: 20, scale: 0 }, (signed: bigint) =>
+      return decoder({ kind: 'decimal', precision: 20, scale: 0 }, (signed: bigint) =>
         Decimal.from(BigInt.asUintN(64, signed)),
       );
     case 'FLOAT16':
-      return as({ kind: 'float' }, (bytes: Uint8Array) => parseFloat16(bytes) ?? null);
+      return decoder({ kind: 'float' }, (bytes: Uint8Array) => parseFloat16(bytes) ?? null);
     case 'INTERVAL':
-      return as({ kind: 'string' }, intervalText);
+      return decoder({ kind: 'string' }, intervalText);
   }
-  if (physical === 'INT96') return clockOf('timestamp', 'NANOS');
-  if (physical === 'BYTE_ARRAY' || physical === 'FIXED_LEN_BYTE_ARRAY') return as({ kind: 'binary' });
-  return as({ kind: PRIMITIVES[physical] });
-}
-
-function clockOf(kind: 'time' | 'datetime' | 'timestamp', unit: keyof typeof UNITS): Decoding {
-  return as(unit === 'NANOS' ? { kind, precision: 9 } : { kind }, (count: bigint | number) =>
-    Temporal.fromEpoch(kind, count, UNITS[unit]),
-  );
-}
-
-function decimalOf({ precision, scale = 0 }: { precision?: number; scale?: number }): Decoding {
-  return as({ kind: 'decimal', precision, scale }, (unscaled: number | bigint | Uint8Array) =>
-    Decimal.fromUnscaled(
-      unscaled instanceof Uint8Array
-        ? BigInt.asIntN(unscaled.length * 8, BigInt(`0x0${asBuffer(unscaled).toString('hex')}`))
-        : BigInt(unscaled),
-      scale,
-    ),
-  );
+  if (physical === 'INT96') return timeDecoder('timestamp', 'nanoseconds');
+  if (physical === 'BYTE_ARRAY' || physical === 'FIXED_LEN_BYTE_ARRAY') return decoder({ kind: 'binary' });
+  return decoder({ kind: PRIMITIVES[physical] });
 }
 
 /** As an ISO 8601 duration. */

@@ -7,7 +7,7 @@ import { SECONDS_PER_DAY, type Temporal } from '../../event/temporal.js';
 import { field, type Struct, type Value } from '../../event/value.js';
 
 /** How a type is written: its part of the file's schema, and a coerced value's physical form. */
-export interface Encoding {
+export interface ColumnEncoder {
   readonly elements: readonly SchemaElement[];
   encode(value: Value | undefined): unknown;
 }
@@ -29,7 +29,7 @@ const PRIMITIVES = {
 } as const;
 
 /** Every column is optional, and an undefined value is written as null. */
-export function encodingOf({ name, type }: Column): Encoding {
+export function columnEncoder({ name, type }: Column): ColumnEncoder {
   const as = <T>(annotation: Annotation, encode: (value: T) => unknown, nested: SchemaElement[] = []) => ({
     elements: [{ name, repetition_type: 'OPTIONAL' as const, ...annotation }, ...nested],
     encode: (value: Value | undefined) => (value === null || value === undefined ? null : encode(value as T)),
@@ -56,9 +56,9 @@ export function encodingOf({ name, type }: Column): Encoding {
     case 'time':
     case 'datetime':
     case 'timestamp':
-      return as(clockAnnotation(type), (value: Temporal) => ticks(value, type, name));
+      return as(timeAnnotation(type), (value: Temporal) => ticks(value, type, name));
     case 'list': {
-      const item = encodingOf({ name: 'element', type: type.of });
+      const item = columnEncoder({ name: 'element', type: type.of });
       return as(
         { converted_type: 'LIST', logical_type: { type: 'LIST' }, num_children: 1 },
         (list: readonly Value[]) => list.map(item.encode),
@@ -68,7 +68,7 @@ export function encodingOf({ name, type }: Column): Encoding {
     case 'struct': {
       // Parquet has no empty group.
       if (type.fields.length === 0) return as(TEXT, toText);
-      const fields = type.fields.map((each) => ({ name: each.name, ...encodingOf(each) }));
+      const fields = type.fields.map((each) => ({ name: each.name, ...columnEncoder(each) }));
       return as(
         { num_children: fields.length },
         (struct: Struct) =>
@@ -77,11 +77,10 @@ export function encodingOf({ name, type }: Column): Encoding {
       );
     }
     default:
-      return as({ type: PRIMITIVES[type.kind] }, same);
+      return as({ type: PRIMITIVES[type.kind] }, (value) => value);
   }
 }
 
-const same = (value: unknown) => value;
 const uuidBytes = (uuid: string) => Buffer.from(uuid.replaceAll('-', ''), 'hex');
 
 function decimalAnnotation(precision: number, scale: number): Annotation {
@@ -97,11 +96,11 @@ function decimalAnnotation(precision: number, scale: number): Annotation {
   };
 }
 
-type Clock = Extract<Type, { kind: 'time' | 'datetime' | 'timestamp' }>;
+type TimeType = Extract<Type, { kind: 'time' | 'datetime' | 'timestamp' }>;
 
-const needsNanos = ({ precision = 6 }: Clock) => precision > 6;
+const needsNanos = ({ precision = 6 }: TimeType) => precision > 6;
 
-function clockAnnotation(type: Clock): Annotation {
+function timeAnnotation(type: TimeType): Annotation {
   const unit = needsNanos(type) ? 'NANOS' : 'MICROS';
   const isInstant = type.kind === 'timestamp';
   return {
@@ -111,7 +110,7 @@ function clockAnnotation(type: Clock): Annotation {
   };
 }
 
-function ticks(value: Temporal, type: Clock, name: string): bigint {
+function ticks(value: Temporal, type: TimeType, name: string): bigint {
   if (type.kind === 'time' && (value.seconds < 0 || value.seconds + value.nanos / 1e9 > SECONDS_PER_DAY)) {
     throw new BadRecord(`column "${name}": a Parquet time lies within one day`, 'use a string column');
   }

@@ -1,22 +1,14 @@
-import {
-  type AsyncBuffer,
-  type FileMetaData,
-  parquetMetadataAsync,
-  parquetScan,
-  parquetSchema,
-} from 'hyparquet';
+import { type AsyncBuffer, parquetMetadataAsync, parquetScan, parquetSchema } from 'hyparquet';
 import { compressors } from 'hyparquet-compressors';
 import { locate, SetupError } from '../../event/errors.js';
 import type { Schema } from '../../event/schema.js';
 import type { Value } from '../../event/value.js';
 import type { Store } from '../store.js';
-import { decodingOf, physicalElement, safeName } from './decode.js';
+import { parquetDecoder, physicalElement, safeName } from './decode.js';
 
 export interface ParquetReader {
   readonly schema: Schema;
   readonly rowCount: number;
-  /** What the pages take once they are decompressed. */
-  readonly uncompressedBytes: number;
   /** Exact values in the order of the schema's columns. Holds one row group at a time. */
   batches(): AsyncGenerator<Value[][]>;
 }
@@ -50,23 +42,24 @@ export async function readParquet(
   const file = source instanceof Uint8Array ? new Uint8Array(source).buffer : source;
   const metadata = await parquetMetadataAsync(file).catch((cause) => {
     if (!(cause instanceof RangeError) && !/^(?:parquet|thrift)/.test(cause.message)) throw cause;
-    throw new SetupError(`${name} is not a whole Parquet file`, 'check its format, or copy it again', {
-      cause,
-    });
+    const problem = `${name} is not a whole Parquet file`;
+    throw new SetupError(problem, 'check its format, or copy it again', { cause });
   });
   const columns = parquetSchema(metadata).children.map((node) => ({
     name: node.element.name,
-    ...decodingOf(node),
+    ...parquetDecoder(node),
   }));
+  for (const { meta_data: chunk } of metadata.row_groups.flatMap((group) => group.columns)) {
+    if (chunk) chunk.path_in_schema = chunk.path_in_schema.map(safeName);
+  }
 
   return {
     schema: { columns: columns.map((column) => ({ name: column.name, type: column.type })) },
     rowCount: Number(metadata.num_rows),
-    uncompressedBytes: metadata.row_groups.reduce((total, group) => total + Number(group.total_byte_size), 0),
     async *batches() {
       const scan = await parquetScan({
         file,
-        metadata: physicalMetadata(metadata),
+        metadata: { ...metadata, schema: metadata.schema.map(physicalElement) },
         compressors,
         utf8: false,
         useOffsetIndex: false,
@@ -92,11 +85,4 @@ export async function readParquet(
       }
     },
   };
-}
-
-function physicalMetadata(metadata: FileMetaData): FileMetaData {
-  for (const { meta_data: chunk } of metadata.row_groups.flatMap((group) => group.columns)) {
-    if (chunk) chunk.path_in_schema = chunk.path_in_schema.map(safeName);
-  }
-  return { ...metadata, schema: metadata.schema.map(physicalElement) };
 }

@@ -4,15 +4,13 @@ import { schemaPathResolver } from 'hyparquet-writer/src/schema.js';
 import { sum } from '../../event/collections.js';
 import { SetupError } from '../../event/errors.js';
 import type { Schema } from '../../event/schema.js';
-import type { MappedRow } from '../../mapping/row-change.js';
+import type { Value } from '../../event/value.js';
 import { type SchemaPath, writeChunk } from './column-chunk.js';
-import { type Encoding, encodingOf } from './encode.js';
+import { type ColumnEncoder, columnEncoder } from './encode.js';
 
-export interface WriteOptions {
-  /** Roughly the memory that one row group's values may take while it is gathered. */
-  readonly rowGroupBytes?: number;
-}
+type Cells = readonly (Value | undefined)[];
 
+/** Roughly the memory that one row group's values may take while it is gathered. */
 const ROW_GROUP_BYTES = 16 << 20;
 const CELL_BYTES = 32;
 const BOUND_BYTES = 64;
@@ -21,10 +19,10 @@ const MAGIC = Buffer.from('PAR1');
 /** Streams a Parquet file, one row group at a time. Rows must already be coerced to `schema`. */
 export async function* writeParquet(
   schema: Schema,
-  batches: AsyncIterable<readonly Readonly<MappedRow>[]> | Iterable<readonly Readonly<MappedRow>[]>,
-  options: WriteOptions = {},
+  batches: AsyncIterable<readonly Cells[]> | Iterable<readonly Cells[]>,
+  rowGroupBytes = ROW_GROUP_BYTES,
 ): AsyncGenerator<Uint8Array> {
-  const file = new ParquetFile(schema, options);
+  const file = new ParquetFile(schema, rowGroupBytes);
   for await (const rows of batches) {
     for (const row of rows) if (file.add(row)) yield file.take();
   }
@@ -32,8 +30,8 @@ export async function* writeParquet(
 }
 
 /** A whole Parquet file at once. The same rows give the same bytes. */
-export function parquetBytes(schema: Schema, rows: Iterable<Readonly<MappedRow>>): Uint8Array {
-  const file = new ParquetFile(schema, {});
+export function parquetBytes(schema: Schema, rows: Iterable<Cells>): Uint8Array {
+  const file = new ParquetFile(schema, ROW_GROUP_BYTES);
   for (const row of rows) file.add(row);
   return file.finish();
 }
@@ -43,24 +41,20 @@ type RowGroup = Parameters<typeof writeMetadata>[1]['row_groups'][number];
 class ParquetFile {
   readonly #bytes = new ByteWriter(1 << 16);
   readonly #elements: SchemaElement[];
-  readonly #columns: {
-    readonly encode: Encoding['encode'];
-    readonly leaves: SchemaPath[];
-    values: unknown[];
-  }[];
+  readonly #columns: { encode: ColumnEncoder['encode']; leaves: SchemaPath[]; values: unknown[] }[];
   readonly #groups: RowGroup[] = [];
   readonly #rowGroupBytes: number;
   #weight = 0;
 
-  constructor({ columns }: Schema, { rowGroupBytes = ROW_GROUP_BYTES }: WriteOptions) {
+  constructor({ columns }: Schema, rowGroupBytes: number) {
     if (columns.length === 0) throw new SetupError('a Parquet file needs a column', 'select at least one');
-    const encodings = columns.map((column) => ({ name: column.name, ...encodingOf(column) }));
+    const encoders = columns.map((column) => ({ name: column.name, ...columnEncoder(column) }));
     this.#elements = [
       { name: 'schema', num_children: columns.length },
-      ...encodings.flatMap((each) => each.elements),
+      ...encoders.flatMap((each) => each.elements),
     ];
     const pathTo = schemaPathResolver(this.#elements);
-    this.#columns = encodings.map(({ name, encode }) => ({
+    this.#columns = encoders.map(({ name, encode }) => ({
       encode,
       leaves: leavesUnder(pathTo([name])),
       values: [],
@@ -70,7 +64,7 @@ class ParquetFile {
   }
 
   /** True when the row completed a row group. */
-  add(row: Readonly<MappedRow>): boolean {
+  add(row: Cells): boolean {
     let index = 0;
     for (const { encode, values } of this.#columns) {
       const value = encode(row[index++]);
@@ -92,12 +86,9 @@ class ParquetFile {
   finish(): Uint8Array {
     if (this.#weight > 0) this.#writeRowGroup();
     const num_rows = BigInt(sum(this.#groups, (group) => Number(group.num_rows)));
-    const footer = { version: 2, created_by: 'hyparquet', metadata_length: 0 };
-    writeMetadata(
-      this.#bytes,
-      { ...footer, schema: this.#elements, num_rows, row_groups: this.#groups },
-      BOUND_BYTES,
-    );
+    const format = { version: 2, created_by: 'hyparquet', metadata_length: 0 };
+    const metadata = { ...format, schema: this.#elements, num_rows, row_groups: this.#groups };
+    writeMetadata(this.#bytes, metadata, BOUND_BYTES);
     this.#bytes.appendBytes(MAGIC);
     return this.take();
   }

@@ -1,11 +1,10 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { SetupError } from '../../event/errors.js';
-import { parseEndpoint } from '../../library/endpoint.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { readHorizon } from '../../sinks/sql/bookkeeping/prune.js';
 import type { Database } from '../../sinks/sql/database.js';
-import { connect, isEmbedded } from '../../sinks/sql/transports/connect.js';
+import { connect, isEmbedded, parseTableAddress } from '../../sinks/sql/transports/connect.js';
 import { exportSource, type PlannedFile, planExports } from '../../sources/dynamodb/export-source.js';
 import type { Source } from '../../sources/source.js';
 import { tableSource } from '../../sources/sql-table.js';
@@ -43,8 +42,8 @@ export async function withSource<T>(
     const files = await planExports(source, { mappings, key, horizon });
     return work(exportSource(files), files);
   }
-  const endpoint = /^table:|#/.test(source) ? parseEndpoint(source, db) : undefined;
-  if (endpoint?.format !== 'sql') {
+  const endpoint = parseTableAddress(source, db);
+  if (!endpoint) {
     throw new SetupError("give dynamodb://Table, an export's folder or s3:// prefix, or DATABASE#TABLE");
   }
   // The embedded database can be opened only once.

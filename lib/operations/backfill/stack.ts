@@ -8,7 +8,7 @@ import {
 } from '@aws-sdk/client-sfn';
 import { count, progress, report, warn } from '../../cli/support/output.js';
 import { SetupError } from '../../event/errors.js';
-import { readStack } from '../../files/stack.js';
+import { readStack } from '../../sinks/sql/transports/stack.js';
 import type { BackfillRequest } from './request.js';
 
 const POLL_MS = 3000;

@@ -10,8 +10,8 @@ const TURN_ON = 'turn the stream on with the view type NEW_AND_OLD_IMAGES';
 const CHANGE_VIEW = 'turn the stream off, then on with the view type NEW_AND_OLD_IMAGES, and backfill';
 
 export async function checkStream(name: string): Promise<Finding[]> {
-  const { findTable, streamsToKinesis } = await import('../../sources/dynamodb/table.js');
-  const { viewType } = await findTable(name);
+  const { describeInFirstEra, streamsToKinesis } = await import('../../sources/dynamodb/table.js');
+  const { viewType } = await describeInFirstEra(name);
   const subject = `source ${name}`;
   if (viewType === 'NEW_AND_OLD_IMAGES' || (await streamsToKinesis(name))) return [];
   if (!viewType) return [finding('error', subject, `the table has no stream; ${TURN_ON}`)];

@@ -26,7 +26,7 @@ export async function* sortRows(input: Batches, options: SortOptions): Batches {
   let spilled = 0;
   async function spill(batches: Batches | Row[][]): Promise<void> {
     const key = `run-${spilled++}.parquet`;
-    await scratch.put(key, writeParquet(schema, batches, { rowGroupBytes: runBytes / FAN_IN }));
+    await scratch.put(key, writeParquet(schema, batches, runBytes / FAN_IN));
     runs.push(key);
   }
 

@@ -12,8 +12,6 @@ import { MAX_RECORD_LENGTH } from '../../files/text.js';
 import type { ExportFile } from './export-manifest.js';
 
 export interface ExportOptions {
-  /** The era of the table's stream. Without it, the export ranks below every era. */
-  readonly era?: number;
   /** The key's attributes, which a full export does not name. */
   readonly key?: readonly string[];
   /** How many items to pass over, to resume. */
@@ -24,14 +22,11 @@ export interface ExportOptions {
 const RANGE_BYTES = 4 * 2 ** 20;
 const BATCH_CHARACTERS = 8 * 2 ** 20;
 
-/** A data file's events. It is read twice, so that nothing comes out of a damaged one. */
-export async function* readExportFile(
-  file: ExportFile,
-  options: ExportOptions = {},
-): AsyncIterable<WAEvent[]> {
+/** A data file's events, of era 0. It is read twice, so that nothing comes out of a damaged one. */
+export async function* readExportFile(file: ExportFile, options: ExportOptions = {}) {
   const { skip = 0, batchSize = 5000 } = options;
   const size = await checkFile(file);
-  const decode = lineDecoder(file, options);
+  const decode = lineDecoder(file, options.key);
   let batch: WAEvent[] = [];
   let characters = 0;
   let count = 0;
@@ -41,10 +36,8 @@ export async function* readExportFile(
       try {
         batch.push(decode(JSON.parse(line)));
       } catch (error) {
-        throw damaged(
-          file,
-          `item ${count} cannot be read${error instanceof BadRecord ? ` (${error.message})` : ''}`,
-        );
+        const why = error instanceof BadRecord ? ` (${error.message})` : '';
+        throw damaged(file, `item ${count} cannot be read${why}`);
       }
       characters += line.length;
       if (batch.length >= batchSize || characters >= BATCH_CHARACTERS) {
@@ -120,22 +113,18 @@ interface Line {
   readonly OldImage?: Item;
 }
 
-function lineDecoder(
-  { tableName, view, time }: ExportFile,
-  { era = 0, key }: ExportOptions,
-): (line: Line) => WAEvent {
+function lineDecoder({ tableName, view, time }: ExportFile, key?: readonly string[]) {
   if (view === 'ITEM') {
-    const toEvent = snapshotMaker(dynamoTable(tableName, key), era, Temporal.parse(time) as Temporal);
-    return (line) => toEvent(line.Item);
+    const toEvent = snapshotMaker(dynamoTable(tableName, key), 0, Temporal.parse(time) as Temporal);
+    return (line: Line) => toEvent(line.Item);
   }
-  return ({ Metadata: { WriteTimestampMicros: written }, Keys, NewImage, OldImage }) => {
+  return ({ Metadata: { WriteTimestampMicros: written }, Keys, NewImage, OldImage }: Line) => {
     const micros = BigInt(typeof written === 'object' ? written.N : written);
     return new WAEvent({
       table: dynamoTable(tableName, Object.keys(Keys)),
       op: !NewImage ? 'delete' : OldImage || view === 'NEW_IMAGE' ? 'update' : 'insert',
       image: fromItem({ ...Keys, ...(NewImage ?? OldImage) }),
       beforeImage: NewImage && OldImage && fromItem({ ...Keys, ...OldImage }),
-      era,
       offset: snapshotOffset(micros),
       time: Temporal.fromEpoch('timestamp', micros, 'microseconds'),
     });

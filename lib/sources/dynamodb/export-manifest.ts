@@ -20,12 +20,8 @@ export interface ExportFile {
   readonly view: 'ITEM' | 'NEW_IMAGE' | 'NEW_AND_OLD_IMAGES';
 }
 
-export interface TableExport {
-  readonly location: string;
-  readonly tableName: string;
+export interface TableExport extends Pick<ExportFile, 'location' | 'tableName' | 'itemCount' | 'time'> {
   readonly incremental: boolean;
-  readonly time: string;
-  readonly itemCount: number;
   readonly files: readonly ExportFile[];
 }
 
@@ -33,7 +29,7 @@ const SUMMARY = 'manifest-summary.json';
 const FILES = 'manifest-files.json';
 
 const instant = z.iso.datetime({ offset: true });
-const summaryShape = z.object({
+const summarySchema = z.object({
   tableArn: z.string(),
   itemCount: z.int(),
   outputFormat: z.string().default('DYNAMODB_JSON'),
@@ -42,7 +38,7 @@ const summaryShape = z.object({
   exportToTime: instant.nullish(),
   outputView: z.string().nullish(),
 });
-const fileShape = z.object({ itemCount: z.int(), md5Checksum: z.string(), dataFileS3Key: z.string() });
+const fileSchema = z.object({ itemCount: z.int(), md5Checksum: z.string(), dataFileS3Key: z.string() });
 
 /** The finished exports at or below a folder or an S3 prefix, oldest first. */
 export async function findExports(location: string): Promise<TableExport[]> {
@@ -75,7 +71,7 @@ async function readManifests(store: Store, folder: string): Promise<TableExport>
     }
   }
 
-  const summary = await read(SUMMARY, (text) => summaryShape.parse(JSON.parse(text)));
+  const summary = await read(SUMMARY, (text) => summarySchema.parse(JSON.parse(text)));
   if (summary.outputFormat !== 'DYNAMODB_JSON') {
     throw new SetupError(`the export at ${location} is in Amazon Ion`, 'export again as DynamoDB JSON');
   }
@@ -83,25 +79,19 @@ async function readManifests(store: Store, folder: string): Promise<TableExport>
   const time = incremental ? summary.exportToTime : summary.exportTime;
   if (!time) throw damaged(SUMMARY);
   const entries = await read(FILES, (text) =>
-    text.split('\n').flatMap((line) => (line.trim() ? fileShape.parse(JSON.parse(line)) : [])),
+    text.split('\n').flatMap((line) => (line.trim() ? fileSchema.parse(JSON.parse(line)) : [])),
   );
   if (sum(entries, ({ itemCount }) => itemCount) !== summary.itemCount) throw damaged(FILES);
 
   const tableName = parseTableArn(summary.tableArn).name;
   const images = summary.outputView === 'NEW_IMAGE' ? 'NEW_IMAGE' : 'NEW_AND_OLD_IMAGES';
+  const view = incremental ? images : 'ITEM';
   const files = entries.map(({ itemCount, md5Checksum, dataFileS3Key }): ExportFile => {
     // Only the file's name is taken, so that a copied export works and a manifest cannot lead elsewhere.
     const shared = /(?:^|\/)AWSDynamoDB\/data\/[^/]+$/.test(dataFileS3Key);
     const parent = shared ? location.slice(0, location.lastIndexOf('/')) : location;
     const file = `${parent}/data/${posix.basename(dataFileS3Key)}`;
-    return {
-      location: file,
-      tableName,
-      itemCount,
-      md5: md5Checksum,
-      time,
-      view: incremental ? images : 'ITEM',
-    };
+    return { location: file, tableName, itemCount, md5: md5Checksum, time, view };
   });
   return { location, tableName, incremental, time, itemCount: summary.itemCount, files };
 }

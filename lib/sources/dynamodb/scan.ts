@@ -9,11 +9,11 @@ import { fromItem, type Item, toItem } from '../../decode/attribute-value.js';
 import { snapshotMaker } from '../../decode/dynamodb.js';
 import { coerce } from '../../event/coerce.js';
 import { slices } from '../../event/collections.js';
-import { keyText } from '../../event/digest.js';
+import { Decimal } from '../../event/decimal.js';
 import { BadRecord } from '../../event/errors.js';
-import { toText } from '../../event/json.js';
+import { toJson } from '../../event/json.js';
 import { Temporal } from '../../event/temporal.js';
-import { field, type Struct, type Value } from '../../event/value.js';
+import { field, type Struct } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
 import type { ReadCapacity } from './read-capacity.js';
 import type { TableDescription } from './table.js';
@@ -63,7 +63,7 @@ export async function* scanSegment(source: TableDescription, options: ScanOption
       ConsistentRead: true,
       ReturnConsumedCapacity: 'TOTAL',
     });
-    const page = await patiently(() => client.send(command, { abortSignal: signal }), signal);
+    const page = await despiteThrottling(() => client.send(command, { abortSignal: signal }), signal);
     const { Items: items = [], ConsumedCapacity: { CapacityUnits: used = expected } = {} } = page;
     capacity?.adjust(used - expected);
     if (items.length > 0 && used > 0) unitsPerItem = used / items.length;
@@ -80,13 +80,14 @@ export async function getItems(
 ): Promise<WAEvent[]> {
   const { name } = source.table;
   const toEvent = snapshotsAt(source, Date.now());
-  const distinct = new Map(keys.map((key) => [keyText(keyValues(source, key)), keyOf(source, key)]));
+  const attributes = keys.map((key) => keyOf(source, key));
+  const distinct = new Map(attributes.map((key) => [toJson(fromItem(key)), key]));
   const events: WAEvent[] = [];
   for (let Keys of slices(distinct.values(), MAX_KEYS)) {
     while (Keys.length > 0) {
       const command = new BatchGetItemCommand({ RequestItems: { [name]: { Keys, ConsistentRead: true } } });
       // DynamoDB serves at least one key or throws, so this ends.
-      const answer = await patiently(() => client.send(command));
+      const answer = await despiteThrottling(() => client.send(command));
       events.push(...(answer.Responses?.[name] ?? []).map(toEvent));
       Keys = answer.UnprocessedKeys?.[name]?.Keys ?? [];
     }
@@ -100,28 +101,18 @@ function snapshotsAt({ table, era }: TableDescription, epochMillis: number) {
 
 const KEY_KINDS = { S: 'string', N: 'decimal', B: 'binary' } as const;
 
-function keyValues({ keyTypes }: TableDescription, row: Struct): Exclude<Value, null>[] {
-  return keyTypes.map(([name, type]) => {
+function keyOf({ keyTypes }: TableDescription, row: Struct): Record<string, AttributeValue> {
+  const attributes = keyTypes.map(([name, type]) => {
     const value = coerce(field(row, name) ?? null, { kind: KEY_KINDS[type] });
     if (value === null)
       throw new BadRecord(`the key lacks ${JSON.stringify(name)}`, 'give every key attribute');
-    return value;
+    return [name, { [type]: value instanceof Decimal ? value.canonical() : value }];
   });
-}
-
-function keyOf(source: TableDescription, row: Struct): Record<string, AttributeValue> {
-  const values = keyValues(source, row);
-  return Object.fromEntries(
-    source.keyTypes.map(([name, type], index) => {
-      const value = values[index] as Exclude<Value, null>;
-      if (value instanceof Uint8Array) return [name, { B: value }];
-      return [name, type === 'N' ? { N: toText(value) } : { S: toText(value) }];
-    }),
-  );
+  return Object.fromEntries(attributes);
 }
 
 /** Outlasts throttling, which the SDK gives up on within a second or two. */
-function patiently<T>(request: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+function despiteThrottling<T>(request: () => Promise<T>, signal?: AbortSignal): Promise<T> {
   return pRetry(request, {
     signal,
     maxTimeout: 20_000,

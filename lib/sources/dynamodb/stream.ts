@@ -11,7 +11,7 @@ import type { StreamRecord } from '../../decode/record.js';
 import { SetupError } from '../../event/errors.js';
 import { asBuffer } from '../../event/value.js';
 import { type FollowOptions, followShards, type Shard, type ShardedStream } from '../shards.js';
-import { findTable } from './table.js';
+import { describeInFirstEra } from './table.js';
 
 export interface FollowTableOptions extends FollowOptions {
   readonly client?: DynamoDBClient;
@@ -23,7 +23,7 @@ export async function* followTable(
   name: string,
   options: FollowTableOptions = {},
 ): AsyncIterable<StreamRecord[]> {
-  const { streamArn, viewType } = await findTable(name, options.client);
+  const { streamArn, viewType } = await describeInFirstEra(name, options.client);
   if (!streamArn || !viewType?.startsWith('NEW_')) {
     throw new SetupError(
       `${name} has no stream of new images`,
@@ -47,14 +47,11 @@ function tableStream(name: string, StreamArn: string, options: FollowTableOption
       do {
         const command = new DescribeStreamCommand({ StreamArn, ExclusiveStartShardId });
         const { StreamDescription: page = {} } = await client.send(command, { abortSignal });
-        for (const { ShardId = '', ParentShardId, SequenceNumberRange } of page.Shards ?? []) {
-          const closed = Boolean(SequenceNumberRange?.EndingSequenceNumber);
-          shards.push({ id: ShardId, parents: [ParentShardId], closed });
-        }
+        shards.push(...(page.Shards ?? []));
         disabled = page.StreamStatus === 'DISABLED';
         ExclusiveStartShardId = page.LastEvaluatedShardId;
       } while (ExclusiveStartShardId);
-      if (disabled && shards.every(({ id }) => ended.has(id))) {
+      if (disabled && shards.every(({ ShardId = '' }) => ended.has(ShardId))) {
         throw new SetupError(
           `the stream of ${name} was turned off`,
           'turn it on, follow it again, then run tailrace verify --repair',
@@ -72,7 +69,7 @@ function tableStream(name: string, StreamArn: string, options: FollowTableOption
       if (!page.NextShardIterator) ended.add(shardId);
       return {
         records: (page.Records ?? [])
-          .map((record) => asLambdaRecord(record, StreamArn))
+          .map((record) => asDynamoRecord(record, StreamArn))
           .filter(({ dynamodb }) => (dynamodb?.ApproximateCreationDateTime ?? since) >= since),
         lastSequence: page.Records?.at(-1)?.dynamodb?.SequenceNumber,
         next: page.NextShardIterator,
@@ -82,11 +79,11 @@ function tableStream(name: string, StreamArn: string, options: FollowTableOption
 }
 
 /** Plain JSON, so that it can be quarantined and read back. */
-function asLambdaRecord({ userIdentity, ...record }: _Record, eventSourceARN: string): DynamoRecord {
-  const text = JSON.stringify(record, function (this: Record<string, unknown>, name, spelt) {
+function asDynamoRecord({ userIdentity, ...record }: _Record, eventSourceARN: string): DynamoRecord {
+  const text = JSON.stringify(record, function (this: Record<string, unknown>, name, encoded) {
     const value = this[name];
     if (value instanceof Date) return value.getTime() / 1000;
-    return value instanceof Uint8Array ? asBuffer(value).toString('base64') : spelt;
+    return value instanceof Uint8Array ? asBuffer(value).toString('base64') : encoded;
   });
   return {
     ...JSON.parse(text),

@@ -1,11 +1,11 @@
 import {
-  type TableDescription as Described,
   DescribeKinesisStreamingDestinationCommand,
   DescribeTableCommand,
   DynamoDBClient,
 } from '@aws-sdk/client-dynamodb';
 import { dynamoTable, parseTableArn } from '../../decode/dynamodb.js';
 import { SetupError } from '../../event/errors.js';
+import { unlessError } from '../../event/promises.js';
 import type { SourceTable } from '../../event/wa-event.js';
 
 /** Plain data, so it can be kept with a backfill's progress. */
@@ -23,28 +23,7 @@ export interface TableDescription {
   readonly sizeBytes: number;
 }
 
-/** DynamoDB's own description, and the table's stream while it is on. */
-export async function findTable(
-  name: string,
-  client = new DynamoDBClient({}),
-): Promise<{ found: Described; streamArn?: string; viewType?: string }> {
-  const { Table: found = {} } = await client
-    .send(new DescribeTableCommand({ TableName: name }))
-    .catch((error: Error) => {
-      if (error.name !== 'ResourceNotFoundException') throw error;
-      throw new SetupError(
-        `there is no DynamoDB table ${name}`,
-        'check its name, the region and the account',
-      );
-    });
-  const streamArn = found.StreamSpecification?.StreamEnabled ? found.LatestStreamArn : undefined;
-  return { found, streamArn, viewType: streamArn && found.StreamSpecification?.StreamViewType };
-}
-
-export async function describeTable(
-  name: string,
-  client = new DynamoDBClient({}),
-): Promise<TableDescription> {
+export async function describeTable(name: string, client?: DynamoDBClient): Promise<TableDescription> {
   const described = await describeInFirstEra(name, client);
   const { streamArn } = described;
   // Changes on Kinesis are of era 0, and rows of a later era would outrank them all for good.
@@ -53,8 +32,16 @@ export async function describeTable(
 }
 
 /** A description whose rows rank below the changes of every stream that the table has had. */
-export async function describeInFirstEra(name: string, client?: DynamoDBClient): Promise<TableDescription> {
-  const { found, streamArn, viewType } = await findTable(name, client);
+export async function describeInFirstEra(
+  name: string,
+  client = new DynamoDBClient({}),
+): Promise<TableDescription> {
+  const command = new DescribeTableCommand({ TableName: name });
+  const found = (await unlessError('ResourceNotFoundException', client.send(command)))?.Table;
+  if (!found) {
+    throw new SetupError(`there is no DynamoDB table ${name}`, 'check its name, the region and the account');
+  }
+  const streamArn = found.StreamSpecification?.StreamEnabled ? found.LatestStreamArn : undefined;
   const key = (found.KeySchema ?? []).map(({ AttributeName = '' }) => AttributeName);
   const typeOf = (attribute: string) =>
     found.AttributeDefinitions?.find(({ AttributeName }) => AttributeName === attribute)?.AttributeType ??
@@ -64,23 +51,15 @@ export async function describeInFirstEra(name: string, client?: DynamoDBClient):
     keyTypes: key.map((attribute) => [attribute, typeOf(attribute)]),
     era: 0,
     streamArn,
-    viewType,
+    viewType: streamArn && found.StreamSpecification?.StreamViewType,
     itemCount: found.ItemCount ?? 0,
     sizeBytes: found.TableSizeBytes ?? 0,
   };
 }
 
 export async function streamsToKinesis(TableName: string, client = new DynamoDBClient({})): Promise<boolean> {
-  try {
-    const answer = await client.send(new DescribeKinesisStreamingDestinationCommand({ TableName }));
-    return (
-      answer.KinesisDataStreamDestinations?.some(
-        ({ DestinationStatus }) => DestinationStatus !== 'DISABLED',
-      ) ?? false
-    );
-  } catch (error) {
-    // Emulators lack the call, and Kinesis with it.
-    if ((error as Error).name === 'UnknownOperationException') return false;
-    throw error;
-  }
+  const command = new DescribeKinesisStreamingDestinationCommand({ TableName });
+  // Emulators lack the call, and Kinesis with it.
+  const answer = await unlessError('UnknownOperationException', client.send(command));
+  return (answer?.KinesisDataStreamDestinations ?? []).some((each) => each.DestinationStatus !== 'DISABLED');
 }

@@ -93,7 +93,7 @@ describe('writing Parquet', () => {
       `${['\uffff', '😀', 'a'][at % 3]}${at}`,
       at % 7 ? `é${at % 2}` : null,
     ]);
-    await store.put('f.parquet', writeParquet(schema, [rows], { rowGroupBytes: 20_000 }));
+    await store.put('f.parquet', writeParquet(schema, [rows], 20_000));
     const file = `'${store.location}/f.parquet'`;
     const count = async (where: string) => (await duckdb(`FROM ${file} WHERE ${where}`)).length;
     expect(

@@ -1,7 +1,7 @@
 import { SetupError } from '../../../event/errors.js';
-import { readStack } from '../../../files/stack.js';
 import type { Database } from '../database.js';
 import type { Cluster } from './data-api.js';
+import { readStack } from './stack.js';
 
 export interface Login {
   readonly user?: string;
@@ -70,4 +70,14 @@ async function clusterOfStack(name: string): Promise<Cluster> {
   if (!clusterArn || !secretArn || !database)
     throw new SetupError(`the stack "${name}" has no cluster`, 'give --db');
   return { clusterArn, secretArn, database, engine };
+}
+
+/** Reads `DATABASE#TABLE`, or `table:NAME` in `database`. Undefined for anything else. */
+export function parseTableAddress(text: string, database?: string) {
+  if (text.startsWith('table:')) {
+    if (!database) throw new SetupError(`${text} needs a database`, 'give --db');
+    return { database, table: text.slice('table:'.length) };
+  }
+  const [, target, table] = /^(.+)#([^#@]+)$/s.exec(text) ?? [];
+  return target && table ? { database: target, table } : undefined;
 }

@@ -1,5 +1,5 @@
-import { BadRecord } from '../event/errors.js';
-import { countOf } from '../files/text.js';
+import { BadRecord } from '../../event/errors.js';
+import { countOf } from '../text.js';
 
 /** One top-level JSON object, or one line that is not one. */
 export interface Piece {
@@ -8,15 +8,11 @@ export interface Piece {
   readonly line: number;
 }
 
-const MAX_LENGTH = 64 * 2 ** 20;
 const [NEWLINE, SPACE, QUOTE, COMMA, COLON] = [0x0a, 0x20, 0x22, 0x2c, 0x3a];
 const [OPEN_LIST, BACKSLASH, CLOSE_LIST, OPEN, CLOSE] = [0x5b, 0x5c, 0x5d, 0x7b, 0x7d];
 
-/**
- * Cuts text into objects without parsing them, and looks through a top-level array. Unlike a JSON
- * reader, it carries on after a damaged line.
- */
-export class EventSplitter {
+/** Cuts text into objects without parsing them, and looks through a top-level array. */
+export class JsonSplitter {
   #state: 'between' | 'object' | 'string' | 'escape' | 'junk' = 'between';
   #line = 1;
   #startLine = 1;
@@ -26,6 +22,12 @@ export class EventSplitter {
   /** The last character, and the last one that was not white space. */
   #previous = NEWLINE;
   #significant = 0;
+
+  /**
+   * With `resumes`, a damaged line costs only itself, and other text comes a line at a time. Without,
+   * only its closing brace ends an object, and each character that does not belong is a piece.
+   */
+  constructor(readonly resumes: boolean) {}
 
   push(text: string): Piece[] {
     const pieces: Piece[] = [];
@@ -38,8 +40,8 @@ export class EventSplitter {
     };
     for (let at = 0; at < text.length; at++) {
       const code = text.charCodeAt(at);
-      if (code === NEWLINE) {
-        this.#line++;
+      if (code === NEWLINE) this.#line++;
+      if (code === NEWLINE && this.resumes) {
         if (this.#state === 'junk') pieces.push(take(at));
         else if (this.#state === 'string' || this.#state === 'escape') pieces.push(...linesOf(take(at)));
       } else if (this.#state === 'string') {
@@ -47,7 +49,10 @@ export class EventSplitter {
         else if (code === BACKSLASH) this.#state = 'escape';
         continue;
       } else if (this.#state === 'escape') this.#state = 'string';
-      else if (code > SPACE && this.#state !== 'junk') {
+      else if (this.#state === 'between' && !this.resumes && code !== OPEN) {
+        if (code === (this.#openLists ? CLOSE_LIST : OPEN_LIST)) this.#begin(code);
+        else if (!/[\s,]/.test(text.charAt(at))) pieces.push({ text: text.charAt(at), line: this.#line });
+      } else if (code > SPACE && this.#state !== 'junk') {
         if (code === OPEN && this.#state === 'object' && this.#startsAfresh())
           pieces.push(...linesOf(take(at)));
         if (this.#state === 'between') {
@@ -61,18 +66,17 @@ export class EventSplitter {
       this.#previous = code;
     }
     if (this.#state !== 'between') this.#pending += text.slice(start);
-    if (this.#pending.length > MAX_LENGTH) {
-      throw new BadRecord(
-        `line ${this.#startLine}: the event is longer than 64 MiB`,
-        'write one record a line',
-      );
-    }
     return pieces;
   }
 
-  end(): Piece[] {
-    if (this.#openLists > 0) throw damaged(this.#line);
-    return this.#state === 'between' ? [] : linesOf({ text: this.#pending, line: this.#startLine });
+  /** The piece that has begun and not ended. */
+  get unfinished(): Piece | undefined {
+    return this.#state === 'between' ? undefined : { text: this.#pending, line: this.#startLine };
+  }
+
+  /** The line that has been reached, while an array is still open. */
+  get lineInOpenArray(): number | undefined {
+    return this.#openLists > 0 ? this.#line : undefined;
   }
 
   #begin(code: number): void {
@@ -89,12 +93,14 @@ export class EventSplitter {
 
   /** An object that starts a line where no value is due shows that the one before was cut short. */
   #startsAfresh(): boolean {
-    return this.#previous === NEWLINE && ![COLON, COMMA, OPEN_LIST].includes(this.#significant);
+    return (
+      this.resumes && this.#previous === NEWLINE && ![COLON, COMMA, OPEN_LIST].includes(this.#significant)
+    );
   }
 }
 
 /** A line that was cut short, and any whole ones that it swallowed. */
-function linesOf(broken: Piece): Piece[] {
+export function linesOf(broken: Piece): Piece[] {
   let { line } = broken;
   return broken.text.split(/(?<=\n)(?=\{)/).map((text) => {
     if (text.trimEnd().includes('\n')) throw damaged(line);

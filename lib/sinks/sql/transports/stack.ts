@@ -1,5 +1,5 @@
-import { SetupError } from '../event/errors.js';
-import type { Cluster } from '../sinks/sql/transports/data-api.js';
+import { SetupError } from '../../../event/errors.js';
+import type { Cluster } from './data-api.js';
 
 /** What a deployed stack tells the CLI about itself. */
 export interface StackSettings extends Partial<Cluster> {

@@ -1,0 +1,10 @@
+/** Undefined where the call fails with this AWS exception or Node error code. */
+export async function unlessError<T>(expected: string, call: Promise<T>): Promise<T | undefined> {
+  try {
+    return await call;
+  } catch (error) {
+    const { name, code } = error as NodeJS.ErrnoException;
+    if (name === expected || code === expected) return undefined;
+    throw error;
+  }
+}
