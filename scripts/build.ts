@@ -1,7 +1,7 @@
 import { spawnSync } from 'node:child_process';
 import { chmodSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { mappingJsonSchema } from '../lib/mapping/json-schema.js';
+import { mappingJsonSchema } from '../lib/mapping/settings.js';
 import { bundleFunctions, root } from './bundle.js';
 
 // npm relays what `prepare` prints, and `npm pack` keeps standard output for the file's name.

@@ -1,7 +1,6 @@
 import { Command, Option } from 'commander';
 import { SetupError } from '../event/errors.js';
 import type { Mapping } from '../mapping/settings.js';
-import type { Comparison } from '../mapping/ssm/stored.js';
 import { jsonOption, mappingsOption } from './support/options.js';
 import { formatTable, report, warn } from './support/output.js';
 
@@ -14,63 +13,45 @@ interface Options {
   readonly json?: boolean;
 }
 
-/** The locations of a command, wherever on its line they were given. */
-interface Places {
-  readonly local?: string;
-  readonly path: string;
-  /** The local one, or else a usage error. */
-  needLocal(): string;
-  /** The one location that the command reads: SSM unless a local one is given. */
-  readonly either: string;
-}
+type Locations = ReturnType<typeof locationsOf>;
+type Action = (locations: Locations, options: Options) => Promise<void>;
 
 export function mappingsCommand(): Command {
-  return new Command('mappings')
+  const ssm = `ssm:${DEFAULT_PATH}`;
+  const command = new Command('mappings')
     .description('check mappings, and move them between files and Parameter Store')
-    .addCommand(subcommand('validate', 'check mappings and report every problem', 'mappings/', validate))
-    .addCommand(
-      subcommand('push', 'write mappings to Parameter Store', `mappings/ ssm:${DEFAULT_PATH}`, push),
-    )
-    .addCommand(
-      subcommand(
-        'pull',
-        'save the mappings of Parameter Store, or print them',
-        `ssm:${DEFAULT_PATH} mappings/`,
-        pull,
-      ).option('--force', 'replace files that differ'),
-    )
-    .addCommand(
-      subcommand('list', 'list mappings, with their sources and targets', `ssm:${DEFAULT_PATH}`, list),
-    )
-    .addCommand(
-      subcommand('diff', 'compare files with Parameter Store; exits 1 if they differ', 'mappings/', diff),
-    )
     .addHelpText('after', '\nExample:\n  tailrace mappings push mappings/');
+  const add = (name: string, description: string, example: string, run: Action) =>
+    command
+      .command(name)
+      .description(description)
+      .argument('[locations...]', 'a file or folder, ssm:/path, or one of each')
+      .addOption(mappingsOption())
+      .addOption(pathOption())
+      .addOption(jsonOption())
+      .addHelpText('after', `\nExample:\n  tailrace mappings ${name} ${example}`)
+      .action((locations, options, own) => run(locationsOf(locations, options, own), options));
+  add('validate', 'check mappings and report every problem', 'mappings/', validate);
+  add('push', 'write mappings to Parameter Store', `mappings/ ${ssm}`, push);
+  const pulling = add(
+    'pull',
+    'save the mappings of Parameter Store, or print them',
+    `${ssm} mappings/`,
+    pull,
+  );
+  pulling.option('--force', 'replace files that differ');
+  add('list', 'list mappings, with their sources and targets', ssm, list);
+  add('diff', 'compare files with Parameter Store; exits 1 if they differ', 'mappings/', diff);
+  return command;
 }
 
-function subcommand(
-  name: string,
-  description: string,
-  example: string,
-  run: (places: Places, options: Options) => Promise<void>,
-): Command {
-  return new Command(name)
-    .description(description)
-    .argument('[locations...]', 'a file or folder, ssm:/path, or one of each')
-    .addOption(mappingsOption())
-    .addOption(
-      new Option('--path <path>', 'the path in Parameter Store')
-        .env('TAILRACE_MAPPINGS_PATH')
-        .default(DEFAULT_PATH),
-    )
-    .addOption(jsonOption())
-    .addHelpText('after', `\nExample:\n  tailrace mappings ${name} ${example}`)
-    .action((locations: string[], options: Options, command: Command) =>
-      run(placesOf(locations, options, command), options),
-    );
-}
+const pathOption = () =>
+  new Option('--path <path>', 'the path in Parameter Store')
+    .env('TAILRACE_MAPPINGS_PATH')
+    .default(DEFAULT_PATH);
 
-function placesOf(locations: readonly string[], options: Options, command: Command): Places {
+/** The locations of a command, wherever on its line they were given. */
+function locationsOf(locations: readonly string[], options: Options, command: Command) {
   const misuse = (message: string) => command.error(`error: ${message}`, { exitCode: 2 });
   const given = options.mappings ? [options.mappings, ...locations] : locations;
   const remotes = given.filter((location) => location.startsWith('ssm:'));
@@ -80,29 +61,14 @@ function placesOf(locations: readonly string[], options: Options, command: Comma
   if (given.length === 0 && command.name() === 'validate') misuse('name a file, a folder or ssm:/path');
   const [local] = locals;
   const path = (remotes[0] ?? options.path).replace(/^ssm:/, '');
-  return {
-    local,
-    path,
-    either: local ?? `ssm:${path}`,
-    needLocal: () => local ?? misuse('name the file or folder of mappings'),
-  };
+  return { local, path, needLocal: () => local ?? misuse('name the file or folder of mappings') };
 }
 
-async function load(location: string): Promise<Mapping[]> {
-  const { loadMappings } = await import('../mapping/load.js');
-  return loadMappings(location);
-}
+const load = async (location: string) => (await import('../mapping/load.js')).loadMappings(location);
+const storedMappings = () => import('../mapping/ssm/stored.js');
 
-async function readStored(path: string) {
-  const [ssm, stored] = await Promise.all([
-    import('../mapping/ssm/client.js'),
-    import('../mapping/ssm/stored.js'),
-  ]);
-  return stored.readStored(await ssm.readParameters(path));
-}
-
-async function validate({ either }: Places, options: Options): Promise<void> {
-  const mappings = await load(either);
+async function validate({ local, path }: Locations, options: Options): Promise<void> {
+  const mappings = await load(local ?? `ssm:${path}`);
   const { parameterValue } = await import('../mapping/ssm/parameter.js');
   for (const mapping of mappings) {
     try {
@@ -115,46 +81,31 @@ async function validate({ either }: Places, options: Options): Promise<void> {
   report(options, { valid: names }, `Valid: ${names.join(', ')}`);
 }
 
-const PUSHED = {
-  same: 'unchanged',
-  changed: 'updated',
-  'broken in SSM': 'updated',
-  'only local': 'created',
-  'only in SSM': 'only in SSM, and left there',
-} satisfies Record<Comparison['state'], string>;
-
-async function push({ needLocal, path }: Places, options: Options): Promise<void> {
+async function push({ needLocal, path }: Locations, options: Options): Promise<void> {
   const mappings = await load(needLocal());
   const { pushMappings } = await import('../mapping/ssm/push.js');
-  const results = (await pushMappings(mappings, path)).map(({ name, state }) => ({
-    name,
-    result: PUSHED[mappings.some((mapping) => mapping.name === name) ? state : 'only in SSM'],
-  }));
+  const results = await pushMappings(mappings, path);
   report(options, results, formatTable(['Mapping', 'Result'], results.map(Object.values)));
 }
 
-async function pull({ local, path }: Places, options: Options): Promise<void> {
+async function pull({ local, path }: Locations, options: Options): Promise<void> {
+  const { readStored, saveMappings, storedAsYaml } = await storedMappings();
   const stored = await readStored(path);
   if (stored.length === 0)
     throw new SetupError(`there are no mappings in ssm:${path}`, 'check the path and the region');
-  const { saveMappings, storedAsYaml } = await import('../mapping/ssm/save.js');
   for (const { problem } of stored) if (problem) warn(`warning: ${problem}`);
   if (local === undefined) {
-    report(
-      options,
-      stored.map(({ mapping, text }) => mapping ?? text),
-      storedAsYaml(stored).trimEnd(),
-    );
-    return;
+    const mappings = stored.map(({ mapping, text }) => mapping ?? text);
+    return report(options, mappings, storedAsYaml(stored).trimEnd());
   }
   const written = await saveMappings(stored, local, options.force ?? false);
   report(options, { written }, written.map((file) => `Wrote ${file}`).join('\n') || 'Already up to date.');
 }
 
-async function list({ local, path }: Places, options: Options): Promise<void> {
+async function list({ local, path }: Locations, options: Options): Promise<void> {
   const entries: { name: string; mapping?: Mapping; problem?: string }[] = local
     ? (await load(local)).map((mapping) => ({ name: mapping.name, mapping }))
-    : await readStored(path);
+    : await (await storedMappings()).readStored(path);
   const rows = entries.map(({ name, mapping, problem }) => ({
     name,
     source: mapping?.source,
@@ -167,9 +118,9 @@ async function list({ local, path }: Places, options: Options): Promise<void> {
   report(options, rows, rows.length > 0 ? table : `There are no mappings in ssm:${path}.`);
 }
 
-async function diff({ needLocal, path }: Places, options: Options): Promise<void> {
+async function diff({ needLocal, path }: Locations, options: Options): Promise<void> {
   const mappings = await load(needLocal());
-  const { compareMappings } = await import('../mapping/ssm/stored.js');
+  const { compareMappings, readStored } = await storedMappings();
   const differing = compareMappings(mappings, await readStored(path)).filter(({ state }) => state !== 'same');
   const shown = (value: unknown) => JSON.stringify(value) ?? 'not set';
   const lines = differing.flatMap(({ name, state, differences }) => [

@@ -1,10 +1,10 @@
 import { createRequire } from 'node:module';
 import { Command } from 'commander';
 import { backfillCommand } from './backfill.js';
-import { compactCommand } from './compact.js';
 import { convertCommand } from './convert.js';
 import { doctorCommand } from './doctor.js';
 import { initCommand } from './init.js';
+import { compactCommand, viewsCommand } from './lake.js';
 import { mappingsCommand } from './mappings.js';
 import { planCommand } from './plan.js';
 import { quarantineCommand } from './quarantine.js';
@@ -13,7 +13,6 @@ import { runCommand } from './run.js';
 import { statusCommand } from './status.js';
 import { warn } from './support/output.js';
 import { verifyCommand } from './verify.js';
-import { viewsCommand } from './views.js';
 
 const commands: (() => Command)[] = [
   initCommand,
@@ -31,15 +30,14 @@ const commands: (() => Command)[] = [
   viewsCommand,
 ];
 
+const EXAMPLE =
+  '\nExample:\n  tailrace init events.json\n  tailrace run --mappings mappings.yaml events.json';
+
 export function tailraceProgram(): Command {
-  const program = new Command('tailrace').description(
-    'Keeps Aurora tables and a Parquet lake in step with DynamoDB or a CDC feed on Kinesis.',
-  );
-  program.version(createRequire(import.meta.url)('tailrace/package.json').version);
-  program.addHelpText(
-    'after',
-    '\nExample:\n  tailrace init events.json\n  tailrace run --mappings mappings.yaml events.json',
-  );
+  const program = new Command('tailrace')
+    .description('Keeps Aurora tables and a Parquet lake in step with DynamoDB or a CDC feed on Kinesis.')
+    .version(createRequire(import.meta.url)('tailrace/package.json').version)
+    .addHelpText('after', EXAMPLE);
   for (const command of commands) program.addCommand(command());
   throwInsteadOfExiting(program);
   return program;

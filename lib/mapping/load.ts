@@ -5,15 +5,12 @@ import { MAX_FILE_SIZE, parseMappings, tooLarge } from './parse.js';
 import type { Mapping } from './settings.js';
 import { gatherMappings } from './validate.js';
 
-export { parseMappings };
-
 /** Reads a file, the YAML and JSON files of a folder, or `ssm:/path`. Finding none is an error. */
 export async function loadMappings(location: string): Promise<Mapping[]> {
-  const path = ssmPathOf(location);
-  const sources = path === undefined ? await readFiles(location) : await readSsm(path);
+  const isSsm = location.startsWith('ssm:');
+  const sources = isSsm ? await readSsm(location.slice('ssm:'.length)) : await readFiles(location);
   if (sources.length === 0) {
-    const remedy =
-      path === undefined ? 'add a .yaml or .json file' : 'add some with "tailrace mappings push"';
+    const remedy = isSsm ? 'add some with "tailrace mappings push"' : 'add a .yaml or .json file';
     throw new SetupError(`there are no mappings in ${location}`, remedy);
   }
   return gatherMappings(sources, ({ text, origin }) => parseMappings(text, origin));
@@ -21,10 +18,6 @@ export async function loadMappings(location: string): Promise<Mapping[]> {
 
 export function isMappingFile(name: string): boolean {
   return /\.(?:ya?ml|json)$/i.test(name);
-}
-
-function ssmPathOf(location: string): string | undefined {
-  return location.startsWith('ssm:') ? location.slice('ssm:'.length) : undefined;
 }
 
 async function readSsm(path: string) {

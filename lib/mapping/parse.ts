@@ -1,5 +1,5 @@
 import { type Document, Lexer, Parser, parseAllDocuments, visit } from 'yaml';
-import { SetupError } from '../event/errors.js';
+import { type Diagnosis, SetupError } from '../event/errors.js';
 import { MAX_DEPTH } from '../event/value.js';
 import type { Mapping } from './settings.js';
 import { gatherMappings, validateMapping } from './validate.js';
@@ -19,11 +19,8 @@ export function parseMappings(written: string, origin: string): Mapping[] {
   if (inputs.length === 0) throw new SetupError(`${origin}: holds no mapping`, 'write one, or remove it');
   return gatherMappings(inputs, (input, index) => {
     const label = (input as { name?: unknown } | null)?.name;
-    const place =
-      inputs.length > 1
-        ? `${origin} (${typeof label === 'string' ? label : `mapping ${index + 1}`})`
-        : origin;
-    return [validateMapping(input, place)];
+    const name = typeof label === 'string' ? label : `mapping ${index + 1}`;
+    return [validateMapping(input, inputs.length > 1 ? `${origin} (${name})` : origin)];
   });
 }
 
@@ -49,17 +46,20 @@ function contentsOf(document: Document, origin: string, text: string): unknown {
     // The copy refuses an alias that holds itself.
     return JSON.parse(JSON.stringify(document.toJS({ maxAliasCount: MAX_ALIASES })));
   } catch (error) {
-    const [reason = ''] = (error as Error).message.split('\n');
-    const hint = hintFor(reason, text);
-    throw new SetupError(`${origin}: cannot be read as YAML or JSON: ${reason.replace(/:$/, '')}${hint}`);
+    const [reason = ''] = (error instanceof SetupError ? error.problem : (error as Error).message).split(
+      '\n',
+    );
+    const problem = `${origin}: cannot be read as YAML or JSON: ${reason.replace(/:$/, '')}`;
+    const remedies = [(error as Partial<Diagnosis>).remedy, hintFor(reason, text)];
+    throw new SetupError(problem, remedies.filter(Boolean).join('; ') || undefined);
   }
 }
 
-function hintFor(reason: string, text: string): string {
-  if (/alias/i.test(reason)) return '; quote any text that starts with *';
-  if (/^ *\t/m.test(text)) return '; indent with spaces, not tabs';
-  if (text.includes('\u00a0')) return '; replace its no-break spaces (U+00A0) with plain ones';
-  return /^```/m.test(text) ? '; remove the ``` lines' : '';
+function hintFor(reason: string, text: string): string | undefined {
+  if (/alias/i.test(reason)) return 'quote any text that starts with *';
+  if (/^ *\t/m.test(text)) return 'indent with spaces, not tabs';
+  if (text.includes('\u00a0')) return 'replace its no-break spaces (U+00A0) with plain ones';
+  return /^```/m.test(text) ? 'remove the ``` lines' : undefined;
 }
 
 function checkNodes(document: Document): void {
@@ -68,8 +68,8 @@ function checkNodes(document: Document): void {
       const seen = new Set<string>();
       for (const name of items.map(({ key }) => String(key))) {
         if (/^\d+\)>*$/.test(name))
-          throw new Error('a comma splits a type inside { }; quote it, as in "decimal(38,5)"');
-        if (seen.has(name)) throw new Error(`"${name}" is set twice; remove one`);
+          throw new SetupError('a comma splits a type inside { }', 'quote it, as in "decimal(38,5)"');
+        if (seen.has(name)) throw new SetupError(`"${name}" is set twice`, 'remove one');
         seen.add(name);
       }
     },

@@ -3,28 +3,18 @@ import { type EpochUnit, NANOS_PER, Temporal } from '../event/temporal.js';
 import { parseType } from '../event/type-name.js';
 import { compileExpression, compileFilter } from './expression/index.js';
 import { parseKeyTemplate } from './key-template.js';
-import { about, accepted, group, oneOrMany, readable, shorthand } from './setting-kinds.js';
+import { about, accepted, defaulted, optional, readable, shorthand } from './setting-kinds.js';
 
 const text = z.string().check(z.minLength(1));
 const names = z.array(text);
 const count = (least: number) => z.int().check(z.minimum(least));
-const flag = (fallback: boolean) => z._default(z.boolean(), fallback);
 
-const mappingName = z
-  .string()
-  .check(
-    z.regex(
-      /^\w[\w.-]{0,127}$/,
-      'use up to 128 letters, digits, "_", "." and "-", starting with a letter or digit',
-    ),
-  );
+const NAME_RULE = 'use up to 128 letters, digits, "_", "." and "-", starting with a letter or digit';
+const mappingName = z.string().check(z.regex(/^\w[\w.-]{0,127}$/, NAME_RULE));
 
+const isFillable = (name: string) => !/\$\{(?!(?:table|schema)\})/.test(name);
 const nameTemplate = z._default(
-  accepted(
-    text,
-    (name) => !/\$\{(?!(?:table|schema)\})/.test(name),
-    'only ${table} and ${schema} can be filled in',
-  ),
+  accepted(text, isFillable, 'only ${table} and ${schema} can be filled in'),
   '${table}',
 );
 
@@ -35,6 +25,8 @@ const instant = accepted(
   (time) => Temporal.parse(time)?.kind === 'timestamp',
   'write an instant with its zone, such as 2025-03-01T12:00:00Z',
 );
+
+const instants = shorthand(instant, z.array(instant), (one) => [one]);
 
 const timeZone = accepted(text, isTimeZone, 'name an IANA time zone, such as UTC or America/New_York');
 
@@ -47,76 +39,63 @@ function isTimeZone(zone: string): boolean {
   }
 }
 
-const column = group({
-  from: about('The source column or dotted path. By default, the one of the same name.', z.optional(text)),
-  expr: about('An expression that computes the value.', z.optional(readable(compileExpression))),
-  type: about(
-    'Such as string, long, decimal(38,5), timestamp or list<int>.',
-    z.optional(readable(parseType)),
-  ),
-  default: about('The value when the source lacks the column.', z.optional(z.json())),
-  epoch: about(
+const column = z.strictObject({
+  from: optional('The source column or dotted path. By default, the one of the same name.', text),
+  expr: optional('An expression that computes the value.', readable(compileExpression)),
+  type: optional('Such as string, long, decimal(38,5), timestamp or list<int>.', readable(parseType)),
+  default: optional('The value when the source lacks the column.', z.json()),
+  epoch: optional(
     'The unit of a number that stands for a time.',
-    z.optional(z.enum(Object.keys(NANOS_PER) as EpochUnit[])),
+    z.enum(Object.keys(NANOS_PER) as EpochUnit[]),
   ),
-  encoding: about('How text spells bytes.', z.optional(z.enum(['base64', 'hex', 'utf8', 'latin1']))),
+  encoding: optional('How text spells bytes.', z.enum(['base64', 'hex', 'utf8', 'latin1'])),
 });
 
 const maskMethod = z.enum(['drop', 'redact', 'partial', 'pattern', 'hmac', 'none']);
 
-const mask = group({
+const mask = z.strictObject({
   method: maskMethod,
-  keepFirst: about('partial: characters left readable at the start.', z.optional(count(0))),
-  keepLast: about('partial: characters left readable at the end.', z.optional(count(0))),
-  pattern: about(
-    'pattern: # keeps a letter or digit, * hides one, and the rest must match.',
-    z.optional(text),
-  ),
-  optional: about('Some records or tables lack this column.', z.optional(z.boolean())),
+  keepFirst: optional('partial: characters left readable at the start.', count(0)),
+  keepLast: optional('partial: characters left readable at the end.', count(0)),
+  pattern: optional('pattern: # keeps a letter or digit, * hides one, and the rest must match.', text),
+  optional: optional('Some records or tables lack this column.', z.boolean()),
 });
 
-const explode = group({
+const maskOrMethod = shorthand(maskMethod, mask, (method) => ({ method }));
+
+const explode = z.strictObject({
   from: about('The source list. Each element becomes a row.', text),
-  as: about('The name by which columns read the element.', z._default(text, 'item')),
-  index: about("The name of the element's place in the list, from 0.", z._default(text, 'item_index')),
+  as: defaulted('The name by which columns read the element.', text, 'item'),
+  index: defaulted("The name of the element's place in the list, from 0.", text, 'item_index'),
 });
 
-const softDelete = group({
-  column: about('A boolean column that a delete sets.', z.optional(text)),
-  timeColumn: about('A column for the time of the delete.', z.optional(text)),
+const softDelete = z.strictObject({
+  column: optional('A boolean column that a delete sets.', text),
+  timeColumn: optional('A column for the time of the delete.', text),
 });
 
-const sql = group({
+const sql = z.strictObject({
   table: about('The target. May be schema-qualified, and use ${table} and ${schema}.', nameTemplate),
-  mode: about(
-    'Keep the current rows, or one row a change.',
-    z._default(z.enum(['replicate', 'log']), 'replicate'),
-  ),
-  rowIndexColumn: about('A number allotted to each source row. May be the key.', z.optional(text)),
-  operationColumn: about('Log mode: Added, Removed, ModifiedOld or ModifiedNew.', z.optional(text)),
-  logPreviousValues: about('Log mode: write the ModifiedOld row.', flag(true)),
-  positionColumn: about('Text that sorts in source order.', z.optional(text)),
-  eventIdColumn: about("The change's id.", z.optional(text)),
-  eventTimeColumn: about("The change's time.", z.optional(text)),
-  transaction: about(
-    'One transaction a batch, or one a row.',
-    z._default(z.enum(['atomic', 'rowByRow']), 'atomic'),
-  ),
-  batchSize: about('A cap on rows a statement.', z.optional(count(1))),
-  create: about('Create the table, and add columns as they appear.', flag(false)),
-  maxColumns: about('A cap on the columns that create adds.', z._default(count(1), 500)),
-  softDelete: about('Replicate mode: mark deleted rows and keep them.', z.optional(softDelete)),
-  historyView: about("Log mode: a view of each row's versions.", z.optional(text)),
+  mode: defaulted('Keep the current rows, or one row a change.', z.enum(['replicate', 'log']), 'replicate'),
+  rowIndexColumn: optional('A number allotted to each source row. May be the key.', text),
+  operationColumn: optional('Log mode: Added, Removed, ModifiedOld or ModifiedNew.', text),
+  logPreviousValues: defaulted('Log mode: write the ModifiedOld row.', z.boolean(), true),
+  positionColumn: optional('Text that sorts in source order.', text),
+  eventIdColumn: optional("The change's id.", text),
+  eventTimeColumn: optional("The change's time.", text),
+  transaction: defaulted('One transaction a batch, or one a row.', z.enum(['atomic', 'rowByRow']), 'atomic'),
+  batchSize: optional('A cap on rows a statement.', count(1)),
+  create: defaulted('Create the table, and add columns as they appear.', z.boolean(), false),
+  maxColumns: defaulted('A cap on the columns that create adds.', count(1), 500),
+  softDelete: optional('Replicate mode: mark deleted rows and keep them.', softDelete),
+  historyView: optional("Log mode: a view of each row's versions.", text),
 });
 
-const parquet = group({
+const parquet = z.strictObject({
   prefix: about('The folder in the lake. May use ${table} and ${schema}.', nameTemplate),
 });
 
-const columns = z.record(
-  text,
-  shorthand(z.nullable(text), column, (from) => (from === null ? {} : { from })),
-);
+const columnOrSource = shorthand(z.nullable(text), column, (from) => (from === null ? {} : { from }));
 
 // YAML reads a bare null as no value, and `absent: null` is how people write it.
 const absent = z.pipe(
@@ -124,56 +103,48 @@ const absent = z.pipe(
   z.transform((meaning) => meaning ?? 'null'),
 );
 
-export const mappingSettings = group({
+export const mappingSettings = z.strictObject({
   name: about("The mapping's name, which is also its parameter's.", mappingName),
   source: about('A table name or a glob.', tablePattern),
-  excludeSources: about(
-    'Tables, or globs, that source must not take.',
-    z._default(z.array(tablePattern), []),
-  ),
-  sourceColumns: about('Names and order for a source that sends none.', z.optional(names)),
-  absent: about('What an update means by leaving a column out.', z.optional(absent)),
-  keyTemplates: about(
+  excludeSources: defaulted('Tables, or globs, that source must not take.', z.array(tablePattern), []),
+  sourceColumns: optional('Names and order for a source that sends none.', names),
+  absent: optional('What an update means by leaving a column out.', absent),
+  keyTemplates: optional(
     'Source column: a template such as ORDER#{date}#{id}. Rows that do not fit are left out.',
-    z.optional(z.record(text, readable(parseKeyTemplate))),
+    z.record(text, readable(parseKeyTemplate)),
   ),
-  where: about('Only rows for which this is true.', z.optional(readable(compileFilter))),
-  explode: about(
+  where: optional('Only rows for which this is true.', readable(compileFilter)),
+  explode: optional(
     'A list whose elements become the rows.',
-    z.optional(shorthand(text, explode, (from) => explode.parse({ from }))),
+    shorthand(text, explode, (from) => explode.parse({ from })),
   ),
-  columns: about('Target column: its source column, or its settings.', z.optional(columns)),
-  otherColumns: about(
+  columns: optional('Target column: its source column, or its settings.', z.record(text, columnOrSource)),
+  otherColumns: optional(
     'Whether other columns match by name. The default is ignore when columns is given.',
-    z.optional(z.enum(['ignore', 'match'])),
+    z.enum(['ignore', 'match']),
   ),
-  restColumn: about('A JSON column for the source columns that have no target.', z.optional(text)),
-  exclude: about('Source columns to leave out.', z._default(names, [])),
-  mask: about(
-    'Source column or dotted path: how to hide it.',
-    z.optional(
-      z.record(
-        text,
-        shorthand(maskMethod, mask, (method) => ({ method })),
-      ),
-    ),
-  ),
-  hashKeySecret: about('The Secrets Manager name or ARN of the key for hmac masks.', z.optional(text)),
-  keyColumns: about(
+  restColumn: optional('A JSON column for the source columns that have no target.', text),
+  exclude: defaulted('Source columns to leave out.', names, []),
+  mask: optional('Source column or dotted path: how to hide it.', z.record(text, maskOrMethod)),
+  hashKeySecret: optional('The Secrets Manager name or ARN of the key for hmac masks.', text),
+  keyColumns: optional(
     "By default the target's primary key, else the source's key.",
-    z.optional(names.check(z.minLength(1))),
+    names.check(z.minLength(1)),
   ),
-  timeZone: about('For values and columns that carry no zone.', z._default(timeZone, 'UTC')),
-  replaceNul: about('What stands in for U+0000 in text.', z.optional(z.string())),
-  onTruncate: about(
-    'What a source truncate does.',
-    z._default(z.enum(['quarantine', 'apply']), 'quarantine'),
+  timeZone: defaulted('For values and columns that carry no zone.', timeZone, 'UTC'),
+  replaceNul: optional('What stands in for U+0000 in text.', z.string()),
+  onTruncate: defaulted('What a source truncate does.', z.enum(['quarantine', 'apply']), 'quarantine'),
+  onExpire: defaulted("What DynamoDB's TTL deletes do.", z.enum(['apply', 'ignore']), 'apply'),
+  restartedAt: defaulted("When the source's positions began again.", instants, []),
+  paused: defaulted("Set this mapping's records aside for redrive.", z.boolean(), false),
+  sql: optional(
+    'Write to a SQL table.',
+    shorthand(z.null(), sql, () => sql.parse({})),
   ),
-  onExpire: about("What DynamoDB's TTL deletes do.", z._default(z.enum(['apply', 'ignore']), 'apply')),
-  restartedAt: about("When the source's positions began again.", z._default(oneOrMany(instant), [])),
-  paused: about("Set this mapping's records aside for redrive.", flag(false)),
-  sql: about('Write to a SQL table.', z.optional(shorthand(z.null(), sql, () => sql.parse({})))),
-  parquet: about('Write to the lake.', z.optional(shorthand(z.null(), parquet, () => parquet.parse({})))),
+  parquet: optional(
+    'Write to the lake.',
+    shorthand(z.null(), parquet, () => parquet.parse({})),
+  ),
 });
 
 /** A mapping as a user writes it. */
@@ -186,4 +157,21 @@ export type ColumnSettings = z.output<typeof column>;
 export type MaskSettings = z.output<typeof mask>;
 export type ExplodeSettings = z.output<typeof explode>;
 export type SqlSettings = z.output<typeof sql>;
-export type ParquetSettings = z.output<typeof parquet>;
+
+/** The JSON Schema of a mappings file, for editors. It is made from the validator. */
+export function mappingJsonSchema(): Record<string, unknown> {
+  const { $schema, definitions, ...mapping } = z.toJSONSchema(mappingSettings, {
+    io: 'input',
+    target: 'draft-7',
+  });
+  const one = { $ref: '#/definitions/mapping' };
+  return {
+    $schema,
+    title: 'Tailrace mappings',
+    anyOf: [one, { type: 'array', items: one, minItems: 1 }],
+    definitions: {
+      ...(definitions as object),
+      mapping: { ...mapping, anyOf: [{ required: ['sql'] }, { required: ['parquet'] }] },
+    },
+  };
+}

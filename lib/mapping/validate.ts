@@ -1,19 +1,35 @@
 import type * as z from 'zod/mini';
-import { SetupError } from '../event/errors.js';
+import { type Diagnosis, messageOf, SetupError, within } from '../event/errors.js';
 import { conflictsIn } from './conflicts.js';
 import { suggest } from './names.js';
 import { type Mapping, mappingSettings } from './settings.js';
 
 /** Checks a mapping and fills in its defaults. One `SetupError` lists every problem, a line each. */
 export function validateMapping(input: unknown, origin = 'mapping'): Mapping {
-  const result = mappingSettings.safeParse(input, { error: explain });
-  if (!result.success) throw failure(origin, problemsOf(result.error.issues, []));
+  // Zod keeps only an issue's message, so the diagnoses behind each are noted while it is made.
+  const explained = new Map<string, Diagnosis[]>();
+  const result = mappingSettings.safeParse(input, {
+    error(issue) {
+      const diagnoses = explain(issue);
+      const message = diagnoses.map(messageOf).join('\n');
+      explained.set(message, diagnoses);
+      return message || undefined;
+    },
+  });
+  const failure = (all: Diagnosis[]) => SetupError.of(all.map((each) => within(origin, each)));
+  if (!result.success) {
+    const problems = issuesOf(result.error.issues).flatMap(({ path, message }) => {
+      const diagnoses = explained.get(message) ?? [{ problem: message }];
+      return diagnoses.map((each) => (path.length > 0 ? within(path.join('.'), each) : each));
+    });
+    throw failure(problems);
+  }
   const { data } = result;
   // A replica has no operation to record. The setting may stay in the file, for when the mode changes.
   if (data.sql?.mode === 'replicate') delete data.sql.operationColumn;
   const mapping = { ...data, otherColumns: data.otherColumns ?? (data.columns ? 'ignore' : 'match') };
   const conflicts = [...conflictsIn(mapping)];
-  if (conflicts.length > 0) throw failure(origin, conflicts);
+  if (conflicts.length > 0) throw failure(conflicts);
   return mapping;
 }
 
@@ -23,35 +39,30 @@ export function gatherMappings<T>(
   read: (source: T, index: number) => Mapping[],
 ): Mapping[] {
   const mappings = new Map<string, Mapping>();
-  const problems: string[] = [];
+  const problems: Diagnosis[] = [];
   sources.forEach((source, index) => {
     try {
       for (const mapping of read(source, index)) {
-        if (mappings.has(mapping.name)) problems.push(`two mappings are named "${mapping.name}"; rename one`);
+        if (mappings.has(mapping.name)) {
+          problems.push({ problem: `two mappings are named "${mapping.name}"`, remedy: 'rename one' });
+        }
         mappings.set(mapping.name, mapping);
       }
     } catch (error) {
       if (!(error instanceof SetupError)) throw error;
-      problems.push(error.message);
+      problems.push(...error.all);
     }
   });
-  if (problems.length > 0) throw new SetupError(problems.join('\n'));
+  if (problems.length > 0) throw SetupError.of(problems);
   return [...mappings.values()];
 }
 
-function failure(origin: string, problems: readonly string[]): SetupError {
-  return new SetupError(problems.map((problem) => `${origin}: ${problem}`).join('\n'));
-}
-
-function problemsOf(issues: readonly z.core.$ZodIssue[], parent: readonly PropertyKey[]): string[] {
+/** The issues, with those of a setting's intended form in the place of the union's. */
+function issuesOf(issues: readonly z.core.$ZodIssue[]): z.core.$ZodIssue[] {
   return issues.flatMap((issue) => {
-    const path = [...parent, ...issue.path];
-    if (issue.code === 'invalid_union' && issue.errors.length > 0) {
-      return problemsOf(intendedForm(issue.errors), path);
-    }
-    const place = path.length > 0 ? `${path.join('.')}: ` : '';
-    const lines = issue.code === 'unrecognized_keys' ? issue.message.split('\n') : [issue.message];
-    return lines.map((line) => place + line);
+    if (issue.code !== 'invalid_union' || issue.errors.length === 0) return issue;
+    const inner = issuesOf(intendedForm(issue.errors));
+    return inner.map((each) => ({ ...each, path: [...issue.path, ...each.path] }));
   });
 }
 
@@ -64,7 +75,7 @@ function intendedForm(forms: readonly z.core.$ZodIssue[][]): z.core.$ZodIssue[] 
 }
 
 const EXPECTED: Record<string, string> = {
-  string: 'text; put it in quotes',
+  string: 'text',
   boolean: 'true or false',
   int: 'a whole number',
   number: 'a whole number',
@@ -73,24 +84,39 @@ const EXPECTED: Record<string, string> = {
   record: 'entries, each written as name: value',
 };
 
-function explain(issue: z.core.$ZodRawIssue): string | undefined {
+function explain(issue: z.core.$ZodRawIssue): Diagnosis[] {
   switch (issue.code) {
-    case 'invalid_type':
-      if (issue.input === undefined) return 'this setting is required; add it';
-      return `${issue.input === null ? 'has no value; it ' : ''}must be ${EXPECTED[issue.expected] ?? issue.expected}`;
+    case 'invalid_type': {
+      if (issue.input === undefined) return [{ problem: 'this setting is required', remedy: 'add it' }];
+      const problem = `must be ${EXPECTED[issue.expected] ?? issue.expected}`;
+      const wrong = { problem, remedy: issue.expected === 'string' ? 'put it in quotes' : undefined };
+      return [issue.input === null ? { problem: 'has no value', remedy: `it ${messageOf(wrong)}` } : wrong];
+    }
     case 'invalid_value': {
       const choices = [...new Set(issue.values.map(String))];
-      const remedy = `use one of ${choices.join(', ')}`;
-      if (typeof issue.input !== 'string') return remedy;
-      return `unknown value "${issue.input}"; ${suggest(issue.input, choices, remedy)}`;
+      if (typeof issue.input === 'string') return [unknown('value', issue.input, choices)];
+      return [{ problem: `use one of ${choices.join(', ')}` }];
     }
+    case 'unrecognized_keys':
+      return issue.keys.map((key) =>
+        unknown('setting', key, Object.keys((issue.inst as z.ZodMiniObject).shape)),
+      );
     case 'too_small':
-      return issue.origin === 'number' ? `must be at least ${issue.minimum}` : 'must not be empty';
+      return [
+        { problem: issue.origin === 'number' ? `must be at least ${issue.minimum}` : 'must not be empty' },
+      ];
     case 'too_big':
-      return `must be at most ${issue.maximum}`;
+      return [{ problem: `must be at most ${issue.maximum}` }];
     case 'invalid_key':
-      return 'a name must not be empty';
+      return [{ problem: 'a name must not be empty' }];
     default:
-      return undefined;
+      return issue.params instanceof SetupError ? [...issue.params.all] : [];
   }
+}
+
+function unknown(what: string, name: string, known: readonly string[]): Diagnosis {
+  return {
+    problem: `unknown ${what} "${name}"`,
+    remedy: suggest(name, known, `use one of ${known.join(', ')}`),
+  };
 }

@@ -1,6 +1,5 @@
 import { afterEach, describe, expect, it, vi } from 'vitest';
-import { compactCommand } from '../../lib/cli/compact.js';
-import { viewsCommand } from '../../lib/cli/views.js';
+import { compactCommand, viewsCommand } from '../../lib/cli/lake.js';
 import { duckdb, scratchFolder } from '../support/duckdb.js';
 import { scratchFile } from '../support/files.js';
 import { itemChange, testLake } from '../support/lake.js';

@@ -1,6 +1,4 @@
-import { toJson } from '../../event/json.js';
-import type { Value } from '../../event/value.js';
-import { withoutPasswords } from './passwords.js';
+import { toText } from '../../event/json.js';
 
 /** Shows control and direction characters as escapes, so that users' text cannot drive the terminal. */
 function printable(text: string): string {
@@ -17,7 +15,7 @@ export function report(options: { json?: boolean }, data: unknown, text: string)
 
 function exactly(_name: string, value: unknown): unknown {
   if (typeof value === 'bigint') return String(value);
-  return value instanceof Uint8Array ? JSON.parse(toJson(value as Value)) : value;
+  return value instanceof Uint8Array ? toText(value) : value;
 }
 
 export function warn(message: string): void {
@@ -65,4 +63,17 @@ export function progress(label: string): Progress {
 
 export function count(number: number): string {
   return number.toLocaleString('en-US');
+}
+
+const PASSWORDS = [/(?<=\/\/[^/:]*):.+@/s, /\bpassword=[^&\s]+/i];
+
+/** Hides the passwords in the command's own arguments, which a message may quote whole. */
+function withoutPasswords(text: string): string {
+  const secrets = process.argv.flatMap((word) =>
+    PASSWORDS.flatMap((pattern) => pattern.exec(word)?.[0] ?? []),
+  );
+  return secrets.reduce((shown, secret) => {
+    const hidden = secret.startsWith(':') ? ':****@' : 'password=****';
+    return shown.replaceAll(secret, hidden).replaceAll(JSON.stringify(secret).slice(1, -1), hidden);
+  }, text);
 }

@@ -1,4 +1,4 @@
-import { BadRecord } from '../../event/errors.js';
+import { unlessBad } from '../../event/errors.js';
 import { toJson } from '../../event/json.js';
 import { memoize, memoizeWeakly } from '../../event/memoize.js';
 import { checkDepth, isList, isStruct, Json, type Struct, setField, type Value } from '../../event/value.js';
@@ -57,9 +57,7 @@ export class Masker {
 
   private rulesAt(path: string, relates: typeof overlap): MaskRule[] {
     const [own, inList] = columnRulesOf(this.mapping).sourcePathsOf(path).map(foldedSteps);
-
     // A bare name may be the parent's column, which a mask on the whole list leaves alone.
-
     const fits = (place: readonly string[]) =>
       (own && relates(own, place)) || (inList && place.length > this.listDepth && relates(inList, place));
     return this.rules.filter(({ places }) => places.some(fits));
@@ -93,19 +91,10 @@ export class Masker {
     if (isList(value)) return value.map((item) => this.mask(item, branch, tokenise, depth + 1));
     if (branch.rule) return maskValue(value, branch.rule.mask, tokenise);
     if (isStruct(value)) return this.maskFields(value, branch, tokenise, depth);
-    const document = openedOrNull(value);
+    const document = unlessBad(() => opened(value));
     if (!isStruct(document) && !isList(document)) return REDACTED;
     return new Json(toJson(this.mask(document, branch, tokenise, depth + 1)));
   }
 }
 
 export const maskerOf = memoizeWeakly((mapping: Mapping) => new Masker(mapping));
-
-export function openedOrNull(value: Value): Value {
-  try {
-    return opened(value);
-  } catch (error) {
-    if (error instanceof BadRecord) return null;
-    throw error;
-  }
-}

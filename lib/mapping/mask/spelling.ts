@@ -1,12 +1,12 @@
 import { distance } from 'fastest-levenshtein';
-import { BadRecord, SetupError } from '../../event/errors.js';
+import { BadRecord, SetupError, unlessBad } from '../../event/errors.js';
 import { isList, isStruct, type Value } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
 import { columnRulesOf } from '../column-rules.js';
 import { fold } from '../names.js';
-import { foldedSteps, startsWith } from '../path.js';
+import { foldedSteps, opened, startsWith } from '../path.js';
 import type { Mapping } from '../settings.js';
-import { type Masker, maskerOf, openedOrNull } from './masker.js';
+import { type Masker, maskerOf } from './masker.js';
 import type { MaskRule } from './rules.js';
 
 /**
@@ -44,18 +44,20 @@ export class SpellingCheck {
       const missed = missedSteps(event, rule);
       if (!missed) continue;
       const lookalike = missed
-        .flatMap(({ step, names }) => names.filter((name) => isSlip(step, name)))
+        .flatMap(({ step, names }) => names.filter((name) => isTypo(step, name)))
         .find((name) => !this.isSettled(name));
       if (lookalike !== undefined) {
         throw new (rule.mask.optional ? BadRecord : SetupError)(
-          `mask.${rule.path}: the source has "${lookalike}" instead, unmasked; mend the name, or give that column a mask of its own (none leaves it readable)`,
+          `mask.${rule.path}: the source has "${lookalike}" instead, unmasked`,
+          'mend the name, or give that column a mask of its own (none leaves it readable)',
         );
       }
       if (rule.mask.optional) continue;
       if (event.op === 'delete') isClear = false;
       else {
         throw new (event.table.types ? SetupError : BadRecord)(
-          `mask.${rule.path}: no record has held this column yet, so a misspelling could let the real one through; mend the name, or set optional: true on the mask`,
+          `mask.${rule.path}: no record has held this column yet, so a misspelling could let the real one through`,
+          'mend the name, or set optional: true on the mask',
         );
       }
     }
@@ -79,7 +81,7 @@ function missedSteps(event: WAEvent, { places }: MaskRule): Miss[] | undefined {
 
 function missesIn(value: Value, [step, ...rest]: readonly string[]): Miss[] {
   if (step === undefined) return [];
-  const parent = openedOrNull(value);
+  const parent = unlessBad(() => opened(value));
   if (isList(parent)) return parent.flatMap((item) => missesIn(item, [step, ...rest]));
   if (!isStruct(parent)) return [];
   const names = Object.keys(parent);
@@ -90,7 +92,7 @@ function missesIn(value: Value, [step, ...rest]: readonly string[]): Miss[] {
 }
 
 /** One letter wrong, or two swapped. */
-function isSlip(step: string, name: string): boolean {
+function isTypo(step: string, name: string): boolean {
   const edits = distance(step, fold(name));
   return edits === 1 || (edits === 2 && [...step].sort().join() === [...fold(name)].sort().join());
 }

@@ -64,11 +64,8 @@ export function parameterTier(value: string): 'Standard' | 'Advanced' {
 /** The shortest settings that validate to this mapping. */
 export function withoutDefaults(mapping: Mapping): MappingInput {
   const { name, source, columns, sql, parquet } = mapping;
-  const {
-    sql: sqlDefaults,
-    parquet: parquetDefaults,
-    ...defaults
-  } = mappingSettings.parse({ name, source, sql: {}, parquet: {} });
+  const defaults = mappingSettings.parse({ name, source, sql: {}, parquet: {} });
+  const otherColumns = columns ? 'ignore' : 'match';
   const shortColumns = Object.entries(columns ?? {}).map(([target, column]) => [
     target,
     column.from && Object.keys(column).length === 1 ? column.from : column,
@@ -76,10 +73,10 @@ export function withoutDefaults(mapping: Mapping): MappingInput {
   return {
     name,
     source,
-    ...changed(mapping, { ...defaults, otherColumns: columns ? 'ignore' : 'match' }),
+    ...changed(mapping, { ...defaults, sql: undefined, parquet: undefined, otherColumns }),
     ...(columns && { columns: Object.fromEntries(shortColumns) }),
-    ...(sql && { sql: changed(sql, sqlDefaults) }),
-    ...(parquet && { parquet: changed(parquet, parquetDefaults) }),
+    ...(sql && { sql: changed(sql, defaults.sql) }),
+    ...(parquet && { parquet: changed(parquet, defaults.parquet) }),
   };
 }
 

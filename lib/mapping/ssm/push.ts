@@ -1,7 +1,12 @@
-import { PutParameterCommand, paginateDescribeParameters, type SSMClient } from '@aws-sdk/client-ssm';
-import { SetupError } from '../../event/errors.js';
+import {
+  type ParameterMetadata,
+  PutParameterCommand,
+  paginateDescribeParameters,
+  type SSMClient,
+} from '@aws-sdk/client-ssm';
+import { type Diagnosis, SetupError } from '../../event/errors.js';
 import type { Mapping } from '../settings.js';
-import { readParameters, ssmClient } from './client.js';
+import { ssmClient } from './client.js';
 import {
   parameterName,
   parameterPath,
@@ -11,72 +16,61 @@ import {
 } from './parameter.js';
 import { type Comparison, compareMappings, readStored } from './stored.js';
 
-/** What `DescribeParameters` adds to a parameter's value. */
-interface ParameterFacts {
-  readonly isStackOwned: boolean;
-  readonly isAdvanced: boolean;
-  readonly isSecure: boolean;
-  readonly keyId?: string;
+/** What SSM knows of each parameter beside its value. */
+async function describeParameters(path: string, client: SSMClient) {
+  const ParameterFilters = [{ Key: 'Path', Option: 'OneLevel', Values: [parameterPath(path)] }];
+  const described = new Map<string | undefined, ParameterMetadata>();
+  for await (const page of paginateDescribeParameters({ client, pageSize: 50 }, { ParameterFilters })) {
+    for (const each of page.Parameters ?? []) described.set(each.Name, each);
+  }
+  return described;
 }
 
-async function describeParameters(path: string, client: SSMClient): Promise<Map<string, ParameterFacts>> {
-  const filter = { Key: 'Path', Option: 'OneLevel', Values: [parameterPath(path)] };
-  const facts = new Map<string, ParameterFacts>();
-  for await (const page of paginateDescribeParameters(
-    { client, pageSize: 50 },
-    { ParameterFilters: [filter] },
-  )) {
-    for (const { Name = '', Description, Tier, Type, KeyId } of page.Parameters ?? []) {
-      facts.set(Name, {
-        isStackOwned: Description === STACK_OWNED_DESCRIPTION,
-        isAdvanced: Tier === 'Advanced',
-        isSecure: Type === 'SecureString',
-        keyId: KeyId,
-      });
-    }
-  }
-  return facts;
-}
+const RESULTS = {
+  same: 'unchanged',
+  changed: 'updated',
+  'broken in SSM': 'updated',
+  'only local': 'created',
+  'only in SSM': 'only in SSM, and left there',
+} satisfies Record<Comparison['state'], string>;
 
 /**
  * Writes the mappings that differ from their parameters, and deletes nothing. Everything is checked
- * before the first write.
+ * before the first write. Says what became of each mapping.
  */
-export async function pushMappings(mappings: readonly Mapping[], path: string): Promise<Comparison[]> {
+export async function pushMappings(mappings: readonly Mapping[], path: string) {
   const client = ssmClient();
-  const writes = new Map(
-    mappings.map((mapping) => [
-      mapping.name,
-      { Name: parameterName(path, mapping), Value: parameterValue(mapping) },
-    ]),
-  );
-  const stored = readStored(await readParameters(path, client));
+  const writeOf = (mapping: Mapping) => ({
+    Name: parameterName(path, mapping),
+    Value: parameterValue(mapping),
+  });
+  const writes = new Map(mappings.map((mapping) => [mapping.name, writeOf(mapping)]));
+  const stored = await readStored(path);
   const comparisons = compareMappings(mappings, stored);
-  const facts = await describeParameters(path, client);
+  const described = await describeParameters(path, client);
   const due = comparisons.flatMap(({ name, state }) => (state === 'same' ? [] : (writes.get(name) ?? [])));
-  const problems = [
-    ...due
-      .filter(({ Name }) => facts.get(Name)?.isStackOwned)
-      .map(
-        ({ Name }) =>
-          `a stack owns the parameter ${Name}; change the construct's mappings and deploy, or rename this mapping`,
-      ),
-    ...stored
-      .filter(({ name, parameter }) => writes.has(name) && writes.get(name)?.Name !== parameter)
-      .map(
-        ({ name, parameter }) =>
-          `the parameter ${parameter} already holds a mapping named "${name}"; delete it, or rename one`,
-      ),
-  ];
-  if (problems.length > 0) throw new SetupError(`${problems.join('\n')}\nNothing was pushed.`);
-  for (const write of due) {
-    const known = facts.get(write.Name);
-    // An advanced parameter cannot go back to the standard tier.
-    const Tier = known?.isAdvanced ? 'Advanced' : parameterTier(write.Value);
-    const Type = known?.isSecure ? 'SecureString' : 'String';
-    await client.send(
-      new PutParameterCommand({ ...write, Type, KeyId: known?.keyId, Tier, Overwrite: known !== undefined }),
-    );
+  const problems: Diagnosis[] = [];
+  for (const { Name } of due) {
+    if (described.get(Name)?.Description !== STACK_OWNED_DESCRIPTION) continue;
+    const remedy = "change the construct's mappings and deploy, or rename this mapping";
+    problems.push({ problem: `a stack owns the parameter ${Name}`, remedy });
   }
-  return comparisons;
+  for (const { name, parameter } of stored) {
+    if (!writes.has(name) || writes.get(name)?.Name === parameter) continue;
+    const problem = `the parameter ${parameter} already holds a mapping named "${name}"`;
+    problems.push({ problem, remedy: 'delete it, or rename one' });
+  }
+  if (problems.length > 0) throw SetupError.of([...problems, { problem: 'Nothing was pushed.' }]);
+  for (const write of due) {
+    const known = described.get(write.Name);
+    // An advanced parameter cannot go back to the standard tier.
+    const Tier = known?.Tier === 'Advanced' ? 'Advanced' : parameterTier(write.Value);
+    const Type = known?.Type === 'SecureString' ? 'SecureString' : 'String';
+    const Overwrite = known !== undefined;
+    await client.send(new PutParameterCommand({ ...write, Type, KeyId: known?.KeyId, Tier, Overwrite }));
+  }
+  return comparisons.map(({ name, state }) => ({
+    name,
+    result: RESULTS[writes.has(name) ? state : 'only in SSM'],
+  }));
 }

@@ -1,7 +1,13 @@
+import { existsSync } from 'node:fs';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { dirname, join, posix } from 'node:path';
+import { stringify } from 'yaml';
 import { SetupError } from '../../event/errors.js';
+import { isMappingFile, loadMappings } from '../load.js';
 import { parseMappings } from '../parse.js';
 import type { Mapping } from '../settings.js';
-import type { Parameter } from './client.js';
+import { readParameters } from './client.js';
+import { withoutDefaults } from './parameter.js';
 
 /** A parameter's mapping, or why it has none. */
 export interface StoredMapping {
@@ -12,7 +18,7 @@ export interface StoredMapping {
   readonly problem?: string;
 }
 
-export interface MappingDifference {
+interface MappingDifference {
   readonly setting: string;
   readonly local?: unknown;
   readonly remote?: unknown;
@@ -25,25 +31,19 @@ export interface Comparison {
 }
 
 /** Unlike a handler, the tools go on past a broken parameter, since they are how it is mended. */
-export function readStored(parameters: readonly Parameter[]): StoredMapping[] {
-  return parameters.flatMap(({ name: parameter, text }): StoredMapping[] => {
+export async function readStored(path: string): Promise<StoredMapping[]> {
+  return (await readParameters(path)).flatMap(({ name: parameter, text }): StoredMapping[] => {
     try {
-      return parseMappings(text, `ssm:${parameter}`).map((mapping) => ({
-        name: mapping.name,
-        parameter,
-        text,
-        mapping,
-      }));
+      const mappings = parseMappings(text, `ssm:${parameter}`);
+      return mappings.map((mapping) => ({ name: mapping.name, parameter, text, mapping }));
     } catch (error) {
       if (!(error instanceof SetupError)) throw error;
-      return [
-        { name: parameter.slice(parameter.lastIndexOf('/') + 1), parameter, text, problem: error.message },
-      ];
+      return [{ name: posix.basename(parameter), parameter, text, problem: error.message }];
     }
   });
 }
 
-/** Compares meaning, so that comments, order and spelt-out defaults make no difference. */
+/** Compares meaning, so that comments, order and written-out defaults make no difference. */
 export function compareMappings(
   mappings: readonly Mapping[],
   stored: readonly StoredMapping[],
@@ -70,4 +70,58 @@ function differencesOf(local: unknown, remote: unknown, path: readonly string[])
 
 function isGroup(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
+}
+
+/** A broken parameter is given as it is, so that it can be mended. */
+export function storedAsYaml(stored: readonly StoredMapping[]): string {
+  const documentOf = ({ mapping, text }: StoredMapping) =>
+    mapping ? stringify(withoutDefaults(mapping)) : `${text}\n`;
+  return stored.map(documentOf).join('---\n');
+}
+
+/**
+ * Writes one file, or a file a mapping in a folder, and gives those that it wrote. A file that
+ * already means the same keeps its comments; any other is replaced only with `overwrite`.
+ */
+export async function saveMappings(
+  stored: readonly StoredMapping[],
+  location: string,
+  overwrite: boolean,
+): Promise<string[]> {
+  const planned = isMappingFile(location)
+    ? [{ file: location, contents: stored }]
+    : stored.map((each) => ({ file: fileIn(location, each.name), contents: [each] }));
+  const due = [];
+  for (const each of planned) if (!(await holds(each.file, each.contents))) due.push(each);
+  const edited = due.map(({ file }) => file).filter((file) => existsSync(file));
+  if (edited.length > 0 && !overwrite) {
+    throw new SetupError(
+      `SSM differs from ${edited.join(', ')}`,
+      'see how with "tailrace mappings diff", or replace with --force',
+    );
+  }
+  for (const { file, contents } of due) {
+    await mkdir(dirname(file), { recursive: true });
+    await writeFile(file, file.toLowerCase().endsWith('.json') ? asJson(contents) : storedAsYaml(contents));
+  }
+  return due.map(({ file }) => file);
+}
+
+function fileIn(folder: string, name: string): string {
+  const others = ['yml', 'json'].map((ending) => join(folder, `${name}.${ending}`));
+  return others.find((file) => existsSync(file)) ?? join(folder, `${name}.yaml`);
+}
+
+function asJson(stored: readonly StoredMapping[]): string {
+  const settings = stored.map(({ mapping, text }) => (mapping ? withoutDefaults(mapping) : text));
+  return `${JSON.stringify(settings.length === 1 ? settings[0] : settings, null, 2)}\n`;
+}
+
+async function holds(file: string, stored: readonly StoredMapping[]): Promise<boolean> {
+  try {
+    return compareMappings(await loadMappings(file), stored).every(({ state }) => state === 'same');
+  } catch (error) {
+    if (error instanceof SetupError) return false;
+    throw error;
+  }
 }

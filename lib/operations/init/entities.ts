@@ -15,10 +15,10 @@ export interface Entity {
 }
 
 /** A key's segments: a label such as ORDER, or undefined where a value stands. */
-type Shape = readonly (string | undefined)[];
+type KeyPattern = readonly (string | undefined)[];
 
 const MAX_ENTITIES = 50;
-const SHOUTED = /^[A-Z][A-Z_]*$/;
+const CAPITALS = /^[A-Z][A-Z_]*$/;
 const WORD = /^[a-z][a-z_]*$/i;
 const FIXED_KEY = /^(?:profile|meta|metadata|details?|info|root)$/i;
 
@@ -33,36 +33,29 @@ export function findEntities(table: SourceTable, events: readonly WAEvent[]): En
   );
   if (!separator) return [];
   const segmentsOf = (event: WAEvent, key: string) => textOf(event, key).split(separator);
-  const shapers = keys.map((key) => shaper(events.map((event) => segmentsOf(event, key))));
-  const shapesOf = (event: WAEvent) =>
-    keys.map((key, index) => shapers[index]?.(segmentsOf(event, key)) ?? []);
-  const groups = [...groupBy(events, (event) => JSON.stringify(shapesOf(event))).values()];
+  const readers = keys.map((key) => patternReader(events.map((event) => segmentsOf(event, key))));
+  const patternsOf = (event: WAEvent) =>
+    keys.map((key, index) => readers[index]?.(segmentsOf(event, key)) ?? []);
+  const groups = [...groupBy(events, (event) => JSON.stringify(patternsOf(event))).values()];
   const attributes = groups.map((own) => [...new Set(own.flatMap(({ image }) => Object.keys(image)))].sort());
   if (groups.length > MAX_ENTITIES || new Set(attributes.map(String)).size < 2) return [];
 
   const entities = groups.map((own, index) => {
-    const shapes = shapesOf(own[0] as WAEvent);
+    const patterns = patternsOf(own[0] as WAEvent);
     const nameField = fieldNamer(attributes[index] ?? []);
-    const templates = keys.map((key, place) => {
+    const templates = keys.map((key, part) => {
       let label = key;
-      const parts = (shapes[place] ?? []).map((segment, at) => {
+      const parts = (patterns[part] ?? []).map((segment, at) => {
         label = segment || label;
-        return (
-          segment ??
-          `{${nameField(
-            label,
-            own.map((event) => segmentsOf(event, key)[at] ?? ''),
-          )}}`
-        );
+        if (segment !== undefined) return segment;
+        const values = own.map((event) => segmentsOf(event, key)[at] ?? '');
+        return `{${nameField(label, values)}}`;
       });
       return [key, parts.join(separator)] as const;
     });
-    const labels = new Set(shapes.flat().flatMap((label) => (label ? label.toLowerCase() : [])));
-    return {
-      name: [...labels].join('_') || 'item',
-      keyTemplates: Object.fromEntries(templates),
-      events: own,
-    };
+    const labels = new Set(patterns.flat().flatMap((label) => (label ? label.toLowerCase() : [])));
+    const name = [...labels].join('_') || 'item';
+    return { name, keyTemplates: Object.fromEntries(templates), events: own };
   });
   return entities.map((entity) => ({ ...entity, where: filterFor(entity, entities) }));
 }
@@ -70,7 +63,7 @@ export function findEntities(table: SourceTable, events: readonly WAEvent[]): En
 const textOf = ({ image }: WAEvent, key: string) => field(image, key) as string;
 
 /** A word is a label if it is in capitals or leads several different keys, and does not follow a label as its value. */
-function shaper(keys: readonly string[][]): (segments: readonly string[]) => Shape {
+function patternReader(keys: readonly string[][]): (segments: readonly string[]) => KeyPattern {
   const leading = new Map<string, Set<string>>();
   for (const segments of keys) {
     for (const [at, word] of segments.slice(0, -1).entries()) {
@@ -84,8 +77,8 @@ function shaper(keys: readonly string[][]): (segments: readonly string[]) => Sha
       if (segment === '' && at === 0) return segment;
       const isLast = at === segments.length - 1;
       const isLabel = isLast
-        ? FIXED_KEY.test(segment) || (at === 0 && SHOUTED.test(segment))
-        : SHOUTED.test(segment) || (leading.get(segment)?.size ?? 0) > 1;
+        ? FIXED_KEY.test(segment) || (at === 0 && CAPITALS.test(segment))
+        : CAPITALS.test(segment) || (leading.get(segment)?.size ?? 0) > 1;
       followsLabel = isLabel && !followsLabel;
       return followsLabel ? segment : undefined;
     });

@@ -24,11 +24,8 @@ export async function makeStarter(sample: Sample, engine: Engine, schemaPath: st
   const changes = sample.events.filter(({ op }) => op !== 'truncate');
   if (!changes.length) {
     const [reason] = sample.undecodable;
-    throw new SetupError(
-      reason
-        ? `no record could be read: ${reason}`
-        : 'the input holds no rows; give a sample with some inserts or updates',
-    );
+    if (reason) throw new SetupError(`no record could be read: ${reason}`);
+    throw new SetupError('the input holds no rows', 'give a sample with some inserts or updates');
   }
   const [nameTable, nameMapping] = [namer(), namer([], { ascii: true })];
   const outlines = byTable(changes).flatMap(({ table, events }) => {
@@ -70,10 +67,10 @@ function outlineOf(
   );
   const names = proposal.columns.map((column) => column.name);
   const nameColumn = namer(names);
-  const spellings = new Set<string>();
+  const folded = new Set<string>();
   const columns = proposal.columns.map(({ name: from, type }): OutlineColumn => {
-    // Matching by name cannot tell two such spellings apart.
-    const isTwin = spellings.size === spellings.add(fold(from)).size;
+    // Matching by name cannot tell two such names apart.
+    const isTwin = folded.size === folded.add(fold(from)).size;
     const values = events.map(({ image }) => field(image, from) ?? null).filter((value) => value !== null);
     const isMixed = !table.types && new Set(values.map(describeValue)).size > 1;
     const isRenamed = isTwin || dialectOf({ engine }).nameProblem(from) !== undefined;
@@ -94,16 +91,8 @@ function outlineOf(
     (part) => columns.find(({ from }) => from === part)?.name ?? part,
   );
   const log = key ? undefined : { operation: nameColumn('operation'), position: nameColumn('position') };
-  return {
-    source,
-    keyTemplates,
-    where,
-    columns,
-    key,
-    keyIsGuessed: key && !statedKey,
-    log,
-    positional: table.positional,
-  };
+  const keyIsGuessed = key && !statedKey;
+  return { source, keyTemplates, where, columns, key, keyIsGuessed, log, positional: table.positional };
 }
 
 function hintFor(values: readonly Value[]): string | undefined {

@@ -57,7 +57,7 @@ export function athenaCanRead({ type }: LakeColumn): boolean {
 const glueColumns = (columns: readonly Column[]) =>
   columns.map(({ name, type }) => ({ Name: name.toLowerCase(), Type: hiveType(type) }));
 
-export interface Place {
+interface GlueAddress {
   readonly database: string;
   readonly name: string;
   /** The lake's `s3://` address. */
@@ -67,20 +67,15 @@ export interface Place {
 export const locationOf = (lake: string, { prefix }: LakeTable) => `${lake}/${prefix}/`;
 
 /** The prefix's table, then its views. */
-export function catalogInputs(table: LakeTable, place: Place): TableInput[] {
-  const relation = `${quoteName(place.database)}.${quoteName(place.name)}`;
+export function catalogInputs(table: LakeTable, address: GlueAddress): TableInput[] {
+  const relation = `${quoteName(address.database)}.${quoteName(address.name)}`;
   const views = viewsOf(table, { relation, canRead: athenaCanRead });
-  return [tableInput(table, place), ...views.map((view) => viewInput(view, place))].map((input) => ({
-    ...input,
-    Parameters: {
-      ...input.Parameters,
-      [OWNER]: locationOf(place.lake, table),
-      [REVISION]: String(table.revision),
-    },
-  }));
+  const own = { [OWNER]: locationOf(address.lake, table), [REVISION]: String(table.revision) };
+  const inputs = [tableInput(table, address), ...views.map((view) => viewInput(view, address))];
+  return inputs.map((input) => ({ ...input, Parameters: { ...input.Parameters, ...own } }));
 }
 
-function tableInput(table: LakeTable, { name, lake }: Place): TableInput {
+function tableInput(table: LakeTable, { name, lake }: GlueAddress): TableInput {
   const projection = `projection.${PARTITION_COLUMN}`;
   return {
     Name: name,
@@ -108,18 +103,14 @@ function tableInput(table: LakeTable, { name, lake }: Place): TableInput {
 }
 
 /** In the form that Athena's own CREATE VIEW stores, which takes no query and no workgroup to write. */
-function viewInput({ suffix, sql, columns }: View, { database, name }: Place): TableInput {
+function viewInput({ suffix, sql, columns }: View, { database, name }: GlueAddress): TableInput {
   const define = (originalSql: string, outputs: readonly Column[]) => {
-    const types = outputs.map((column) => ({
-      name: column.name.toLowerCase(),
-      type: trinoType(column.type),
-    }));
-    return Buffer.from(
-      JSON.stringify({ originalSql, catalog: 'awsdatacatalog', schema: database, columns: types }),
-    );
+    const types = outputs.map((each) => ({ name: each.name.toLowerCase(), type: trinoType(each.type) }));
+    const view = { originalSql, catalog: 'awsdatacatalog', schema: database, columns: types };
+    return Buffer.from(JSON.stringify(view));
   };
   const whole = define(sql, columns);
-  // An earlier definition must not stay in place and give wrong rows.
+  // An earlier definition must not stay in address and give wrong rows.
   const definition =
     whole.length <= MAX_VIEW_BYTES ? whole : define(TOO_WIDE, [{ name: 'error', type: { kind: 'string' } }]);
   return {

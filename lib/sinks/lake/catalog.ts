@@ -1,6 +1,7 @@
 import type { GlueClient, Table, TableInput } from '@aws-sdk/client-glue';
 import pRetry from 'p-retry';
 import { SetupError } from '../../event/errors.js';
+import { unlessError } from '../../event/promises.js';
 import { athenaCanRead, catalogInputs, locationOf, OWNER, REVISION } from './catalog-inputs.js';
 import { relationNames, tableNames } from './names.js';
 import type { LakeTable } from './table.js';
@@ -14,8 +15,8 @@ const RACES = ['AlreadyExistsException', 'ConcurrentModificationException', 'Ver
 const SETUP_FAULTS = ['AccessDeniedException', 'EntityNotFoundException'];
 
 /** Keeps a table and two views for each prefix in a Glue database, and leaves all other tables alone. */
-export function glueCatalog(database: string, givenClient?: GlueClient): Catalog {
-  let client = givenClient;
+export function glueCatalog(database: string): Catalog {
+  let client: GlueClient | undefined;
 
   async function connect() {
     const sdk = await import('@aws-sdk/client-glue');
@@ -25,22 +26,18 @@ export function glueCatalog(database: string, givenClient?: GlueClient): Catalog
 
   async function find(Name: string): Promise<Table | undefined> {
     const { sdk, client } = await connect();
-    try {
-      return (await client.send(new sdk.GetTableCommand({ DatabaseName: database, Name }))).Table;
-    } catch (error) {
-      if ((error as Error).name === 'EntityNotFoundException') return undefined;
-      throw error;
-    }
+    const command = new sdk.GetTableCommand({ DatabaseName: database, Name });
+    return (await unlessError('EntityNotFoundException', client.send(command)))?.Table;
   }
 
-  async function write(TableInput: TableInput, existing: Table | undefined): Promise<void> {
+  async function write(TableInput: TableInput, found: readonly (Table | undefined)[]): Promise<void> {
+    const existing = found.find((each) => each?.Name === TableInput.Name);
     const { sdk, client } = await connect();
     const request = { DatabaseName: database, TableInput };
     if (!existing) await client.send(new sdk.CreateTableCommand(request));
     else if (revisionOf(existing) < revisionOf(TableInput)) {
-      await client.send(
-        new sdk.UpdateTableCommand({ ...request, VersionId: existing.VersionId, SkipArchive: true }),
-      );
+      const { VersionId } = existing;
+      await client.send(new sdk.UpdateTableCommand({ ...request, VersionId, SkipArchive: true }));
     }
   }
 
@@ -49,18 +46,12 @@ export function glueCatalog(database: string, givenClient?: GlueClient): Catalog
     for (const name of names) {
       const found = await Promise.all(relationNames(name).map(find));
       if (found.some((each) => each && each.Parameters?.[OWNER] !== locationOf(lake, table))) continue;
-      for (const input of catalogInputs(table, { database, name, lake })) {
-        await write(
-          input,
-          found.find((each) => each?.Name === input.Name),
-        );
-      }
-      const notices = table.columns
-        .filter((column) => !athenaCanRead(column))
-        .map(
-          ({ field }) =>
-            `Athena cannot name the fields of "${field}", so ${name} leaves it out; map it as json`,
-        );
+      for (const input of catalogInputs(table, { database, name, lake })) await write(input, found);
+      const unreadable = table.columns.filter((column) => !athenaCanRead(column));
+      const notices = unreadable.map(
+        ({ field }) =>
+          `Athena cannot name the fields of "${field}", so ${name} leaves it out; map it as json`,
+      );
       if (name !== names[0])
         notices.push(`the Glue name ${names[0]} is taken, so "${table.prefix}" is ${name}`);
       return notices;

@@ -12,19 +12,13 @@ import { writeParquet } from '../../files/parquet/writer.js';
 import type { Store, StoredObject } from '../../files/store.js';
 import { fileSchema } from './columns.js';
 import { mergedKey } from './layout.js';
-import { orderBy } from './row-order.js';
-import { type Batches, sortRows } from './sort.js';
+import { type Batches, orderBy, sortRows } from './sort.js';
 import { keyFields, type LakeTable } from './table.js';
 
 export interface MergeOptions {
   readonly runBytes: number;
   /** Throws when it is time to stop. */
   readonly checkpoint: () => void;
-}
-
-export interface Merged {
-  readonly rows: number;
-  readonly repeats: number;
 }
 
 const WHOLE_READ_BYTES = 4 << 20;
@@ -41,14 +35,14 @@ export async function mergeFiles(
   table: LakeTable,
   inputs: readonly StoredObject[],
   { runBytes, checkpoint }: MergeOptions,
-): Promise<Merged> {
+): Promise<{ rows: number; repeats: number }> {
   const schema = fileSchema(table.columns);
   const key = keyFields(table) ?? [];
   const recipe = JSON.stringify([schema, key, inputs.map((input) => [input.key, input.size])]);
   const output = mergedKey(posix.dirname(inputs[0]?.key ?? ''), recipe);
   const idAt = schema.columns.findIndex(({ name }) => name === '_event_id');
   const scratch = folderStore(await mkdtemp(join(tmpdir(), 'tailrace-compact-')));
-  const [read, repeated, written] = [new Tally(idAt), new Tally(idAt), new Tally(idAt)];
+  const [read, repeated, written] = [new IdChecksum(idAt), new IdChecksum(idAt), new IdChecksum(idAt)];
 
   async function* readInputs(): Batches {
     const readers = pMapIterable(inputs, (input) => open(store, input), { concurrency: REQUESTS_AT_ONCE });
@@ -110,19 +104,17 @@ async function open(store: Store, { key, size }: StoredObject): Promise<ParquetR
 /** The file's rows in the prefix's present schema, with null for the columns that are newer. */
 async function* conformed(reader: ParquetReader, schema: Schema, prefix: string): Batches {
   const names = reader.schema.columns.map(({ name }) => name);
-  const places = schema.columns.map(({ name }) => names.indexOf(name));
-  if (places.filter((place) => place >= 0).length < names.length) {
+  const indexes = schema.columns.map(({ name }) => names.indexOf(name));
+  if (indexes.filter((at) => at >= 0).length < names.length) {
     throw new SetupError(`a file of "${prefix}" has a column that its table.json lacks`, 'restore that file');
   }
   for await (const rows of reader.batches()) {
-    yield names.length === places.length
-      ? rows
-      : rows.map((row) => places.map((place) => row[place] ?? null));
+    yield names.length === indexes.length ? rows : rows.map((row) => indexes.map((at) => row[at] ?? null));
   }
 }
 
 /** Counts rows and sums their ids, which gives the same result in any order. */
-class Tally {
+class IdChecksum {
   rows = 0;
   #sum = 0;
 
@@ -136,7 +128,7 @@ class Tally {
     this.rows++;
   }
 
-  isSumOf(a: Tally, b: Tally): boolean {
+  isSumOf(a: IdChecksum, b: IdChecksum): boolean {
     return this.rows === a.rows + b.rows && this.#sum === ((a.#sum + b.#sum) | 0);
   }
 }

@@ -1,10 +1,10 @@
-import { SetupError } from '../../event/errors.js';
+import { SetupError } from '../event/errors.js';
+import { openStore } from '../files/open-store.js';
+import { loadMappings } from '../mapping/load.js';
+import { listTables } from '../sinks/lake/table.js';
 
 /** The lake, and those of its tables that the mappings have written. Finding none is an error. */
 export async function openLakeTables(options: { lake: string; mappings?: string }) {
-  const { openStore } = await import('../../files/open-store.js');
-  const { listTables } = await import('../../sinks/lake/table.js');
-  const { loadMappings } = await import('../../mapping/load.js');
   const store = openStore(options.lake);
   const tables = await listTables(store, options.mappings ? await loadMappings(options.mappings) : undefined);
   if (tables.length === 0) {

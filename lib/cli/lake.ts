@@ -1,0 +1,46 @@
+import { Command } from 'commander';
+import { jsonOption, lakeOption, mappingsOption } from './support/options.js';
+import { count, progress, report, warn } from './support/output.js';
+
+type Options = { mappings?: string; lake: string; json?: boolean };
+
+export function compactCommand(): Command {
+  return lakeCommand('compact', '--mappings ssm:/tailrace --lake s3://my-lake')
+    .description("Merge the lake's small files and drop repeated changes.")
+    .action(async (options: Options) => {
+      const { compact } = await import('../sinks/lake/compact.js');
+      const { store, tables } = await open(options);
+      const bar = progress('files merged');
+      const result = await compact(store, tables, { onProgress: bar.update }).finally(bar.done);
+      const { filesMerged, filesWritten, rowsWritten, repeatsDropped, failures } = result;
+      const summary = `Merged ${count(filesMerged)} files into ${count(filesWritten)}: ${count(rowsWritten)} rows written, ${count(repeatsDropped)} repeats dropped.`;
+      report(options, result, filesMerged > 0 || failures.length > 0 ? summary : 'Nothing to merge.');
+      for (const failure of failures) warn(`error: ${failure}`);
+      if (failures.length > 0) process.exitCode = 1;
+    });
+}
+
+export function viewsCommand(): Command {
+  return lakeCommand('views', '--lake ./lake | duckdb lake.db')
+    .description("Print DuckDB SQL that defines the lake's _current and _history views.")
+    .action(async (options: Options) => {
+      const { duckdbViews } = await import('../sinks/lake/duckdb-views.js');
+      const { noKeyNotice } = await import('../sinks/lake/table.js');
+      const { store, tables } = await open(options);
+      for (const table of tables) if (!table.key) warn(noKeyNotice(table));
+      const views = duckdbViews(store.location, tables);
+      report(options, views, views.map(({ sql }) => sql).join('\n\n'));
+    });
+}
+
+function lakeCommand(name: string, example: string): Command {
+  return new Command(name)
+    .addOption(mappingsOption())
+    .addOption(lakeOption().makeOptionMandatory())
+    .addOption(jsonOption())
+    .addHelpText('after', `\nExample:\n  tailrace ${name} ${example}`);
+}
+
+async function open(options: Options) {
+  return (await import('../operations/lake-tables.js')).openLakeTables(options);
+}
