@@ -1,0 +1,32 @@
+import { describe, it } from 'vitest';
+import * as check from './checks.js';
+import { upgraded } from './fixture.js';
+
+describe.each(['postgres', 'mysql'] as const)('what the release stored in %s', (engine) => {
+  it('is unchanged by old changes, redelivered or resent', async () => {
+    await check.sqlIgnoresReplays(await upgraded(engine));
+  });
+
+  it('keeps its replicas through resends that carry only a time', async () => {
+    await check.sqlReplicasIgnoreOtherResends(await upgraded(engine));
+  });
+
+  it('takes late and new changes, and the records in quarantine', async () => {
+    const tailrace = await upgraded(engine);
+    await check.sqlQuarantineLists(tailrace);
+    await check.sqlTakesLateAndNewChanges(tailrace);
+    await check.sqlQuarantineRedrives(tailrace);
+  });
+});
+
+describe("the release's lake", () => {
+  it('shows the same rows, also after old changes are redelivered or resent', async () => {
+    const tailrace = await upgraded('lake');
+    await check.lakeShowsTheSameRows(tailrace, check.IN_LAKE);
+    await check.lakeIgnoresReplays(tailrace, check.IN_LAKE);
+  });
+
+  it('takes late and new changes, and compacts', async () => {
+    await check.lakeTakesChangesAndCompacts(await upgraded('lake'), check.IN_LAKE);
+  });
+});
