@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { viewsCommand } from '../../lib/cli/views.js';
+import { tailraceProgram } from '../../lib/cli/program.js';
 import type { LocalAws } from '../../lib/testing/index.js';
 import { invoke } from '../support/cli.js';
 import { duckdb, scratchFolder } from '../support/duckdb.js';
@@ -17,7 +17,7 @@ export function lakeFolder(aws: LocalAws) {
 
 /** Defines the views that `tailrace views` prints, for these prefixes or all, and gives a way to query them. */
 export async function lakeViews(folder: string, prefixes?: readonly string[]) {
-  const { json } = await invoke(viewsCommand, '--lake', folder, '--json');
+  const { json } = await invoke(tailraceProgram, 'views', '--lake', folder, '--json');
   const wanted = json.filter(({ prefix }) => prefixes?.includes(prefix) ?? true);
   await duckdb(wanted.map(({ sql }) => sql).join('\n'));
   return async (sql: string) => (await duckdb(sql)).map((row) => Object.values(row));

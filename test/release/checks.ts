@@ -2,11 +2,7 @@
 import { createHmac } from 'node:crypto';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { backfillCommand } from '../../lib/cli/backfill.js';
-import { compactCommand } from '../../lib/cli/compact.js';
-import { mappingsCommand } from '../../lib/cli/mappings.js';
-import { quarantineCommand } from '../../lib/cli/quarantine.js';
-import { redriveCommand } from '../../lib/cli/redrive.js';
+import { tailraceProgram } from '../../lib/cli/program.js';
 import { sourceAfter } from '../conformance/feeds.js';
 import { lakeFolder, lakeViews } from '../conformance/lake-reader.js';
 import { invoke, mappingsFile } from '../support/cli.js';
@@ -69,7 +65,14 @@ async function replay(tailrace: Upgraded, inputs: Input[]) {
 }
 
 const backfillAgain = (tailrace: Upgraded) =>
-  invoke(backfillCommand, ...tailrace.places, '--key', 'id', join(FIXTURES, 'exports/backfilled'));
+  invoke(
+    tailraceProgram,
+    'backfill',
+    ...tailrace.places,
+    '--key',
+    'id',
+    join(FIXTURES, 'exports/backfilled'),
+  );
 
 export async function sqlIgnoresReplays(tailrace: Upgraded, waves = WAVES) {
   const names = [...namesOf(WRITTEN), ...namesOf(LOGGED).map((name) => `${name}_log`)];
@@ -128,7 +131,7 @@ export async function sqlTakesLateAndNewChanges(tailrace: Upgraded) {
 }
 
 async function listed({ quarantine }: Upgraded) {
-  const { json } = await invoke(quarantineCommand, 'list', ...quarantine);
+  const { json } = await invoke(tailraceProgram, 'quarantine', 'list', ...quarantine);
   return sorted<any[]>(json.map(({ table, records }) => [table, records]));
 }
 
@@ -150,7 +153,7 @@ async function mendAndRedrive(tailrace: Upgraded) {
   for (const name of SET_ASIDE) {
     tailrace.aws.putMapping({ ...mappingsOf(named(name))[0], paused: undefined, where: undefined });
   }
-  return (await invoke(redriveCommand, ...tailrace.places)).json;
+  return (await invoke(tailraceProgram, 'redrive', ...tailrace.places)).json;
 }
 
 /** After the late changes, so that nothing is waiting. */
@@ -164,7 +167,7 @@ export async function sqlQuarantineRedrives(tailrace: Upgraded) {
 
 export async function mappingsLoad({ mappings }: Upgraded) {
   const written = mappingsFile(...TABLES.flatMap(mappingsOf));
-  expect(await invoke(mappingsCommand, 'diff', written, mappings, '--json')).toMatchObject({
+  expect(await invoke(tailraceProgram, 'mappings', 'diff', written, mappings, '--json')).toMatchObject({
     code: 0,
     json: [],
   });
@@ -210,7 +213,7 @@ export async function lakeTakesChangesAndCompacts(tailrace: Upgraded, tables: So
     if (table.hasLog) expect(history, name).toHaveLength(stepsOf(table).length + moves.length);
   }
 
-  const { json } = await invoke(compactCommand, ...tailrace.sink, '--json');
+  const { json } = await invoke(tailraceProgram, 'compact', ...tailrace.sink, '--json');
   expect(json).toMatchObject({ failures: [], filesWritten: IN_LAKE.length });
   expect(await readViews(tailrace, tables)).toEqual(views);
 }

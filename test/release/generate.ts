@@ -4,7 +4,6 @@
 //
 // It needs the servers of `npm run test:servers`, pg_dump, mariadb-dump and tar. What the release
 // stored never changes, so run it only to add a case, never to make a failing test pass.
-import '../support/offline.js';
 import { execFile, execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
@@ -14,7 +13,6 @@ import { promisify } from 'node:util';
 import { brotliCompressSync, constants, gzipSync } from 'node:zlib';
 import { paginateGetParametersByPath, SSMClient } from '@aws-sdk/client-ssm';
 import { DuckDBInstance } from '@duckdb/node-api';
-import { toItem } from '../../lib/sources/dynamodb/to-item.js';
 import { kinesisRecord } from '../../lib/testing/events.js';
 import { recordOf } from '../conformance/feeds.js';
 import { writeExport } from '../support/dynamodb-export.js';
@@ -53,7 +51,7 @@ function saveInputs() {
       writeExport(
         join(FIXTURES, 'exports', name),
         '1',
-        [loaded.map(({ after }) => ({ Item: toItem(after) }))],
+        [loaded.map((step) => ({ Item: recordOf(feed, name, step).dynamodb.NewImage }))],
         {
           tableArn: `arn:aws:dynamodb:us-east-1:111122223333:table/${name}`,
           exportTime: '2023-11-14T22:13:20.000Z',
@@ -155,7 +153,8 @@ async function saveLake() {
   }
   save('lake/views.jsonl.gz', gzipSync(linesOf(shown)));
 
-  const client = new SSMClient({ endpoint: aws.endpoint });
+  Object.assign(process.env, aws.env);
+  const client = new SSMClient();
   const parameters: object[] = [];
   for await (const page of paginateGetParametersByPath({ client }, { Path: '/tailrace/mappings' })) {
     parameters.push(...(page.Parameters ?? []).map(({ Name, Type, Value }) => ({ Name, Type, Value })));
