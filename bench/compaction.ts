@@ -33,7 +33,7 @@ const QUERIES = {
 };
 
 async function fill(lake: string, changesAMinute: number): Promise<void> {
-  const { parseMappings } = await import('../lib/mapping/parse.js');
+  const { parseMappings } = await import('../lib/mapping/load.js');
   const { DecodedBatch } = await import('../lib/pipeline/deliver.js');
   const { lakeSink } = await import('../lib/sinks/lake/sink.js');
   const { writeEvents } = await import('../lib/pipeline/routing.js');

@@ -13,7 +13,7 @@ import { expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
 import { readContext } from '../infra/context.js';
 import { tailraceProgram } from '../lib/cli/program.js';
-import { parseMappings } from '../lib/mapping/parse.js';
+import { parseMappings } from '../lib/mapping/load.js';
 import { dynamoRecord } from '../lib/testing/events.js';
 import { itemChange, testLake } from './support/lake.js';
 import { openRig } from './support/rig.js';

@@ -5,8 +5,8 @@ import { FILE_CONVENTIONS } from '../files/text.js';
 import { parseTableAddress } from '../sinks/sql/transports/connect.js';
 import type { DataSink, DataSource } from './data-stream.js';
 import * as files from './files.js';
+import { rowPredicate } from './operators.js';
 import { Row } from './row.js';
-import { rowPredicate } from './where.js';
 
 export interface ConvertOptions extends files.CsvSourceOptions, Pick<files.CsvSinkOptions, 'keepFormulas'> {
   readonly where?: string;

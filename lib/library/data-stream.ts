@@ -13,9 +13,8 @@ import {
   toSchema,
   toType,
 } from './input.js';
-import { distinct, eachRow, explode, inBatches, project, slice, union } from './operators.js';
+import { distinct, eachRow, explode, inBatches, project, rowPredicate, slice, union } from './operators.js';
 import { Row } from './row.js';
-import { rowPredicate } from './where.js';
 
 export interface DataSource {
   toDataStream(): DataStream;

@@ -1,10 +1,13 @@
 import { slices } from '../event/collections.js';
-import { SetupError } from '../event/errors.js';
-import type { Column } from '../event/schema.js';
+import { located, SetupError } from '../event/errors.js';
+import type { Column, Schema } from '../event/schema.js';
 import { formatType } from '../event/type-name.js';
 import { isList } from '../event/value.js';
 import { columnIndex } from '../files/infer.js';
 import { mapBatches, type RowSet, type RowValues } from '../files/row-set.js';
+import { compilePredicate } from '../mapping/expression/index.js';
+import { matchName } from '../mapping/names.js';
+import { stepsOf } from '../mapping/path.js';
 import { Row } from './row.js';
 
 const BATCH_ROWS = 1024;
@@ -112,4 +115,22 @@ export function distinct(columns: readonly Column[]): readonly Column[] {
     names.add(name);
   }
   return columns;
+}
+
+/** An expression as a test of rows. A misspelt column is an error, where it would quietly match nothing. */
+export function rowPredicate(expression: string, { columns }: Schema): (row: Row) => boolean {
+  const holds = compilePredicate(expression);
+  const names = columns.map(({ name }) => name);
+  for (const path of holds.paths) {
+    if (![path, stepsOf(path)[0] ?? path].some((name) => matchName(name, names))) columnIndex(columns, path);
+  }
+  let count = 0;
+  return (row) => {
+    count++;
+    try {
+      return holds(row.toObject());
+    } catch (error) {
+      throw located(`the filter, on row ${count}`, error);
+    }
+  };
 }

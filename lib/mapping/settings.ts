@@ -1,9 +1,9 @@
 import * as z from 'zod/mini';
+import { SetupError } from '../event/errors.js';
 import { type EpochUnit, NANOS_PER, Temporal } from '../event/temporal.js';
 import { parseType } from '../event/type-name.js';
 import { compileExpression, compileFilter } from './expression/index.js';
 import { parseKeyTemplate } from './key-template.js';
-import { about, accepted, defaulted, optional, readable, shorthand } from './setting-kinds.js';
 
 const text = z.string().check(z.minLength(1));
 const names = z.array(text);
@@ -174,4 +174,46 @@ export function mappingJsonSchema(): Record<string, unknown> {
       mapping: { ...mapping, anyOf: [{ required: ['sql'] }, { required: ['parquet'] }] },
     },
   };
+}
+
+/** Gives a setting the description that editors show. */
+function about<T extends z.ZodMiniType>(description: string, setting: T): T {
+  return setting.check(z.describe(description));
+}
+
+function optional<T extends z.ZodMiniType>(description: string, setting: T) {
+  return about(description, z.optional(setting));
+}
+
+function defaulted<T extends z.ZodMiniType>(
+  description: string,
+  setting: T,
+  value: z.util.NoUndefined<z.output<T>>,
+) {
+  return about(description, z._default(setting, value));
+}
+
+function accepted(setting: z.ZodMiniString<string>, test: (text: string) => boolean, remedy: string) {
+  return setting.check(z.refine(test, remedy));
+}
+
+/** Text that `read` takes without a `SetupError`. */
+function readable(read: (text: string) => unknown) {
+  return z.string().check(({ value, issues }) => {
+    try {
+      read(value);
+    } catch (error) {
+      if (!(error instanceof SetupError)) throw error;
+      issues.push({ code: 'custom', params: error, input: value });
+    }
+  });
+}
+
+/** A setting with a short form, which is expanded so that readers meet only the full one. */
+function shorthand<Short extends z.ZodMiniType, Full extends z.ZodMiniType>(
+  short: Short,
+  full: Full,
+  expand: (value: z.output<Short>) => z.output<Full>,
+) {
+  return z.union([z.pipe(short, z.transform(expand)), full]);
 }

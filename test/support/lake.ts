@@ -1,5 +1,5 @@
 import { folderStore } from '../../lib/files/folder-store.js';
-import { parseMappings } from '../../lib/mapping/parse.js';
+import { parseMappings } from '../../lib/mapping/load.js';
 import { DecodedBatch } from '../../lib/pipeline/deliver.js';
 import { writeEvents } from '../../lib/pipeline/routing.js';
 import { duckdbViews } from '../../lib/sinks/lake/duckdb-views.js';

@@ -1,8 +1,8 @@
 import { SetupError } from '../../event/errors.js';
-import { parseMappings } from '../parse.js';
+import { parseMappings } from '../load.js';
 import type { Mapping } from '../settings.js';
 import { gatherMappings } from '../validate.js';
-import { type Parameter, readParameters, ssmClient } from './client.js';
+import { readParameters, type SsmParameter, ssmClient } from './client.js';
 
 const FRESH_MS = 60_000;
 
@@ -19,7 +19,7 @@ export function cachedMappings(path: string, onProblem: (message: string) => voi
   let expires = 0;
   let refreshing: Promise<Mapping[]> | undefined;
 
-  function mappingsOf({ name, text }: Parameter): Mapping[] {
+  function mappingsOf({ name, text }: SsmParameter): Mapping[] {
     const known = lastGood.get(name);
     if (known?.text === text) return known.mappings;
     try {
@@ -38,7 +38,7 @@ export function cachedMappings(path: string, onProblem: (message: string) => voi
     return mappings;
   }
 
-  function adopt(parameters: readonly Parameter[]): Mapping[] {
+  function adopt(parameters: readonly SsmParameter[]): Mapping[] {
     const previous = current;
     // Should this fail, the earlier list is known to lack a mapping, so no outage may bring it back.
     current = undefined;

@@ -2,7 +2,7 @@ import { GetParametersByPathCommand, SSMClient } from '@aws-sdk/client-ssm';
 import { SetupError } from '../../event/errors.js';
 import { parameterPath } from './parameter.js';
 
-export interface Parameter {
+export interface SsmParameter {
   readonly name: string;
   readonly text: string;
 }
@@ -15,9 +15,9 @@ export function ssmClient(): SSMClient {
 }
 
 /** The parameters directly under `path`, in name order. */
-export async function readParameters(path: string, client = ssmClient()): Promise<Parameter[]> {
+export async function readParameters(path: string, client = ssmClient()): Promise<SsmParameter[]> {
   const request = { Path: parameterPath(path), WithDecryption: true };
-  const parameters: Parameter[] = [];
+  const parameters: SsmParameter[] = [];
   let NextToken: string | undefined;
   try {
     do {

@@ -15,7 +15,7 @@ import {
   type PlannedFile,
   planExports,
 } from '../../sources/dynamodb/export-source.js';
-import { ReadCapacity } from '../../sources/dynamodb/read-capacity.js';
+import { ReadCapacity } from '../../sources/dynamodb/scan.js';
 import { type Segment, segmentPart, segmentsOf } from '../../sources/dynamodb/scan-source.js';
 import { describeInFirstEra } from '../../sources/dynamodb/table.js';
 import { checkMapped } from '../../sources/source.js';

@@ -1,8 +1,7 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import type { Item } from '../../decode/attribute-value.js';
 import type { Part, Source } from '../source.js';
-import { ReadCapacity } from './read-capacity.js';
-import { getItems, scanSegment } from './scan.js';
+import { getItems, ReadCapacity, scanSegment } from './scan.js';
 import { describeInFirstEra, type TableDescription } from './table.js';
 
 const SEGMENT_BYTES = 2 ** 28;

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import {
   type AttributeValue,
   BatchGetItemCommand,
@@ -15,7 +16,6 @@ import { toJson } from '../../event/json.js';
 import { Temporal } from '../../event/temporal.js';
 import { field, type Struct } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
-import type { ReadCapacity } from './read-capacity.js';
 import type { TableDescription } from './table.js';
 
 export interface ScanOptions {
@@ -29,7 +29,6 @@ export interface ScanOptions {
   /** The most items in a page. By default a page is 1 MB, or about a second's capacity. */
   readonly pageSize?: number;
   readonly client?: DynamoDBClient;
-  readonly signal?: AbortSignal;
 }
 
 export interface ScanPage {
@@ -44,7 +43,7 @@ const MAX_KEYS = 100;
 
 /** One segment of a parallel Scan, read consistently. */
 export async function* scanSegment(source: TableDescription, options: ScanOptions): AsyncIterable<ScanPage> {
-  const { segment = 0, totalSegments = 1, capacity, client = new DynamoDBClient({}), signal } = options;
+  const { segment = 0, totalSegments = 1, capacity, client = new DynamoDBClient({}) } = options;
   const budget = Math.min(capacity?.unitsPerSecond ?? PAGE_UNITS, PAGE_UNITS);
   let start = options.cursor && keyOf(source, fromItem(options.cursor));
   let unitsPerItem = 1;
@@ -52,7 +51,7 @@ export async function* scanSegment(source: TableDescription, options: ScanOption
     const affordable = budget < PAGE_UNITS ? Math.ceil(budget / unitsPerItem) : undefined;
     const Limit = options.pageSize ?? affordable;
     const expected = Limit ? Math.min(Limit * unitsPerItem, PAGE_UNITS) : PAGE_UNITS;
-    await capacity?.reserve(expected, signal);
+    await capacity?.reserve(expected);
     const toEvent = snapshotsAt(source, options.startedAt ?? Date.now());
     const command = new ScanCommand({
       TableName: source.table.name,
@@ -63,7 +62,7 @@ export async function* scanSegment(source: TableDescription, options: ScanOption
       ConsistentRead: true,
       ReturnConsumedCapacity: 'TOTAL',
     });
-    const page = await despiteThrottling(() => client.send(command, { abortSignal: signal }), signal);
+    const page = await despiteThrottling(() => client.send(command));
     const { Items: items = [], ConsumedCapacity: { CapacityUnits: used = expected } = {} } = page;
     capacity?.adjust(used - expected);
     if (items.length > 0 && used > 0) unitsPerItem = used / items.length;
@@ -112,11 +111,31 @@ function keyOf({ keyTypes }: TableDescription, row: Struct): Record<string, Attr
 }
 
 /** Outlasts throttling, which the SDK gives up on within a second or two. */
-function despiteThrottling<T>(request: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+function despiteThrottling<T>(request: () => Promise<T>): Promise<T> {
   return pRetry(request, {
-    signal,
     maxTimeout: 20_000,
     randomize: true,
     shouldRetry: ({ error }) => /Throttling|ThroughputExceeded|RequestLimitExceeded/.test(error.name),
   });
+}
+
+/** A cap on read capacity units a second, to share between the segments of a scan. */
+export class ReadCapacity {
+  #freeAt = 0;
+
+  constructor(readonly unitsPerSecond: number) {}
+
+  /** Waits for a turn, and books the units that a request is expected to use. */
+  async reserve(units: number, signal?: AbortSignal): Promise<void> {
+    const now = Date.now();
+    const turn = Math.max(this.#freeAt, now);
+    this.#freeAt = turn;
+    this.adjust(units);
+    if (turn > now) await sleep(turn - now, undefined, { signal });
+  }
+
+  /** Books what a request used beyond its reservation, or gives back what it did not. */
+  adjust(units: number): void {
+    this.#freeAt += (units / this.unitsPerSecond) * 1000;
+  }
 }

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { initCommand } from '../../../lib/cli/init.js';
 import { planCommand } from '../../../lib/cli/plan.js';
-import { parseMappings } from '../../../lib/mapping/parse.js';
+import { parseMappings } from '../../../lib/mapping/load.js';
 import { dynamoRecord, kinesisRecord } from '../../../lib/testing/events.js';
 import { eventsFile, invoke } from '../../support/cli.js';
 import { scratchFolder } from '../../support/duckdb.js';

@@ -3,8 +3,7 @@ import { CreateTableCommand, DynamoDBClient, PutItemCommand } from '@aws-sdk/cli
 import dynalite from 'dynalite';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { decodeRecord } from '../../../lib/decode/record.js';
-import { ReadCapacity } from '../../../lib/sources/dynamodb/read-capacity.js';
-import { getItems, scanSegment } from '../../../lib/sources/dynamodb/scan.js';
+import { getItems, ReadCapacity, scanSegment } from '../../../lib/sources/dynamodb/scan.js';
 import { describeTable, type TableDescription } from '../../../lib/sources/dynamodb/table.js';
 import { dynamoRecord } from '../../../lib/testing/events.js';
 
