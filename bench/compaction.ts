@@ -34,9 +34,9 @@ const QUERIES = {
 
 async function fill(lake: string, changesAMinute: number): Promise<void> {
   const { parseMappings } = await import('../lib/mapping/load.js');
-  const { DecodedBatch } = await import('../lib/pipeline/deliver.js');
+  const { DecodedBatch } = await import('../lib/pipeline/batch.js');
   const { lakeSink } = await import('../lib/sinks/lake/sink.js');
-  const { writeEvents } = await import('../lib/pipeline/routing.js');
+  const { deliver } = await import('../lib/pipeline/deliver.js');
   const { dynamoRecord } = await import('../lib/testing/events.js');
   const change = (n: number) =>
     dynamoRecord({
@@ -62,7 +62,7 @@ async function fill(lake: string, changesAMinute: number): Promise<void> {
     const records = Array.from({ length: (minute + 1) * changesAMinute - first }, (_, n) =>
       change(first + n),
     );
-    await writeEvents(new DecodedBatch(records).events, mappings, sink);
+    await deliver(new DecodedBatch(records), mappings, sink);
   }
 }
 

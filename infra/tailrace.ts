@@ -9,6 +9,7 @@ import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import type { StateMachine } from 'aws-cdk-lib/aws-stepfunctions';
 import { Construct } from 'constructs';
 import { SetupError } from '../lib/event/errors.js';
+import type { SinkName } from '../lib/mapping/route.js';
 import { Backfill } from './backfill.js';
 import { grantObjects, privateBucket } from './buckets.js';
 import { BundledFunction, type BundledFunctionProps } from './bundled-function.js';
@@ -18,8 +19,6 @@ import { handlerMetric, type MetricName, Monitoring } from './monitoring.js';
 import type { SinkOptions, TailraceProps } from './props.js';
 import { maxRecordAgeHours, type Source, sourcesOf, subscribe } from './sources.js';
 import { SqlTarget } from './sql-target.js';
-
-type SinkName = 'sql' | 'parquet';
 
 const sinkDefaults = {
   sql: { id: 'SqlSink', batchSize: 5000, maxBatchingWindow: Duration.seconds(1) },
@@ -189,6 +188,7 @@ export class Tailrace extends Construct {
       lakeBucket: lake?.bucket.bucketName,
       glueDatabase: lake?.database.ref,
       backfillStateMachineArn: this.backfill.stateMachineArn,
+      handlers: { sql: this.sqlSink?.functionName, parquet: this.parquetSink?.functionName },
       tables: dynamoTables.map((table) => table.tableName),
       streams: kinesisStreams.map((stream) => stream.streamName),
     });

@@ -1,8 +1,11 @@
 import { Logger } from '@aws-lambda-powertools/logger';
 import type { Context } from 'aws-lambda';
 import { s3Store } from '../../lib/files/s3-store.js';
-import { cachedMappings } from '../../lib/mapping/ssm/cache.js';
-import { requiredVariable } from '../../lib/pipeline/lambda/environment.js';
+import {
+  deadlineOf,
+  mappingsFromEnvironment,
+  requiredVariable,
+} from '../../lib/pipeline/lambda/environment.js';
 import { type Compaction, compact } from '../../lib/sinks/lake/compact.js';
 import { listTables } from '../../lib/sinks/lake/table.js';
 
@@ -11,13 +14,10 @@ const RESERVE_MS = 60_000;
 
 const logger = new Logger({ serviceName: 'tailrace' });
 const store = s3Store(requiredVariable('TAILRACE_LAKE_BUCKET'));
-const mappings = cachedMappings(requiredVariable('TAILRACE_MAPPINGS_PATH'), (problem) =>
-  logger.warn(problem),
-);
+const mappings = mappingsFromEnvironment((problem) => logger.warn(problem));
 
 export async function handler(_event: unknown, context: Context): Promise<Compaction> {
-  const left = context.getRemainingTimeInMillis();
-  const deadline = Date.now() + left - Math.min(RESERVE_MS, left / 4);
+  const deadline = deadlineOf(context, RESERVE_MS);
   const result = await compact(store, await listTables(store, await mappings()), { deadline });
   logger.info('compacted', { ...result });
   if (result.failures.length > 0) throw new Error(result.failures.join('\n'));

@@ -1,8 +1,20 @@
-import { Command } from 'commander';
-import { type BackfillRequest, DEFAULT_CONCURRENCY } from '../operations/backfill/request.js';
-import { withSourceOptions } from './support/backfill-options.js';
-import { type LocationOptions, locationsOf, required } from './support/locations.js';
-import { lakeOption, positiveInteger, quarantineOption } from './support/options.js';
+import { Command, Option } from 'commander';
+import {
+  type BackfillRequest,
+  DEFAULT_CONCURRENCY,
+  DEFAULT_READ_CAPACITY,
+} from '../operations/backfill/request.js';
+import { type LocationOptions, locationsOf, mappingsOf, required } from './support/locations.js';
+import {
+  dbOption,
+  jsonOption,
+  lakeOption,
+  mappingsOption,
+  positiveInteger,
+  quarantineOption,
+  stackOption,
+} from './support/options.js';
+import { count, observed, report, summaryLines } from './support/output.js';
 
 interface Options extends LocationOptions, Omit<BackfillRequest, 'source'> {
   readonly restart?: boolean;
@@ -39,14 +51,47 @@ async function backfill(source: string, options: Options, command: Command): Pro
         exitCode: 2,
       });
     }
-    return (await import('../operations/backfill/stack.js')).backfillInStack(stack, request, options);
+    const { backfillInStack } = await import('../operations/backfill/stack.js');
+    const result = await observed('tasks', (observer) => backfillInStack(stack, request, observer));
+    const text = `${count(result.tasks)} tasks done. Rows that could not be written are in tailrace quarantine list.`;
+    return report(options, result, text);
   }
   const locations = await locationsOf(options);
-  const mappings = required(command, locations, 'mappings');
+  required(command, locations, 'mappings');
   if (locations.lake === undefined) required(command, locations, 'db');
-  await (await import('../operations/backfill/local.js')).backfillHere(
-    request,
-    { ...locations, mappings },
-    options,
+  const mappings = await mappingsOf(command, locations);
+  const { backfillHere } = await import('../operations/backfill/local.js');
+  const { summaries, kept, lacksKey } = await observed('rows', (observer) =>
+    backfillHere({ ...request, restart: options.restart }, locations, mappings, observer),
   );
+  const lines = summaryLines(summaries, 'rows', kept);
+  if (lacksKey)
+    lines.push(
+      '\nThe export does not name its key, so logs and row indexes may not know these rows again; pass --key.',
+    );
+  report(options, summaries, lines.join('\n'));
+}
+
+/** What `backfill` and `verify` both take. */
+export function withSourceOptions(command: Command): Command {
+  return command
+    .argument('<source>', "dynamodb://Table, an export's folder or s3:// prefix, or DATABASE#TABLE")
+    .addOption(mappingsOption())
+    .addOption(dbOption())
+    .addOption(stackOption())
+    .addOption(
+      new Option('--read-capacity <units>', "a scan's cap, in read capacity units a second")
+        .argParser(positiveInteger)
+        .default(DEFAULT_READ_CAPACITY),
+    )
+    .option(
+      '--key <attributes>',
+      "a full export's key, such as pk,sk, when its table cannot be reached",
+      (text) => text.split(',').map((name) => name.trim()),
+    )
+    .option(
+      '--force',
+      'write from an export older than the pruned tombstones, which may revive a deleted row',
+    )
+    .addOption(jsonOption());
 }

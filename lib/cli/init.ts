@@ -1,6 +1,6 @@
 import { Command } from 'commander';
+import { LOCAL } from '../operations/locations.js';
 import type { Engine } from '../sinks/sql/database.js';
-import { LOCAL } from './support/locations.js';
 import { jsonOption } from './support/options.js';
 import { formatTable, report } from './support/output.js';
 import { engineOption, limitOption, SAMPLE_INPUTS, sampleOf } from './support/sample-options.js';

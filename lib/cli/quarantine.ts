@@ -1,8 +1,9 @@
-import { Command } from 'commander';
-import type { ListedEntry } from '../operations/quarantine/list.js';
-import { type QuarantineOptions, withQuarantineOptions } from './support/held-options.js';
+import { Command, InvalidArgumentError } from 'commander';
+import { Temporal } from '../event/temporal.js';
+import type { EntryFilter, ListedEntry } from '../operations/quarantine/entries.js';
+import type { LocationOptions } from './support/locations.js';
 import { locationsOf } from './support/locations.js';
-import { positiveInteger } from './support/options.js';
+import { jsonOption, positiveInteger, quarantineOption, stackOption } from './support/options.js';
 import { count, formatTable, report, warn } from './support/output.js';
 
 export function quarantineCommand(): Command {
@@ -29,20 +30,11 @@ export function quarantineCommand(): Command {
     .addHelpText('after', '\nExample:\n  tailrace quarantine list --stack Tailrace');
 }
 
-async function selected(options: QuarantineOptions) {
-  const [{ openHeld }, { listEntries }] = await Promise.all([
-    import('./support/open-held.js'),
-    import('../operations/quarantine/list.js'),
-  ]);
-  return listEntries(openHeld(await locationsOf(options)), options);
-}
-
 const NOTHING = 'No record is in quarantine.';
 
 async function list(options: QuarantineOptions): Promise<void> {
-  const groups = await (await import('../operations/quarantine/list.js')).groupEntries(
-    await selected(options),
-  );
+  const { groupEntries, listEntries } = await import('../operations/quarantine/entries.js');
+  const groups = await groupEntries(listEntries(await locationsOf(options), options));
   const rows = groups.map(({ table = '?', sink, records, last, reason, waiting }) => [
     table,
     sink,
@@ -62,7 +54,8 @@ async function show(
   options: QuarantineOptions & { reveal?: boolean; limit: number },
 ): Promise<void> {
   const shown: (Omit<ListedEntry, 'record'> & { record?: object; message?: string })[] = [];
-  for await (const { record, ...about } of await selected(options)) {
+  const { listEntries } = await import('../operations/quarantine/entries.js');
+  for await (const { record, ...about } of listEntries(await locationsOf(options), options)) {
     if (!about.id.startsWith(id ?? '')) continue;
     if (shown.length === options.limit) {
       warn(`Only the first ${options.limit} are shown; raise --limit for more.`);
@@ -84,4 +77,29 @@ async function show(
     ].join('\n'),
   );
   report(options, shown, blocks.join('\n\n') || NOTHING);
+}
+
+export type QuarantineOptions = LocationOptions & EntryFilter;
+
+/** The options that say where quarantined records are, and which of them are meant. */
+export function withQuarantineOptions(command: Command): Command {
+  return command
+    .addOption(quarantineOption())
+    .option('--failures <location>', "Lambda's failure destination, if it is not the quarantine")
+    .addOption(stackOption())
+    .option('--table <name>', 'only this source table, or glob')
+    .option(
+      '--since <time>',
+      'only records set aside from this time on, in ISO 8601 (UTC by default)',
+      instant,
+    )
+    .option('--until <time>', 'only records set aside before this time', instant)
+    .addOption(jsonOption());
+}
+
+function instant(text: string): Date {
+  const time = Temporal.parse(text);
+  if (!time || time.kind === 'time')
+    throw new InvalidArgumentError('Write it as 2025-03-01 or 2025-03-01T12:00:00Z.');
+  return new Date(Number(time.toEpoch('milliseconds')));
 }

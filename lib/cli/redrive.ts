@@ -1,13 +1,9 @@
 import { Command } from 'commander';
-import { type QuarantineOptions, withQuarantineOptions } from './support/held-options.js';
-import { locationsOf, required } from './support/locations.js';
+import type { RedriveOptions } from '../operations/quarantine/redrive.js';
+import { type QuarantineOptions, withQuarantineOptions } from './quarantine.js';
+import { locationsOf, mappingsOf, required } from './support/locations.js';
 import { dbOption, lakeOption, mappingsOption } from './support/options.js';
-import { count, progress, report } from './support/output.js';
-
-interface Options extends QuarantineOptions {
-  readonly dryRun?: boolean;
-  readonly force?: boolean;
-}
+import { count, observed, report } from './support/output.js';
 
 export function redriveCommand(): Command {
   return withQuarantineOptions(
@@ -19,43 +15,21 @@ export function redriveCommand(): Command {
     .option('--dry-run', 'count what would be tried, and change nothing')
     .option('--force', 'also try records older than the pruned tombstones, which may revive a deleted row')
     .addHelpText('after', '\nExample:\n  tailrace redrive --stack Tailrace --table Orders --dry-run')
-    .action(redriveHeld);
+    .action(redriveRecords);
 }
 
-async function redriveHeld(options: Options, command: Command): Promise<void> {
+async function redriveRecords(options: QuarantineOptions & RedriveOptions, command: Command): Promise<void> {
   const locations = await locationsOf(options);
-  const source = required(command, locations, 'mappings');
+  required(command, locations, 'mappings');
   if (locations.lake === undefined) required(command, locations, 'db');
-  const [{ loadMappings }, { withDestinations }, { openHeld }, { redrive }, { readHorizon }] =
-    await Promise.all([
-      import('../mapping/load.js'),
-      import('../operations/destinations.js'),
-      import('./support/open-held.js'),
-      import('../operations/quarantine/redrive.js'),
-      import('../sinks/sql/bookkeeping/prune.js'),
-    ]);
-  const mappings = await loadMappings(source);
-  const meter = progress('records');
-  const result = await withDestinations(locations, mappings, async ({ pipelines, database }) => {
-    const horizon = database && !options.force ? await readHorizon(database) : undefined;
-    const done = await redrive(
-      openHeld(locations),
-      pipelines,
-      mappings,
-      { ...options, horizon },
-      meter.update,
-    );
-    if (options.dryRun || !done.stillFailing || !done.redriven) return done;
-    // A record that came before the one it needs can land now.
-    for (const pipeline of pipelines) {
-      const { applied } = await pipeline.retryWaiting(mappings);
-      const landed = Math.min(applied, done.stillFailing);
-      done.stillFailing -= landed;
-      done.redriven += landed;
-    }
-    return done;
-  }).finally(meter.done);
-
+  const mappings = await mappingsOf(command, locations);
+  const { withRunner } = await import('../operations/destinations.js');
+  const { redrive } = await import('../operations/quarantine/redrive.js');
+  const result = await observed('records', (observer) =>
+    withRunner(locations, mappings, observer.onNotice, (runner, database) =>
+      redrive(locations, runner, database, options, observer),
+    ),
+  );
   const { redriven, stillFailing, beforeHorizon, withoutSink } = result;
   const lines = [
     `${count(redriven)} ${options.dryRun ? 'would be tried' : 'redriven'}.`,

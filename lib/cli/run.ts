@@ -1,5 +1,6 @@
 import { Command } from 'commander';
-import { LOCAL, type LocationOptions, locationsOf, required } from './support/locations.js';
+import { LOCAL } from '../operations/locations.js';
+import { type LocationOptions, locationsOf, mappingsOf } from './support/locations.js';
 import {
   dbOption,
   jsonOption,
@@ -8,6 +9,9 @@ import {
   quarantineOption,
   stackOption,
 } from './support/options.js';
+import { count, observed, report, summaryLines } from './support/output.js';
+
+const MAX_REASONS_SHOWN = 10;
 
 export function runCommand(): Command {
   return new Command('run')
@@ -30,14 +34,25 @@ Locations that are not given are kept under .tailrace/ in this folder.
 Example:
   tailrace run --mappings orders.yaml --db postgres://localhost/shop events.json`,
     )
-    .action(async (inputs: string[], options: LocationOptions, command: Command) => {
-      const given = await locationsOf(options);
-      const mappings = required(command, given, 'mappings');
-      if (inputs.length > 1 && inputs.some((input) => /^(?:dynamodb|kinesis):\/\//.test(input))) {
-        command.error('error: a live stream must be the only input', { exitCode: 2 });
-      }
-      const defaults = options.stack ? {} : LOCAL;
-      const { runInputs } = await import('../operations/run/run.js');
-      await runInputs(inputs, { ...defaults, ...given, mappings }, options);
-    });
+    .action(runInputs);
+}
+
+async function runInputs(inputs: string[], options: LocationOptions, command: Command): Promise<void> {
+  const locations = { ...(options.stack ? {} : LOCAL), ...(await locationsOf(options)) };
+  if (inputs.length > 1 && inputs.some((input) => /^(?:dynamodb|kinesis):\/\//.test(input))) {
+    command.error('error: a live stream must be the only input', { exitCode: 2 });
+  }
+  const mappings = await mappingsOf(command, locations);
+  const { withRunner } = await import('../operations/destinations.js');
+  const { run } = await import('../operations/run/run.js');
+  const { summaries, reasons, kept } = await observed('records', (observer) =>
+    withRunner(locations, mappings, observer.onNotice, async (runner) => ({
+      ...(await run(inputs, runner, observer)),
+      kept: runner.quarantine.store.location,
+    })),
+  );
+  const shown = reasons
+    .slice(0, MAX_REASONS_SHOWN)
+    .map(({ reason, records }) => `  ${count(records)} × ${reason}`);
+  report(options, summaries, [...summaryLines(summaries, 'records', kept), ...shown].join('\n'));
 }

@@ -1,5 +1,6 @@
 import { Command } from 'commander';
-import { LOCAL, type LocationOptions, locationsOf } from './support/locations.js';
+import { LOCAL } from '../operations/locations.js';
+import { type LocationOptions, locationsOf, mappingsOf } from './support/locations.js';
 import { dbOption, jsonOption, mappingsOption, quarantineOption, stackOption } from './support/options.js';
 import { count, formatTable, report } from './support/output.js';
 
@@ -26,18 +27,8 @@ async function status(options: LocationOptions, command: Command): Promise<void>
       exitCode: 2,
     });
   }
-  const [{ tableStatuses }, { reading }, { lastWrites }, { listEntries }, { openHeld }] = await Promise.all([
-    import('../operations/status/status.js'),
-    import('../operations/reading.js'),
-    import('../sinks/sql/inspect/lookups.js'),
-    import('../operations/quarantine/list.js'),
-    import('./support/open-held.js'),
-  ]);
-  const mappings = locations.mappings
-    ? await (await import('../mapping/load.js')).loadMappings(locations.mappings)
-    : [];
-  const writes = db === undefined ? [] : await reading(db, lastWrites);
-  const tables = await tableStatuses(writes, listEntries(openHeld(locations), {}), mappings);
+  const mappings = locations.mappings ? await mappingsOf(command, locations) : [];
+  const tables = await (await import('../operations/status/status.js')).tableStatuses(locations, mappings);
   const rows = tables.map(({ sink, table, lastChange, lastWrite, lagSeconds, quarantined, waiting }) => [
     sink,
     table,

@@ -1,9 +1,9 @@
 import { Command, InvalidArgumentError } from 'commander';
 import type { BackfillRequest } from '../operations/backfill/request.js';
 import { isClean, type Report, rowsIn } from '../operations/verify/report.js';
-import { withSourceOptions } from './support/backfill-options.js';
-import { type LocationOptions, locationsOf, required } from './support/locations.js';
-import { count, formatTable, progress, report } from './support/output.js';
+import { withSourceOptions } from './backfill.js';
+import { type LocationOptions, locationsOf, mappingsOf, required } from './support/locations.js';
+import { count, formatTable, observed, report } from './support/output.js';
 
 interface Options extends LocationOptions, Omit<BackfillRequest, 'source'> {
   readonly repair?: boolean;
@@ -20,7 +20,7 @@ export function verifyCommand(): Command {
     .option('--reveal', 'show the keys of the rows that differ')
     .option('--wait <seconds>', 'how long a change may take to arrive before its row is blamed', seconds, 5)
     .addHelpText('after', '\nExample:\n  tailrace verify --stack Tailrace --repair dynamodb://Orders')
-    .action(verifySource);
+    .action(verify);
 }
 
 function seconds(text: string): number {
@@ -28,30 +28,14 @@ function seconds(text: string): number {
   return Number(text);
 }
 
-async function verifySource(source: string, options: Options, command: Command): Promise<void> {
+async function verify(source: string, options: Options, command: Command): Promise<void> {
   const locations = await locationsOf(options);
-  const [from, db] = [required(command, locations, 'mappings'), required(command, locations, 'db')];
-  const [{ loadMappings }, { connectToExisting, withSource }, { verify }, { exportedSource, liveSource }] =
-    await Promise.all([
-      import('../mapping/load.js'),
-      import('../operations/backfill/open-source.js'),
-      import('../operations/verify/verify.js'),
-      import('../operations/verify/source.js'),
-    ]);
-  const { repair, force, key, readCapacity } = options;
-  const mappings = await loadMappings(from);
-  const database = await connectToExisting(db);
-  const meter = progress('rows');
-  const request = { source, key, readCapacity, force: force || !repair };
-  const reports = await withSource(request, { mappings, db, database }, (opened, files) => {
-    const truth = files ? exportedSource(files) : liveSource(opened);
-    const onProgress = (rows: number) => meter.update(rows, truth.rowCount);
-    return verify(database, truth, mappings, { repair, wait: options.wait * 1000, onProgress });
-  }).finally(() => {
-    meter.done();
-    return database.close();
-  });
-
+  required(command, locations, 'mappings');
+  const db = required(command, locations, 'db');
+  const mappings = await mappingsOf(command, locations);
+  const { verifySource } = await import('../operations/verify/verify.js');
+  const request = { ...options, source, wait: options.wait * 1000 };
+  const reports = await observed('rows', (observer) => verifySource(request, db, mappings, observer));
   const data = reports.map(({ columns, reasons, keys, ...rest }) => ({
     ...rest,
     columns: Object.fromEntries(columns),

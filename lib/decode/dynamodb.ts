@@ -31,6 +31,7 @@ export const DYNAMODB: Format = {
   absent: 'null',
   wholeBeforeImages: true,
   exactNames: true,
+  hasItems: true,
   conventions: {},
 };
 

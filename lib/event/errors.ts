@@ -80,3 +80,16 @@ export function unlessBad<T>(work: () => T): T | undefined {
   const result = orBadRecord(work);
   return result instanceof BadRecord ? undefined : result;
 }
+
+/** Only our own errors and AWS's are known to hold no row value. Of any other, just the place is told. */
+export function safeMessage(error: unknown): string {
+  if (error instanceof TailraceError) return error.message;
+  if (!(error instanceof Error)) return 'unexpected failure';
+  if ('$metadata' in error) return `${error.name}: ${error.message}`;
+  const frames = error.stack?.slice(error.stack.indexOf(error.message) + error.message.length) ?? '';
+  return `unexpected ${error.name}${frames}`;
+}
+
+export function throwAny(problems: readonly Diagnosis[]): void {
+  if (problems.length) throw SetupError.of(problems);
+}

@@ -170,3 +170,7 @@ function clockText(seconds: number, nanos: number): string {
   while (fraction % 10 === 0) fraction = (fraction / 10) | 0;
   return `${clock}.${String(fraction).slice(1)}`;
 }
+
+export function nowSeconds(): number {
+  return Math.floor(Date.now() / 1000);
+}

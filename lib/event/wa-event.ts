@@ -14,8 +14,10 @@ export interface Format {
   readonly absent: 'null' | 'unchanged';
   /** Before images hold the whole row, so a column that one leaves out was null. */
   readonly wholeBeforeImages?: boolean;
-  /** Table names are matched exactly, as DynamoDB's are; relational names match in any case. */
+  /** Tables and columns are matched by their exact names; relational names match in any case. */
   readonly exactNames?: boolean;
+  /** Rows are documents: they have no fixed columns or order, and one's key never changes. */
+  readonly hasItems?: boolean;
   readonly conventions: Conventions;
 }
 

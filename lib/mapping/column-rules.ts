@@ -57,7 +57,7 @@ export const columnRulesOf = memoizeWeakly((mapping: Mapping): ColumnRules => {
     passesUnnamed:
       mapping.otherColumns === 'match' ||
       mapping.restColumn !== undefined ||
-      declared.some(({ expression }) => expression?.readsUnnamed),
+      declared.some(({ expression }) => expression?.reads.has('unnamed')),
     isExcluded: among(mapping.exclude),
     isConsumed: (source, exactNames) => isNamesake(source) || isTaken(source, exactNames),
     isRead: among(

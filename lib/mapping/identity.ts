@@ -37,7 +37,7 @@ export class Identities {
     const masked = this.masker && !this.tokenise ? this.maskedKeyOf(event) : undefined;
     if (masked === undefined) return;
     throw new SetupError(
-      `mapping "${this.mapping.name}": event ids are made from the source's key, and "${masked}" is masked`,
+      `event ids are made from the source's key, and "${masked}" is masked`,
       'set hashKeySecret, so that they do not give it away',
     );
   }
@@ -51,11 +51,10 @@ export class Identities {
     return this.tokenise ? this.conceal(idIn(event)) : idIn(masked);
   }
 
-  /** `wasRemoved`: the event is an update, and the change deletes its old row. */
-  sourceKeyOf(event: WAEvent, wasRemoved: boolean): string | undefined {
+  sourceKeyOf(event: WAEvent, when: 'before' | 'after'): string | undefined {
     const { table, image, beforeImage = image } = event;
     if (!table.key?.length) return undefined;
-    const [first, second] = wasRemoved ? [beforeImage, image] : [image, beforeImage];
+    const [first, second] = when === 'before' ? [beforeImage, image] : [image, beforeImage];
     const text = keyText([
       qualifiedName(table),
       ...table.key.map((name) => field(first, name) ?? field(second, name)),

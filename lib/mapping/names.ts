@@ -1,4 +1,5 @@
 import { distance } from 'fastest-levenshtein';
+import type { Diagnosis } from '../event/errors.js';
 import { SetupError } from '../event/errors.js';
 import { memoize } from '../event/memoize.js';
 
@@ -17,8 +18,11 @@ export function matchName(name: string, candidates: Iterable<string>): string | 
   return alike[0];
 }
 
-export function ambiguity(name: string, alike: readonly string[]): string {
-  return `"${name}" matches both "${alike[0]}" and "${alike[1]}"; name the one you mean under columns`;
+export function ambiguity(name: string, alike: readonly string[]): Diagnosis {
+  return {
+    problem: `"${name}" matches both "${alike[0]}" and "${alike[1]}"`,
+    remedy: 'name the one you mean under columns',
+  };
 }
 
 /** The candidate that `name` is most likely a misspelling of, if any is close. */
@@ -37,4 +41,10 @@ export function nearestName(name: string, candidates: Iterable<string>): string 
 export function suggest(name: string, candidates: Iterable<string>, otherwise: string): string {
   const nearest = nearestName(name, candidates);
   return nearest === undefined ? otherwise : `did you mean "${nearest}"?`;
+}
+
+/** `owner` is what lacks the column, as a message names it. */
+export function missingColumn(owner: string, name: string, names: Iterable<string>): Diagnosis {
+  const remedy = suggest(name, names, 'add it, or take it out of the mapping');
+  return { problem: `${owner} has no column "${name}"`, remedy };
 }

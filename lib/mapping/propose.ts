@@ -193,7 +193,7 @@ class Proposal {
 
   /** DynamoDB's attributes come in no set order, so they are sorted, after the key. */
   private inStableOrder(names: string[]): string[] {
-    if (!this.table?.format.exactNames || this.table.types) return names;
+    if (!this.table?.format.hasItems) return names;
     const key = (this.table.key ?? []).flatMap((name) => [name, ...this.fieldsOf(name)]);
     return [...new Set([...key.filter((name) => names.includes(name)), ...names.sort()])];
   }

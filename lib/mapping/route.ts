@@ -1,34 +1,67 @@
-import { memoize, memoizeWeakly } from '../event/memoize.js';
+import type { Diagnosis } from '../event/errors.js';
+import { SetupError, within } from '../event/errors.js';
+import type { WAEvent } from '../event/wa-event.js';
 import { qualifiedName, type SourceTable } from '../event/wa-event.js';
 import type { Mapping } from './settings.js';
 import { fitsGlob } from './wildcard.js';
 
+/** Each sink goes by the mapping setting that it serves. */
+export const SINK_NAMES = ['sql', 'parquet'] as const satisfies (keyof Mapping)[];
+
+export type SinkName = (typeof SINK_NAMES)[number];
+
+/** The events of one source table that one mapping takes, in order of arrival. */
+export interface Route {
+  readonly mapping: Mapping;
+  readonly table: SourceTable;
+  readonly events: readonly WAEvent[];
+}
+
+export function sinksOf(mappings: readonly Mapping[]): SinkName[] {
+  return SINK_NAMES.filter((sink) => mappings.some((mapping) => mapping[sink]));
+}
+
 const EXACT = Number.MAX_SAFE_INTEGER;
 
 /**
- * Gives the mappings that take a table to `sink`: of those whose source fits, all the most specific
- * ones. An exact name beats a glob, and a glob beats one with fewer literal characters.
+ * The mappings that take a table to `sink`: of those whose source fits, all the most specific ones.
+ * An exact name beats a glob, and a glob beats one with fewer literal characters.
  */
-export function router(
-  mappings: readonly Mapping[],
-  sink: 'sql' | 'parquet',
-): (table: SourceTable) => Mapping[] {
+export function mappingsFor(table: SourceTable, mappings: readonly Mapping[], sink: SinkName): Mapping[] {
   // A mapping that hides columns wins even for a sink that it does not write, or a broader one would show them there.
-  const candidates = mappings.filter((mapping) => mapping[sink] || mapping.mask || mapping.exclude.length);
-  // Decoders may make a new table object for each record, so the names are the key.
-  const routesOf = memoize((_names: string): { mappings?: Mapping[] } => ({}));
-  return memoizeWeakly((table) => {
-    const routes = routesOf(`${table.format.exactNames}\0${table.schema}\0${table.name}`);
-    routes.mappings ??= mostSpecific(candidates.filter((mapping) => takesTable(mapping, table))).filter(
-      (mapping) => mapping[sink],
-    );
-    return routes.mappings;
-  });
+  const candidates = mappings.filter(
+    (mapping) => (mapping[sink] || mapping.mask || mapping.exclude.length) && takesTable(mapping, table),
+  );
+  const highest = Math.max(...candidates.map(specificity));
+  return candidates.filter((mapping) => mapping[sink] && specificity(mapping) === highest);
 }
 
 /** Whether the mapping's `source` fits the table and its `excludeSources` do not. */
 export function takesTable(mapping: Mapping, table: SourceTable): boolean {
   return fits(mapping.source, table) && !mapping.excludeSources.some((glob) => fits(glob, table));
+}
+
+/** A table's own stream is attached on purpose, so mappings that miss it are a mistake. */
+export function unnamedStreams(tables: Iterable<SourceTable>, mappings: readonly Mapping[]): Diagnosis[] {
+  return [...tables]
+    .filter((table) => mappings.length && !mappings.some(({ source }) => fits(source, table)))
+    .map(({ name }) => ({
+      problem: `no mapping has the source "${name}"`,
+      remedy: "add one, minding the name's case",
+    }));
+}
+
+/** Names the mapping in each problem of a wrong set-up. */
+export async function inMapping<T>({ name }: Mapping, work: () => Promise<T>): Promise<T> {
+  try {
+    return await work();
+  } catch (error) {
+    if (!(error instanceof SetupError)) throw error;
+    const place = `mapping "${name}"`;
+    throw SetupError.of(
+      error.all.map((each) => (each.problem.startsWith(place) ? each : within(place, each))),
+    );
+  }
 }
 
 /** Fills in `${table}` and `${schema}` verbatim, so the caller quotes the result. */
@@ -47,11 +80,6 @@ function fits(glob: string, table: SourceTable): boolean {
   const parts = spell(qualifiedName(table)).split('.');
   const schemaParts = table.schema ? table.schema.split('.').length : 0;
   return parts.some((_, from) => from < schemaParts && fitsGlob(parts.slice(from).join('.'), pattern));
-}
-
-function mostSpecific(mappings: readonly Mapping[]): Mapping[] {
-  const highest = Math.max(...mappings.map(specificity));
-  return mappings.filter((mapping) => specificity(mapping) === highest);
 }
 
 function specificity({ source }: Mapping): number {

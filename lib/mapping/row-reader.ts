@@ -7,10 +7,12 @@ import { rootOf } from './column-rules.js';
 import type { Scope } from './expression/scope.js';
 import { maskerOf } from './mask/masker.js';
 import { descend } from './path.js';
-import type { MappedRow } from './row-change.js';
 import type { Mapping } from './settings.js';
 import { type Findings, type Shape, Shapes } from './shapes.js';
 import type { Slot } from './slots.js';
+
+/** Coerced values in the order of a `Schema`'s columns. Undefined where the image has no such column. */
+export type MappedRow = (Value | undefined)[];
 
 /** Which cells to read, and how strictly. */
 export interface Pass {
@@ -38,7 +40,7 @@ export class RowReader {
     format: Format,
     findings: Findings,
   ) {
-    this.shapes = new Shapes(mapping, schema, slots, format.exactNames ?? false, findings);
+    this.shapes = new Shapes(mapping, schema, slots, format, findings);
     this.fits = slots.map((slot) => fitOf(slot, conventionsOf(slot, mapping, format)));
     this.blank = schema.columns.map(() => undefined);
   }

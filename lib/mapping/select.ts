@@ -1,4 +1,4 @@
-import { BadRecord, located } from '../event/errors.js';
+import { BadRecord, located, unlessBad } from '../event/errors.js';
 import { toText } from '../event/json.js';
 import { memoizeWeakly } from '../event/memoize.js';
 import { field, type Struct, setField, type Value } from '../event/value.js';
@@ -49,6 +49,12 @@ export class Selector {
     return event.op === 'update' ? this.leaving(event) : undefined;
   }
 
+  /** Whether a delete's old values show that the row was outside `where` when it was deleted. */
+  wasFilteredOut(event: WAEvent): boolean {
+    if (!this.filter || this.filter.reads.has('change') || !hasWholeOldRow(event)) return false;
+    return unlessBad(() => this.matches(event)) === false;
+  }
+
   /** Whether the event's own row passes `where`. Undefined when unchanged columns leave it open. */
   matches(event: WAEvent): boolean | undefined {
     try {
@@ -60,12 +66,8 @@ export class Selector {
 
   private leaving(event: WAEvent): Selected | undefined {
     const { before } = Scope.of(event, this.mapping);
-    try {
-      if (before && this.filter && passes(this.filter, before) === false) return undefined;
-    } catch (error) {
-      // An old value that cannot be compared shows nothing, so the row may be in the target.
-      if (!(error instanceof BadRecord)) throw error;
-    }
+    // An old value that cannot be compared shows nothing, so the row may be in the target.
+    if (unlessBad(() => before && this.filter && passes(this.filter, before)) === false) return undefined;
     return { event, op: 'delete' };
   }
 
@@ -94,6 +96,14 @@ export class Selector {
 }
 
 export const selectorOf = memoizeWeakly((mapping: Mapping) => new Selector(mapping));
+
+/** Whether an update or a delete gives all that its row held before, and not only the key. */
+export function hasWholeOldRow({ op, table, image, beforeImage }: WAEvent): boolean {
+  if (!table.format.wholeBeforeImages) return false;
+  return op === 'delete'
+    ? Object.keys(image).some((name) => !table.key?.includes(name))
+    : Boolean(beforeImage);
+}
 
 /** Whether an update with no before image may have changed these columns, which a key's cannot be. */
 function mayHaveChanged({ op, table: { key } }: WAEvent, columns: readonly string[]): boolean {

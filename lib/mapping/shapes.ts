@@ -3,6 +3,7 @@ import { BadRecord, SetupError } from '../event/errors.js';
 import { memoize } from '../event/memoize.js';
 import type { Column, Schema } from '../event/schema.js';
 import type { Struct } from '../event/value.js';
+import type { Format } from '../event/wa-event.js';
 import { type ColumnRules, columnRulesOf } from './column-rules.js';
 import { ambiguity, fold, matchName } from './names.js';
 import { stepsOf } from './path.js';
@@ -48,8 +49,7 @@ export class Shapes {
     private readonly mapping: Mapping,
     schema: Schema,
     private readonly slots: readonly Slot[],
-    /** Items have no schema: `from` is exact, and one odd item is no fault of the set-up. */
-    private readonly exactNames: boolean,
+    private readonly format: Format,
     private readonly findings: Findings,
   ) {
     this.rules = columnRulesOf(mapping);
@@ -66,7 +66,8 @@ export class Shapes {
   }
 
   ambiguous({ column }: Slot, { name, rival = '' }: SlotSource): Error {
-    return new (this.exactNames ? BadRecord : SetupError)(ambiguity(column.name, [name, rival]));
+    // Items have no fixed columns, so one odd item is no fault of the set-up.
+    return new (this.format.hasItems ? BadRecord : SetupError)(ambiguity(column.name, [name, rival]));
   }
 
   /** The column that a source column matches by name. Declaring one settles a choice between two. */
@@ -91,13 +92,13 @@ export class Shapes {
       (name) =>
         !taken.has(name) &&
         !rules.isExcluded(name) &&
-        !rules.isConsumed(name, this.exactNames) &&
+        !rules.isConsumed(name, this.format.exactNames) &&
         name !== mapping.explode?.index,
     );
     if (mapping.otherColumns === 'match' && !mapping.restColumn) {
       for (const name of rest) {
         if (
-          !rules.isRead(name, this.exactNames) &&
+          !rules.isRead(name, this.format.exactNames) &&
           !isGenerated(name) &&
           findings.unmatched.size < MAX_UNMATCHED
         )
@@ -122,7 +123,7 @@ export class Shapes {
     const named = (wanted: string) =>
       best(
         wanted,
-        alike(wanted).filter((name) => !this.exactNames || name === wanted),
+        alike(wanted).filter((name) => !this.format.exactNames || name === wanted),
       );
     const [root = from, ...steps] = stepsOf(from);
     const start = steps.length > 0 && named(root);

@@ -1,8 +1,9 @@
-import { SetupError } from '../event/errors.js';
+import type { Diagnosis } from '../event/errors.js';
+import { throwAny } from '../event/errors.js';
 import type { Column, Schema } from '../event/schema.js';
 import { columnRulesOf, type DeclaredColumn } from './column-rules.js';
 import { maskerOf } from './mask/masker.js';
-import { fold, matchName, suggest } from './names.js';
+import { fold, matchName, missingColumn } from './names.js';
 import type { Mapping } from './settings.js';
 
 /** A target column that the mapping fills. */
@@ -22,15 +23,15 @@ export interface Slot {
 
 export interface SlotPlan {
   readonly slots: readonly Slot[];
-  /** In the order of the schema's key. */
-  readonly keySlots: readonly (Slot | undefined)[];
+  /** In the order of the schema's key, less any of its columns that nothing fills. */
+  readonly keySlots: readonly Slot[];
   /** Declared columns that a growing target lacks so far, because no value has shown their type. */
   readonly awaited: readonly DeclaredColumn[];
 }
 
 /** Settles what fills each of a target's columns, or throws a `SetupError` with every problem. */
-export function layOut(mapping: Mapping, schema: Schema): SlotPlan {
-  const problems: string[] = [];
+export function planSlots(mapping: Mapping, schema: Schema): SlotPlan {
+  const problems: Diagnosis[] = [];
   const { named, awaited } = placeDeclared(mapping, schema, problems);
   const { isElement, isExcluded } = columnRulesOf(mapping);
   const masker = maskerOf(mapping);
@@ -42,15 +43,16 @@ export function layOut(mapping: Mapping, schema: Schema): SlotPlan {
     if (column.generated || !(declared || byName)) return [];
     const reads = declared?.reads ?? [column.name];
     const masks =
-      isRest || declared?.expression?.readsUnnamed
+      isRest || declared?.expression?.reads.has('unnamed')
         ? masker.rules
         : reads.flatMap((path) => masker.touching(path));
     const isKey = schema.key?.includes(column.name) ?? false;
     const lossy = masks.find(({ mask }) => mask.method !== 'hmac');
     if (isKey && lossy) {
-      problems.push(
-        `the ${lossy.mask.method} mask on "${lossy.path}" could give two rows the same key "${column.name}"; use hmac`,
-      );
+      problems.push({
+        problem: `the ${lossy.mask.method} mask on "${lossy.path}" could give two rows the same key "${column.name}"`,
+        remedy: 'use hmac',
+      });
     }
     const slot = {
       index,
@@ -64,9 +66,10 @@ export function layOut(mapping: Mapping, schema: Schema): SlotPlan {
     };
     const whole = declared?.expression ? undefined : reads[0] && masker.covering(reads[0]);
     if (whole && whole.mask.method !== 'drop' && !['string', 'json', 'list'].includes(column.type.kind)) {
-      problems.push(
-        `the mask on "${whole.path}" gives text, and column "${column.name}" is ${column.type.kind}; use a text column, or drop`,
-      );
+      problems.push({
+        problem: `the mask on "${whole.path}" gives text, and column "${column.name}" is ${column.type.kind}`,
+        remedy: 'use a text column, or drop',
+      });
     }
     return [slot];
   });
@@ -77,17 +80,19 @@ export function layOut(mapping: Mapping, schema: Schema): SlotPlan {
     !slots.some((slot) => slot.isKey && slot.isElement)
   ) {
     const { index, as } = mapping.explode;
-    problems.push(
-      `the key does not tell a list's elements apart; add "${index}" to it, or declare a key column as ${as}.<field>`,
-    );
+    problems.push({
+      problem: "the key does not tell a list's elements apart",
+      remedy: `add "${index}" to it, or declare a key column as ${as}.<field>`,
+    });
   }
-  if (problems.length > 0)
-    throw new SetupError(problems.map((each) => `mapping "${mapping.name}": ${each}`).join('\n'));
-  const keySlots = (schema.key ?? []).map((name) => slots.find(({ column }) => column.name === name));
+  throwAny(problems);
+  const keySlots = (schema.key ?? []).flatMap(
+    (name) => slots.find(({ column }) => column.name === name) ?? [],
+  );
   return { slots, keySlots, awaited };
 }
 
-function placeDeclared(mapping: Mapping, schema: Schema, problems: string[]) {
+function placeDeclared(mapping: Mapping, schema: Schema, problems: Diagnosis[]) {
   const columns = new Map(schema.columns.map((column) => [column.name, column]));
   const named = new Map<string, DeclaredColumn>();
   const awaited: DeclaredColumn[] = [];
@@ -100,14 +105,17 @@ function placeDeclared(mapping: Mapping, schema: Schema, problems: string[]) {
     const rival = name === undefined ? undefined : named.get(name);
     if (name === undefined) {
       if (mayGrow && !declared.type && !declared.expression) awaited.push(declared);
-      else
-        problems.push(
-          `the target has no column "${declared.name}"; ${suggest(declared.name, columns.keys(), 'add it, or take it out of the mapping')}`,
-        );
+      else problems.push(missingColumn('the target', declared.name, columns.keys()));
     } else if (rival) {
-      problems.push(`"${rival.name}" and "${declared.name}" both name the column "${name}"; remove one`);
+      problems.push({
+        problem: `"${rival.name}" and "${declared.name}" both name the column "${name}"`,
+        remedy: 'remove one',
+      });
     } else if (columns.get(name)?.generated) {
-      problems.push(`the database computes column "${name}"; take it out of the mapping`);
+      problems.push({
+        problem: `the database computes column "${name}"`,
+        remedy: 'take it out of the mapping',
+      });
     } else named.set(name, declared);
   }
   return { named, awaited };

@@ -1,64 +1,57 @@
-import { LOCAL, type Locations } from '../cli/support/locations.js';
-import { count, formatTable, warn } from '../cli/support/output.js';
+import { existsSync } from 'node:fs';
+import { cp, mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { SetupError } from '../event/errors.js';
 import { openStore } from '../files/open-store.js';
+import { sinksOf } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
-import { Pipeline } from '../pipeline/pipeline.js';
 import { Quarantine } from '../pipeline/quarantine.js';
-import { safeMessage } from '../pipeline/safe-message.js';
-import { sqlPipeline } from '../pipeline/sql-pipeline.js';
-import type { Summary } from '../pipeline/summary.js';
+import { Runner } from '../pipeline/runner.js';
+import { openSinks } from '../sinks/list.js';
+import type { NoticeListener } from '../sinks/sink.js';
 import type { Database } from '../sinks/sql/database.js';
-import { connect } from '../sinks/sql/transports/connect.js';
+import { retrying } from '../sinks/sql/failure.js';
+import { connect, isEmbedded } from '../sinks/sql/transports/connect.js';
+import type { Locations } from './locations.js';
+import { LOCAL } from './locations.js';
 
-export interface Destinations {
-  /** One for each sink that has both a location and a mapping. */
-  readonly pipelines: readonly Pipeline[];
-  readonly database?: Database;
-  readonly quarantine: Quarantine;
-}
-
-/** Opens the sinks for as long as `work` takes. */
-export async function withDestinations<T>(
-  { db, lake, glueDatabase, quarantine: kept = LOCAL.quarantine }: Locations,
+/** Opens each sink that has both a location and a mapping, for as long as `work` takes. */
+export async function withRunner<T>(
+  { db, lake, glueDatabase, quarantine = LOCAL.quarantine }: Locations,
   mappings: readonly Mapping[],
-  work: (destinations: Destinations) => Promise<T>,
+  onNotice: NoticeListener,
+  work: (runner: Runner, database?: Database) => Promise<T>,
 ): Promise<T> {
-  const quarantine = new Quarantine(openStore(kept));
-  const pipelines: Pipeline[] = [];
-  const database =
-    db !== undefined && mappings.some((mapping) => mapping.sql) ? await connect(db) : undefined;
+  const names = sinksOf(mappings);
+  const database = db !== undefined && names.includes('sql') ? await connect(db) : undefined;
   try {
-    if (database) {
-      pipelines.push(
-        sqlPipeline(database, quarantine, {
-          onNotice: warn,
-          onRetryFailure: (error) => warn(safeMessage(error)),
-        }),
-      );
-    }
-    if (lake !== undefined && mappings.some((mapping) => mapping.parquet)) {
-      const { lakeSink } = await import('../sinks/lake/sink.js');
-      const catalog = glueDatabase
-        ? (await import('../sinks/lake/catalog.js')).glueCatalog(glueDatabase)
-        : undefined;
-      pipelines.push(
-        new Pipeline({ sink: lakeSink(openStore(lake), { catalog, onNotice: warn }), quarantine }),
-      );
-    }
-    return await work({ pipelines, database, quarantine });
+    const sinks = await openSinks(
+      { database, lake: lake ? openStore(lake) : undefined, glueDatabase, onNotice },
+      names,
+    );
+    return await work(new Runner(sinks, new Quarantine(openStore(quarantine)), mappings, onNotice), database);
   } finally {
     await database?.close();
   }
 }
 
-export function summaryTable(summaries: Readonly<Record<string, Summary>>): string {
-  return formatTable(
-    ['sink', 'records', 'applied', 'stale', 'left out', 'markers', 'quarantined', 'waiting'],
-    Object.entries(summaries).map(
-      ([sink, { records, applied, stale, leftOut, markers, quarantined, waiting }]) => [
-        sink,
-        ...[records, applied, stale, leftOut, markers, quarantined, waiting].map(count),
-      ],
-    ),
-  );
+/** Opens a database for work that only reads, and waits for a cluster that is resuming. */
+export async function reading<T>(target: string, work: (database: Database) => Promise<T>): Promise<T> {
+  async function read(location: string): Promise<T> {
+    const database = await connect(location);
+    return retrying(() => work(database)).finally(() => database.close());
+  }
+  if (!isEmbedded(target)) return read(target);
+  if (!existsSync(join(target, 'PG_VERSION'))) {
+    throw new SetupError(
+      `there is no embedded database in ${target}`,
+      'check --db, or make one with tailrace run',
+    );
+  }
+  // Merely starting the embedded database writes to its folder, and a run may be using it.
+  const copy = await mkdtemp(join(tmpdir(), 'tailrace-'));
+  return cp(target, copy, { recursive: true, dereference: true })
+    .then(() => read(copy))
+    .finally(() => rm(copy, { recursive: true, force: true }));
 }

@@ -1,8 +1,15 @@
 import type { StreamRecord } from '../decode/record.js';
 import { groupBy, sum } from '../event/collections.js';
+import type { Diagnosis } from '../event/errors.js';
+import { within } from '../event/errors.js';
 import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
-import { DecodedBatch } from '../pipeline/deliver.js';
+import type { Rejection } from '../mapping/map-routes.js';
+import { nearestName } from '../mapping/names.js';
+import { takesTable, unnamedStreams } from '../mapping/route.js';
+import type { Mapping } from '../mapping/settings.js';
+import { DecodedBatch } from '../pipeline/batch.js';
 import { readRecords } from '../sources/event-file.js';
+import { dynamoTableOf } from './locations.js';
 
 /** A sample is held in memory, and a scan is paid for. */
 const DEFAULT_LIMITS = { file: 100_000, table: 1000 };
@@ -12,16 +19,12 @@ export interface Sample {
   readonly records: number;
   readonly events: readonly WAEvent[];
   /** Why each record that could not be decoded was not, and where the first like it is. */
-  readonly undecodable: readonly string[];
+  readonly undecodable: readonly Diagnosis[];
   readonly markers: number;
   /** The tables whose own DynamoDB streams the records came from. */
   readonly streamedTables: readonly SourceTable[];
   /** The inputs that hold more than was read. */
   readonly cutShort: readonly string[];
-}
-
-export function dynamoTableOf(input: string): string | undefined {
-  return /^dynamodb:\/\/(.*)$/.exec(input)?.[1];
 }
 
 /** Reads up to `limit` records from the event files, and as many items from each `dynamodb://Table`. */
@@ -57,9 +60,9 @@ async function readFiles(files: readonly string[], limit: number): Promise<Sampl
   return {
     records: records.length,
     events,
-    undecodable: [...groupBy(undecodable, ({ reason }) => reason)].flatMap(([reason, same]) => {
+    undecodable: [...groupBy(undecodable, ({ reason }) => reason.problem).values()].flatMap((same) => {
       const place = (same[0]?.record as { eventID?: string } | null)?.eventID;
-      return same.map(() => (place ? `first at ${place}: ${reason}` : reason));
+      return same.map(({ reason }) => (place ? within(`first at ${place}`, reason) : reason));
     }),
     markers,
     streamedTables: [...streamedTables],
@@ -99,4 +102,37 @@ export function byTable(events: readonly WAEvent[]): { table: SourceTable; event
     table: (own[0] as WAEvent).table,
     events: own,
   }));
+}
+
+/** The tables that no mapping takes or leaves out on purpose, and the mappings that nearly name one. */
+export function coverageNotes({ events, streamedTables }: Sample, mappings: readonly Mapping[]): Diagnosis[] {
+  const tables = byTable(events).map(({ table }) => table);
+  const names = tables.flatMap((table) => [table.name, qualifiedName(table)]);
+  const untaken = tables
+    .filter((table) => !streamedTables.includes(table) && unnamedStreams([table], mappings).length)
+    .map((table) => ({
+      problem: `no mapping takes "${qualifiedName(table)}", so its changes are left out`,
+      remedy: 'add one if they are wanted',
+    }));
+  const nearMisses = mappings.flatMap((mapping) => {
+    const { name, source } = mapping;
+    const nearest =
+      !tables.some((table) => takesTable(mapping, table)) && nearestName(source.normalize('NFKC'), names);
+    const remedy = `if its source "${source}" means "${nearest}", write that`;
+    return nearest ? { problem: `mapping "${name}" takes none of the sample's tables`, remedy } : [];
+  });
+  return [...untaken, ...nearMisses];
+}
+
+/** Counts the records that would be set aside for each reason, the commonest first. */
+export function countReasons(rejected: readonly (Partial<Rejection> & Pick<Rejection, 'reason'>)[]) {
+  const problems = rejected.map(({ event, ...why }) => ({
+    table: event && qualifiedName(event.table),
+    ...why,
+  }));
+  const groups = groupBy(problems, ({ table, mapping, reason }) => `${table}\0${mapping}\0${reason.problem}`);
+  return Array.from(groups.values(), (same) => ({
+    ...(same[0] as (typeof problems)[0]),
+    records: same.length,
+  })).sort((a, b) => b.records - a.records);
 }

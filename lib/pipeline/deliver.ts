@@ -1,40 +1,34 @@
-import { Marker } from '../decode/decoded.js';
-import { decodeRecord, type StreamRecord } from '../decode/record.js';
-import { BadRecord, SetupError } from '../event/errors.js';
-import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
-import { takesTable } from '../mapping/route.js';
+import { isDeepStrictEqual } from 'node:util';
+import type { StreamRecord } from '../decode/record.js';
+import { messageOf, throwAny } from '../event/errors.js';
+import { qualifiedName } from '../event/wa-event.js';
+import { emptyTally } from '../mapping/map-routes.js';
+import { sinksOf, unnamedStreams } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
-import type { Sink } from '../sinks/sink.js';
+import type { Sink, SinkResult } from '../sinks/sink.js';
+import type { DecodedBatch } from './batch.js';
 import type { Problem } from './quarantine.js';
-import { writeEvents } from './routing.js';
-import { emptySummary, type Summary } from './summary.js';
+import { routeEvents } from './routing.js';
 
-/** Records and the events in them. One decoding serves every sink. */
-export class DecodedBatch {
-  readonly events: WAEvent[] = [];
-  readonly undecodable: { readonly record: StreamRecord; readonly reason: string }[] = [];
-  /** The tables whose own DynamoDB streams these records came from. */
-  readonly streamedTables = new Set<SourceTable>();
-  markers = 0;
-  readonly #recordOfEvent: StreamRecord[] = [];
+/** What became of some records. A record can hold many events, and each mapping counts an event once. */
+export interface Summary {
+  records: number;
+  applied: number;
+  stale: number;
+  leftOut: number;
+  /** DDL, heartbeats and other messages that change no row. */
+  markers: number;
+  quarantined: number;
+  waiting: number;
+}
 
-  constructor(readonly records: readonly StreamRecord[]) {
-    for (const record of records) {
-      for (const decoded of decodeRecord(record)) {
-        if (decoded instanceof Marker) this.markers++;
-        else if (decoded instanceof BadRecord) this.undecodable.push({ record, reason: decoded.message });
-        else {
-          this.events.push(decoded);
-          this.#recordOfEvent.push(record);
-          if ('dynamodb' in record) this.streamedTables.add(decoded.table);
-        }
-      }
-    }
-  }
+export function emptySummary(): Summary {
+  return { records: 0, applied: 0, stale: 0, leftOut: 0, markers: 0, quarantined: 0, waiting: 0 };
+}
 
-  recordsByEvent(): Map<WAEvent, StreamRecord> {
-    return new Map(this.events.map((event, index) => [event, this.#recordOfEvent[index] as StreamRecord]));
-  }
+export function addTo(total: Summary, more: Partial<Summary>): Summary {
+  for (const name of Object.keys(total) as (keyof Summary)[]) total[name] += more[name] ?? 0;
+  return total;
 }
 
 export interface Delivered {
@@ -53,50 +47,25 @@ export async function deliver(
   sink: Sink,
   deadline?: number,
 ): Promise<Delivered> {
-  for (const table of batch.streamedTables) checkNamed(table, mappings);
-  const {
-    applied,
-    stale,
-    leftOut,
-    rejected,
-    unfinished = [],
-    waitingDue = false,
-  } = await writeEvents(batch.events, mappings, sink, deadline);
-  const recordOf = rejected.length || unfinished.length ? batch.recordsByEvent() : undefined;
+  throwAny(unnamedStreams(batch.streamedTables, mappings));
+  const routing = emptyTally();
+  const routes = routeEvents(batch.events, mappings, sink.name, routing);
+  const written: SinkResult = routes.length ? await sink.write(routes, deadline) : emptyTally();
+  const records = batch.records.length + batch.loaded.length;
+  const summary = addTo(addTo({ ...emptySummary(), records, markers: batch.markers }, routing), written);
+
   const problems = new Map<StreamRecord, Problem[]>();
-  const summary = {
-    ...emptySummary(),
-    records: batch.records.length,
-    applied,
-    stale,
-    leftOut,
-    markers: batch.markers,
-  };
-  const note = (record: StreamRecord, problem: Problem) => {
+  function note(record: StreamRecord, problem: Problem): void {
     summary[problem.waiting ? 'waiting' : 'quarantined']++;
     const known = problems.get(record) ?? [];
-    const isKnown = known.some(
-      ({ table, mapping, reason }) =>
-        table === problem.table && mapping === problem.mapping && reason === problem.reason,
-    );
-    if (!isKnown) problems.set(record, [...known, problem]);
-  };
-  if (mappings.some((mapping) => mapping[sink.name])) {
-    for (const { record, reason } of batch.undecodable) note(record, { reason });
+    if (!known.some((each) => isDeepStrictEqual(each, problem))) problems.set(record, [...known, problem]);
   }
-  for (const { event, ...why } of rejected)
-    note(recordOf?.get(event) as StreamRecord, { table: qualifiedName(event.table), ...why });
-  return {
-    summary,
-    problems,
-    waitingDue,
-    unfinished: new Set(unfinished.map((event) => recordOf?.get(event) as StreamRecord)),
-  };
-}
-
-/** A table's own stream is attached on purpose, so a mapping that misses it is a mistake. */
-export function checkNamed(table: SourceTable, mappings: readonly Mapping[]): void {
-  if (mappings.length && !mappings.some((mapping) => takesTable({ ...mapping, excludeSources: [] }, table))) {
-    throw new SetupError(`no mapping has the source "${table.name}"`, "add one, minding the name's case");
+  if (sinksOf(mappings).includes(sink.name)) {
+    for (const { record, reason } of batch.undecodable) note(record, { reason: messageOf(reason) });
   }
+  for (const { event, reason, ...why } of [...routing.rejected, ...written.rejected]) {
+    note(batch.recordOf(event), { table: qualifiedName(event.table), ...why, reason: messageOf(reason) });
+  }
+  const unfinished = new Set(written.unfinished?.map(batch.recordOf));
+  return { summary, problems, unfinished, waitingDue: written.waitingDue ?? false };
 }

@@ -3,7 +3,7 @@ import type { StreamRecord } from '../decode/record.js';
 import { digest } from '../event/digest.js';
 import { Outage, SetupError } from '../event/errors.js';
 import type { Store } from '../files/store.js';
-import type { Sink } from '../sinks/sink.js';
+import type { SinkName } from '../mapping/route.js';
 
 const FORMAT_VERSION = 1;
 export const BAD = 'bad/';
@@ -28,7 +28,7 @@ export interface QuarantineEntry {
 /** One object in quarantine. */
 export interface QuarantineObject {
   readonly key: string;
-  readonly sink: Sink['name'];
+  readonly sink: SinkName;
   readonly entries: readonly QuarantineEntry[];
 }
 
@@ -45,13 +45,13 @@ export class Quarantine {
   constructor(readonly store: Store) {}
 
   /** Gives the key. The same records get the same key, so a batch delivered again adds nothing. */
-  async keepBad(sink: Sink['name'], entries: readonly QuarantineEntry[]): Promise<string> {
+  async keepBad(sink: SinkName, entries: readonly QuarantineEntry[]): Promise<string> {
     const name = Buffer.from(digest(entries.map(idOf).join()), 'base64url').toString('hex');
     return this.write({ key: `${BAD}${sink}/${name}.json`, sink, entries });
   }
 
   /** Gives the key. It is never used again, so no handler can delete what another has just rewritten. */
-  async keepWaiting(sink: Sink['name'], entries: readonly QuarantineEntry[]): Promise<string> {
+  async keepWaiting(sink: SinkName, entries: readonly QuarantineEntry[]): Promise<string> {
     return this.write({ key: `${WAITING}${sink}/${randomUUID()}.json`, sink, entries });
   }
 

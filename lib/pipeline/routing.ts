@@ -1,69 +1,55 @@
 import { groupBy } from '../event/collections.js';
+import type { Diagnosis } from '../event/errors.js';
 import { SetupError } from '../event/errors.js';
-import { memoizeWeakly } from '../event/memoize.js';
+import { memoize, memoizeWeakly } from '../event/memoize.js';
 import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
-import { router } from '../mapping/route.js';
+import { emptyTally } from '../mapping/map-routes.js';
+import type { Route, SinkName } from '../mapping/route.js';
+import { mappingsFor } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
-import type { Rejection, Route, Sink, SinkResult } from '../sinks/sink.js';
 
+/** Decoders may make a new table object for each record, so tables are told apart by this text. */
 const identityOf = memoizeWeakly(({ format, schema, name, key, positional }: SourceTable) => ({
   text: JSON.stringify([format.name, schema, name, key, positional]),
 }));
 
-const routersOf = memoizeWeakly((mappings: readonly Mapping[]) => ({
-  sql: router(mappings, 'sql'),
-  parquet: router(mappings, 'parquet'),
-}));
+const knownTakers = memoizeWeakly((_: readonly Mapping[]) =>
+  memoize((_identity): Partial<Record<SinkName, Mapping[]>> => ({})),
+);
 
-export interface Routed {
-  readonly routes: Route[];
-  /** What a mapping's own settings keep from its sink. */
-  readonly setAside: Rejection[];
-  /** Events that no mapping takes to this sink. */
-  readonly leftOut: number;
-}
-
+/** Gives the routes to a sink. `tally` gains what no mapping takes, and what their own settings keep back. */
 export function routeEvents(
   events: readonly WAEvent[],
   mappings: readonly Mapping[],
-  sink: Sink['name'],
-): Routed {
+  sink: SinkName,
+  tally = emptyTally(),
+): Route[] {
   if (!mappings.length) throw new SetupError('there are no mappings', 'add one for each source table');
   const routes: Route[] = [];
-  const setAside: Rejection[] = [];
-  let leftOut = 0;
-  for (const own of groupBy(events, (event) => identityOf(event.table).text).values()) {
+  for (const [identity, own] of groupBy(events, (event) => identityOf(event.table).text)) {
     const { table } = own[0] as WAEvent;
-    const takers = routersOf(mappings)[sink](table);
-    if (!takers.length) leftOut += own.length;
-    for (const mapping of takers) {
+    const takers = knownTakers(mappings)(identity);
+    takers[sink] ??= mappingsFor(table, mappings, sink);
+    if (!takers[sink].length) tally.leftOut += own.length;
+    for (const mapping of takers[sink]) {
       const passed = own.filter((event) => {
         const reason = reasonToSetAside(mapping, event);
-        if (reason) setAside.push({ event, mapping: mapping.name, reason });
+        if (reason) tally.rejected.push({ event, mapping: mapping.name, reason });
         return !reason;
       });
       if (passed.length) routes.push({ mapping, table, events: passed });
     }
   }
-  return { routes, setAside, leftOut };
+  // A truncate decides what the other changes of its table come to, and they may be in another route.
+  const truncating = new Set(routes.filter((route) => route.events.some(({ op }) => op === 'truncate')));
+  return [...truncating, ...routes.filter((route) => !truncating.has(route))];
 }
 
-function reasonToSetAside({ paused, onTruncate }: Mapping, { op, table }: WAEvent): string | undefined {
-  if (paused) return 'the mapping is paused; remove paused, then redrive';
+function reasonToSetAside({ paused, onTruncate }: Mapping, { op, table }: WAEvent): Diagnosis | undefined {
+  if (paused) return { problem: 'the mapping is paused', remedy: 'remove paused, then redrive' };
   if (op !== 'truncate' || onTruncate === 'apply') return undefined;
-  return `the source table "${qualifiedName(table)}" was truncated; to empty the target too, set onTruncate: apply, then redrive`;
-}
-
-/** Takes events through the mappings to one sink. */
-export async function writeEvents(
-  events: readonly WAEvent[],
-  mappings: readonly Mapping[],
-  sink: Sink,
-  deadline?: number,
-): Promise<SinkResult> {
-  const { routes, setAside, leftOut } = routeEvents(events, mappings, sink.name);
-  const result = routes.length
-    ? await sink.write(routes, deadline)
-    : { applied: 0, stale: 0, leftOut: 0, rejected: [] };
-  return { ...result, leftOut: result.leftOut + leftOut, rejected: [...setAside, ...result.rejected] };
+  return {
+    problem: `the source table "${qualifiedName(table)}" was truncated`,
+    remedy: 'to empty the target too, set onTruncate: apply, then redrive',
+  };
 }

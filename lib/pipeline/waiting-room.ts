@@ -1,11 +1,9 @@
 import { groupBy, slices } from '../event/collections.js';
+import { nowSeconds } from '../event/temporal.js';
 import type { Mapping } from '../mapping/settings.js';
-import type { Sink } from '../sinks/sink.js';
-import { WaitingList } from '../sinks/sql/bookkeeping/waiting.js';
-import type { Database } from '../sinks/sql/database.js';
-import { retrying } from '../sinks/sql/failure.js';
-import { nowSeconds } from '../sinks/sql/fragments.js';
-import { DecodedBatch, deliver } from './deliver.js';
+import type { Sink, WaitingList } from '../sinks/sink.js';
+import { DecodedBatch } from './batch.js';
+import { addTo, deliver, emptySummary, type Summary } from './deliver.js';
 import {
   idOf,
   isWaiting,
@@ -14,7 +12,6 @@ import {
   type QuarantineObject,
   WAITING,
 } from './quarantine.js';
-import { addTo, emptySummary, type Summary } from './summary.js';
 
 const OBJECTS_AT_ONCE = 200;
 const RECORDS_AT_ONCE = 10_000;
@@ -25,23 +22,19 @@ const GIVE_UP_SECONDS = 24 * 3600;
 
 /** Records that may only be early, such as a child before its parent. They are tried until they land. */
 export class WaitingRoom {
-  readonly #list: WaitingList;
-
   constructor(
     readonly quarantine: Quarantine,
     readonly sink: Sink,
-    database: Database,
-  ) {
-    this.#list = new WaitingList(database);
-  }
+    readonly list: WaitingList,
+  ) {}
 
   async admit(entries: readonly QuarantineEntry[]): Promise<void> {
     const key = await this.quarantine.keepWaiting(this.sink.name, entries);
-    await retrying(() => this.#list.add(key, nextTry(entries)));
+    await this.list.add(key, nextTry(entries));
   }
 
   async retryDue(mappings: readonly Mapping[], deadline?: number): Promise<Summary> {
-    return this.#retry(await retrying(() => this.#list.first(OBJECTS_AT_ONCE)), mappings, deadline);
+    return this.#retry(await this.list.first(OBJECTS_AT_ONCE), mappings, deadline);
   }
 
   /** Looks in the store, so that a paused cluster is woken only if something waits. */
@@ -56,15 +49,15 @@ export class WaitingRoom {
   }
 
   async #retry(keys: readonly string[], mappings: readonly Mapping[], deadline?: number): Promise<Summary> {
-    const parcels: QuarantineObject[] = [];
+    const objects: QuarantineObject[] = [];
     const gone: string[] = [];
     const records = new Map<string, QuarantineEntry['record']>();
     for (const key of keys) {
       if (records.size >= RECORDS_AT_ONCE) break;
-      const parcel = await this.quarantine.read(key);
-      if (parcel) parcels.push(parcel);
+      const object = await this.quarantine.read(key);
+      if (object) objects.push(object);
       else gone.push(key);
-      for (const entry of parcel?.entries ?? []) records.set(idOf(entry), entry.record);
+      for (const entry of object?.entries ?? []) records.set(idOf(entry), entry.record);
     }
     const { summary, problems, unfinished } = await deliver(
       new DecodedBatch([...records.values()]),
@@ -75,8 +68,8 @@ export class WaitingRoom {
     const untouched: QuarantineObject[] = [];
     const placed = new Set<string>();
     let quarantined = 0;
-    for (const parcel of parcels) {
-      const left = parcel.entries.flatMap((entry) => {
+    for (const object of objects) {
+      const left = object.entries.flatMap((entry) => {
         const id = idOf(entry);
         const record = records.get(id) as QuarantineEntry['record'];
         const still = unfinished.has(record) ? entry.problems : problems.get(record);
@@ -86,23 +79,21 @@ export class WaitingRoom {
         return [expire({ ...entry, problems: still })];
       });
       const [waiting, bad] = [left.filter(isWaiting), left.filter((entry) => !isWaiting(entry))];
-      if (waiting.length === parcel.entries.length) {
-        untouched.push(parcel);
+      if (waiting.length === object.entries.length) {
+        untouched.push(object);
         continue;
       }
       if (bad.length) await this.quarantine.keepBad(this.sink.name, bad);
       if (waiting.length) await this.admit(waiting);
       quarantined += bad.length;
-      await this.quarantine.store.delete(parcel.key);
-      gone.push(parcel.key);
+      await this.quarantine.store.delete(object.key);
+      gone.push(object.key);
     }
-    await retrying(() => this.#list.remove(gone));
-    for (const [dueAt, same] of groupBy(untouched, (parcel) => nextTry(parcel.entries))) {
-      await retrying(() =>
-        this.#list.postpone(
-          same.map((parcel) => parcel.key),
-          dueAt,
-        ),
+    await this.list.remove(gone);
+    for (const [dueAt, same] of groupBy(untouched, (object) => nextTry(object.entries))) {
+      await this.list.postpone(
+        same.map(({ key }) => key),
+        dueAt,
       );
     }
     return { ...emptySummary(), applied: summary.applied, quarantined, waiting: summary.waiting };

@@ -1,41 +1,41 @@
-import type { SourceTable, WAEvent } from '../event/wa-event.js';
-import type { Mapping } from '../mapping/settings.js';
+import type { Diagnosis } from '../event/errors.js';
+import type { WAEvent } from '../event/wa-event.js';
+import type { Tally } from '../mapping/map-routes.js';
+import type { Route, SinkName } from '../mapping/route.js';
 
-/** The events of one source table that one mapping takes, in order of arrival. */
-export interface Route {
-  readonly mapping: Mapping;
-  readonly table: SourceTable;
-  readonly events: readonly WAEvent[];
-}
-
-export interface Rejection {
-  readonly event: WAEvent;
-  readonly mapping: string;
-  /** The cause and the remedy, with no row value. */
-  readonly reason: string;
-  /** It may only be early, so it is tried again without the user. */
-  readonly waiting?: boolean;
-}
-
-/** Each event of each route is counted once, or rejected. */
-export interface SinkResult {
-  readonly applied: number;
-  /** Already written, or older than what is. */
-  readonly stale: number;
-  readonly leftOut: number;
-  readonly rejected: readonly Rejection[];
+export interface SinkResult extends Tally {
   /** Events that the deadline left neither written nor rejected. */
   readonly unfinished?: readonly WAEvent[];
   /** Records that were rejected as waiting are due for another try. */
   readonly waitingDue?: boolean;
 }
 
+/** The names of the quarantine objects that wait for another try. Times are epoch seconds. */
+export interface WaitingList {
+  add(name: string, dueAt: number): Promise<void>;
+  postpone(names: readonly string[], dueAt: number): Promise<void>;
+  /** The soonest due. Those not yet due come too, since two records may be waiting for each other. */
+  first(limit: number): Promise<string[]>;
+  remove(names: readonly string[]): Promise<void>;
+}
+
+/** A sink opens each route's target, has `mapRoutes` fill it with changes, and writes those. */
 export interface Sink {
-  /** The mapping setting that this sink serves. */
-  readonly name: 'sql' | 'parquet';
+  readonly name: SinkName;
+  /** For a sink that rejects records which may only be early. */
+  readonly waitingList?: WaitingList;
   /**
    * Resolves once every event that it does not reject is durable. Events may come again, in any
    * order. An outage or a wrong set-up throws. `deadline` is in epoch milliseconds.
    */
   write(routes: readonly Route[], deadline?: number): Promise<SinkResult>;
+}
+
+/** Hears of what the user should know, and that stops nothing. */
+export type NoticeListener = (notice: Diagnosis) => void;
+
+/** Passes each notice on once, however many batches raise it. */
+export function withoutRepeats(listener: NoticeListener | undefined): NoticeListener {
+  const told = new Set<string>();
+  return (notice) => told.size < told.add(notice.problem).size && listener?.(notice);
 }

@@ -1,10 +1,5 @@
-import { SetupError } from '../event/errors.js';
 import type { Struct } from '../event/value.js';
-import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
-import { router } from '../mapping/route.js';
-import type { Mapping } from '../mapping/settings.js';
-import { checkNamed } from '../pipeline/deliver.js';
-import type { Sink } from '../sinks/sink.js';
+import type { SourceTable, WAEvent } from '../event/wa-event.js';
 
 export interface Page {
   readonly events: readonly WAEvent[];
@@ -32,28 +27,6 @@ export interface Source {
   readonly rowCount?: number;
   /** The rows that exist now under these keys, where the source can tell. */
   lookUp?(keys: readonly Struct[]): Promise<WAEvent[]>;
-}
-
-/** Refuses a backfill that would read a whole table and write none of it. */
-export function checkMapped(
-  tables: readonly SourceTable[],
-  mappings: readonly Mapping[],
-  sinks: readonly Sink['name'][],
-): void {
-  const takers = tables.flatMap((table) => sinks.flatMap((sink) => router(mappings, sink)(table)));
-  const paused = takers.find((mapping) => mapping.paused);
-  if (paused) {
-    throw new SetupError(
-      `mapping "${paused.name}" is paused, so every row would be set aside`,
-      'remove paused',
-    );
-  }
-  if (takers.length > 0) return;
-  for (const table of tables) checkNamed(table, mappings);
-  throw new SetupError(
-    `no mapping takes "${tables.map(qualifiedName).join('", "')}" to the destinations given`,
-    'give --db for sql, and --lake for parquet',
-  );
 }
 
 /** Takes an item from each of `width` streams in turn, while the next of each is being read. */

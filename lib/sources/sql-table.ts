@@ -6,21 +6,17 @@ import { formatType, parseType } from '../event/type-name.js';
 import { field, type Struct, type Value } from '../event/value.js';
 import { type SourceTable, WAEvent } from '../event/wa-event.js';
 import type { Database } from '../sinks/sql/database.js';
-import { blankTarget, describe, missingTable } from '../sinks/sql/describe.js';
+import { existingTable } from '../sinks/sql/describe.js';
 import { dialectOf } from '../sinks/sql/dialects.js';
 import { retrying } from '../sinks/sql/failure.js';
-import { quotedName } from '../sinks/sql/fragments.js';
 import { readRows } from '../sinks/sql/read/rows.js';
 import { scanTable, type TableCursor } from '../sinks/sql/read/table.js';
-import { sql } from '../sinks/sql/statement.js';
 import type { Table } from '../sinks/sql/table.js';
-import type { TableLayout } from '../sinks/sql/write/edit.js';
 import type { Source } from './source.js';
 
 /** A SQL table, under the name that its CDC feed gives it: `schema.table`, or on MySQL `database.table`. */
 export async function tableSource(database: Database, name: string): Promise<Source> {
-  const stored = await retrying(() => describe(database, name));
-  if (!stored) throw missingTable(name);
+  const stored = await existingTable(database, name);
   const { columns, schema, key } = stored;
   const types = new Map(columns.map((column) => [column.name, portable(column.type)]));
   const table: SourceTable = { format: SQL_TABLE, schema, name: stored.name, key, types };
@@ -37,7 +33,7 @@ export async function tableSource(database: Database, name: string): Promise<Sou
 
   async function* read(from?: unknown) {
     let toEvent = snapshotsFromNow();
-    for await (const { rows, cursor } of scanTable(database, stored as Table, columns, from as TableCursor)) {
+    for await (const { rows, cursor } of scanTable(database, stored, columns, from as TableCursor)) {
       yield { events: rows.map(toEvent), cursor };
       toEvent = snapshotsFromNow();
     }
@@ -45,15 +41,16 @@ export async function tableSource(database: Database, name: string): Promise<Sou
 
   async function lookUp(keys: readonly Struct[]): Promise<WAEvent[]> {
     const toEvent = snapshotsFromNow();
-    const rows = await retrying(() => rowsUnder(database, stored as Table, keys));
+    const rows = await retrying(() => rowsUnder(database, stored, keys));
     return rows.filter((row) => row !== undefined).map(toEvent);
   }
 
+  const [[estimate] = []] = await retrying(() => database.query(dialectOf(database).estimatedRows(stored)));
   return {
     tables: [table],
     parts: [{ id: stored.fingerprint, read }],
     width: 1,
-    rowCount: await estimateRows(database, stored),
+    rowCount: Math.max(Number(estimate ?? 0), 0),
     lookUp: key && lookUp,
   };
 }
@@ -69,14 +66,7 @@ function portable(type: Type): Type {
 
 function rowsUnder(database: Database, table: Table, keys: readonly Struct[]) {
   const { columns } = table;
-  const layout: TableLayout = {
-    mapping: '',
-    target: blankTarget(table),
-    columns,
-    mode: 'replicate',
-    key: (table.key ?? []).map((name) => columns.findIndex((column) => column.name === name)),
-    batchSize: keys.length,
-  };
+  const key = (table.key ?? []).map((name) => columns.findIndex((column) => column.name === name));
   const encoders = columns.map(dialectOf(database).encoder);
   const cells = keys.map((key) =>
     columns.map(({ name }, index) => {
@@ -84,15 +74,5 @@ function rowsUnder(database: Database, table: Table, keys: readonly Struct[]) {
       return value === null ? null : encoders[index]?.(value);
     }),
   );
-  return readRows(database, layout, cells, [...columns.keys()]);
-}
-
-/** From the planner's statistics, since counting would read the whole table. */
-async function estimateRows(database: Database, table: Table): Promise<number> {
-  const query =
-    database.engine === 'postgres'
-      ? sql`SELECT CAST(reltuples AS text) FROM pg_class WHERE oid = CAST(${quotedName(dialectOf(database), table)} AS regclass)`
-      : sql`SELECT CAST(table_rows AS CHAR) FROM information_schema.tables WHERE table_schema = ${table.schema} AND table_name = ${table.name}`;
-  const [[estimate] = []] = await retrying(() => database.query(query));
-  return Math.max(Number(estimate ?? 0), 0);
+  return readRows(database, { target: table, columns, key }, cells, [...columns.keys()]);
 }

@@ -1,5 +1,6 @@
 import type { StreamRecord } from '../decode/record.js';
 import { loadMappings } from '../mapping/load.js';
+import { sinksOf } from '../mapping/route.js';
 import type { MappingInput } from '../mapping/settings.js';
 import { withoutDefaults } from '../mapping/ssm/parameter.js';
 import { gatherMappings, validateMapping } from '../mapping/validate.js';
@@ -32,7 +33,7 @@ export async function startTailrace({
     typeof given === 'string'
       ? await loadMappings(given)
       : gatherMappings(given, (input, index) => [validateMapping(input, `mappings[${index}]`)]);
-  const sinks = (['sql', 'parquet'] as const).filter((sink) => mappings.some((mapping) => mapping[sink]));
+  const sinks = sinksOf(mappings);
   const aws = await startLocalAws(sinks.includes('sql') ? options : { ...options, database: false });
   aws.putMapping(mappings.map(withoutDefaults));
   const handlers = sinks.map((sink) => ({ sink, ...startHandler(`${sink}-sink`, aws.env) }));

@@ -1,6 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { parseJson, toJson } from '../../lib/event/json.js';
-import { readTable } from '../../lib/sinks/sql/read/table.js';
+import { existingTable } from '../../lib/sinks/sql/describe.js';
+import { scanTable } from '../../lib/sinks/sql/read/table.js';
 import { dataApi } from '../../lib/sinks/sql/transports/data-api.js';
 import { hasCorpus, knownFault, loadFixture } from '../support/corpus.js';
 import { expectTable, quarantinedIn, settingsFor, streamFixtures } from '../support/corpus-tables.js';
@@ -14,9 +15,9 @@ async function tableOf({ aws: { env } }) {
     secretArn: env.TAILRACE_SECRET_ARN,
     database: env.TAILRACE_DATABASE,
   });
-  const { schema, batches } = await readTable(database, 't');
+  const schema = await existingTable(database, 't');
   const rows: any[] = [];
-  for await (const batch of batches) {
+  for await (const { rows: batch } of scanTable(database, schema)) {
     // MySQL's FLOAT and PostgreSQL's real hold seven digits.
     const cell = (value, { type }) =>
       type.kind === 'float' && value !== null ? Number(value.toPrecision(7)) : parseJson(toJson(value));

@@ -2,7 +2,7 @@ import { describe, expect, it } from 'vitest';
 import { Decimal } from '../../lib/event/decimal.js';
 import { BadRecord, SetupError } from '../../lib/event/errors.js';
 import { Temporal } from '../../lib/event/temporal.js';
-import { compile } from '../../lib/mapping/compile.js';
+import { Projection } from '../../lib/mapping/projection.js';
 import {
   event,
   ITEMS,
@@ -108,9 +108,9 @@ describe('columns', () => {
   it('never fills a generated column', () => {
     const schema = schemaOf(['id', 'total']);
     schema.columns[1].generated = true;
-    const projection = compile(mappingOf(), schema);
+    const projection = new Projection(mappingOf(), schema);
     expect(projection.apply(insert({ id: 'a', total: 1 })).row).toEqual(['a', _]);
-    expect(() => compile(mappingOf({ columns: { total: 'x' } }), schema)).toThrow(/computes/);
+    expect(() => new Projection(mappingOf({ columns: { total: 'x' } }), schema)).toThrow(/computes/);
   });
 
   it('lists every declared column that the target lacks', () => {
@@ -170,12 +170,14 @@ describe('old values and partial images', () => {
 
   it('gives the old key', () => {
     const projection = project({}, ['a int', 'b int', 'c'], ['b', 'a']);
-    const keyBefore = (before, table) =>
-      projection.keyBefore(projection.apply(update(before, { a: 1, b: 2 }, table && { table })));
-    expect(keyBefore({ a: 9 }, ROWS)).toEqual([2, 9]);
-    expect(keyBefore({ c: 'x' }, ROWS)).toBeUndefined();
-    expect(keyBefore({ a: 'misfit' }, ROWS)).toBeUndefined();
-    expect(keyBefore({ a: 9 }, _)).toEqual([_, 9]);
+    const oldKey = (before, table) => projection.apply(update(before, { a: 1, b: 2 }, { table })).oldKey;
+    expect(oldKey({ a: 9 }, ROWS)).toEqual([9, 2, _]);
+    expect(oldKey({ c: 'x' }, ROWS)).toBeUndefined();
+    expect(oldKey({ a: 'misfit' }, ROWS)).toBeUndefined();
+    expect(oldKey({ a: 1, b: '2.0' }, ROWS)).toBeUndefined();
+    expect(oldKey({ a: 9, b: 2 }, ITEMS)).toEqual([9, 2, _]);
+    // A whole old image that lacks part of the key was never a row of the target.
+    expect(oldKey({ a: 9 }, ITEMS)).toBeUndefined();
   });
 
   it('lists unchanged columns, and takes a missing key from the before image', () => {

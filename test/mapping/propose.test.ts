@@ -1,6 +1,6 @@
 import { describe, expect, it } from 'vitest';
 import { formatType, parseType } from '../../lib/event/type-name.js';
-import { compile } from '../../lib/mapping/compile.js';
+import { Projection } from '../../lib/mapping/projection.js';
 import { proposeSchema } from '../../lib/mapping/propose.js';
 import { ITEMS, insert, mappingOf, ROWS, remove, update } from './support.js';
 
@@ -8,7 +8,7 @@ import { ITEMS, insert, mappingOf, ROWS, remove, update } from './support.js';
 function propose(settings, ...events) {
   const mapping = mappingOf({ parquet: {}, ...settings });
   const schema = proposeSchema(mapping, events);
-  compile(mapping, schema);
+  new Projection(mapping, schema);
   return [schema.columns.map(({ name, type }) => `${name} ${formatType(type)}`).join(', '), schema.key];
 }
 

@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { expandName, router } from '../../lib/mapping/route.js';
+import { expandName } from '../../lib/mapping/route.js';
 import { ITEMS, mappingOf, ROWS } from './support.js';
 
 const route = (table, sink, ...settings) =>

@@ -1,13 +1,20 @@
 import { toText } from '../../lib/event/json.js';
 import { parseType } from '../../lib/event/type-name.js';
 import { WAEvent } from '../../lib/event/wa-event.js';
-import { compile } from '../../lib/mapping/compile.js';
+import { Projection } from '../../lib/mapping/projection.js';
 import { validateMapping } from '../../lib/mapping/validate.js';
 
 export const ITEMS = {
   name: 'Orders',
   key: ['id'],
-  format: { name: 'dynamodb', absent: 'null', wholeBeforeImages: true, exactNames: true, conventions: {} },
+  format: {
+    name: 'dynamodb',
+    absent: 'null',
+    wholeBeforeImages: true,
+    exactNames: true,
+    hasItems: true,
+    conventions: {},
+  },
 };
 export const ROWS = {
   schema: 'shop',
@@ -31,6 +38,6 @@ export function schemaOf(columns: string[], key = ['id']) {
 }
 
 export const project = (settings, columns, key?, options?) =>
-  compile(mappingOf(settings), schemaOf(columns, key), options);
+  new Projection(mappingOf(settings), schemaOf(columns, key), options);
 
 export const texts = (row) => row?.map((cell) => (cell === undefined || cell === null ? cell : toText(cell)));

@@ -1,7 +1,9 @@
+import { messageOf } from '../../lib/event/errors.js';
 import { folderStore } from '../../lib/files/folder-store.js';
 import { parseMappings } from '../../lib/mapping/load.js';
-import { DecodedBatch } from '../../lib/pipeline/deliver.js';
-import { writeEvents } from '../../lib/pipeline/routing.js';
+import { emptyTally } from '../../lib/mapping/map-routes.js';
+import { DecodedBatch } from '../../lib/pipeline/batch.js';
+import { routeEvents } from '../../lib/pipeline/routing.js';
 import { duckdbViews } from '../../lib/sinks/lake/duckdb-views.js';
 import { type LakeSinkOptions, lakeSink } from '../../lib/sinks/lake/sink.js';
 import { listTables } from '../../lib/sinks/lake/table.js';
@@ -17,8 +19,17 @@ export const mappingsOf = (...settings) =>
     'test',
   );
 
-export const write = (sink, mappings, records) =>
-  writeEvents(new DecodedBatch(records).events, mappings, sink);
+export async function write(sink, mappings, records) {
+  const routing = emptyTally();
+  const result = await sink.write(
+    routeEvents(new DecodedBatch(records).events, mappings, sink.name, routing),
+  );
+  const rejected = [...routing.rejected, ...result.rejected].map((each) => ({
+    ...each,
+    reason: messageOf(each.reason),
+  }));
+  return { ...result, leftOut: result.leftOut + routing.leftOut, rejected };
+}
 
 /** A DynamoDB change to the item `id`. No `item` is a delete. */
 export function itemChange(sequence, id, item?, more = {}) {
@@ -46,7 +57,7 @@ export function testLake(settings = {}, options: LakeSinkOptions = {}) {
   const store = folderStore(scratchFolder());
   const mappings = mappingsOf(settings);
   const notices: string[] = [];
-  const sink = lakeSink(store, { onNotice: (notice) => notices.push(notice), ...options });
+  const sink = lakeSink(store, { onNotice: (notice) => notices.push(messageOf(notice)), ...options });
   const views = async () =>
     duckdbViews(store.location, await listTables(store))
       .map(({ sql }) => sql)

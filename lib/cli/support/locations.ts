@@ -1,26 +1,11 @@
 import type { Command } from 'commander';
-
-/** Where things are, as the shared options give it. */
-export interface Locations {
-  readonly mappings?: string;
-  readonly db?: string;
-  readonly lake?: string;
-  /** The catalog of the stack's own lake. */
-  readonly glueDatabase?: string;
-  readonly quarantine?: string;
-  /** Lambda's failure destination. */
-  readonly failures?: string;
-  /** The DynamoDB tables whose streams a stack reads. */
-  readonly tables?: readonly string[];
-}
+import type { Mapping } from '../../mapping/settings.js';
+import type { Locations } from '../../operations/locations.js';
 
 export interface LocationOptions extends Locations {
   readonly stack?: string;
   readonly json?: boolean;
 }
-
-/** Where local runs keep what they are not told to keep elsewhere. */
-export const LOCAL = { db: '.tailrace/db', lake: '.tailrace/lake', quarantine: '.tailrace/quarantine' };
 
 /** Fills in from `--stack` whatever the other options leave open. */
 export async function locationsOf(options: LocationOptions): Promise<Locations> {
@@ -37,6 +22,7 @@ export async function locationsOf(options: LocationOptions): Promise<Locations> 
     quarantine: options.quarantine ?? bucket(stack.quarantineBucket),
     failures: options.failures ?? bucket(stack.failureBucket),
     tables: stack.tables,
+    handlers: stack.handlers,
   };
 }
 
@@ -44,7 +30,12 @@ export async function locationsOf(options: LocationOptions): Promise<Locations> 
 export function required(
   command: Command,
   locations: Locations,
-  name: Exclude<keyof Locations, 'tables'>,
+  name: Exclude<keyof Locations, 'tables' | 'handlers'>,
 ): string {
   return locations[name] ?? command.error(`error: give --${name}, or --stack`, { exitCode: 2 });
+}
+
+export async function mappingsOf(command: Command, locations: Locations): Promise<Mapping[]> {
+  const location = required(command, locations, 'mappings');
+  return (await import('../../mapping/load.js')).loadMappings(location);
 }

@@ -1,4 +1,7 @@
+import { messageOf } from '../../event/errors.js';
 import { toText } from '../../event/json.js';
+import type { Observer } from '../../operations/locations.js';
+import type { Summaries } from '../../pipeline/runner.js';
 
 /** Shows control and direction characters as escapes, so that users' text cannot drive the terminal. */
 function printable(text: string): string {
@@ -76,4 +79,27 @@ function withoutPasswords(text: string): string {
     const hidden = secret.startsWith(':') ? ':****@' : 'password=****';
     return shown.replaceAll(secret, hidden).replaceAll(JSON.stringify(secret).slice(1, -1), hidden);
   }, text);
+}
+
+/** Runs an operation, showing its notices and its progress on standard error. */
+export function observed<T>(label: string, work: (observer: Observer) => Promise<T>): Promise<T> {
+  const meter = progress(label);
+  return work({ onNotice: (notice) => warn(messageOf(notice)), onProgress: meter.update }).finally(
+    meter.done,
+  );
+}
+
+/** What became of a run's records in each sink, and where those that were not written are. */
+export function summaryLines(summaries: Summaries, what: string, quarantine: string): string[] {
+  const counts = ['records', 'applied', 'stale', 'leftOut', 'markers', 'quarantined', 'waiting'] as const;
+  const rows = Object.entries(summaries).map(([sink, summary]) => [
+    sink,
+    ...counts.map((name) => count(summary[name])),
+  ]);
+  const lines = [formatTable(['sink', ...counts.map((name) => name.replace('Out', ' out'))], rows)];
+  if (Object.values(summaries).every(({ quarantined, waiting }) => quarantined + waiting === 0)) return lines;
+  return [
+    ...lines,
+    `\nSome ${what} were not written. They are kept in ${quarantine}; see tailrace quarantine list.`,
+  ];
 }

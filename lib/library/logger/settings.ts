@@ -1,11 +1,12 @@
-import { SetupError } from '../../event/errors.js';
+import { SetupError, throwAny } from '../../event/errors.js';
 import type { Schema } from '../../event/schema.js';
 import { columnIndex } from '../../files/infer.js';
+import { matchName } from '../../mapping/names.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { validateMapping } from '../../mapping/validate.js';
 import { displayName, type Table } from '../../sinks/sql/table.js';
+import { unfilledColumns, writableColumn } from '../../sinks/sql/target/columns.js';
 import type { Login } from '../../sinks/sql/transports/connect.js';
-import { checkRequired, matchColumns, targetColumn } from '../sql/columns.js';
 
 export interface LoggerSettings extends Login {
   readonly timeZone?: string;
@@ -35,12 +36,12 @@ export function loggerMapping(
 ): Mapping {
   const { logMode, batchSize, timeZone, dataColumns } = settings;
   const [rowIndexColumn, operationColumn] = [settings.rowIndexColumn, settings.operationColumn].map(
-    (name) => name && targetColumn(table, name),
+    (name) => name && writableColumn(table, name),
   );
   const own = [rowIndexColumn, operationColumn];
   if (operationColumn && !logMode)
     throw new SetupError('operationColumn is for log mode', 'add logMode(true)');
-  const givenKey = settings.keyColumns?.map((name) => targetColumn(table, name));
+  const givenKey = settings.keyColumns?.map((name) => writableColumn(table, name));
   const keyColumns = logMode ? undefined : (givenKey ?? table.key);
   if (!logMode && !keyColumns?.length) {
     throw new SetupError(
@@ -51,12 +52,8 @@ export function loggerMapping(
 
   const columns =
     dataColumns.length > 0 ? declaredColumns(table, settings, source) : matchedColumns(table, own, source);
-  if (columns) {
-    const filled = [...columns.keys(), ...own];
-    const unfilled = keyColumns?.find((name) => !filled.includes(name));
-    if (unfilled) throw new SetupError(`nothing fills the key column "${unfilled}"`, 'give it a dataColumn');
-    checkRequired(table, filled);
-  }
+  if (columns)
+    throwAny(unfilledColumns(table, keyColumns ?? [], (name) => columns.has(name) || own.includes(name)));
   const sql = {
     table: displayName(table),
     mode: logMode ? 'log' : 'replicate',
@@ -86,7 +83,7 @@ function declaredColumns(
 ): Map<string, string> {
   const columns = new Map<string, string>();
   for (const [name, from] of dataColumns) {
-    const column = targetColumn(table, name);
+    const column = writableColumn(table, name);
     if (columns.has(column)) throw new SetupError(`dataColumn names "${column}" twice`, 'remove one');
     if (source) columnIndex(source.columns, from);
     columns.set(column, from);
@@ -97,11 +94,12 @@ function declaredColumns(
 /** Undefined for a source without a schema, whose columns are matched as they come. */
 function matchedColumns(table: Table, own: readonly (string | undefined)[], source?: Schema) {
   if (!source) return undefined;
-  const columns = table.columns.filter(({ name }) => !own.includes(name));
-  const matched = matchColumns(
-    { ...table, columns },
-    source.columns.map(({ name }) => name),
-  );
+  const sources = source.columns.map(({ name }) => name);
+  const matched = new Map<string, string>();
+  for (const { name, generated } of table.columns) {
+    const from = generated || own.includes(name) ? undefined : matchName(name, sources);
+    if (from !== undefined) matched.set(name, from);
+  }
   if (matched.size > 0) return matched;
   throw new SetupError(
     `no column of "${displayName(table)}" has a source column's name`,

@@ -3,14 +3,12 @@ import type { WAEvent } from '../../event/wa-event.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { ensureBookkeeping } from '../../sinks/sql/bookkeeping/tables.js';
 import type { Database } from '../../sinks/sql/database.js';
-import { describe, missingTable } from '../../sinks/sql/describe.js';
+import { existingTable } from '../../sinks/sql/describe.js';
 import { retrying } from '../../sinks/sql/failure.js';
 import { sqlSink } from '../../sinks/sql/sink.js';
 import type { Table } from '../../sinks/sql/table.js';
-import { enclose } from '../sql/enclose.js';
-import { clockOf } from '../sql/events.js';
+import { clockOf, writeOrThrow } from '../sql/events.js';
 import { type Lease, lease, type SqlTarget } from '../sql/lease.js';
-import { writeEvents } from '../sql/write.js';
 import { SqlLoggerBuilder } from './builder.js';
 import type { DynamoTable } from './dynamo-table.js';
 import { type LogHandle, WriteQueue } from './handle.js';
@@ -36,8 +34,7 @@ export class SqlLogger {
     return new SqlLoggerBuilder(async (settings) => {
       const connection = await lease(target, settings);
       try {
-        const found = await retrying(() => describe(connection.database, table));
-        if (!found) throw missingTable(table);
+        const found = await existingTable(connection.database, table);
         loggerMapping(found, settings, {});
         await retrying(() => ensureBookkeeping(connection.database));
         return new SqlLogger(connection, found, settings);
@@ -118,15 +115,10 @@ function logDynamoTable(table: DynamoTable, job: Job): void {
 }
 
 function writerFor({ database, mapping }: Job, placeOf: (event: WAEvent) => string) {
-  const sink = sqlSink(database);
+  const sink = sqlSink(database, { allOrNothing: true });
   return async (events: readonly WAEvent[]): Promise<void> => {
     if (mapping.sql?.transaction === 'rowByRow') {
-      for (const event of events) await writeEvents(sink, mapping, [event], placeOf);
-    } else if (events.length <= 1) await writeEvents(sink, mapping, events, placeOf);
-    else {
-      await retrying(() =>
-        enclose(database, (enclosed) => writeEvents(sqlSink(enclosed), mapping, events, placeOf)),
-      );
-    }
+      for (const event of events) await writeOrThrow(sink, mapping, [event], placeOf);
+    } else await writeOrThrow(sink, mapping, events, placeOf);
   };
 }

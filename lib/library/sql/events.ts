@@ -1,12 +1,15 @@
 import { ordering } from '../../decode/order.js';
+import { BadRecord, within } from '../../event/errors.js';
 import { sortable } from '../../event/position.js';
 import type { Schema } from '../../event/schema.js';
 import { Temporal } from '../../event/temporal.js';
-import type { Format, SourceTable } from '../../event/wa-event.js';
+import type { Format, SourceTable, WAEvent } from '../../event/wa-event.js';
 import { FILE_CONVENTIONS } from '../../files/text.js';
-import type { Database, Engine } from '../../sinks/sql/database.js';
+import type { Mapping } from '../../mapping/settings.js';
+import type { Sink } from '../../sinks/sink.js';
+import type { Database } from '../../sinks/sql/database.js';
+import { dialectOf } from '../../sinks/sql/dialects.js';
 import { retrying } from '../../sinks/sql/failure.js';
-import { raw } from '../../sinks/sql/statement.js';
 
 export const LIBRARY_FORMAT: Format = {
   name: 'library',
@@ -28,17 +31,12 @@ export function sourceTable(name: string, { columns, key }: Schema): SourceTable
 /** Gives an event's place and time. Each call's is later than the last's. */
 export type Clock = () => { offset: string; time: Temporal };
 
-const NOW_IN_MICROSECONDS: Record<Engine, string> = {
-  postgres: 'SELECT CAST(CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS bigint) AS text)',
-  mysql: `SELECT CAST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) AS CHAR)`,
-};
-
 /**
  * Counts on from the database's own time, so that positions keep rising when a program is started
  * again, even on a machine whose clock is behind.
  */
 export async function clockOf(database: Database): Promise<Clock> {
-  const [[now] = []] = await retrying(() => database.query(raw(NOW_IN_MICROSECONDS[database.engine])));
+  const [[now] = []] = await retrying(() => database.query(dialectOf(database).now));
   const started = performance.now();
   let count = 0;
   return () => {
@@ -46,4 +44,26 @@ export async function clockOf(database: Database): Promise<Clock> {
     const time = new Temporal('timestamp', Math.floor(micros / 1e6), (micros % 1e6) * 1000);
     return { offset: ordering({ time }, { order: sortable(count++) }).offset, time };
   };
+}
+
+/** Writes one table's events through the handlers' sink, and throws for the first that it rejects. */
+export async function writeOrThrow(
+  sink: Sink,
+  mapping: Mapping,
+  events: readonly WAEvent[],
+  placeOf: (event: WAEvent) => string,
+): Promise<void> {
+  const [first] = events;
+  if (!first) return;
+  const { rejected, stale } = await sink.write([{ mapping, table: first.table, events }]);
+  // A stream's changes may be replays. The library's own rows are new, so one that loses is lost.
+  if (stale > 0 && mapping.sql?.mode === 'replicate' && first.table.format === LIBRARY_FORMAT) {
+    throw new BadRecord(
+      `a later change from another writer holds the key of ${stale} of the rows`,
+      'write to a table that nothing else replicates into',
+    );
+  }
+  if (rejected.length === 0) return;
+  const { event, reason } = rejected.reduce((a, b) => (b.event.position < a.event.position ? b : a));
+  throw new BadRecord(within(placeOf(event), reason));
 }

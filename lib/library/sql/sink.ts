@@ -1,29 +1,32 @@
-import { SetupError } from '../../event/errors.js';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { SetupError, throwAny } from '../../event/errors.js';
 import { sortable } from '../../event/position.js';
 import type { Schema } from '../../event/schema.js';
 import { WAEvent } from '../../event/wa-event.js';
+import { readAvro } from '../../files/avro/read.js';
+import { writeAvro } from '../../files/avro/write.js';
+import { readBytes, writeBytes } from '../../files/file.js';
 import { columnIndex } from '../../files/infer.js';
 import type { RowSet, RowValues } from '../../files/row-set.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { validateMapping } from '../../mapping/validate.js';
 import { ensureBookkeeping } from '../../sinks/sql/bookkeeping/tables.js';
 import type { Database } from '../../sinks/sql/database.js';
-import { describe, missingTable } from '../../sinks/sql/describe.js';
+import { describe, existingTable } from '../../sinks/sql/describe.js';
 import { dialectOf } from '../../sinks/sql/dialects.js';
-import { createStatements } from '../../sinks/sql/evolve.js';
 import { retrying } from '../../sinks/sql/failure.js';
 import { sqlSink } from '../../sinks/sql/sink.js';
-import { raw } from '../../sinks/sql/statement.js';
 import { displayName, parseTableName, type Table } from '../../sinks/sql/table.js';
+import { unfilledColumns, writableColumn } from '../../sinks/sql/target/columns.js';
+import { grow } from '../../sinks/sql/target/growth.js';
 import type { Login } from '../../sinks/sql/transports/connect.js';
 import type { DataSink } from '../data-stream.js';
 import { Row } from '../row.js';
-import { checkRequired, targetColumn } from './columns.js';
 import { enclose } from './enclose.js';
-import { clockOf, sourceTable } from './events.js';
+import { clockOf, sourceTable, writeOrThrow } from './events.js';
 import { type SqlTarget, withDatabase } from './lease.js';
-import { spooled } from './spool.js';
-import { writeEvents } from './write.js';
 
 export interface SqlSinkOptions extends Login {
   /** Creates the table from the stream's schema if there is none. An existing table is never altered. */
@@ -46,8 +49,9 @@ export function SqlSink(target: SqlTarget, name: string, options: SqlSinkOptions
 
 async function write(database: Database, name: string, rows: RowSet, options: SqlSinkOptions): Promise<void> {
   const { schema } = rows;
-  const existing = await retrying(() => describe(database, name));
-  if (!existing && !options.create) throw missingTable(name);
+  const existing = await (options.create
+    ? retrying(() => describe(database, name))
+    : existingTable(database, name));
   const planned = existing && plan(existing, schema, options);
   await spooled(rows, async (batches) => {
     const { mapping, key } = planned ?? plan(await create(database, name, schema, options), schema, options);
@@ -69,7 +73,7 @@ async function write(database: Database, name: string, rows: RowSet, options: Sq
         let written = 0;
         for await (const batch of batches()) {
           const events = batch.map((cells, index) => eventOf(cells, written + index));
-          await writeEvents(sink, mapping, events, (event) => `row ${written + events.indexOf(event) + 1}`);
+          await writeOrThrow(sink, mapping, events, (event) => `row ${written + events.indexOf(event) + 1}`);
           written += events.length;
         }
       }),
@@ -81,7 +85,7 @@ function plan(table: Table, schema: Schema, options: SqlSinkOptions): { mapping:
   const computed = new Set(table.columns.filter((column) => column.generated).map((column) => column.name));
   const columns = new Map<string, string>();
   for (const { name } of schema.columns.filter((column) => !computed.has(column.name))) {
-    const column = targetColumn(table, name);
+    const column = writableColumn(table, name);
     if (columns.has(column)) {
       throw new SetupError(
         `"${columns.get(column)}" and "${name}" would both fill "${column}"`,
@@ -90,8 +94,8 @@ function plan(table: Table, schema: Schema, options: SqlSinkOptions): { mapping:
     }
     columns.set(column, name);
   }
-  checkRequired(table, [...columns.keys()]);
-  const given = options.keyColumns?.map((name) => targetColumn(table, name));
+  throwAny(unfilledColumns(table, [], (name) => columns.has(name)));
+  const given = options.keyColumns?.map((name) => writableColumn(table, name));
   const keyColumns =
     given ?? (table.key?.length && table.key.every((name) => columns.has(name)) ? table.key : undefined);
   const mapping = validateMapping(
@@ -121,13 +125,24 @@ async function create(
     const problem = dialect.nameProblem(column.name);
     if (problem) throw new SetupError(`cannot create the column "${column.name}": ${problem}`, 'rename it');
   }
-  return retrying(() =>
-    dialect.exclusively(database, async (session) => {
-      if (!(await describe(session, name))) {
-        const statements = await createStatements(session, parseTableName(name), schema.columns, key);
-        for (const statement of statements) await session.query(raw(statement));
-      }
-      return (await describe(session, name)) as Table;
-    }),
-  );
+  const growth = { added: schema.columns, widened: [], key, refused: new Map() };
+  await retrying(() => grow(database, parseTableName(name), (table) => (table ? undefined : growth)));
+  return existingTable(database, name);
+}
+
+/**
+ * Reads every row into a private temporary file, and lets `work` read that as often as it needs. A
+ * transaction then never waits for its source, which may be slow or in the same database.
+ */
+async function spooled(rows: RowSet, work: (again: () => RowSet['batches']) => Promise<void>): Promise<void> {
+  const folder = await mkdtemp(join(tmpdir(), 'tailrace-'));
+  const path = join(folder, 'rows.avro');
+  try {
+    await writeBytes(path, writeAvro(rows));
+    await work(async function* () {
+      yield* (await readAvro(() => readBytes(path))).batches;
+    });
+  } finally {
+    await rm(folder, { recursive: true, force: true });
+  }
 }

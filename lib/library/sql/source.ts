@@ -1,16 +1,14 @@
 import { existsSync } from 'node:fs';
-import { SetupError } from '../../event/errors.js';
-import { snapshotOffset } from '../../event/position.js';
-import type { Column, Schema } from '../../event/schema.js';
-import { WAEvent } from '../../event/wa-event.js';
-import { describe, missingTable } from '../../sinks/sql/describe.js';
+import { Outage } from '../../event/errors.js';
+import type { Column } from '../../event/schema.js';
+import type { WAEvent } from '../../event/wa-event.js';
+import type { Database } from '../../sinks/sql/database.js';
+import { describe, existingTable } from '../../sinks/sql/describe.js';
 import { retrying } from '../../sinks/sql/failure.js';
-import { readTable } from '../../sinks/sql/read/table.js';
-import type { Table } from '../../sinks/sql/table.js';
-import { isEmbedded, type Login } from '../../sinks/sql/transports/connect.js';
+import { scanTable } from '../../sinks/sql/read/table.js';
+import { existingDatabase, isEmbedded, type Login } from '../../sinks/sql/transports/connect.js';
+import { tableSource } from '../../sources/sql-table.js';
 import { type DataSource, DataStream } from '../data-stream.js';
-import { Row } from '../row.js';
-import { sourceTable } from './events.js';
 import { lease, type SqlTarget, withDatabase } from './lease.js';
 
 export interface SqlTableSource extends DataSource {
@@ -21,46 +19,41 @@ export interface SqlTableSource extends DataSource {
 
 /** Reads a table a page at a time, in key order. Rows that change meanwhile are read as they then are. */
 export function SqlSource(target: SqlTarget, name: string, login: Login = {}): SqlTableSource {
-  // Connecting to a folder would make a database in it.
   const isUnborn = () => typeof target === 'string' && isEmbedded(target) && !existsSync(target);
-  const find = () => withDatabase(target, login, (database) => retrying(() => describe(database, name)));
 
-  async function* batches(table: Table) {
-    const { database, release } = await lease(target, login);
+  /** Holds the connection only while its items are being read. */
+  async function* leased<T>(read: (database: Database) => AsyncIterable<T>): AsyncIterable<T> {
+    const { database, release } = await lease(existingDatabase(target), login);
     try {
-      const rows = await readTable(database, table);
-      if ((rows.schema as Table).fingerprint !== table.fingerprint) {
-        throw new Error(`the columns of "${name}" have just changed; try again`);
-      }
-      yield* rows.batches;
+      yield* read(database);
     } finally {
       await release();
     }
   }
 
   async function open() {
-    if (isUnborn()) throw new SetupError(`there is no database in ${target}`, 'check the path');
-    const table = await find();
-    if (!table) throw missingTable(name);
-    const schema: Schema = { columns: table.columns.map(withoutLimits), key: table.key };
-    return { table, schema, batches: batches(table) };
+    const table = await withDatabase(existingDatabase(target), login, (database) =>
+      existingTable(database, name),
+    );
+    const batches = leased(async function* (database) {
+      if ((await existingTable(database, name)).fingerprint !== table.fingerprint) {
+        throw new Outage(`the columns of "${name}" have just changed`, 'try again');
+      }
+      for await (const { rows } of scanTable(database, table)) yield rows;
+    });
+    return { schema: { columns: table.columns.map(withoutLimits), key: table.key }, batches };
   }
 
-  async function* events() {
-    const { table: stored, schema, batches } = await open();
-    const table = { ...sourceTable(stored.name, schema), schema: stored.schema };
-    const offset = snapshotOffset(BigInt(Date.now()) * 1000n);
-    for await (const batch of batches) {
-      for (const cells of batch) {
-        yield new WAEvent({ table, op: 'snapshot', image: new Row(schema, cells).toObject(), offset });
-      }
-    }
+  async function* events(database: Database) {
+    for await (const page of (await tableSource(database, name)).parts[0]?.read() ?? []) yield* page.events;
   }
 
   return {
     toDataStream: () => new DataStream(open),
-    exists: async () => !isUnborn() && (await find()) !== undefined,
-    events: () => ({ [Symbol.asyncIterator]: events }),
+    exists: async () =>
+      !isUnborn() &&
+      Boolean(await withDatabase(target, login, (database) => retrying(() => describe(database, name)))),
+    events: () => ({ [Symbol.asyncIterator]: () => leased(events)[Symbol.asyncIterator]() }),
   };
 }
 

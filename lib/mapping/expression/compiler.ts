@@ -10,6 +10,7 @@ import { buildEventCall, EVENT_FUNCTIONS } from './event-functions.js';
 import { COMPARISONS, isEqual, LOGIC, NULL, sharedType, truthOf } from './logic.js';
 import type { Scope } from './scope.js';
 import { type Call, Mistake, type Node } from './syntax.js';
+import type { ExtraInput } from './term.js';
 import { BOOLEAN, type Builtin, DECIMAL, STRING, type Term } from './term.js';
 import { TEXT } from './text.js';
 import { TIME, UNITS } from './time.js';
@@ -23,7 +24,7 @@ type NodeOf<Kind> = Extract<Node, { kind: Kind }>;
 /** Turns a syntax tree into closures, and notes what they read. */
 export class Compiler {
   readonly paths = new Set<string>();
-  readsUnnamed = false;
+  readonly reads = new Set<ExtraInput>();
   private depth = 0;
 
   constructor(private readonly hasEvent: boolean) {}
@@ -66,7 +67,8 @@ export class Compiler {
 
   private numbered({ image, number, at }: NodeOf<'numbered'>): Term {
     if (image === 'before') this.needEvent('before[n]', at);
-    this.readsUnnamed = true;
+    if (image === 'before') this.reads.add('change');
+    this.reads.add('unnamed');
     return {
       evaluate(scope) {
         const name = scope.columns[number];
@@ -109,8 +111,9 @@ export class Compiler {
     const eventFunction = EVENT_FUNCTIONS[name];
     if (eventFunction) {
       this.needEvent(name, at);
-      if (eventFunction.readsUnnamed) this.readsUnnamed = true;
-      return buildEventCall(node, eventFunction);
+      const term = buildEventCall(node, eventFunction);
+      for (const input of term.reads) this.reads.add(input);
+      return term;
     }
     const builtin = Object.hasOwn(BUILTINS, name) ? BUILTINS[name] : undefined;
     if (!builtin) {

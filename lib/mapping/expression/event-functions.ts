@@ -1,18 +1,19 @@
 import { BadRecord } from '../../event/errors.js';
 import { BEFORE, DATA, DATAORDERED, IS_PRESENT, META } from '../../event/functions.js';
 import { toText } from '../../event/json.js';
-import { isNumeric, type Struct } from '../../event/value.js';
+import { isNumeric } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
 import type { Scope } from './scope.js';
 import { type Call, Mistake, type Node } from './syntax.js';
+import type { Evaluate, ExtraInput } from './term.js';
 import { BOOLEAN, JSON_TYPE, type Term } from './term.js';
+
+type EventTerm = Term & { readonly reads: readonly ExtraInput[] };
 
 interface EventFunction {
   readonly usage: string;
-  /** It passes on columns that it does not name. */
-  readonly readsUnnamed?: boolean;
   /** Takes the arguments after the event's name. Undefined when they do not fit the usage. */
-  build(args: readonly Node[]): Term | undefined;
+  build(args: readonly Node[]): EventTerm | undefined;
 }
 
 /** The event as it would be with the scope's image, which may be the old row. */
@@ -27,25 +28,25 @@ function wordOf(node: Node | undefined): string | undefined {
   return node?.kind === 'literal' && node.value !== null ? toText(node.value) : undefined;
 }
 
-const wholeRow = (usage: string, read: (scope: Scope) => Struct | null | undefined): EventFunction => ({
-  usage,
-  readsUnnamed: true,
-  build: (args) => (args.length === 0 ? { type: JSON_TYPE, evaluate: read } : undefined),
-});
+function wholeRow(usage: string, evaluate: Evaluate, ...more: ExtraInput[]): EventFunction {
+  const term: EventTerm = { type: JSON_TYPE, evaluate, reads: ['unnamed', ...more] };
+  return { usage, build: (args) => (args.length === 0 ? term : undefined) };
+}
 
 export const EVENT_FUNCTIONS: Record<string, EventFunction> = {
   DATA: wholeRow('DATA(x)', (scope) => (scope.lacksColumns ? undefined : DATA(eventOf(scope)))),
   DATAORDERED: wholeRow('DATAORDERED(x)', (scope) =>
     scope.lacksColumns ? undefined : DATAORDERED(eventOf(scope), scope.columns),
   ),
-  BEFORE: wholeRow('BEFORE(x)', (scope) => BEFORE(eventOf(scope))),
+  BEFORE: wholeRow('BEFORE(x)', (scope) => BEFORE(eventOf(scope)), 'change'),
   META: {
     usage: 'META(x, "TableName")',
     build(args) {
       const key = wordOf(args[0]);
       if (key === undefined || args.length !== 1) return undefined;
       const type = key.toLowerCase() === 'timestamp' ? ({ kind: 'timestamp' } as const) : undefined;
-      return { type, evaluate: (scope) => META(eventOf(scope), key) };
+      const reads = [key.toLowerCase() === 'tablename' ? 'table' : 'change'] as const;
+      return { type, reads, evaluate: (scope) => META(eventOf(scope), key) };
     },
   },
   IS_PRESENT: {
@@ -57,6 +58,7 @@ export const EVENT_FUNCTIONS: Record<string, EventFunction> = {
       const isNumber = column?.kind === 'literal' && isNumeric(column.value);
       return {
         type: BOOLEAN,
+        reads: ['change'],
         evaluate(scope) {
           const name = isNumber ? scope.columns[Number(word)] : word;
           return name !== undefined && IS_PRESENT(eventOf(scope), image, name);
@@ -67,7 +69,10 @@ export const EVENT_FUNCTIONS: Record<string, EventFunction> = {
 };
 
 /** The first argument names the event. It is `x` by custom, and any name does. */
-export function buildEventCall({ args: [event, ...args], at }: Call, { usage, build }: EventFunction): Term {
+export function buildEventCall(
+  { args: [event, ...args], at }: Call,
+  { usage, build }: EventFunction,
+): EventTerm {
   const term = event?.kind === 'column' ? build(args) : undefined;
   if (!term) throw new Mistake(`write it as ${usage}`, at);
   return term;

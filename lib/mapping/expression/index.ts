@@ -5,13 +5,12 @@ import { truthOf } from './logic.js';
 import { parse } from './parser.js';
 import { type Reading, Scope } from './scope.js';
 import { Mistake } from './syntax.js';
-import type { Term } from './term.js';
+import type { ExtraInput, Term } from './term.js';
 
 export interface Expression extends Term {
   /** The columns and dotted paths that it names. */
   readonly paths: readonly string[];
-  /** It also reads columns by number, or the whole row. */
-  readonly readsUnnamed: boolean;
+  readonly reads: ReadonlySet<ExtraInput>;
   /** The result for an event. Undefined when it depends on a column that the event left unchanged. */
   of(event: WAEvent, reading?: Reading): Value | undefined;
 }
@@ -50,7 +49,7 @@ function build(text: string, { hasEvent, isFilter }: { hasEvent: boolean; isFilt
       evaluate,
       type,
       paths: [...compiler.paths],
-      readsUnnamed: compiler.readsUnnamed,
+      reads: compiler.reads,
       of: (event, reading) => evaluate(Scope.of(event, reading)),
     };
   } catch (error) {

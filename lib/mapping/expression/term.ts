@@ -54,3 +54,9 @@ export function strict<Args extends (Present | undefined)[]>(
     values.includes(null) ? null : compute(scope, ...(values as Args)),
   );
 }
+
+/**
+ * What an expression reads besides the columns that it names: other columns, by number or as the
+ * whole row; the source table's name; or facts of the change, which the row alone cannot give.
+ */
+export type ExtraInput = 'unnamed' | 'table' | 'change';

@@ -23,7 +23,7 @@ export function writtenRules(mapping: Mapping): MaskRule[] {
 export function impliedRules(mapping: Mapping): MaskRule[] {
   // An excluded column is dropped too, so that DATA(x) lacks it, unless a declared column reads it.
   const { isRead, declared } = columnRulesOf(mapping);
-  const readsWholeRows = declared.some(({ expression }) => expression?.readsUnnamed);
+  const readsWholeRows = declared.some(({ expression }) => expression?.reads.has('unnamed'));
   const dropped = mapping.exclude.filter(
     (path) => stepsOf(path).length > 1 || (readsWholeRows && !isRead(path)),
   );

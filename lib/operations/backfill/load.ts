@@ -1,50 +1,40 @@
-import { loadedRecord } from '../../decode/loaded.js';
-import type { StreamRecord } from '../../decode/record.js';
-import type { WAEvent } from '../../event/wa-event.js';
+import { SetupError, throwAny } from '../../event/errors.js';
+import type { SourceTable, WAEvent } from '../../event/wa-event.js';
+import { qualifiedName } from '../../event/wa-event.js';
+import type { SinkName } from '../../mapping/route.js';
+import { mappingsFor, unnamedStreams } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
-import { DecodedBatch } from '../../pipeline/deliver.js';
-import type { Pipeline, Processed } from '../../pipeline/pipeline.js';
+import { DecodedBatch } from '../../pipeline/batch.js';
+import type { Processed } from '../../pipeline/pipeline.js';
+import type { Runner } from '../../pipeline/runner.js';
 import { interleave, type Part, type Source } from '../../sources/source.js';
 
 /** How far each part has been written, by its id. Plain data, whose cursors may hold rows' keys. */
 export type Checkpoints = Record<string, { readonly cursor?: unknown; readonly done?: boolean }>;
 
 export interface LoadOptions {
-  readonly pipelines: readonly Pipeline[];
-  readonly mappings: readonly Mapping[];
+  readonly runner: Runner;
   /** The most pages that are written at once. */
   readonly concurrency: number;
   /** Where to begin. It is kept up to date. */
   readonly checkpoints: Checkpoints;
   /** When to take no more pages, in epoch milliseconds. */
   readonly deadline?: number;
-  /** Hears what became of a page in each pipeline, once `checkpoints` covers it. */
+  /** Hears what became of a page in each sink, once `checkpoints` covers it. */
   onPage(results: readonly Processed[]): Promise<void>;
 }
 
-/** Events that came in no record. Records are made for them only when some must be kept. */
-class LoadedBatch extends DecodedBatch {
-  constructor(events: readonly WAEvent[]) {
-    super([]);
-    for (const event of events) this.events.push(event);
-  }
-
-  override recordsByEvent(): Map<WAEvent, StreamRecord> {
-    return new Map(this.events.map((event) => [event, loadedRecord(event)]));
-  }
-}
-
-interface Step {
+interface PartPage {
   readonly id: string;
   readonly events: readonly WAEvent[];
   readonly reached: Checkpoints[string];
 }
 
-/** Writes a source through the pipelines, reading on meanwhile. False if the deadline cut it short. */
+/** Writes a source to the sinks, reading on meanwhile. False if the deadline cut it short. */
 export async function load(source: Pick<Source, 'parts' | 'width'>, options: LoadOptions): Promise<boolean> {
   const { checkpoints, concurrency, deadline = Number.POSITIVE_INFINITY } = options;
   const isLeft = ({ id }: Part) => !checkpoints[id]?.done;
-  const streams = source.parts.filter(isLeft).map((part) => stepsOf(part, checkpoints[part.id]?.cursor));
+  const streams = source.parts.filter(isLeft).map((part) => pagesOf(part, checkpoints[part.id]?.cursor));
   const writes: ReturnType<typeof write>[] = [];
   // The first page goes alone, since it may create tables and columns that the others would race for.
   let room = 1;
@@ -58,9 +48,9 @@ export async function load(source: Pick<Source, 'parts' | 'width'>, options: Loa
   }
 
   try {
-    for await (const step of interleave(streams, source.width)) {
+    for await (const page of interleave(streams, source.width)) {
       if (writes.length >= room) await finishOldest();
-      writes.push(write(step, options));
+      writes.push(write(page, options));
       writes.at(-1)?.catch(() => {});
       if (Date.now() >= deadline) break;
     }
@@ -71,7 +61,7 @@ export async function load(source: Pick<Source, 'parts' | 'width'>, options: Loa
   return !source.parts.some(isLeft);
 }
 
-async function* stepsOf({ id, read }: Part, from: unknown): AsyncIterable<Step> {
+async function* pagesOf({ id, read }: Part, from: unknown): AsyncIterable<PartPage> {
   for await (const { events, cursor } of read(from)) {
     yield { id, events, reached: cursor === undefined ? { done: true } : { cursor } };
     if (cursor === undefined) return;
@@ -79,17 +69,28 @@ async function* stepsOf({ id, read }: Part, from: unknown): AsyncIterable<Step> 
   yield { id, events: [], reached: { done: true } };
 }
 
-async function write({ id, events, reached }: Step, { pipelines, mappings }: LoadOptions) {
-  const results: Processed[] = [];
-  for (const pipeline of events.length > 0 ? pipelines : []) {
-    const batch = new LoadedBatch(pipeline.parts.sink.name === 'parquet' ? events.map(forLake) : events);
-    const { summary, problems } = await pipeline.process(batch, mappings);
-    results.push({ summary: { ...summary, records: events.length }, problems });
-  }
-  return { id, reached, results };
+async function write({ id, events, reached }: PartPage, { runner }: LoadOptions) {
+  return { id, reached, results: events.length ? await runner.write(new DecodedBatch([], events)) : [] };
 }
 
-/** The lake keeps the first row of an id, so a row that has changed since an earlier load needs a new one. */
-function forLake(event: WAEvent): WAEvent {
-  return event.op === 'snapshot' ? event.with({ identityIsShared: true }) : event;
+/** Refuses a backfill that would read a whole table and write none of it. */
+export function checkMapped(
+  tables: readonly SourceTable[],
+  mappings: readonly Mapping[],
+  sinks: readonly SinkName[],
+): void {
+  const takers = tables.flatMap((table) => sinks.flatMap((sink) => mappingsFor(table, mappings, sink)));
+  const paused = takers.find((mapping) => mapping.paused);
+  if (paused) {
+    throw new SetupError(
+      `mapping "${paused.name}" is paused, so every row would be set aside`,
+      'remove paused',
+    );
+  }
+  if (takers.length > 0) return;
+  throwAny(unnamedStreams(tables, mappings));
+  throw new SetupError(
+    `no mapping takes "${tables.map(qualifiedName).join('", "')}" to the destinations given`,
+    'give --db for sql, and --lake for parquet',
+  );
 }

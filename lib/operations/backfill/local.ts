@@ -1,102 +1,71 @@
 import { hash } from 'node:crypto';
-import type { Locations } from '../../cli/support/locations.js';
-import { count, progress, report, warn } from '../../cli/support/output.js';
 import { folderStore } from '../../files/folder-store.js';
-import { loadMappings } from '../../mapping/load.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { readJsonObject } from '../../pipeline/quarantine.js';
-import { addTo, emptySummary, type Summary } from '../../pipeline/summary.js';
-import { checkMapped, type Source } from '../../sources/source.js';
-import { type Destinations, summaryTable, withDestinations } from '../destinations.js';
-import { type Checkpoints, load } from './load.js';
+import type { Summaries } from '../../pipeline/runner.js';
+import { withRunner } from '../destinations.js';
+import type { Locations, Observer } from '../locations.js';
+import { type Checkpoints, checkMapped, load } from './load.js';
 import { addressOf, withSource } from './open-source.js';
 import { type BackfillRequest, DEFAULT_CONCURRENCY } from './request.js';
 
 const PROGRESS_FOLDER = '.tailrace/backfill';
 
 /** What a backfill keeps, so that it can go on after being killed. */
-interface Progress {
+interface SavedProgress {
   readonly checkpoints: Checkpoints;
-  /** By sink. */
-  readonly summaries: Record<string, Summary>;
+  readonly summaries: Summaries;
   /** How many parts the source had. */
-  parts?: number;
+  readonly parts: number;
 }
 
+/** Loads a source from this machine. `lacksKey`: an export does not name its key, and some mapping needs it. */
 export async function backfillHere(
-  request: BackfillRequest,
-  locations: Locations & { mappings: string },
-  options: { json?: boolean; restart?: boolean },
-): Promise<void> {
-  const mappings = await loadMappings(locations.mappings);
+  request: BackfillRequest & { readonly restart?: boolean },
+  locations: Locations,
+  mappings: readonly Mapping[],
+  { onNotice, onProgress }: Observer,
+) {
   const store = folderStore(PROGRESS_FOLDER);
   const key = progressKey(request, locations, mappings);
-  const saved = options.restart ? undefined : ((await readJsonObject(store, key)) as Progress | undefined);
-  const state = saved ?? { checkpoints: {}, summaries: {} };
-  if (saved) warn(`Resuming after ${count(rowsRead(saved))} rows; pass --restart to begin again.`);
-
-  await withDestinations(locations, mappings, async (destinations) => {
-    const { pipelines, database, quarantine } = destinations;
-    const sinks = pipelines.map(({ parts }) => parts.sink.name);
-    for (const sink of sinks) state.summaries[sink] ??= emptySummary();
-    const context = { mappings, db: locations.db, database, segments: saved?.parts };
-    const lacksKey = await withSource(request, context, async (source, files) => {
-      if (source.parts.length > 0) checkMapped(source.tables, mappings, sinks);
-      state.parts = source.parts.length;
-      await loadAll(source, request, mappings, destinations, state, () =>
-        store.put(key, JSON.stringify(state)),
-      );
-      return files?.some((file) => !file.key);
+  const saved = request.restart
+    ? undefined
+    : ((await readJsonObject(store, key)) as SavedProgress | undefined);
+  const before = Object.values(saved?.summaries ?? {})[0]?.records ?? 0;
+  if (saved) {
+    onNotice({
+      problem: `Resuming after ${before.toLocaleString('en-US')} rows`,
+      remedy: 'pass --restart to begin again.',
     });
-    await store.delete(key);
-
-    const lines = [summaryTable(state.summaries)];
-    if (Object.values(state.summaries).some(({ quarantined, waiting }) => quarantined + waiting > 0)) {
-      lines.push(
-        `Some rows were not written. They are kept in ${quarantine.store.location}; see tailrace quarantine list.`,
-      );
-    }
-    if (lacksKey && mappings.some(({ sql }) => sql?.mode === 'log' || sql?.rowIndexColumn)) {
-      lines.push(
-        'The export does not name its key, so logs and row indexes may not know these rows again; pass --key.',
-      );
-    }
-    report(options, state.summaries, lines.join('\n\n'));
-  });
-}
-
-async function loadAll(
-  source: Source,
-  { concurrency = DEFAULT_CONCURRENCY }: BackfillRequest,
-  mappings: readonly Mapping[],
-  { pipelines }: Destinations,
-  state: Progress,
-  save: () => Promise<void>,
-): Promise<void> {
-  const totals = pipelines.map(({ parts }) => state.summaries[parts.sink.name] as Summary);
-  const before = rowsRead(state);
-  const meter = progress('rows');
-  await load(source, {
-    pipelines,
-    mappings,
-    concurrency,
-    checkpoints: state.checkpoints,
-    async onPage(results) {
-      for (const [index, { summary }] of results.entries()) addTo(totals[index] as Summary, summary);
-      meter.update(rowsRead(state) - before, (source.rowCount ?? 0) - before);
-      await save();
-    },
-  }).finally(meter.done);
-
-  // A row that came before the one it needs can land now.
-  for (const [index, pipeline] of pipelines.entries()) {
-    const total = totals[index] as Summary;
-    if (total.waiting > 0) addTo(Object.assign(total, { waiting: 0 }), await pipeline.retryWaiting(mappings));
   }
-}
-
-function rowsRead({ summaries }: Progress): number {
-  return Object.values(summaries)[0]?.records ?? 0;
+  return withRunner(locations, mappings, onNotice, (runner, database) =>
+    withSource(
+      request,
+      { mappings, db: locations.db, database, segments: saved?.parts },
+      async (source, files) => {
+        if (source.parts.length > 0) checkMapped(source.tables, mappings, runner.sinkNames);
+        const summaries = Object.assign(runner.summaries, saved?.summaries);
+        const checkpoints = saved?.checkpoints ?? {};
+        await load(source, {
+          runner,
+          checkpoints,
+          concurrency: request.concurrency ?? DEFAULT_CONCURRENCY,
+          async onPage(results) {
+            if (results.length) onProgress(runner.count(results) - before, (source.rowCount ?? 0) - before);
+            await store.put(key, JSON.stringify({ checkpoints, summaries, parts: source.parts.length }));
+          },
+        });
+        await runner.finish();
+        await store.delete(key);
+        const needsKey = mappings.some(({ sql }) => sql?.mode === 'log' || sql?.rowIndexColumn);
+        return {
+          summaries,
+          kept: runner.quarantine.store.location,
+          lacksKey: needsKey && files?.some((file) => !file.key),
+        };
+      },
+    ),
+  );
 }
 
 function progressKey(

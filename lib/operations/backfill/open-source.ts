@@ -4,11 +4,17 @@ import { SetupError } from '../../event/errors.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { readHorizon } from '../../sinks/sql/bookkeeping/prune.js';
 import type { Database } from '../../sinks/sql/database.js';
-import { connect, isEmbedded, parseTableAddress } from '../../sinks/sql/transports/connect.js';
+import {
+  connect,
+  existingDatabase,
+  isEmbedded,
+  parseTableAddress,
+} from '../../sinks/sql/transports/connect.js';
 import { exportSource, type PlannedFile, planExports } from '../../sources/dynamodb/export-source.js';
 import type { Source } from '../../sources/source.js';
 import { tableSource } from '../../sources/sql-table.js';
-import { type BackfillRequest, DEFAULT_CONCURRENCY, DEFAULT_READ_CAPACITY, scannedTable } from './request.js';
+import { dynamoTableOf } from '../locations.js';
+import { type BackfillRequest, DEFAULT_CONCURRENCY, DEFAULT_READ_CAPACITY } from './request.js';
 
 export interface SourceContext {
   readonly mappings: readonly Mapping[];
@@ -32,7 +38,7 @@ export async function withSource<T>(
     concurrency = DEFAULT_CONCURRENCY,
     readCapacity = DEFAULT_READ_CAPACITY,
   } = request;
-  const name = scannedTable(source);
+  const name = dynamoTableOf(source);
   if (name !== undefined) {
     const { scanSource } = await import('../../sources/dynamodb/scan-source.js');
     return work(await scanSource(name, { concurrency, readCapacity, segments }));
@@ -49,19 +55,12 @@ export async function withSource<T>(
   // The embedded database can be opened only once.
   const isTarget = database && db !== undefined && addressOf(db) === addressOf(endpoint.database);
   if (isTarget && isEmbedded(db)) return work(await tableSource(database, endpoint.table));
-  const own = await connectToExisting(endpoint.database);
+  const own = await connect(existingDatabase(endpoint.database));
   try {
     return await work(await tableSource(own, endpoint.table));
   } finally {
     await own.close();
   }
-}
-
-/** Connecting to a folder would make a database in it. */
-export function connectToExisting(db: string): Promise<Database> {
-  if (isEmbedded(db) && !existsSync(db))
-    throw new SetupError(`there is no database in ${db}`, 'check the path');
-  return connect(db);
 }
 
 /** The same for each spelling of a location, and without its password. */

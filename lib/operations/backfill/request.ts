@@ -13,8 +13,3 @@ export interface BackfillRequest {
   /** Take an export that is older than the pruned tombstones. */
   readonly force?: boolean;
 }
-
-/** The table that `dynamodb://Table` names. */
-export function scannedTable(source: string): string | undefined {
-  return /^dynamodb:\/\/(.*)$/s.exec(source)?.[1];
-}

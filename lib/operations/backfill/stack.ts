@@ -6,9 +6,9 @@ import {
   SFNClient,
   StartExecutionCommand,
 } from '@aws-sdk/client-sfn';
-import { count, progress, report, warn } from '../../cli/support/output.js';
 import { SetupError } from '../../event/errors.js';
 import { readStack } from '../../sinks/sql/transports/stack.js';
+import type { Observer } from '../locations.js';
 import type { BackfillRequest } from './request.js';
 
 const POLL_MS = 3000;
@@ -17,15 +17,15 @@ const POLL_MS = 3000;
 export async function backfillInStack(
   stack: string,
   request: BackfillRequest,
-  options: { json?: boolean },
-): Promise<void> {
+  { onNotice, onProgress }: Observer,
+) {
   const { backfillStateMachineArn: stateMachineArn } = await readStack(stack);
   if (!stateMachineArn) throw new SetupError(`the stack "${stack}" has no backfill`, 'deploy it again');
   const client = new SFNClient({ maxAttempts: 8 });
   const { executionArn } = await client.send(
     new StartExecutionCommand({ stateMachineArn, input: JSON.stringify(request) }),
   );
-  warn(`Started ${executionArn}. It goes on if this command is stopped.`);
+  onNotice({ problem: `Started ${executionArn}. It goes on if this command is stopped.` });
 
   async function countTasks() {
     const { mapRuns: [run] = [] } = await client.send(new ListMapRunsCommand({ executionArn }));
@@ -34,25 +34,20 @@ export async function backfillInStack(
     return { done: counts?.succeeded ?? 0, total: counts?.total ?? 0 };
   }
 
-  const meter = progress('tasks');
   for (; ; await sleep(POLL_MS)) {
     const { status, error, cause } = await client.send(new DescribeExecutionCommand({ executionArn }));
     const { done, total } = await countTasks();
-    meter.update(done, total);
+    onProgress(done, total);
     if (status === 'RUNNING') continue;
-    meter.done();
-    if (status === 'SUCCEEDED') {
-      const text = `${count(done)} tasks done. Rows that could not be written are in tailrace quarantine list.`;
-      return report(options, { executionArn, status, tasks: done }, text);
-    }
+    if (status === 'SUCCEEDED') return { executionArn, status, tasks: done };
     throw new Error(
-      `the backfill ended as ${status} after ${count(done)} of ${count(total)} tasks (${messageOf(cause) ?? error ?? 'no reason given'}); see the worker's log, then redrive the execution or start again`,
+      `the backfill ended as ${status} after ${done} of ${total} tasks (${failureOf(cause) ?? error ?? 'no reason given'}); see the worker's log, then redrive the execution or start again`,
     );
   }
 }
 
 /** A function's failure is JSON, with a stack trace beside the message. */
-function messageOf(cause: string | undefined): string | undefined {
+function failureOf(cause: string | undefined): string | undefined {
   try {
     return JSON.parse(cause ?? '').errorMessage ?? cause;
   } catch {

@@ -1,12 +1,14 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
-import { SetupError } from '../../event/errors.js';
+import { SetupError, safeMessage } from '../../event/errors.js';
 import type { Store } from '../../files/store.js';
 import type { Mapping } from '../../mapping/settings.js';
-import type { LambdaContext } from '../../pipeline/lambda/stream-handler.js';
+import type { LambdaContext } from '../../pipeline/lambda/environment.js';
+import { deadlineOf } from '../../pipeline/lambda/environment.js';
 import type { Telemetry } from '../../pipeline/lambda/telemetry.js';
-import type { Pipeline } from '../../pipeline/pipeline.js';
+import type { Quarantine } from '../../pipeline/quarantine.js';
 import { readJsonObject } from '../../pipeline/quarantine.js';
-import { safeMessage } from '../../pipeline/safe-message.js';
+import { Runner } from '../../pipeline/runner.js';
+import type { Sink } from '../../sinks/sink.js';
 import { readHorizon } from '../../sinks/sql/bookkeeping/prune.js';
 import type { Database } from '../../sinks/sql/database.js';
 import {
@@ -18,9 +20,9 @@ import {
 import { ReadCapacity } from '../../sources/dynamodb/scan.js';
 import { type Segment, segmentPart, segmentsOf } from '../../sources/dynamodb/scan-source.js';
 import { describeInFirstEra } from '../../sources/dynamodb/table.js';
-import { checkMapped } from '../../sources/source.js';
-import { type Checkpoints, load } from './load.js';
-import { type BackfillRequest, DEFAULT_CONCURRENCY, DEFAULT_READ_CAPACITY, scannedTable } from './request.js';
+import { dynamoTableOf } from '../locations.js';
+import { type Checkpoints, checkMapped, load } from './load.js';
+import { type BackfillRequest, DEFAULT_CONCURRENCY, DEFAULT_READ_CAPACITY } from './request.js';
 
 /** Time to finish the pages in hand, even if the cluster has to be woken for them. */
 const RESERVE_MS = 180_000;
@@ -35,7 +37,8 @@ export type WorkerEvent =
   | { readonly step: 'work'; readonly task: Task };
 
 export interface WorkerParts {
-  readonly pipelines: readonly Pipeline[];
+  readonly sinks: readonly Sink[];
+  readonly quarantine: Quarantine;
   readonly database?: Database;
   readonly mappings: () => Promise<readonly Mapping[]>;
   /** Holds each run's tasks, and how far each has come. */
@@ -44,16 +47,16 @@ export interface WorkerParts {
 }
 
 /** The two steps of the stack's state machine. Either can be called again after a failure. */
-export function backfillWorker({ pipelines, database, mappings, store, telemetry }: WorkerParts) {
+export function backfillWorker({ sinks, quarantine, database, mappings, store, telemetry }: WorkerParts) {
   const client = new DynamoDBClient({});
-  const sinks = pipelines.map(({ parts }) => parts.sink.name);
+  const names = sinks.map(({ name }) => name);
 
   async function sharesOf(request: BackfillRequest, concurrency: number): Promise<Share[]> {
     const { source, key, force, readCapacity = DEFAULT_READ_CAPACITY } = request;
-    const name = scannedTable(String(source));
+    const name = dynamoTableOf(String(source));
     if (name !== undefined) {
       const table = await describeInFirstEra(name, client);
-      checkMapped([table.table], await mappings(), sinks);
+      checkMapped([table.table], await mappings(), names);
       return segmentsOf(table, { concurrency, readCapacity }).map((segment) => ({
         segment,
         readCapacity: readCapacity / concurrency,
@@ -67,7 +70,7 @@ export function backfillWorker({ pipelines, database, mappings, store, telemetry
     }
     const horizon = database && !force ? await readHorizon(database) : undefined;
     const files = await planExports(source, { mappings: await mappings(), key, horizon });
-    if (files.length > 0) checkMapped(exportSource(files).tables, await mappings(), sinks);
+    if (files.length > 0) checkMapped(exportSource(files).tables, await mappings(), names);
     return files.map((file) => ({ file }));
   }
 
@@ -83,8 +86,7 @@ export function backfillWorker({ pipelines, database, mappings, store, telemetry
   }
 
   async function work(task: Task, context?: LambdaContext) {
-    const left = context?.getRemainingTimeInMillis?.() ?? Number.POSITIVE_INFINITY;
-    const deadline = Date.now() + left - Math.min(RESERVE_MS, left / 2);
+    const deadline = deadlineOf(context, RESERVE_MS, 1 / 2);
     const part =
       'file' in task
         ? filePart(task.file)
@@ -93,13 +95,12 @@ export function backfillWorker({ pipelines, database, mappings, store, telemetry
     const done = await load(
       { parts: [part], width: 1 },
       {
-        pipelines,
-        mappings: await mappings(),
+        runner: new Runner(sinks, quarantine, await mappings(), telemetry.notice),
         concurrency: 1,
         checkpoints,
         deadline,
         async onPage(results) {
-          for (const { summary, problems } of results) telemetry.processed(summary, problems, {});
+          for (const { summary, problems } of results) telemetry.processed(summary, problems);
           await store.put(task.progress, JSON.stringify(checkpoints));
         },
       },

@@ -1,27 +1,24 @@
 import { dynamoTable } from '../../decode/dynamodb.js';
 import { loadMappings } from '../../mapping/load.js';
-import { takesTable } from '../../mapping/route.js';
+import type { Route, SinkName } from '../../mapping/route.js';
+import { sinksOf, takesTable, unnamedStreams } from '../../mapping/route.js';
 import { loadHashKey } from '../../mapping/secrets.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { routeEvents } from '../../pipeline/routing.js';
-import type { Route, Sink } from '../../sinks/sink.js';
-import { nearMisses, unnamedStreams, untakenTables } from '../plan/coverage.js';
-import { quarantineWarnings } from '../plan/reasons.js';
-import { reading } from '../reading.js';
-import { byTable, dynamoTableOf, joinSamples, readSample, type Sample } from '../sample.js';
+import { reading } from '../destinations.js';
+import type { Locations } from '../locations.js';
+import { dynamoTableOf } from '../locations.js';
+import { SinkPreview } from '../plan/preview.js';
+import { byTable, coverageNotes, joinSamples, readSample, type Sample } from '../sample.js';
 import { checkDatabase } from './database.js';
-import { checking, type Finding, finding } from './finding.js';
-import { checkMappings, namedTable, subjectOf } from './mappings.js';
+import { checking, type Finding, findingsOf, quarantineWarnings, subjectOf } from './finding.js';
+import { checkMappings, namedTable } from './mappings.js';
 import { checkProducer, checkStream } from './sources.js';
 
-export interface DoctorOptions {
+export interface DoctorOptions extends Locations {
   readonly mappings: string;
-  readonly db?: string;
-  readonly lake?: string;
   /** Event files and `dynamodb://Table`. */
   readonly inputs: readonly string[];
-  /** The DynamoDB tables that a stack reads. */
-  readonly tables?: readonly string[];
   readonly limit?: number;
 }
 
@@ -54,48 +51,34 @@ export async function diagnose(options: DoctorOptions): Promise<Finding[]> {
 
   const sampled = byTable(sample.events).map(({ table }) => table);
   const unsampled = mappings.filter((mapping) => !sampled.some((table) => takesTable(mapping, table)));
-  if (mappings.length) {
-    findings.push(
-      ...unnamedStreams(sample, mappings).map((message) => finding('error', 'mappings', message)),
-      ...[...untakenTables(sample, mappings), ...nearMisses(sample, mappings)].map((message) =>
-        finding('warning', 'mappings', message),
-      ),
-      ...checkMappings(mappings, [...sampled, ...unsampled.map(namedTable)]),
-    );
-  }
+  const note = (subject: string, problem: string, remedy: string) =>
+    findings.push(...findingsOf('note', subject, { problem, remedy }));
+  findings.push(
+    ...findingsOf('error', 'mappings', ...unnamedStreams(sample.streamedTables, mappings)),
+    ...findingsOf('warning', 'mappings', ...coverageNotes(sample, mappings)),
+    ...checkMappings(mappings, [...sampled, ...unsampled.map(namedTable)]),
+  );
 
   const isOnAws = streams.length > 0 || /^(?:arn|stack):/i.test(db ?? '');
   for (const mapping of mappings.filter(({ hashKeySecret }) => hashKeySecret)) {
     if (isOnAws) await check(subjectOf(mapping), async () => void (await loadHashKey(mapping)));
-    else
-      findings.push(
-        finding(
-          'note',
-          subjectOf(mapping),
-          'its hash key was not read; give --stack or a cluster to check it',
-        ),
-      );
+    else note(subjectOf(mapping), 'its hash key was not read', 'give --stack or a cluster to check it');
   }
 
-  const routesTo = (sink: Sink['name']) =>
-    mappings.length ? routeEvents(sample.events, mappings, sink).routes : [];
+  const routesTo = (sink: SinkName) => (mappings.length ? routeEvents(sample.events, mappings, sink) : []);
   const routes = routesTo('sql');
-  const bare = mappings.filter(
-    (mapping) => mapping.sql && !routes.some((route) => route.mapping === mapping),
-  );
   if (db !== undefined) {
-    const named = bare
-      .filter(namesItsTarget)
-      .map((mapping): Route => ({ mapping, table: namedTable(mapping), events: [] }));
-    for (const mapping of bare) {
-      const unchecked = namesItsTarget(mapping)
-        ? "the source's columns and the producer's settings were"
-        : 'its tables were';
-      findings.push(finding('note', subjectOf(mapping), `${unchecked} not checked; give sample events`));
+    for (const mapping of mappings.filter(
+      (each) => each.sql && !routes.some((route) => route.mapping === each),
+    )) {
+      const isNamed = namesItsTarget(mapping);
+      if (isNamed) routes.push({ mapping, table: namedTable(mapping), events: [] });
+      const unchecked = isNamed ? "the source's columns and the producer's settings" : 'its tables';
+      note(subjectOf(mapping), `${unchecked} were not checked`, 'give sample events');
     }
-    await check('database', () => reading(db, (database) => checkDatabase(database, [...routes, ...named])));
-  } else if (mappings.some(({ sql }) => sql)) {
-    findings.push(finding('note', 'database', 'tables and grants were not checked; give --db or --stack'));
+    await check('database', () => reading(db, (database) => checkDatabase(database, routes)));
+  } else if (sinksOf(mappings).includes('sql')) {
+    note('database', 'tables and grants were not checked', 'give --db or --stack');
   }
 
   const toLake = routesTo('parquet');
@@ -114,16 +97,10 @@ function namesItsTarget(mapping: Mapping): boolean {
 }
 
 async function checkLake(routes: readonly Route[], lake: string | undefined): Promise<Finding[]> {
-  const [{ planLake }, { openStore }] = await Promise.all([
-    import('../plan/lake.js'),
-    import('../../files/open-store.js'),
-  ]);
-  const { problems, notes, rejected } = await planLake(
-    routes,
-    lake === undefined ? undefined : openStore(lake),
-  );
+  const preview = new SinkPreview();
+  await (await import('../plan/lake.js')).planLake(routes, lake, preview);
   return [
-    ...problems.map((message) => finding('error', 'lake', message)),
-    ...[...notes, ...quarantineWarnings(rejected)].map((message) => finding('warning', 'lake', message)),
+    ...findingsOf('error', 'lake', ...preview.problems),
+    ...findingsOf('warning', 'lake', ...preview.notes, ...quarantineWarnings(preview.rejected)),
   ];
 }

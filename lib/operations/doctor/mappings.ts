@@ -3,13 +3,10 @@ import { qualifiedName, type SourceTable } from '../../event/wa-event.js';
 import { columnRulesOf, rootOf } from '../../mapping/column-rules.js';
 import { maskerOf } from '../../mapping/mask/masker.js';
 import { fold } from '../../mapping/names.js';
-import { router, takesTable } from '../../mapping/route.js';
+import { mappingsFor, SINK_NAMES, takesTable } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
-import { type Finding, finding } from './finding.js';
-
-const SINKS = ['sql', 'parquet'] as const;
-
-export const subjectOf = ({ name }: Mapping) => `mapping "${name}"`;
+import type { Finding } from './finding.js';
+import { findingsOf, subjectOf } from './finding.js';
 
 /** The table that a mapping's `source` names, for when no sample shows it. */
 export function namedTable({ source }: Pick<Mapping, 'source'>): SourceTable {
@@ -20,26 +17,29 @@ export function namedTable({ source }: Pick<Mapping, 'source'>): SourceTable {
 
 /** What the mappings do to one another, over the tables that they are known to take. */
 export function checkMappings(mappings: readonly Mapping[], tables: readonly SourceTable[]): Finding[] {
-  const routers = { sql: router(mappings, 'sql'), parquet: router(mappings, 'parquet') };
-  const findings = mappings
-    .filter(({ paused }) => paused)
-    .map((mapping) =>
-      finding(
-        'warning',
-        subjectOf(mapping),
-        'it is paused, so its records go to quarantine; remove paused, then redrive',
-      ),
+  const findings = mappings.flatMap((mapping) => {
+    const problem = 'it is paused, so its records go to quarantine';
+    return findingsOf(
+      'warning',
+      subjectOf(mapping),
+      mapping.paused && { problem, remedy: 'remove paused, then redrive' },
     );
+  });
+  const warn = (mapping: Mapping, problem: string, remedy: string) =>
+    findings.push(...findingsOf('warning', subjectOf(mapping), { problem, remedy }));
   for (const table of tables) {
     const name = qualifiedName(table);
-    const takers = [...new Set(SINKS.flatMap((sink) => routers[sink](table)))];
-    for (const sink of SINKS.filter((each) => !routers[each](table).length)) {
+    const takers = [...new Set(SINK_NAMES.flatMap((sink) => mappingsFor(table, mappings, sink)))];
+    for (const sink of SINK_NAMES.filter((each) => !takers.some((mapping) => mapping[each]))) {
       const broader = mappings.find((mapping) => mapping[sink] && takesTable(mapping, table));
       const hider = takers.find(({ mask, exclude }) => mask || exclude.length);
       if (!broader || !hider) continue;
       const problem = `it hides columns of "${name}", so "${broader.name}" does not take that table to ${sink}`;
-      const fix = `add ${sink} to "${hider.name}", or add the table to the excludeSources of "${broader.name}"`;
-      findings.push(finding('warning', subjectOf(hider), `${problem}; ${fix}`));
+      warn(
+        hider,
+        problem,
+        `add ${sink} to "${hider.name}", or add the table to the excludeSources of "${broader.name}"`,
+      );
     }
     for (const masking of takers.filter(({ mask }) => mask)) {
       for (const other of takers.filter((each) =>
@@ -50,13 +50,7 @@ export function checkMappings(mappings: readonly Mapping[], tables: readonly Sou
         );
         if (!shown.length) continue;
         const problem = `it writes ${shown.map(({ path }) => `"${path}"`).join(', ')} of "${name}" readable, which "${masking.name}" masks`;
-        findings.push(
-          finding(
-            'warning',
-            subjectOf(other),
-            `${problem}; mask it here too, or say that this is meant with the mask none`,
-          ),
-        );
+        warn(other, problem, 'mask it here too, or say that this is meant with the mask none');
       }
     }
   }

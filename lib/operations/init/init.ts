@@ -1,6 +1,6 @@
 import { weaknessesOf } from '../../decode/weaknesses.js';
 import { keyText } from '../../event/digest.js';
-import { messageOf, SetupError } from '../../event/errors.js';
+import { messageOf, SetupError, within } from '../../event/errors.js';
 import { toJson } from '../../event/json.js';
 import { Temporal } from '../../event/temporal.js';
 import { formatType } from '../../event/type-name.js';
@@ -12,8 +12,8 @@ import { proposeSchema } from '../../mapping/propose.js';
 import { validateMapping } from '../../mapping/validate.js';
 import type { Engine } from '../../sinks/sql/database.js';
 import { dialectOf } from '../../sinks/sql/dialects.js';
-import { emptyDatabase } from '../../sinks/sql/inspect/empty-database.js';
-import { Drafter } from '../plan/draft.js';
+import { Targets } from '../../sinks/sql/target/targets.js';
+import { emptyDatabase } from '../../sinks/sql/transports/empty.js';
 import { byTable, type Sample } from '../sample.js';
 import { type Entity, findEntities } from './entities.js';
 import { namer } from './names.js';
@@ -24,7 +24,7 @@ export async function makeStarter(sample: Sample, engine: Engine, schemaPath: st
   const changes = sample.events.filter(({ op }) => op !== 'truncate');
   if (!changes.length) {
     const [reason] = sample.undecodable;
-    if (reason) throw new SetupError(`no record could be read: ${reason}`);
+    if (reason) throw new SetupError(within('no record could be read', reason));
     throw new SetupError('the input holds no rows', 'give a sample with some inserts or updates');
   }
   const [nameTable, nameMapping] = [namer(), namer([], { ascii: true })];
@@ -39,11 +39,11 @@ export async function makeStarter(sample: Sample, engine: Engine, schemaPath: st
   });
   const mappings = mappingsText(outlines, schemaPath);
 
-  const drafter = new Drafter(emptyDatabase(engine));
+  const targets = new Targets(emptyDatabase(engine), {});
   const ddl: string[] = [];
   for (const [index, mapping] of parseMappings(mappings, 'the proposed mappings').entries()) {
     const events = outlines[index]?.events ?? [];
-    ddl.push(...(await drafter.draft({ mapping, events, table: (events[0] as WAEvent).table })).ddl);
+    ddl.push(...(await targets.locate({ mapping, events, table: (events[0] as WAEvent).table })).ddl);
   }
   const schema = ddl.map((statement) => `${statement};\n`).join('\n');
   return {

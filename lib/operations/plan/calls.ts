@@ -1,10 +1,12 @@
 import { groupBy } from '../../event/collections.js';
 import type { WAEvent } from '../../event/wa-event.js';
 import type { Engine } from '../../sinks/sql/database.js';
-import { emptyDatabase } from '../../sinks/sql/inspect/empty-database.js';
-import { writeBatch } from '../../sinks/sql/sink.js';
 import type { Statement } from '../../sinks/sql/statement.js';
-import type { Batch } from '../../sinks/sql/target/batch.js';
+import type { Target } from '../../sinks/sql/table.js';
+import { asRecorded } from '../../sinks/sql/table.js';
+import type { SqlBatch } from '../../sinks/sql/target/batch.js';
+import { emptyDatabase } from '../../sinks/sql/transports/empty.js';
+import { writeChanges } from '../../sinks/sql/write/write.js';
 
 /** The Data API's list price in us-east-1. A request is billed for each 32 KB. */
 const DOLLARS_A_REQUEST = 0.35e-6;
@@ -23,7 +25,7 @@ export interface Calls {
 /** Counts the calls that a warm handler's own write path makes, when the database refuses nothing. */
 export async function planCalls(
   engine: Engine,
-  all: readonly Batch[],
+  all: readonly SqlBatch[],
   events: readonly WAEvent[],
   batchSize: number,
 ): Promise<Calls> {
@@ -33,22 +35,17 @@ export async function planCalls(
     bytes += size;
     billedRequests += Math.ceil(size / BILLED_BYTES);
   });
-  const layouts = new Map(all.flatMap((batch) => [...batch.layouts]));
   const batchOf = new Map(events.map((event, index) => [event, Math.floor(index / batchSize)]));
   const batches = groupBy(
-    all.flatMap(({ units }) => units),
+    all.flatMap(({ changes }) => changes),
     ({ event }) => batchOf.get(event),
   );
-  for (const units of batches.values()) {
-    const targets = [...new Set(units.map(({ layout }) => layout.target))].map((target) => ({
-      ...target,
-      newlyFilled: [],
-    }));
-    await writeBatch(
-      database,
-      { units, layouts },
-      { targets, timeouts: 0, deadline: Number.POSITIVE_INFINITY },
-    );
+  const known = new Map(all.flatMap(({ targets }) => [...targets]));
+  for (const changes of batches.values()) {
+    const tags = new Set(changes.map(({ layout }) => layout.target.tag));
+    await writeChanges(database, changes, {
+      targets: Array.from(tags, (tag) => asRecorded(known.get(tag) as Target)),
+    });
   }
   const dollarsPerMillionChanges = (billedRequests * DOLLARS_A_REQUEST * 1e6) / Math.max(events.length, 1);
   return { batches: batches.size, calls: database.calls, bytes, billedRequests, dollarsPerMillionChanges };

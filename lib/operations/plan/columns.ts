@@ -1,11 +1,10 @@
-import { BadRecord } from '../../event/errors.js';
-import type { Column } from '../../event/schema.js';
+import { unlessBad } from '../../event/errors.js';
 import { columnRulesOf } from '../../mapping/column-rules.js';
-import type { Projection } from '../../mapping/compile.js';
 import { maskerOf } from '../../mapping/mask/masker.js';
 import { fold } from '../../mapping/names.js';
+import type { Projection } from '../../mapping/projection.js';
+import type { Route } from '../../mapping/route.js';
 import { selectorOf } from '../../mapping/select.js';
-import type { Route } from '../../sinks/sink.js';
 
 /** What becomes of one source column. */
 export interface ColumnFate {
@@ -18,11 +17,7 @@ export interface ColumnFate {
 }
 
 /** Covers the columns of the events that the mapping takes. */
-export function planColumns(
-  { mapping, events }: Route,
-  projection: Projection,
-  columns: readonly Column[],
-): ColumnFate[] {
+export function planColumns({ mapping, events }: Route, projection: Projection): ColumnFate[] {
   const rules = columnRulesOf(mapping);
   const sources = new Set<string>();
   for (const event of events) {
@@ -34,7 +29,9 @@ export function planColumns(
   const isOwnOrigin = (source: string) =>
     rules.originsOf(source).some((origin) => fold(origin) === fold(source));
   return [...sources].filter(isOwnOrigin).map((source) => {
-    const targets = projection.targetsOf(source).map((index) => columns[index]?.name ?? '');
+    const targets = projection
+      .targetsOf(source)
+      .map((index) => projection.slots.get(index)?.column.name ?? '');
     const masks = maskerOf(mapping)
       .touching(source)
       .filter(({ isExclusion }) => !isExclusion)
@@ -45,14 +42,4 @@ export function planColumns(
       mapping.otherColumns === 'match' && !rules.isExcluded(source) && !rules.isConsumed(source);
     return { source, targets, fate: isWanted ? 'unmatched' : 'left out' };
   });
-}
-
-/** A bad record is reported by the sink that refuses it. */
-function unlessBad<T>(work: () => T): T | undefined {
-  try {
-    return work();
-  } catch (error) {
-    if (error instanceof BadRecord) return undefined;
-    throw error;
-  }
 }

@@ -2,20 +2,24 @@ import { groupBy } from '../../event/collections.js';
 import type { Session } from '../../sinks/sql/database.js';
 import { describe } from '../../sinks/sql/describe.js';
 import { dialectOf } from '../../sinks/sql/dialects.js';
-import { inspectorOf, type Need, type Use } from '../../sinks/sql/inspect/inspector.js';
-import { READ_AND_WRITE } from '../../sinks/sql/inspect/privileges.js';
-import { sqlSettings, tableNameOf } from '../../sinks/sql/target/own-columns.js';
-import type { Draft } from './draft.js';
+import type { Inspector, Need, Use } from '../../sinks/sql/inspector.js';
+import { READ_AND_WRITE } from '../../sinks/sql/inspector.js';
+import { mysqlInspector } from '../../sinks/sql/mysql/inspector.js';
+import { postgresInspector } from '../../sinks/sql/postgres/inspector.js';
+import { tableNameOf } from '../../sinks/sql/target/binding.js';
+import { sqlSettings } from '../../sinks/sql/target/columns.js';
+import type { LocatedTarget } from '../../sinks/sql/target/targets.js';
+
+export function inspectorOf({ engine }: Session): Inspector {
+  return { postgres: postgresInspector, mysql: mysqlInspector }[engine];
+}
 
 /** What the database user must hold to write these tables and the bookkeeping, once for each object. */
-export async function needsOf(
-  session: Session,
-  drafts: readonly Pick<Draft, 'route' | 'name' | 'found'>[],
-): Promise<Need[]> {
+export async function needsOf(session: Session, targets: readonly LocatedTarget[]): Promise<Need[]> {
   const inspector = inspectorOf(session);
   const needs: Need[] = [];
-  for (const draft of drafts) {
-    for (const use of await usesOf(session, draft)) needs.push(...(await inspector.needsOf(session, use)));
+  for (const target of targets) {
+    for (const use of await usesOf(session, target)) needs.push(...(await inspector.needsOf(session, use)));
   }
   const exists = (await session.query(dialectOf(session).findBookkeeping)).length > 0;
   needs.push(...(await inspector.bookkeepingNeeds(session, exists)));
@@ -25,10 +29,7 @@ export async function needsOf(
   }));
 }
 
-async function usesOf(
-  session: Session,
-  { route, name, found }: Pick<Draft, 'route' | 'name' | 'found'>,
-): Promise<Use[]> {
+async function usesOf(session: Session, { route, name, found }: LocatedTarget): Promise<Use[]> {
   const { mode, create, softDelete, historyView } = sqlSettings(route.mapping);
   const privileges =
     mode === 'log'

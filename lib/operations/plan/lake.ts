@@ -1,13 +1,13 @@
 import { groupBy } from '../../event/collections.js';
-import { SetupError } from '../../event/errors.js';
 import { qualifiedName } from '../../event/wa-event.js';
+import { folderStore } from '../../files/folder-store.js';
+import { openStore } from '../../files/open-store.js';
 import type { Store, Versioned } from '../../files/store.js';
-import { compile } from '../../mapping/compile.js';
-import { proposalFor } from '../../sinks/lake/proposal.js';
-import { type LakeStore, lakeSink, prefixOf } from '../../sinks/lake/sink.js';
-import type { Rejection, Route } from '../../sinks/sink.js';
+import type { Route } from '../../mapping/route.js';
+import { lakeSink, prefixOf } from '../../sinks/lake/sink.js';
 import { type ColumnFate, planColumns } from './columns.js';
-import { STAND_IN_KEY } from './draft.js';
+import type { SinkPreview } from './preview.js';
+import { STAND_IN_KEY } from './preview.js';
 
 export interface PrefixPlan {
   readonly mapping: string;
@@ -18,46 +18,33 @@ export interface PrefixPlan {
   readonly columns: readonly ColumnFate[];
 }
 
-/** Runs the lake's own sink, over a store that keeps nothing. `lake` supplies the columns that it already has. */
-export async function planLake(routes: readonly Route[], lake: Store | undefined) {
+/** Runs the lake's own sink, over a store that keeps nothing. `lake` supplies what it already has. */
+export async function planLake(routes: readonly Route[], lake: string | undefined, preview: SinkPreview) {
   const prefixes: PrefixPlan[] = [];
-  const rejected: Rejection[] = [];
-  const problems: string[] = [];
-  const notes: string[] = [];
-  const sink = lakeSink(discarding(lake), {
+  const sink = lakeSink(discarding(lake === undefined ? undefined : openStore(lake)), {
     hashKeyOf: async () => STAND_IN_KEY,
-    onNotice: (notice) => notes.push(notice),
+    onNotice: (notice) => preview.notes.push(notice),
+    onRoute(route, { table: { prefix }, projection }, { applied: changes, stale, rejected }) {
+      for (const each of rejected) preview.rejected.push(each);
+      const columns = planColumns(route, projection);
+      prefixes.push({
+        mapping: route.mapping.name,
+        source: qualifiedName(route.table),
+        prefix,
+        changes,
+        stale,
+        columns,
+      });
+    },
   });
-  for (const [prefix, sharing] of groupBy(routes, prefixOf)) {
-    try {
-      // With no events, this only checks that the routes may share the prefix.
-      await sink.write(sharing.map((route) => ({ ...route, events: [] })));
-      for (const route of sharing) {
-        const result = await sink.write([route]);
-        const schema = proposalFor(route);
-        const projection = compile(route.mapping, { columns: schema.columns }, { hashKey: STAND_IN_KEY });
-        for (const each of result.rejected) rejected.push(each);
-        prefixes.push({
-          mapping: route.mapping.name,
-          source: qualifiedName(route.table),
-          prefix,
-          changes: result.applied,
-          stale: result.stale,
-          columns: planColumns(route, projection, schema.columns),
-        });
-      }
-    } catch (error) {
-      if (!(error instanceof SetupError)) throw error;
-      problems.push(error.message);
-    }
-  }
-  return { prefixes, rejected, problems, notes };
+  for (const sharing of groupBy(routes, prefixOf).values()) await preview.noting(() => sink.write(sharing));
+  return prefixes;
 }
 
-function discarding(lake: Store | undefined): LakeStore {
+function discarding(lake: Store | undefined): Store {
   const saved = new Map<string, Versioned>();
   return {
-    location: lake?.location ?? 'the lake',
+    ...(lake ?? folderStore('the lake')),
     put: async () => {},
     getVersioned: async (key) => saved.get(key) ?? lake?.getVersioned(key),
     async putIf(key, body) {

@@ -1,19 +1,28 @@
-import type { Store } from '../../files/store.js';
+import type { Diagnosis } from '../../event/errors.js';
+import { messageOf } from '../../event/errors.js';
+import { emptyTally } from '../../mapping/map-routes.js';
+import type { Route, SinkName } from '../../mapping/route.js';
+import { sinksOf, unnamedStreams } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
+import type { Problem } from '../../pipeline/quarantine.js';
 import { routeEvents } from '../../pipeline/routing.js';
-import type { Rejection, Route, Sink } from '../../sinks/sink.js';
-import type { Engine, Session } from '../../sinks/sql/database.js';
+import type { Database, Engine } from '../../sinks/sql/database.js';
+import { emptyDatabase } from '../../sinks/sql/transports/empty.js';
+import { reading } from '../destinations.js';
+import type { Locations } from '../locations.js';
 import type { Sample } from '../sample.js';
+import { countReasons, coverageNotes } from '../sample.js';
 import { type Calls, planCalls } from './calls.js';
-import { nearMisses, unnamedStreams, untakenTables } from './coverage.js';
 import type { PrefixPlan } from './lake.js';
-import { countReasons, problemOf, type Reason } from './reasons.js';
-import { SqlPlan, type SqlPlanOptions, type TablePlan } from './sql.js';
+import { SinkPreview } from './preview.js';
+import type { TablePlan } from './sql.js';
+import { planSql } from './sql.js';
 
-export interface PlanOptions extends SqlPlanOptions {
-  readonly session: Session;
-  readonly lake?: Store;
+export interface PlanOptions extends Locations {
+  /** Without a database, the engine to plan for. */
+  readonly engine: Engine;
   readonly batchSize: number;
+  readonly reveal?: boolean;
 }
 
 export interface Plan {
@@ -29,7 +38,7 @@ export interface Plan {
   };
   readonly parquet?: readonly PrefixPlan[];
   /** What would go to quarantine. */
-  readonly bad: readonly (Reason & { readonly sink: Sink['name'] })[];
+  readonly bad: readonly (Problem & { readonly sink: SinkName; readonly records: number })[];
   /** Wrong set-ups, each of which would hold the whole batch. */
   readonly problems: readonly string[];
   readonly notes: readonly string[];
@@ -41,46 +50,43 @@ export async function makePlan(
   mappings: readonly Mapping[],
   options: PlanOptions,
 ): Promise<Plan> {
-  const { records, markers, cutShort, events } = sample;
-  const problems = unnamedStreams(sample, mappings);
-  const notes = [...untakenTables(sample, mappings), ...nearMisses(sample, mappings)];
+  const { records, markers, cutShort, events, undecodable } = sample;
+  const problems = unnamedStreams(sample.streamedTables, mappings);
+  const notes = coverageNotes(sample, mappings);
   const bad: Plan['bad'][number][] = [];
 
-  async function through<T extends { rejected: Rejection[]; problems: string[]; notes: string[] }>(
-    sink: Sink['name'],
-    plan: (routes: Route[]) => Promise<T>,
-  ): Promise<T | undefined> {
-    if (!mappings.some((mapping) => mapping[sink])) return undefined;
-    const { routes, setAside } = routeEvents(events, mappings, sink);
-    const result = await plan(routes);
-    const refused = [...setAside, ...result.rejected].map(problemOf);
-    const reasons = countReasons([...sample.undecodable.map((reason) => ({ reason })), ...refused]);
-    bad.push(...reasons.map((reason) => ({ sink, ...reason })));
-    problems.push(...result.problems);
-    notes.push(...result.notes);
+  async function through<T>(sink: SinkName, plan: (routes: Route[], preview: SinkPreview) => Promise<T>) {
+    if (!sinksOf(mappings).includes(sink)) return undefined;
+    const [preview, routing] = [new SinkPreview(), emptyTally()];
+    const result = await plan(routeEvents(events, mappings, sink, routing), preview);
+    const reasons = countReasons([
+      ...undecodable.map((reason) => ({ reason })),
+      ...routing.rejected,
+      ...preview.rejected,
+    ]);
+    bad.push(...reasons.map((each) => ({ sink, ...each, reason: messageOf(each.reason) })));
+    problems.push(...preview.problems);
+    notes.push(...preview.notes);
     return result;
   }
 
-  const { session, lake, batchSize } = options;
-  const { engine } = session;
-  const sql = await through('sql', (routes) => new SqlPlan(session, options).add(routes));
-  const parquet = await through('parquet', async (routes) =>
-    (await import('./lake.js')).planLake(routes, lake),
+  const { db, lake, batchSize, reveal } = options;
+  const sql = await through('sql', (routes, preview) => {
+    async function over(database: Database) {
+      const { engine } = database;
+      const { batches, ...plan } = await planSql(
+        database,
+        routes,
+        { reveal, offline: db === undefined },
+        preview,
+      );
+      return { engine, ...plan, ...(await planCalls(engine, batches, events, batchSize)) };
+    }
+    return db === undefined ? over(emptyDatabase(options.engine)) : reading(db, over);
+  });
+  const parquet = await through('parquet', async (routes, preview) =>
+    (await import('./lake.js')).planLake(routes, lake, preview),
   );
-  return {
-    records,
-    markers,
-    cutShort,
-    sql: sql && {
-      engine,
-      tables: sql.tables,
-      ddl: sql.ddl(),
-      grants: await sql.grants(),
-      ...(await planCalls(engine, sql.batches, events, batchSize)),
-    },
-    parquet: parquet?.prefixes,
-    bad,
-    problems: [...new Set(problems)],
-    notes: [...new Set(notes)],
-  };
+  const lines = (all: readonly Diagnosis[]) => [...new Set(all.map(messageOf))];
+  return { records, markers, cutShort, sql, parquet, bad, problems: lines(problems), notes: lines(notes) };
 }

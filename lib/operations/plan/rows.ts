@@ -1,17 +1,11 @@
 import { sum } from '../../event/collections.js';
-import type { Entry } from '../../sinks/sql/bookkeeping/ledger.js';
 import type { Session } from '../../sinks/sql/database.js';
-import { countChildren, findLogged } from '../../sinks/sql/inspect/lookups.js';
+import { countChildren, findLogged } from '../../sinks/sql/read/lookups.js';
 import { readEntries, readRows } from '../../sinks/sql/read/rows.js';
-import type { Table } from '../../sinks/sql/table.js';
-import {
-  type Cells,
-  type KeyChange,
-  pick,
-  type Refusal,
-  type TableLayout,
-} from '../../sinks/sql/write/edit.js';
+import type { OpenTarget } from '../../sinks/sql/target/targets.js';
+import { type Cells, type KeyChange, pick, type Refusal } from '../../sinks/sql/write/edit.js';
 import { type Outcome, Reduction } from '../../sinks/sql/write/reduction.js';
+import { reduceStored } from '../../sinks/sql/write/settle.js';
 
 export interface PlannedRow {
   readonly kind: 'insert' | 'update' | 'delete';
@@ -27,49 +21,45 @@ export interface RowPlan {
   readonly refusals: readonly Refusal[];
 }
 
-export interface Stored {
-  readonly session: Session;
-  readonly found?: Table;
-  /** The bookkeeping knows the table. */
-  readonly hasLedger: boolean;
-}
-
-/** What the units would do to the table as it stands, found by reading alone. */
-export function planRows(stored: Stored, layout: TableLayout, units: readonly KeyChange[]): Promise<RowPlan> {
-  return layout.mode === 'log' ? planLog(stored, layout, units) : planReplica(stored, layout, units);
-}
-
-async function planLog(
-  { session, hasLedger }: Stored,
-  layout: TableLayout,
-  units: readonly KeyChange[],
+/** What the changes would do to the table as it stands, found by reading alone. */
+export async function planRows(
+  session: Session,
+  opened: OpenTarget,
+  changes: readonly KeyChange[],
 ): Promise<RowPlan> {
-  const { outcomes, refusals } = new Reduction(layout, units);
-  const logged = hasLedger ? await findLogged(session, layout.target, [...outcomes.keys()]) : undefined;
+  const { binding: layout, hasLedger, target } = opened;
+  if (layout.mode === 'replicate') return planReplica(session, opened, changes);
+  const { outcomes, refusals } = new Reduction(layout, changes);
+  const logged = hasLedger ? await findLogged(session, target.tag, [...outcomes.keys()]) : undefined;
   const fresh = [...outcomes.values()].filter(({ key }) => !logged?.has(key));
   const rows = fresh.flatMap(({ rows = [] }) => rows.map((cells): PlannedRow => ({ kind: 'insert', cells })));
-  return { rows, trimmed: 0, stale: units.length - fresh.length, refusals };
+  return { rows, trimmed: 0, stale: changes.length - fresh.length, refusals };
 }
 
 async function planReplica(
-  stored: Stored,
-  layout: TableLayout,
-  units: readonly KeyChange[],
+  session: Session,
+  opened: OpenTarget,
+  changes: readonly KeyChange[],
 ): Promise<RowPlan> {
-  const { session, hasLedger } = stored;
-  const keys = new Set(units.flatMap(({ edit, vacates }) => (vacates ? [edit.key, vacates.key] : edit.key)));
-  const entries = hasLedger ? await readEntries(session, layout.target, [...keys]) : new Map<string, Entry>();
-  const newestBefore = new Map(Array.from(entries, ([key, { newest }]) => [key, newest]));
-  const reduction = new Reduction(layout, units, { entries, rows: new Map() });
-  const outcomes = [...reduction.outcomes.values()].filter(({ action }) => action);
+  const { binding: layout, hasLedger, found, target } = opened;
+  const canLookUp = pick(layout.columns, layout.rowKey).every(
+    ({ name, isRowIndex }) =>
+      found?.columns.some((column) => column.name === name) && (hasLedger || !isRowIndex),
+  );
+  const keys = changes.flatMap(({ edit, vacates }) => (vacates ? [edit.key, vacates.key] : edit.key));
+  const before = hasLedger ? await readEntries(session, target.tag, [...new Set(keys)]) : undefined;
+  const { outcomes: all, refusals } =
+    hasLedger && canLookUp
+      ? await reduceStored(session, layout, changes)
+      : new Reduction(layout, changes, { entries: new Map(), rows: new Map() });
+  const outcomes = [...all.values()].filter(({ action }) => action);
   // An equal position is applied again, which changes a row only if it has gone missing.
-  const isRepeat = ({ key, unit }: Outcome) => unit?.edit.position === newestBefore.get(key);
+  const isRepeat = ({ key, change }: Outcome) => change?.edit.position === before?.get(key)?.newest;
 
   const candidates = outcomes.flatMap((outcome) =>
     (layout.childKey ? (outcome.rows ?? []) : [outcome.cells]).map((cells) => ({ outcome, cells })),
   );
-  const canLookUp = hasKeyColumns(stored, layout);
-  const held = canLookUp
+  const stored = canLookUp
     ? await readRows(
         session,
         layout,
@@ -78,26 +68,16 @@ async function planReplica(
       )
     : [];
   const rows = candidates.flatMap(({ outcome, cells }, index): PlannedRow[] => {
-    if (outcome.action === 'delete') return held[index] ? [{ kind: 'delete', cells }] : [];
-    if (!held[index]) return [{ kind: 'insert', cells }];
-    return outcome.action === 'fill' || isRepeat(outcome) ? [] : [{ kind: 'update', cells }];
+    if (outcome.action === 'delete') return stored[index] ? [{ kind: 'delete', cells }] : [];
+    if (!stored[index]) return [{ kind: 'insert', cells }];
+    return isRepeat(outcome) ? [] : [{ kind: 'update', cells }];
   });
 
   const replaced = outcomes
     .filter(({ action, rows }) => action === 'delete' || rows)
     .map(({ cells }) => cells);
-  const trimmed =
-    layout.childKey && canLookUp
-      ? (await countChildren(session, layout, replaced)) - held.filter(Boolean).length
-      : 0;
+  const children = layout.childKey && canLookUp ? await countChildren(session, layout, replaced) : undefined;
+  const trimmed = children ? sum(children, Number) - stored.filter(Boolean).length : 0;
   const applied = sum(outcomes, (outcome) => (isRepeat(outcome) ? 0 : outcome.applied));
-  const { refusals } = reduction;
-  return { rows, trimmed, stale: Math.max(units.length - applied - refusals.length, 0), refusals };
-}
-
-function hasKeyColumns({ found, hasLedger }: Stored, { columns, key, childKey }: TableLayout): boolean {
-  return pick(columns, childKey ?? key).every(
-    ({ name, isRowIndex }) =>
-      found?.columns.some((column) => column.name === name) && (hasLedger || !isRowIndex),
-  );
+  return { rows, trimmed, stale: Math.max(changes.length - applied - refusals.length, 0), refusals };
 }

@@ -1,16 +1,22 @@
 import { groupBy } from '../../event/collections.js';
+import type { Route } from '../../mapping/route.js';
+import { mappingsFor, sinksOf } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
-import { DecodedBatch, type Delivered, deliver } from '../../pipeline/deliver.js';
+import { DecodedBatch } from '../../pipeline/batch.js';
+import { type Delivered, deliver } from '../../pipeline/deliver.js';
 import type { Pipeline } from '../../pipeline/pipeline.js';
 import type { Problem, QuarantineEntry } from '../../pipeline/quarantine.js';
-import { routeEvents } from '../../pipeline/routing.js';
-import type { Route, Sink } from '../../sinks/sink.js';
-import { type EntryFilter, firstArrival, isSelected, type KeptObject } from './objects.js';
+import type { Runner } from '../../pipeline/runner.js';
+import type { Sink } from '../../sinks/sink.js';
+import { readHorizon } from '../../sinks/sql/bookkeeping/prune.js';
+import type { Database } from '../../sinks/sql/database.js';
+import type { Locations, Observer } from '../locations.js';
+import { type EntryFilter, firstArrival, isSelected, type KeptObject, keptObjects } from './entries.js';
 
 export interface RedriveOptions extends EntryFilter {
   readonly dryRun?: boolean;
-  /** The SQL sink's tombstones and event ids from before this may be gone. */
-  readonly horizon?: Date;
+  /** Also try records from before the SQL sink's tombstones and event ids were pruned. */
+  readonly force?: boolean;
 }
 
 /** Counts of records. */
@@ -23,26 +29,24 @@ export interface RedriveReport {
   withoutSink: number;
 }
 
-/** Sends held records through the pipelines again. A record leaves its object only once it is written or kept anew. */
+/** Sends kept records to their sinks again. A record leaves its object only once it is written or kept anew. */
 export async function redrive(
-  objects: AsyncIterable<KeptObject>,
-  pipelines: readonly Pipeline[],
-  mappings: readonly Mapping[],
+  locations: Locations,
+  { pipelines, mappings }: Runner,
+  database: Database | undefined,
   options: RedriveOptions,
-  onProgress?: (records: number) => void,
+  { onProgress }: Observer,
 ): Promise<RedriveReport> {
   const report = { redriven: 0, stillFailing: 0, beforeHorizon: 0, withoutSink: 0 };
-  for await (const stored of objects) {
-    const sinks = stored.sink
-      ? [stored.sink]
-      : (['sql', 'parquet'] as const).filter((sink) => mappings.some((mapping) => mapping[sink]));
-    const takers = pipelines.filter(({ parts }) => sinks.includes(parts.sink.name));
+  const horizon = database && !options.force ? await readHorizon(database) : undefined;
+  for await (const stored of keptObjects(locations)) {
+    const sinks = stored.sink ? [stored.sink] : sinksOf(mappings);
+    const takers = pipelines.filter(({ sink }) => sinks.includes(sink.name));
     const chosen = stored.entries.filter((entry) => {
       if (!isSelected(entry, options)) return false;
       if (takers.length < sinks.length || (!stored.isLambdas && isUnmapped(entry, mappings, takers)))
         report.withoutSink++;
-      else if (options.horizon && sinks.includes('sql') && firstArrival(entry) < options.horizon)
-        report.beforeHorizon++;
+      else if (horizon && sinks.includes('sql') && firstArrival(entry) < horizon) report.beforeHorizon++;
       else return true;
       return false;
     });
@@ -50,7 +54,13 @@ export async function redrive(
       options.dryRun || !chosen.length ? 0 : await redriveObject(stored, chosen, takers, mappings);
     report.redriven += chosen.length - failing;
     report.stillFailing += failing;
-    onProgress?.(report.redriven + report.stillFailing);
+    onProgress(report.redriven + report.stillFailing);
+  }
+  // A record that came before the one it needs can land now.
+  for (const pipeline of report.stillFailing && report.redriven ? pipelines : []) {
+    const landed = Math.min((await pipeline.retryWaiting(mappings)).applied, report.stillFailing);
+    report.stillFailing -= landed;
+    report.redriven += landed;
   }
   return report;
 }
@@ -62,10 +72,9 @@ function isUnmapped(
   pipelines: readonly Pipeline[],
 ): boolean {
   const { events } = new DecodedBatch([record]);
-  return (
-    events.length > 0 &&
-    pipelines.every(({ parts }) => routeEvents(events, mappings, parts.sink.name).leftOut === events.length)
-  );
+  const isLeftOut = ({ sink }: Pipeline) =>
+    events.every(({ table }) => !mappingsFor(table, mappings, sink.name).length);
+  return events.length > 0 && pipelines.every(isLeftOut);
 }
 
 /** Gives the number of records that failed again. */
@@ -79,7 +88,7 @@ async function redriveObject(
   const failed = new Set<QuarantineEntry>();
   let isRewritten = false;
   for (const pipeline of pipelines) {
-    const problems = await deliverAgain(chosen, mappings, pipeline.parts.sink);
+    const problems = await deliverAgain(chosen, mappings, pipeline.sink);
     const left = stored.entries.flatMap((entry) => {
       if (!tried.has(entry)) return [entry];
       const again = problems.get(entry.record);

@@ -1,77 +1,47 @@
-import type { Locations } from '../../cli/support/locations.js';
-import { count, progress, report } from '../../cli/support/output.js';
 import type { StreamRecord } from '../../decode/record.js';
 import { MAX_DEPTH } from '../../event/value.js';
-import { loadMappings } from '../../mapping/load.js';
-import { DecodedBatch } from '../../pipeline/deliver.js';
-import type { Problem } from '../../pipeline/quarantine.js';
-import { addTo, emptySummary, type Summary } from '../../pipeline/summary.js';
+import { DecodedBatch } from '../../pipeline/batch.js';
+import type { Runner } from '../../pipeline/runner.js';
 import { readRecordBatches } from '../../sources/event-file.js';
-import { summaryTable, withDestinations } from '../destinations.js';
+import type { Observer } from '../locations.js';
 
 const BATCH_RECORDS = 5000;
 const BATCH_BYTES = 6_000_000;
-const MAX_REASONS_SHOWN = 10;
 
-export async function runInputs(
-  inputs: readonly string[],
-  locations: Locations & { mappings: string },
-  options: { json?: boolean },
-): Promise<void> {
-  const mappings = await loadMappings(locations.mappings);
-  await withDestinations(locations, mappings, async ({ pipelines, quarantine }) => {
-    const totals = pipelines.map(emptySummary);
-    // Counted for each sink, so that a record that both refuse is not reported as two.
-    const reasons = new Map<string, number[]>();
-    const meter = progress('records');
-    async function write(batch: DecodedBatch): Promise<void> {
-      for (const [index, pipeline] of pipelines.entries()) {
-        const { summary, problems } = await pipeline.process(batch, mappings);
-        meter.update(addTo(totals[index] as Summary, summary).records);
-        for (const line of problems.filter((problem) => !problem.waiting).map(describeProblem)) {
-          const times = reasons.get(line) ?? pipelines.map(() => 0);
-          reasons.set(line, times.with(index, (times[index] as number) + 1));
-        }
+/** Writes event files, or follows a live stream. `reasons` counts the records that were set aside for each. */
+export async function run(inputs: readonly string[], runner: Runner, { onProgress }: Observer) {
+  // Counted for each sink, so that a record that both refuse is not reported as two.
+  const reasons = new Map<string, number[]>();
+  async function write(batch: DecodedBatch): Promise<void> {
+    const results = await runner.write(batch);
+    onProgress(runner.count(results));
+    for (const [sink, { problems }] of results.entries()) {
+      for (const { table, reason } of problems.filter(({ waiting }) => !waiting)) {
+        const line = table === undefined ? reason : `${table}: ${reason}`;
+        const times = reasons.get(line) ?? results.map(() => 0);
+        reasons.set(line, times.with(sink, (times[sink] as number) + 1));
       }
     }
+  }
 
-    // The next batch is read and decoded while the database works on this one.
-    let writing = Promise.resolve();
-    try {
-      for await (const records of await batchesOf(inputs)) {
-        const batch = new DecodedBatch(records);
-        await writing;
-        writing = write(batch);
-        if (inputs.some(isLive)) await writing;
-        else writing.catch(() => {});
-      }
-    } finally {
-      await writing.finally(meter.done);
+  // The next batch is read and decoded while the database works on this one.
+  let writing = Promise.resolve();
+  try {
+    for await (const records of await batchesOf(inputs)) {
+      const batch = new DecodedBatch(records);
+      await writing;
+      writing = write(batch);
+      if (inputs.some(isLive)) await writing;
+      else writing.catch(() => {});
     }
-
-    for (const [index, pipeline] of pipelines.entries()) {
-      const total = totals[index] as Summary;
-      if (total.waiting === 0) continue;
-      total.waiting = 0;
-      addTo(total, await pipeline.retryWaiting(mappings));
-    }
-    const summaries = Object.fromEntries(
-      pipelines.map(({ parts }, index) => [parts.sink.name, totals[index] as Summary]),
-    );
-    const lines = [summaryTable(summaries)];
-    if (totals.some(({ quarantined, waiting }) => quarantined + waiting > 0)) {
-      lines.push(
-        `\nSome records were not written. They are kept in ${quarantine.store.location}; see tailrace quarantine list.`,
-      );
-      for (const [line, times] of [...reasons].slice(0, MAX_REASONS_SHOWN))
-        lines.push(`  ${count(Math.max(...times))} × ${line}`);
-    }
-    report(options, summaries, lines.join('\n'));
-  });
-}
-
-function describeProblem({ table, reason }: Problem): string {
-  return table === undefined ? reason : `${table}: ${reason}`;
+  } finally {
+    await writing;
+  }
+  const summaries = await runner.finish();
+  return {
+    summaries,
+    reasons: Array.from(reasons, ([reason, times]) => ({ reason, records: Math.max(...times) })),
+  };
 }
 
 const isLive = (input: string) => /^(?:-$|dynamodb:\/\/|kinesis:\/\/)/.test(input);

@@ -1,15 +1,18 @@
 import { fold } from '../../mapping/names.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { Problem } from '../../pipeline/quarantine.js';
-import type { LastWrite } from '../../sinks/sql/inspect/lookups.js';
+import type { LastWrite } from '../../sinks/sql/read/lookups.js';
+import { lastWrites } from '../../sinks/sql/read/lookups.js';
 import { parseTableName, type TableName } from '../../sinks/sql/table.js';
-import { tableNameOf } from '../../sinks/sql/target/own-columns.js';
+import { tableNameOf } from '../../sinks/sql/target/binding.js';
+import { reading } from '../destinations.js';
 import { namedTable } from '../doctor/mappings.js';
-import type { ListedEntry } from '../quarantine/list.js';
+import type { Locations } from '../locations.js';
+import { listEntries } from '../quarantine/entries.js';
 
 export interface TableStatus {
   readonly sink: string;
-  /** A target. Where held records cannot be tied to one, their source. */
+  /** A target. Where quarantined records cannot be tied to one, their source. */
   readonly table: string;
   /** When the source made the last change that was written, in ISO 8601. */
   readonly lastChange: string | null;
@@ -39,12 +42,12 @@ function statusOf(
   };
 }
 
-/** Joins each target's last write to the records that are held for it. */
+/** Joins each target's last write to the records that are in quarantine for it. */
 export async function tableStatuses(
-  writes: readonly LastWrite[],
-  held: AsyncIterable<ListedEntry>,
+  locations: Locations,
   mappings: readonly Mapping[],
 ): Promise<TableStatus[]> {
+  const writes = locations.db === undefined ? [] : await reading(locations.db, lastWrites);
   const targets = writes.map((write) => statusOf('sql', write));
   const others = new Map<string, TableStatus>();
   const found = new Map<string, TableStatus>();
@@ -57,7 +60,7 @@ export async function tableStatuses(
     return row;
   }
 
-  for await (const { sink, problems } of held) {
+  for await (const { sink, problems } of listEntries(locations)) {
     const rows = new Map<TableStatus, boolean | undefined>();
     for (const problem of problems) {
       const cacheKey = JSON.stringify([sink, problem.table, problem.mapping]);

@@ -1,15 +1,17 @@
 import { groupBy } from '../../event/collections.js';
-import { field, Json, type Value } from '../../event/value.js';
-import type { MappedRow } from '../../mapping/row-change.js';
+import { Decimal } from '../../event/decimal.js';
+import { BadRecord } from '../../event/errors.js';
+import { parseJson, toJson, toText } from '../../event/json.js';
+import { asBuffer, field, isList, isNumeric, isStruct, Json, type Value } from '../../event/value.js';
+import type { MappedRow } from '../../mapping/row-reader.js';
 import { retrying } from '../../sinks/sql/failure.js';
+import { asStored, countChildren } from '../../sinks/sql/read/lookups.js';
 import { readRows } from '../../sinks/sql/read/rows.js';
 import type { TargetColumn } from '../../sinks/sql/table.js';
 import type { Binding } from '../../sinks/sql/target/binding.js';
 import { type Cells, DEFAULT } from '../../sinks/sql/write/edit.js';
-import { asStored, countChildren } from './queries.js';
 import type { Expected, Replica } from './replica.js';
 import { type Difference, rowsIn } from './report.js';
-import { haveOneMeaning, holds } from './same-value.js';
 
 export interface RowDifference extends Expected, Difference {
   /** The table has no row under the key, not even one that is marked as deleted. */
@@ -23,39 +25,35 @@ interface Wanted {
   readonly cells: Cells;
 }
 
-interface Mismatch {
+interface CellMismatch {
   readonly wanted: Wanted;
   readonly index: number;
   readonly stored: Value;
 }
 
-/** An expression about the change itself, which a row read from its table cannot answer. */
-const ABOUT_THE_CHANGE = /\bBEFORE\s*\(|\bMETA\s*\((?![^)]*TableName)/i;
 const PLAIN_TEXT = /^(?:text|TEXT|character varying|bpchar|SET)$/;
 
-/** Compares by value, on the columns that the mapping feeds. */
+/** Compares by value, on the columns that the mapping fills. */
 export async function compare(replica: Replica, expected: readonly Expected[]): Promise<RowDifference[]> {
-  const { binding, layout, database } = replica;
+  const { binding, database } = replica;
   const wanted = expected.flatMap((of): Wanted[] => {
-    const { rows, cells } = of.unit.edit;
+    const { rows, cells } = of.write.edit;
     if (!rows) return [{ of, row: of.change.row, cells }];
     return rows.map((child, place) => ({ of, row: of.change.children?.[place] ?? [], cells: child }));
   });
-  const compared = comparedColumns(binding).filter((index) =>
-    wanted.some(({ cells }) => isFed(cells[index])),
-  );
+  const compared = replica.compared.filter((index) => wanted.some(({ cells }) => isGiven(cells[index])));
   const read = [...compared, ...replica.marks];
   // Without bookkeeping no row has been given an index.
-  const isFindable = replica.hasLedger || replica.keyedRowIndex === undefined;
+  const isFindable = replica.hasLedger || binding.keyedRowIndex === undefined;
   const keys = wanted.map(({ cells }) => cells);
-  const stored = isFindable ? await retrying(() => readRows(database, layout, keys, read)) : [];
-  const parents = expected.map(({ unit }) => unit.edit.cells);
+  const stored = isFindable ? await retrying(() => readRows(database, binding, keys, read)) : [];
+  const parents = expected.map(({ write }) => write.edit.cells);
   const counts =
-    layout.childKey && isFindable ? await retrying(() => countChildren(database, layout, parents)) : [];
+    binding.childKey && isFindable ? await retrying(() => countChildren(database, binding, parents)) : [];
 
   const missing: Wanted[] = [];
   const present = new Map<Expected, number>();
-  const mismatches: Mismatch[] = [];
+  const mismatches: CellMismatch[] = [];
   for (const [place, each] of wanted.entries()) {
     const values = stored[place];
     const row: MappedRow = [];
@@ -78,22 +76,16 @@ export async function compare(replica: Replica, expected: readonly Expected[]): 
       missing: missingOf.get(each)?.length ?? 0,
       extra: Math.max((counts[place] ?? 0) - found, 0),
       different: own.length && new Set(own.map(({ wanted }) => wanted)).size,
-      columns: own.map(({ index }) => binding.columns[index]?.name as string),
+      columns: own.map(({ index }) => binding.nameOf(index)),
     };
     return rowsIn(difference) > 0 ? [{ ...each, ...difference, isAbsent: found === 0 }] : [];
   });
 }
 
-export function comparedColumns({ columns, mappedCount, mapping }: Binding): number[] {
-  return columns
-    .slice(0, mappedCount)
-    .flatMap(({ name }, index) => (ABOUT_THE_CHANGE.test(mapping.columns?.[name]?.expr ?? '') ? [] : index));
-}
-
-const isFed = (cell: Cells[number]) => cell !== undefined && cell !== DEFAULT;
+const isGiven = (cell: Cells[number]) => cell !== undefined && cell !== DEFAULT;
 
 function agrees(binding: Binding, { of, row, cells }: Wanted, index: number, stored: Value): boolean {
-  if (!isFed(cells[index]) || stored === cells[index]) return true;
+  if (!isGiven(cells[index]) || stored === cells[index]) return true;
   const value = row[index] ?? null;
   if (holds(binding.columns[index] as TargetColumn, stored, value)) return true;
   if (typeof stored !== 'string' || typeof value !== 'string') return false;
@@ -104,8 +96,11 @@ function agrees(binding: Binding, { of, row, cells }: Wanted, index: number, sto
 }
 
 /** Less those where the database has only respelt the value. */
-async function confirmed({ binding, database }: Replica, mismatches: Mismatch[]): Promise<Mismatch[]> {
-  const cleared = new Set<Mismatch>();
+async function confirmed(
+  { binding, database }: Replica,
+  mismatches: CellMismatch[],
+): Promise<CellMismatch[]> {
+  const cleared = new Set<CellMismatch>();
   const spelt = mismatches.filter(({ wanted, index, stored }) => stored !== null && wanted.cells[index]);
   for (const [index, own] of groupBy(spelt, (each) => each.index)) {
     const column = binding.columns[index] as TargetColumn;
@@ -118,4 +113,41 @@ async function confirmed({ binding, database }: Replica, mismatches: Mismatch[])
     }
   }
   return mismatches.filter((each) => !cleared.has(each));
+}
+
+/** Whether a column holds a value, however the database has padded, reordered or respelt it. */
+function holds(column: TargetColumn, stored: Value, expected: Value): boolean {
+  if (stored === null || expected === null) return stored === expected;
+  if (toText(stored) === toText(expected)) return true;
+  if (column.padded) return unpadded(stored) === unpadded(expected);
+  return typeof stored !== 'string' && haveOneMeaning(stored, expected);
+}
+
+/** Compares numbers by value, and documents whatever the order of their members. */
+function haveOneMeaning(a: Value, b: Value): boolean {
+  try {
+    return canonical(a) === canonical(b);
+  } catch (error) {
+    if (error instanceof BadRecord) return false;
+    throw error;
+  }
+}
+
+function canonical(value: Value): string {
+  if (value instanceof Json) return canonical(parseJson(value.text));
+  if (isList(value)) return `[${value.map(canonical)}]`;
+  if (isStruct(value)) {
+    const members = Object.entries(value).map(([name, each]) => `${toJson(name)}:${canonical(each)}`);
+    return `{${members.sort()}}`;
+  }
+  const hasDigits = isNumeric(value) && (typeof value !== 'number' || Number.isFinite(value));
+  return hasDigits ? Decimal.from(String(value)).canonical() : toJson(value);
+}
+
+function unpadded(value: Exclude<Value, null>): string {
+  if (value instanceof Uint8Array)
+    return asBuffer(value)
+      .toString('latin1')
+      .replace(/(?<!\0)\0+$/, '');
+  return toText(value).replace(/(?<! ) +$/, '');
 }

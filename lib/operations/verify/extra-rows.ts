@@ -1,24 +1,29 @@
 import { groupBy } from '../../event/collections.js';
 import { digest } from '../../event/digest.js';
+import { unlessBad } from '../../event/errors.js';
 import { toText } from '../../event/json.js';
 import { snapshotOffset } from '../../event/position.js';
 import type { Temporal } from '../../event/temporal.js';
 import { WAEvent } from '../../event/wa-event.js';
 import { Identities } from '../../mapping/identity.js';
-import type { MappedRow } from '../../mapping/row-change.js';
+import type { MappedRow } from '../../mapping/row-reader.js';
+import type { Mapping } from '../../mapping/settings.js';
 import { retrying } from '../../sinks/sql/failure.js';
+import { rowIndexesOf, sourceRowsOf } from '../../sinks/sql/read/lookups.js';
+import { parseTableName } from '../../sinks/sql/table.js';
+import { mergesSources } from '../../sinks/sql/target/binding.js';
 import { CellWriter } from '../../sinks/sql/target/cells.js';
+import { ReplicaChanges } from '../../sinks/sql/target/replica-changes.js';
 import { keysInTable } from '../../sinks/sql/target/truncate.js';
 import type { Cells } from '../../sinks/sql/write/edit.js';
 import { DigestSet } from './digest-set.js';
 import type { VerifyContext } from './mismatches.js';
-import { rowIndexesOf, sourceRowsOf } from './queries.js';
 import { inheriting, isNewerThan, type Repair, repairPosition } from './repair.js';
-import { type Expected, type LedgerView, type Replica, reasonOf } from './replica.js';
+import type { Expected, LedgerView, Replica } from './replica.js';
 import { addDifference, addReason } from './report.js';
 
 /** A key that the table holds. */
-interface Held {
+interface StoredKey {
   readonly row: MappedRow;
   readonly cells: Cells;
   /** A digest of the key as the table holds it. */
@@ -28,7 +33,7 @@ interface Held {
 }
 
 /** The rows under one key that no source row has accounted for. */
-interface Stray extends Held {
+interface ExtraRow extends StoredKey {
   readonly rows: number;
   /** The ledger's key. It differs from `name` only for a row index. */
   readonly key: string;
@@ -50,7 +55,7 @@ export class ExtraRows {
 
   static async of(replica: Replica): Promise<ExtraRows> {
     async function* names() {
-      for await (const page of keysHeld(replica)) yield page.map(({ name }) => name);
+      for await (const page of storedKeys(replica)) yield page.map(({ name }) => name);
     }
     return new ExtraRows(replica, await DigestSet.of(names()));
   }
@@ -61,55 +66,55 @@ export class ExtraRows {
 
   /** `claimant` may be any mapping that writes this table under the same key. */
   async claim(claimant: Replica, expected: readonly Expected[]): Promise<void> {
-    const { keyedRowIndex: index, database, hasLedger, binding, layout } = claimant;
+    const { database, hasLedger, binding } = claimant;
+    const index = binding.keyedRowIndex;
     if (index === undefined) {
-      for (const { unit } of expected) this.unclaimed.delete(unit.edit.key);
+      for (const { write } of expected) this.unclaimed.delete(write.edit.key);
     } else if (hasLedger) {
-      const sourceRows = expected.map(({ unit }) => unit.edit.cells[index] as string);
+      const sourceRows = expected.map(({ write }) => write.edit.cells[index] as string);
       const numbers = await retrying(() => rowIndexesOf(database, sourceRows));
-      const writer = new CellWriter(binding, layout.target);
-      for (const [place, { change, unit }] of expected.entries()) {
+      const writer = new CellWriter(binding);
+      for (const [place, { change, write }] of expected.entries()) {
         const number = numbers[place];
-        if (number)
-          this.unclaimed.delete(writer.digest(change.row, unit.edit.cells.with(index, number), layout.key));
+        if (number) this.unclaimed.delete(writer.digest(change.row, write.edit.cells.with(index, number)));
       }
     }
   }
 
-  /** Notes where each stray stands in the ledger. False if one was written from another source table. */
+  /** Notes where each extra stands in the ledger. False if one was written from another source table. */
   async mark(): Promise<boolean> {
-    const { origin } = this.replica.unitMaker();
+    const { origin } = new ReplicaChanges(this.replica.binding, this.replica.source);
     let areOurs = true;
-    async function* standings(pages: AsyncIterable<[Stray[], LedgerView]>) {
-      for await (const [strays, ledger] of pages) {
+    async function* standings(pages: AsyncIterable<[ExtraRow[], LedgerView]>) {
+      for await (const [extras, ledger] of pages) {
         for (const entry of ledger.entries.values())
           areOurs &&= !origin || [0, origin].includes(entry.origin);
-        yield strays.map((stray) => standingOf(stray, ledger));
+        yield extras.map((extra) => standingOf(extra, ledger));
       }
     }
     this.#marked = await DigestSet.of(standings(this.#pages()));
     return areOurs;
   }
 
-  /** Blames what remains. The source lacked these rows at `time`, which is after they were marked. */
-  async convict(time: Temporal, { truth: { asOf }, repairs }: VerifyContext): Promise<void> {
+  /** Reports what remains. The source lacked these rows at `time`, which is after they were marked. */
+  async report(time: Temporal, { source: { asOf }, repairs }: VerifyContext): Promise<void> {
     const { replica } = this;
-    for await (const [strays, ledger] of this.#pages()) {
-      const removable: Stray[] = [];
-      for (const stray of strays) {
-        const entry = ledger.entries.get(stray.key);
+    for await (const [extras, ledger] of this.#pages()) {
+      const removable: ExtraRow[] = [];
+      for (const extra of extras) {
+        const entry = ledger.entries.get(extra.key);
         const isNewer = asOf && isNewerThan(entry, asOf) && entry?.state !== 'd';
-        if (isNewer || !this.#marked?.has(standingOf(stray, ledger))) {
-          replica.report.changing += stray.rows;
+        if (isNewer || !this.#marked?.has(standingOf(extra, ledger))) {
+          replica.report.changing += extra.rows;
           continue;
         }
         addDifference(
           replica.report,
-          { missing: 0, extra: stray.rows, different: 0, columns: [] },
-          replica.keyOf(stray.row),
+          { missing: 0, extra: extra.rows, different: 0, columns: [] },
+          replica.keyOf(extra.row),
         );
-        if (stray.flaw) addReason(replica.report, stray.flaw, stray.rows);
-        else removable.push(stray);
+        if (extra.flaw) addReason(replica.report, extra.flaw, extra.rows);
+        else removable.push(extra);
       }
       await repairs?.write(this.#removals(removable, ledger, time));
     }
@@ -122,71 +127,105 @@ export class ExtraRows {
     return { event, position: new Identities(mapping, undefined).positionOf(event), id: () => event.id };
   }
 
-  #removals(strays: readonly Stray[], ledger: LedgerView, time: Temporal): Repair[] {
+  #removals(extras: readonly ExtraRow[], ledger: LedgerView, time: Temporal): Repair[] {
     const { replica } = this;
-    const { layout } = replica;
+    const { binding } = replica;
     const deletion = this.#deletion(time);
-    const byLedger = replica.unitMaker(layout);
-    const columns = layout.columns.map((column) => ({ ...column, isRowIndex: false }));
-    const byNumber = replica.unitMaker({ ...layout, columns });
-    return strays.map(({ key, row, cells, rows, isUnnumbered }) => {
-      const maker = isUnnumbered ? byNumber : byLedger;
+    const changes = new ReplicaChanges(binding, replica.source);
+    // A row whose number was never allotted is found by the number itself.
+    const byNumber = {
+      ...binding,
+      columns: binding.columns.map((column) => ({ ...column, isRowIndex: false })),
+    };
+    return extras.map(({ key, row, cells, rows, isUnnumbered }) => {
       const cause = { ...deletion, position: repairPosition(ledger, key, deletion.position, time) };
-      return { replica, rows, unit: inheriting(maker.unit(cause, maker.removal(cause, row, cells)), ledger) };
+      const write = changes.keyChange(cause, changes.removal(cause, row, cells));
+      return {
+        replica,
+        rows,
+        write: inheriting(isUnnumbered ? { ...write, layout: byNumber } : write, ledger),
+      };
     });
   }
 
-  async *#pages(): AsyncIterable<[Stray[], LedgerView]> {
+  async *#pages(): AsyncIterable<[ExtraRow[], LedgerView]> {
     const { replica } = this;
-    for await (const page of keysHeld(replica)) {
+    for await (const page of storedKeys(replica)) {
       const unclaimed = page.filter(({ name }) => this.unclaimed.has(name));
       if (unclaimed.length === 0) continue;
-      const strays = await this.#inLedgerTerms([...groupBy(unclaimed, ({ name }) => name).values()]);
-      yield [strays, await replica.readLedger(strays.map(({ key }) => key))];
+      const extras = await this.#inLedgerTerms([...groupBy(unclaimed, ({ name }) => name).values()]);
+      yield [extras, await replica.readLedger(extras.map(({ key }) => key))];
     }
   }
 
   /** The ledger knows a row by the source row that its index was given to. */
-  async #inLedgerTerms(groups: readonly Held[][]): Promise<Stray[]> {
-    const { keyedRowIndex: index, database, hasLedger, binding, layout } = this.replica;
-    const strays = groups.map((group) => {
-      const held = group[0] as Held;
+  async #inLedgerTerms(groups: readonly StoredKey[][]): Promise<ExtraRow[]> {
+    const { database, hasLedger, binding } = this.replica;
+    const index = binding.keyedRowIndex;
+    const extras = groups.map((group) => {
+      const held = group[0] as StoredKey;
       return { ...held, rows: group.length, key: held.name, isUnnumbered: index !== undefined };
     });
-    if (index === undefined || !hasLedger) return strays;
-    const numbers = strays.map(({ cells }) => String(cells[index] ?? 0));
-    const sourceRows = await retrying(() => sourceRowsOf(database, layout.target, numbers));
-    const writer = new CellWriter(binding, layout.target);
-    return strays.map((stray, place) => {
-      if (stray.flaw || !sourceRows[place]) return stray;
-      const cells = stray.cells.with(index, sourceRows[place]);
-      return { ...stray, cells, key: writer.digest(stray.row, cells, layout.key), isUnnumbered: false };
+    if (index === undefined || !hasLedger) return extras;
+    const numbers = extras.map(({ cells }) => String(cells[index] ?? 0));
+    const sourceRows = await retrying(() => sourceRowsOf(database, binding.target.tag, numbers));
+    const writer = new CellWriter(binding);
+    return extras.map((extra, place) => {
+      if (extra.flaw || !sourceRows[place]) return extra;
+      const cells = extra.cells.with(index, sourceRows[place]);
+      return { ...extra, cells, key: writer.digest(extra.row, cells), isUnnumbered: false };
     });
   }
 }
 
-function standingOf({ name, key }: Stray, { entries, truncatedTo }: LedgerView): string {
+function standingOf({ name, key }: ExtraRow, { entries, truncatedTo }: LedgerView): string {
   return digest(`${name} ${entries.get(key)?.newest ?? ''} ${truncatedTo}`);
 }
 
 /** The key of each row that is not marked as deleted, a page at a time. */
-async function* keysHeld(replica: Replica): AsyncIterable<Held[]> {
-  const { database, binding, layout, marks, keyedRowIndex: index } = replica;
-  const writer = new CellWriter(binding, layout.target);
-  const key = layout.target.key ?? binding.rowKey.map((each) => binding.columns[each]?.name as string);
-  const ordered = { ...layout, target: { ...layout.target, key } };
-  function heldOf(row: MappedRow): Held {
+async function* storedKeys(replica: Replica): AsyncIterable<StoredKey[]> {
+  const { database, binding, marks } = replica;
+  const index = binding.keyedRowIndex;
+  const writer = new CellWriter(binding);
+  function storedKeyOf(row: MappedRow): StoredKey {
     const cells = writer.key(row);
     if (index !== undefined) cells[index] = row[index] == null ? undefined : toText(row[index]);
-    try {
-      return { row, cells, name: writer.digest(row, cells, layout.key) };
-    } catch (error) {
-      reasonOf(error);
-      const flaw = 'the extra row has no whole key to delete it by; delete it by hand';
-      return { row, cells, name: digest(JSON.stringify(cells)), flaw };
-    }
+    const name = unlessBad(() => writer.digest(row, cells));
+    if (name) return { row, cells, name };
+    const flaw = 'the extra row has no whole key to delete it by; delete it by hand';
+    return { row, cells, name: digest(JSON.stringify(cells)), flaw };
   }
-  for await (const rows of keysInTable(database, ordered, [...layout.key, ...marks])) {
-    yield rows.filter((row) => !replica.isMarkedDeleted(row)).map(heldOf);
+  for await (const rows of keysInTable(database, binding, [...binding.key, ...marks])) {
+    yield rows.filter((row) => !replica.isMarkedDeleted(row)).map(storedKeyOf);
   }
+}
+
+/**
+ * Why a row that the source lacks may still belong in this table, if it may. `peers` are the
+ * mappings that are verified together, whose rows are accounted for.
+ */
+export function whyRowsMayBelong(
+  { mapping, binding }: Replica,
+  peers: readonly Mapping[],
+  mappings: readonly Mapping[],
+): string | undefined {
+  if (mapping.onExpire === 'ignore') return 'onExpire: ignore keeps rows that the source has dropped';
+  if (mergesSources(mapping)) return `the other tables of "${mapping.source}" share the target`;
+  const { projection, key } = binding;
+  if (
+    [...projection.reading('table'), ...projection.reading('change')].some((index) => key.includes(index))
+  ) {
+    return "the key names the row's source table, so others may share the target";
+  }
+
+  const isSame = (name: string | undefined, other: string) =>
+    name === undefined || name.includes('${') || name.toLowerCase() === other.toLowerCase();
+  const other = mappings.find((each) => {
+    if (!each.sql || peers.includes(each)) return false;
+    const { schema, name } = parseTableName(each.sql.table);
+    // A glob names each table after its own source, and this table's source is taken.
+    const table = name.replaceAll('${table}', () => each.source.split('.').at(-1) as string);
+    return isSame(schema, binding.target.schema) && isSame(table, binding.target.name);
+  });
+  return other && `mapping "${other.name}" writes to the same table`;
 }

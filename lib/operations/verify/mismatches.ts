@@ -5,27 +5,27 @@ import type { Temporal } from '../../event/temporal.js';
 import { field, type Struct } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
 import { pick } from '../../sinks/sql/write/edit.js';
-import { compare, comparedColumns, type RowDifference } from './compare.js';
+import { compare, type RowDifference } from './compare.js';
 import { isNewerThan, type Repairs } from './repair.js';
 import type { LedgerView, Replica } from './replica.js';
 import { addDifference, addReason, rowsIn } from './report.js';
 import type { VerifiedSource } from './source.js';
 
-const MAX_SUSPECTS = 50_000;
+const MAX_PENDING = 50_000;
 const MAX_LOOKS = 3;
 
 /** How a row that differed stood at the last look. */
-interface Suspect {
+interface PendingMismatch {
   readonly sourceKey: Struct;
   /** A digest of what the source held. */
-  readonly print: string;
+  readonly sourceDigest: string;
   readonly newest: string | undefined;
-  /** The replica has taken a change of it since it was first suspected. */
+  /** The replica has taken a change of it since it was first seen to differ. */
   readonly hasMoved: boolean;
 }
 
 export interface VerifyContext {
-  readonly truth: VerifiedSource;
+  readonly source: VerifiedSource;
   /** How long a change may take to reach the replica, in milliseconds. */
   readonly wait: number;
   readonly repairs?: Repairs;
@@ -35,109 +35,111 @@ export async function waitSince(time: number, { wait }: VerifyContext): Promise<
   await sleep(Math.max(time + wait - Date.now(), 0));
 }
 
-/** Source rows that the replica lacks or holds wrongly. One is blamed once it has stood still and still differs. */
+/** Source rows that the replica lacks or holds wrongly. One is reported once it has stood still and still differs. */
 export class Mismatches {
-  #open = new Map<Replica, Map<string, Suspect>>();
+  #open = new Map<Replica, Map<string, PendingMismatch>>();
   #lastSeen = 0;
 
-  constructor(readonly inquiry: VerifyContext) {}
+  constructor(readonly context: VerifyContext) {}
 
-  async add(replica: Replica, findings: readonly RowDifference[]): Promise<void> {
-    if (findings.length === 0) return;
-    const ledger = await replica.readLedger(findings.map(({ unit }) => unit.edit.key));
-    const { asOf } = this.inquiry.truth;
-    if (asOf) return this.#judgeByExport(replica, findings, ledger, asOf);
-    for (const finding of findings) this.#keep(replica, finding, ledger, false);
-    if (sum(this.#open.values(), (suspects) => suspects.size) >= MAX_SUSPECTS) await this.settle();
+  async add(replica: Replica, differences: readonly RowDifference[]): Promise<void> {
+    if (differences.length === 0) return;
+    const ledger = await replica.readLedger(differences.map(({ write }) => write.edit.key));
+    const { asOf } = this.context.source;
+    if (asOf) return this.#judgeByExport(replica, differences, ledger, asOf);
+    for (const difference of differences) this.#keep(replica, difference, ledger, false);
+    if (sum(this.#open.values(), (mismatches) => mismatches.size) >= MAX_PENDING) await this.settle();
   }
 
   async settle(): Promise<void> {
     for (let look = 1; this.#open.size > 0; look++) {
-      await waitSince(this.#lastSeen, this.inquiry);
+      await waitSince(this.#lastSeen, this.context);
       const open = this.#open;
       this.#open = new Map();
       // The ledger is read before the source, so that a repair never outranks a change that it has not seen.
       const cases = [];
-      for (const [replica, suspects] of open) {
-        cases.push({ replica, suspects, ledger: await replica.readLedger([...suspects.keys()]) });
+      for (const [replica, mismatches] of open) {
+        cases.push({ replica, mismatches, ledger: await replica.readLedger([...mismatches.keys()]) });
       }
-      const keys = cases.flatMap(({ suspects }) => Array.from(suspects.values(), (each) => each.sourceKey));
-      for await (const events of this.inquiry.truth.read(keys)) {
-        for (const { replica, suspects, ledger } of cases) {
-          await this.#lookAgain(replica, events, suspects, ledger, look === MAX_LOOKS);
+      const keys = cases.flatMap(({ mismatches }) =>
+        Array.from(mismatches.values(), (each) => each.sourceKey),
+      );
+      for await (const events of this.context.source.read(keys)) {
+        for (const { replica, mismatches, ledger } of cases) {
+          await this.#lookAgain(replica, events, mismatches, ledger, look === MAX_LOOKS);
         }
       }
       // These have left the source since.
-      for (const { replica, suspects } of cases) replica.report.changing += suspects.size;
+      for (const { replica, mismatches } of cases) replica.report.changing += mismatches.size;
     }
   }
 
   async #lookAgain(
     replica: Replica,
     events: readonly WAEvent[],
-    suspects: Map<string, Suspect>,
+    mismatches: Map<string, PendingMismatch>,
     ledger: LedgerView,
     isLastLook: boolean,
   ): Promise<void> {
-    const expected = (await replica.expect(events)).expected.filter(({ unit }) =>
-      suspects.has(unit.edit.key),
+    const expected = (await replica.expect(events)).expected.filter(({ write }) =>
+      mismatches.has(write.edit.key),
     );
     const wrong: RowDifference[] = [];
-    for (const finding of await compare(replica, expected)) {
-      const { key } = finding.unit.edit;
-      const before = suspects.get(key) as Suspect;
+    for (const difference of await compare(replica, expected)) {
+      const { key } = difference.write.edit;
+      const before = mismatches.get(key) as PendingMismatch;
       const hasMoved = before.newest !== ledger.entries.get(key)?.newest;
-      const stoodStill = !hasMoved && before.print === printOf(replica, finding);
+      const stoodStill = !hasMoved && before.sourceDigest === digestOfSource(replica, difference);
       // A row that keeps changing while none of its changes arrive is wrong too.
-      if (stoodStill || (isLastLook && !hasMoved && !before.hasMoved)) wrong.push(finding);
-      else if (isLastLook) replica.report.changing += rowsIn(finding);
-      else this.#keep(replica, finding, ledger, hasMoved || before.hasMoved);
+      if (stoodStill || (isLastLook && !hasMoved && !before.hasMoved)) wrong.push(difference);
+      else if (isLastLook) replica.report.changing += rowsIn(difference);
+      else this.#keep(replica, difference, ledger, hasMoved || before.hasMoved);
     }
-    for (const { unit } of expected) suspects.delete(unit.edit.key);
-    await this.#convict(replica, wrong, ledger);
+    for (const { write } of expected) mismatches.delete(write.edit.key);
+    await this.#report(replica, wrong, ledger);
   }
 
   /** An export cannot be asked again, so the ledger tells which rows have changed since. */
   async #judgeByExport(
     replica: Replica,
-    findings: readonly RowDifference[],
+    differences: readonly RowDifference[],
     ledger: LedgerView,
     asOf: Temporal,
   ) {
-    const { report, layout } = replica;
+    const { report, binding } = replica;
     const wrong: RowDifference[] = [];
-    for (const finding of findings) {
-      const entry = ledger.entries.get(finding.unit.edit.key);
-      if (!isNewerThan(entry, asOf)) wrong.push(finding);
-      else if (finding.isAbsent && entry?.state !== 'd' && !layout.childKey && !replica.marks.length) {
-        addDifference(report, finding, replica.keyOf(finding.change.row));
+    for (const difference of differences) {
+      const entry = ledger.entries.get(difference.write.edit.key);
+      if (!isNewerThan(entry, asOf)) wrong.push(difference);
+      else if (difference.isAbsent && entry?.state !== 'd' && !binding.childKey && !replica.marks.length) {
+        addDifference(report, difference, replica.keyOf(difference.change.row));
         addReason(report, 'the missing row has changed since the export; repair from the table itself');
-      } else report.changing += rowsIn(finding);
+      } else report.changing += rowsIn(difference);
     }
-    await this.#convict(replica, wrong, ledger);
+    await this.#report(replica, wrong, ledger);
   }
 
-  async #convict(replica: Replica, findings: readonly RowDifference[], ledger: LedgerView): Promise<void> {
-    for (const finding of findings) addDifference(replica.report, finding, replica.keyOf(finding.change.row));
-    await this.inquiry.repairs?.rewrite(replica, findings, ledger);
+  async #report(replica: Replica, differences: readonly RowDifference[], ledger: LedgerView): Promise<void> {
+    for (const difference of differences)
+      addDifference(replica.report, difference, replica.keyOf(difference.change.row));
+    await this.context.repairs?.rewrite(replica, differences, ledger);
   }
 
-  #keep(replica: Replica, finding: RowDifference, ledger: LedgerView, hasMoved: boolean): void {
-    const { table, image } = finding.change.event;
-    const { key } = finding.unit.edit;
+  #keep(replica: Replica, difference: RowDifference, ledger: LedgerView, hasMoved: boolean): void {
+    const { table, image } = difference.change.event;
+    const { key } = difference.write.edit;
     const sourceKey = Object.fromEntries((table.key ?? []).map((name) => [name, field(image, name) ?? null]));
-    const suspect = {
+    const mismatch = {
       sourceKey,
-      print: printOf(replica, finding),
+      sourceDigest: digestOfSource(replica, difference),
       newest: ledger.entries.get(key)?.newest,
       hasMoved,
     };
-    this.#open.set(replica, (this.#open.get(replica) ?? new Map()).set(key, suspect));
+    this.#open.set(replica, (this.#open.get(replica) ?? new Map()).set(key, mismatch));
     this.#lastSeen = Date.now();
   }
 }
 
-function printOf({ binding }: Replica, { unit: { edit } }: RowDifference): string {
-  const columns = comparedColumns(binding);
+function digestOfSource({ compared: columns }: Replica, { write: { edit } }: RowDifference): string {
   return digest(JSON.stringify((edit.rows ?? [edit.cells]).map((cells) => pick(cells, columns))));
 }

@@ -1,17 +1,14 @@
 import { groupBy } from '../../event/collections.js';
+import { messageOf } from '../../event/errors.js';
 import { type Position, snapshotOffset } from '../../event/position.js';
 import type { Temporal } from '../../event/temporal.js';
-import type { RowChange } from '../../mapping/row-change.js';
 import type { Entry } from '../../sinks/sql/bookkeeping/ledger.js';
-import { meaningOf, retrying } from '../../sinks/sql/failure.js';
-import type { KeyChange, Refusal } from '../../sinks/sql/write/edit.js';
-import { fitsRequest, ROW_TOO_LARGE } from '../../sinks/sql/write/request-size.js';
+import type { Cells, KeyChange } from '../../sinks/sql/write/edit.js';
 import { writeChanges } from '../../sinks/sql/write/write.js';
 import type { RowDifference } from './compare.js';
 import type { LedgerView, Replica } from './replica.js';
 import { addReason, rowsIn } from './report.js';
 
-const MAX_REREADS = 5;
 const MAX_DEFERRED = 50_000;
 /** How a snapshot's position ends, and so a repair's: `snapshotOffset` of a time between 2001 and 2286. */
 const READ_AT = /000g(\d{16})$/;
@@ -19,7 +16,7 @@ const READ_AT = /000g(\d{16})$/;
 /** A write that mends `rows` rows. */
 export interface Repair {
   readonly replica: Replica;
-  readonly unit: KeyChange;
+  readonly write: KeyChange;
   readonly rows: number;
 }
 
@@ -45,45 +42,57 @@ export function repairPosition(ledger: LedgerView, key: string, own: Position, t
 const highest = (...positions: Position[]) => positions.sort().at(-1) as Position;
 
 /** The entry keeps its commit time and origin, which later changes are checked against. */
-export function inheriting(unit: KeyChange, { entries }: LedgerView): KeyChange {
-  const { committedAt = 0, origin = 0 } = entries.get(unit.edit.key) ?? {};
-  return { ...unit, committedAt, origin };
+export function inheriting(write: KeyChange, { entries }: LedgerView): KeyChange {
+  const { committedAt = 0, origin = 0 } = entries.get(write.edit.key) ?? {};
+  return { ...write, committedAt, origin };
 }
 
-/** Writes repairs as ordinary units, so that the ordinary guard lets any newer change beat them. */
+/** Writes repairs as ordinary changes, so that the ordinary guard lets any newer change beat them. */
 export class Repairs {
   /** Refused for now, such as a row whose unique value an extra row still holds. */
   #deferred: Repair[] = [];
 
-  /** `ledger` must be from before the findings' rows were read. */
-  async rewrite(replica: Replica, findings: readonly RowDifference[], ledger: LedgerView): Promise<void> {
-    const maker = replica.unitMaker();
-    const mends = findings.flatMap((finding): Repair[] => {
-      const { change } = finding;
-      const { event, op, row, children } = change;
-      const position = repairPosition(ledger, finding.unit.edit.key, change.position, event.time as Temporal);
-      const ids: Pick<RowChange, 'id' | 'sourceKey'> = {
-        id: () => change.id(),
-        sourceKey: () => change.sourceKey(),
+  /** `ledger` must be from before the differences' rows were read. */
+  async rewrite(replica: Replica, differences: readonly RowDifference[], ledger: LedgerView): Promise<void> {
+    const aboutTheChange = replica.binding.projection.reading('change');
+    const repairs = differences.map((difference): Repair => {
+      const { change, write, isAbsent } = difference;
+      const position = repairPosition(ledger, write.edit.key, change.position, change.event.time as Temporal);
+      const stamped = replica.binding.ownIndex('position');
+      // A row read from its table cannot say what its last change was, so those columns keep their values.
+      const mended = (cells: Cells) =>
+        cells.map((cell, index) =>
+          index === stamped ? position : !isAbsent && aboutTheChange.includes(index) ? undefined : cell,
+        );
+      const edit = {
+        ...write.edit,
+        position,
+        cells: write.edit.rows ? write.edit.cells : mended(write.edit.cells),
+        rows: write.edit.rows?.map(mended),
       };
-      const unit = maker.unitOf({ event, op, row, children, position, ...ids });
-      return typeof unit === 'object'
-        ? [{ replica, unit: inheriting(unit, ledger), rows: rowsIn(finding) }]
-        : [];
+      return { replica, write: inheriting({ ...write, edit }, ledger), rows: rowsIn(difference) };
     });
-    await this.write(mends);
+    await this.write(repairs);
   }
 
-  async write(mends: readonly Repair[], isLastTry = false): Promise<void> {
-    for (const [replica, own] of groupBy(mends, (mend) => mend.replica)) {
-      const units = own.map(({ unit }) => unit).filter(({ edit }) => fitsRequest(edit));
-      const refusals = new Map((await commit(replica, units)).map((refusal) => [refusal.unit, refusal]));
-      for (const mend of own) {
-        const refusal = fitsRequest(mend.unit.edit) ? refusals.get(mend.unit) : TOO_LARGE;
-        if (!refusal) replica.report.repaired += mend.rows;
+  async write(repairs: readonly Repair[], isLastTry = false): Promise<void> {
+    for (const [replica, own] of groupBy(repairs, (repair) => repair.replica)) {
+      const { refusals } = await replica.targets.retrying(async (timeouts) => {
+        const { target } = await replica.reopen();
+        const current = own
+          .map(({ write }) => write)
+          .filter(({ edit }) => edit.position >= (target.truncate?.position ?? ''));
+        const written = await writeChanges(replica.database, current, { targets: [target], timeouts });
+        replica.targets.update(target);
+        return written;
+      });
+      const refused = new Map(refusals.map((refusal) => [refusal.change, refusal]));
+      for (const repair of own) {
+        const refusal = refused.get(repair.write);
+        if (!refusal) replica.report.repaired += repair.rows;
         else if (refusal.waiting && !isLastTry && this.#deferred.length < MAX_DEFERRED)
-          this.#deferred.push(mend);
-        else addReason(replica.report, refusal.reason, mend.rows);
+          this.#deferred.push(repair);
+        else addReason(replica.report, messageOf(refusal.reason), repair.rows);
       }
     }
   }
@@ -91,30 +100,10 @@ export class Repairs {
   /** Tries the deferred ones again, for as long as some get through. */
   async finish(): Promise<void> {
     for (let before = Number.POSITIVE_INFINITY; this.#deferred.length > 0; ) {
-      const mends = this.#deferred;
+      const repairs = this.#deferred;
       this.#deferred = [];
-      await this.write(mends, mends.length === before);
-      before = mends.length;
+      await this.write(repairs, repairs.length === before);
+      before = repairs.length;
     }
   }
-}
-
-const TOO_LARGE = {
-  reason: ROW_TOO_LARGE,
-  waiting: false,
-};
-
-function commit(replica: Replica, units: readonly KeyChange[]): Promise<readonly Refusal[]> {
-  return retrying(async (timeouts) => {
-    for (let rereads = 0; ; rereads++) {
-      const target = await replica.refresh();
-      const current = units.filter(({ edit }) => edit.position >= target.truncatedTo);
-      const options = { targets: [target], timeouts, deadline: Number.POSITIVE_INFINITY };
-      try {
-        return (await writeChanges(replica.database, current, options)).refusals;
-      } catch (error) {
-        if (meaningOf(error) !== 'outdated' || rereads >= MAX_REREADS) throw error;
-      }
-    }
-  });
 }

@@ -1,5 +1,8 @@
 import { SetupError } from '../../event/errors.js';
+import { s3Store } from '../../files/s3-store.js';
+import { cachedMappings } from '../../mapping/ssm/cache.js';
 import type { Cluster } from '../../sinks/sql/transports/data-api.js';
+import { Quarantine } from '../quarantine.js';
 
 export function requiredVariable(name: string): string {
   const value = process.env[name];
@@ -17,4 +20,22 @@ export function clusterFromEnvironment(): Cluster {
     secretArn: requiredVariable('TAILRACE_SECRET_ARN'),
     database: requiredVariable('TAILRACE_DATABASE'),
   };
+}
+
+export function quarantineFromEnvironment(): Quarantine {
+  return new Quarantine(s3Store(requiredVariable('TAILRACE_QUARANTINE_BUCKET')));
+}
+
+export function mappingsFromEnvironment(onBroken: (message: string) => void) {
+  return cachedMappings(requiredVariable('TAILRACE_MAPPINGS_PATH'), onBroken);
+}
+
+export interface LambdaContext {
+  getRemainingTimeInMillis?(): number;
+}
+
+/** When to start no more work, leaving `reserveMs`, or a `share` of the time if that is less, to finish it. */
+export function deadlineOf(context?: LambdaContext, reserveMs = 20_000, share = 1 / 4): number {
+  const remaining = context?.getRemainingTimeInMillis?.() ?? Number.POSITIVE_INFINITY;
+  return Date.now() + remaining - Math.min(reserveMs, remaining * share);
 }

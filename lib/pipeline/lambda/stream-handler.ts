@@ -2,8 +2,9 @@ import middy from '@middy/core';
 import { arrivalOf, type StreamRecord, sequenceNumberOf } from '../../decode/record.js';
 import { Outage } from '../../event/errors.js';
 import type { Mapping } from '../../mapping/settings.js';
-import { DecodedBatch } from '../deliver.js';
+import { DecodedBatch } from '../batch.js';
 import type { Pipeline } from '../pipeline.js';
+import { deadlineOf } from './environment.js';
 import type { Telemetry } from './telemetry.js';
 
 export interface StreamEvent {
@@ -14,30 +15,16 @@ export interface BatchResponse {
   readonly batchItemFailures: { readonly itemIdentifier: string }[];
 }
 
-export interface LambdaContext {
-  getRemainingTimeInMillis?(): number;
-}
-
 /** How long before Lambda's own limit a handler answers, whatever it is doing. */
 const ANSWER_EARLY_MS = 500;
-const WIND_DOWN_MS = 20_000;
-
-/** When to start no more work, leaving time to commit, to quarantine and to answer. */
-export function deadlineOf(context?: LambdaContext): number {
-  const remaining = context?.getRemainingTimeInMillis?.() ?? Number.POSITIVE_INFINITY;
-  return Date.now() + remaining - Math.min(WIND_DOWN_MS, remaining / 4);
-}
-
-export interface StreamHandlerParts {
-  readonly pipeline: Pipeline;
-  readonly mappings: () => Promise<readonly Mapping[]>;
-  readonly telemetry: Telemetry;
-  /** Counts the calls made to the database so far. */
-  readonly database?: { readonly calls: number };
-}
 
 /** Answers with Lambda's checkpoint, the first record that must come again. A failure holds the batch. */
-export function streamHandler({ pipeline, mappings, telemetry, database }: StreamHandlerParts) {
+export function streamHandler(
+  pipeline: Pipeline,
+  mappings: () => Promise<readonly Mapping[]>,
+  telemetry: Telemetry,
+  database?: { readonly calls: number },
+) {
   return middy<StreamEvent, BatchResponse>({
     timeoutEarlyInMillis: ANSWER_EARLY_MS,
     timeoutEarlyResponse() {

@@ -1,9 +1,10 @@
 import { Logger } from '@aws-lambda-powertools/logger';
 import { Metrics } from '@aws-lambda-powertools/metrics';
 import { groupBy } from '../../event/collections.js';
+import type { Diagnosis } from '../../event/errors.js';
+import { messageOf, safeMessage } from '../../event/errors.js';
+import type { Summary } from '../deliver.js';
 import type { Problem } from '../quarantine.js';
-import { safeMessage } from '../safe-message.js';
-import type { Summary } from '../summary.js';
 
 const MAX_REASONS_LOGGED = 20;
 
@@ -12,21 +13,17 @@ export class Telemetry {
   readonly #logger = new Logger();
   readonly #metrics = new Metrics({ namespace: 'Tailrace' });
 
-  readonly notice = (message: string): void => this.#logger.warn(message);
+  readonly notice = (notice: Diagnosis): void => this.#logger.warn(messageOf(notice));
 
   readonly brokenMapping = (message: string): void => {
     this.#logger.error(message);
     this.#metrics.addMetric('BrokenMappings', 'Count', 1);
   };
 
-  readonly retryFailed = (error: unknown): void => {
-    this.#logger.warn('waiting records could not be tried again', { reason: safeMessage(error) });
-  };
-
   processed(
     summary: Summary,
     problems: readonly Problem[],
-    { lag, calls }: { lag?: number; calls?: number },
+    { lag, calls }: { lag?: number; calls?: number } = {},
   ): void {
     const { applied, stale, leftOut, quarantined, waiting } = summary;
     const counts = {

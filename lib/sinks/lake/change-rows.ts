@@ -1,8 +1,10 @@
 import { Decimal } from '../../event/decimal.js';
 import { keyText } from '../../event/digest.js';
+import { justAfter, sortable } from '../../event/position.js';
 import { SECONDS_PER_DAY, Temporal } from '../../event/temporal.js';
 import type { Operation } from '../../event/wa-event.js';
-import type { MappedRow, RowChange } from '../../mapping/row-change.js';
+import type { RowChange } from '../../mapping/row-change.js';
+import type { MappedRow } from '../../mapping/row-reader.js';
 import { fileType, type RowRole } from './columns.js';
 import type { Feature, LakeTable } from './table.js';
 
@@ -26,6 +28,10 @@ export class ChangeRows {
   readonly features = new Set<Feature>();
   readonly #days = new Map<number, DayRows>();
   readonly #ids = new Set<string>();
+  /** Of the change that is being added. */
+  #id = '';
+  /** Of two copies of one snapshot, the later has the newer mapping's columns, and must rank higher. */
+  readonly #writtenAt = sortable(Date.now());
   readonly #key: readonly number[];
   readonly #elementKey: readonly number[];
   /** Numbers that are stored as text, where `2.20` and `2.2` must be one key. */
@@ -54,10 +60,12 @@ export class ChangeRows {
     );
   }
 
-  /** `oldKey` is an update's, in the order of the table's key. False when the change is already here. */
-  add(change: RowChange, oldKey?: MappedRow): boolean {
-    if (this.#ids.size === this.#ids.add(change.id()).size) return false;
-    const { op, row, children, childrenBefore } = change;
+  /** False when the change is already here. */
+  add(change: RowChange): boolean {
+    const { op, row, oldKey, children, childrenBefore } = change;
+    // The views take rows with one id for copies, so a row that has changed since it was last read needs a new one.
+    this.#id = op === 'snapshot' ? change.versionId() : change.id();
+    if (this.#ids.size === this.#ids.add(this.#id).size) return false;
     if (op === 'truncate') {
       this.features.add('truncates');
       this.#push(change, this.#blank(), { op });
@@ -67,12 +75,10 @@ export class ChangeRows {
       const isOpen = keepsList || (op === 'update' && this.options.updatesArePartial);
       const known = isOpen ? this.table.columns.length : undefined;
       const unchanged = keepsList ? [...row.keys()] : (change.unchanged ?? (isOpen ? [] : undefined));
-      const hasMoved =
-        oldKey !== undefined && keyText(oldKey.slice(0, this.#key.length)) !== textOf(row, this.#key);
-      if (hasMoved) this.#vacate(change, oldKey, unchanged !== undefined);
+      if (oldKey) this.#vacate(change, oldKey, unchanged !== undefined);
       if (!children) this.#push(change, row, { op, unchanged, known });
       else
-        this.#replaceElements(change, children, hasMoved ? [] : (childrenBefore ?? []), {
+        this.#replaceElements(change, children, oldKey ? [] : (childrenBefore ?? []), {
           op,
           unchanged,
           known,
@@ -93,7 +99,7 @@ export class ChangeRows {
   #vacate(change: RowChange, oldKey: MappedRow, carries: boolean): void {
     const underOldKey = (row: MappedRow) => {
       const old = [...row];
-      for (const [place, index] of this.#key.entries()) old[index] = oldKey[place];
+      for (const index of this.#key) old[index] = oldKey[index];
       return old;
     };
     const { before = this.#blank(), childrenBefore } = change;
@@ -123,12 +129,13 @@ export class ChangeRows {
 
   #push(change: RowChange, cells: MappedRow, { op, suffix = '', role, unchanged, known }: Part): void {
     const { time } = change.event;
-    const id = change.id() + suffix;
+    const id = this.#id + suffix;
+    const position = change.op === 'snapshot' ? justAfter(change.position, this.#writtenAt) : change.position;
     const names = unchanged?.flatMap(
       (index) => (cells[index] === undefined && this.table.columns[index]?.field) || [],
     );
     if (names) this.features.add('partial');
-    const row = [...cells, op, id, change.position, time, this.source, names, known, role];
+    const row = [...cells, op, id, position, time, this.source, names, known, role];
     for (const index of this.#textKey) {
       const number = row[index];
       if (number instanceof Decimal) row[index] = number.canonical();

@@ -89,3 +89,7 @@ export function fileSchema(columns: readonly LakeColumn[]): Schema {
     columns: [...columns.map(({ field, type }) => ({ name: field, type: fileType(type) })), ...OWN_COLUMNS],
   };
 }
+
+export function placeOf({ columns }: Schema, own: (typeof OWN_COLUMNS)[number]['name']): number {
+  return columns.findIndex(({ name }) => name === own);
+}

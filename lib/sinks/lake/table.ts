@@ -1,9 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { Diagnosis } from '../../event/errors.js';
 import { SetupError } from '../../event/errors.js';
 import type { Column } from '../../event/schema.js';
 import { SECONDS_PER_DAY } from '../../event/temporal.js';
 import { qualifiedName, type SourceTable } from '../../event/wa-event.js';
 import type { Store } from '../../files/store.js';
+import type { Truncate } from '../../mapping/map-routes.js';
 import { fieldFor, type LakeColumn, withoutLimits } from './columns.js';
 import { TABLE_FILE, TABLES_FOLDER } from './layout.js';
 
@@ -26,6 +28,8 @@ export interface LakeTable {
   readonly sources: readonly string[];
   readonly mappings: readonly string[];
   readonly features: readonly Feature[];
+  /** The latest truncate of each source. Releases before this field left it to the files. */
+  readonly truncates?: readonly (Truncate & { readonly source: string })[];
   /** The earliest partition, and the furthest that one has lain in the future. */
   readonly firstDay?: string;
   readonly daysAhead: number;
@@ -111,8 +115,14 @@ export function keyFields({ key, columns }: LakeTable): string[] | undefined {
   return key?.map((name) => columns.find((column) => column.name === name)?.field ?? name);
 }
 
-export function noKeyNotice({ prefix }: LakeTable): string {
-  return `no key is known for the lake prefix "${prefix}", so it has no _current view; set keyColumns in its mapping`;
+export function noKeyNotice({ prefix }: LakeTable): Diagnosis {
+  const problem = `no key is known for the lake prefix "${prefix}", so it has no _current view`;
+  return { problem, remedy: 'set keyColumns in its mapping' };
+}
+
+export function withTruncate(table: LakeTable, source: string, truncate: Truncate): LakeTable {
+  const others = table.truncates?.filter((each) => each.source !== source) ?? [];
+  return { ...table, truncates: [...others, { ...truncate, source }] };
 }
 
 /** The table once it covers these rows. It is the same object when nothing was new. */
@@ -131,4 +141,31 @@ export function covering(
     daysAhead: Math.max(table.daysAhead, ahead),
   };
   return isDeepStrictEqual(next, table) ? table : next;
+}
+
+const FRESH_MS = 60_000;
+
+/** Tables only grow, so an old copy is safe to write with, and a change to one finds out that it is old. */
+export class TableCache {
+  readonly #known = new Map<string, StoredTable & { readonly expires: number }>();
+
+  constructor(readonly store: TableStore) {}
+
+  async read(prefix: string, mustBeNewest = false): Promise<StoredTable> {
+    const known = this.#known.get(prefix);
+    return known && !mustBeNewest && Date.now() < known.expires ? known : this.#fetch(prefix);
+  }
+
+  /** Undefined when the copy was old. Either way, `read` then gives the newest. */
+  async save(changed: StoredTable): Promise<LakeTable | undefined> {
+    const saved = await saveLakeTable(this.store, changed);
+    await this.#fetch(changed.table.prefix);
+    return saved;
+  }
+
+  async #fetch(prefix: string): Promise<StoredTable> {
+    const stored = await readLakeTable(this.store, prefix);
+    this.#known.set(prefix, { ...stored, expires: Date.now() + FRESH_MS });
+    return stored;
+  }
 }

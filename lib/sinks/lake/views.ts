@@ -82,14 +82,14 @@ class ViewQuery {
         ? `CASE WHEN _op = 'delete' THEN ${quoteName(column.field)} ELSE ${merged} END`
         : undefined;
     });
-    outputs.push(own('_op'), own('_event_id'), own('_position'), own('_event_time'), own('_source_table'));
+    const time = { ...own('_event_time'), sql: 'tailrace_time' };
+    outputs.push(own('_op'), own('_event_id'), own('_position'), time, own('_source_table'));
     if (!isMerged) outputs.push(own('_unchanged'));
     if (this.key) {
       const next = this.#has('elements')
-        ? `min_by(_event_time, CASE WHEN ${IS_LISTING} THEN _position END) OVER (PARTITION BY ${this.#byRow} ORDER BY _position DESC ${EARLIER_CHANGES})`
-        : `lead(_event_time) OVER (PARTITION BY ${this.#byKey} ORDER BY _position, _event_id)`;
+        ? `min_by(tailrace_time, CASE WHEN ${IS_LISTING} THEN _position END) OVER (PARTITION BY ${this.#byRow} ORDER BY _position DESC ${EARLIER_CHANGES})`
+        : `lead(tailrace_time) OVER (PARTITION BY ${this.#byKey} ORDER BY _position, _event_id)`;
       const end = this.#has('truncates') ? `coalesce(${next}, tailrace_cut_time)` : next;
-      const time = own('_event_time');
       outputs.push(
         { ...time, name: '_valid_from' },
         {
@@ -107,9 +107,15 @@ class ViewQuery {
     };
   }
 
+  /**
+   * Of a change's copies the earliest counts. Of a snapshot's, the latest does: the row may have been
+   * something else in between, or the mapping may have gained a column.
+   */
   #dropRepeats(): void {
-    const copy = `row_number() OVER (PARTITION BY ${this.#byKey}, _event_id ORDER BY _position, _event_time)`;
-    const numbered = `SELECT *, ${copy} AS tailrace_copy FROM ${this.engine.relation}`;
+    const copies = `PARTITION BY ${this.#byKey}, _event_id`;
+    const copy = `row_number() OVER (${copies} ORDER BY CASE WHEN _op = 'snapshot' THEN _position END DESC, _position, _event_time)`;
+    const time = `CASE WHEN _op = 'snapshot' THEN min(_event_time) OVER (${copies}) ELSE _event_time END`;
+    const numbered = `SELECT *, ${copy} AS tailrace_copy, ${time} AS tailrace_time FROM ${this.engine.relation}`;
     this.#add('tailrace_changes', `SELECT * FROM (${numbered}) AS copies\nWHERE tailrace_copy = 1`);
   }
 

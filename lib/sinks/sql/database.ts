@@ -49,6 +49,7 @@ export class DatabaseFailure extends Error {
 export async function inTransaction<T>(
   database: Database,
   work: (session: Session) => Promise<T>,
+  shouldCommit: (result: T) => boolean = () => true,
 ): Promise<T> {
   const transaction = await database.begin();
   let result: T;
@@ -59,6 +60,6 @@ export async function inTransaction<T>(
     await transaction.rollback().catch(() => {});
     throw error;
   }
-  await transaction.commit();
+  await (shouldCommit(result) ? transaction.commit() : transaction.rollback());
   return result;
 }

@@ -1,9 +1,10 @@
 import { digest } from '../../event/digest.js';
 import { SetupError } from '../../event/errors.js';
-import type { Position } from '../../event/position.js';
+import type { Truncate } from '../../mapping/map-routes.js';
 import { FORMAT_VERSION } from './bookkeeping/tables.js';
 import type { Database, Session } from './database.js';
 import { dialectOf } from './dialects.js';
+import { retrying } from './failure.js';
 import { bigint } from './fragments.js';
 import { raw, sql } from './statement.js';
 import { displayName, parseTableName, type Table, type TableName, type Target } from './table.js';
@@ -24,6 +25,13 @@ export async function describe(session: Session, table: TableName | string): Pro
   );
 }
 
+/** {@link describe} for a table that must be there. */
+export async function existingTable(session: Session, name: string): Promise<Table> {
+  const table = await retrying(() => describe(session, name));
+  if (!table) throw missingTable(name);
+  return table;
+}
+
 export function missingTable(table: TableName | string, otherRemedy = ''): SetupError {
   const name = typeof table === 'string' ? table : displayName(table);
   return new SetupError(
@@ -35,7 +43,7 @@ export function missingTable(table: TableName | string, otherRemedy = ''): Setup
 /** The table as a target that nothing has been written to. */
 export function blankTarget(table: Table): Target {
   const tag = digest(JSON.stringify([table.schema, table.name])).slice(0, TAG_LENGTH);
-  return { ...table, tag, filled: new Set(), newlyFilled: [], truncatedTo: '', truncatedAt: 0 };
+  return { ...table, tag, filled: new Set(), newlyFilled: [] };
 }
 
 /** Adds what the bookkeeping knows to a table. Undefined if it has never been a target. */
@@ -54,8 +62,13 @@ export async function recallTargets(session: Session, { schema, name }: TableNam
     const target = blankTarget(table);
     const known = rows.filter(([tag]) => tag === target.tag);
     const filled = new Set(known.flatMap(([, column]) => (column ? [decodeURIComponent(column)] : [])));
+    const [, , position, seconds] = known[0] ?? [];
     return (
-      known[0] && { ...target, filled, truncatedTo: known[0][2] ?? '', truncatedAt: Number(known[0][3]) }
+      known[0] && {
+        ...target,
+        filled,
+        truncate: position ? { position, seconds: Number(seconds) } : undefined,
+      }
     );
   };
 }
@@ -64,7 +77,7 @@ export async function findTarget(session: Session, table: Table): Promise<Target
   return (await recallTargets(session, table))(table);
 }
 
-export async function openTarget(session: Session, table: Table): Promise<Target> {
+export async function registerTarget(session: Session, table: Table): Promise<Target> {
   const found = await findTarget(session, table);
   if (found) return found;
   const { own, orSkip } = dialectOf(session);
@@ -80,8 +93,7 @@ export async function openTarget(session: Session, table: Table): Promise<Target
 export async function recordTruncate(
   database: Database,
   target: Target,
-  position: Position,
-  seconds: number,
+  { position, seconds }: Truncate,
 ): Promise<void> {
   const dialect = dialectOf(database);
   await database.query(sql`UPDATE ${raw(dialect.own('targets'))} SET truncated_to = ${position},

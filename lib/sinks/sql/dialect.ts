@@ -4,26 +4,20 @@ import type { Value } from '../../event/value.js';
 import type { Database, DatabaseFailure, Session } from './database.js';
 import type { Statement } from './statement.js';
 import type { Table, TableName, Target, TargetColumn } from './table.js';
-import type { Write } from './write/plan.js';
+import type { WriteRequest } from './write/plan.js';
 
 export type TextColumn = readonly (string | null)[];
 
 export type OwnTable = 'meta' | 'targets' | 'filled' | 'ledger' | 'logged' | 'row_indexes' | 'waiting';
 
-/** Writes that fit one request, and the targets whose descriptions must still hold after them. */
-export interface Request {
-  readonly writes: readonly Write[];
-  readonly checks: readonly Target[];
-}
-
-export interface Reply {
-  /** Units whose rows were written. */
+export interface WriteReply {
+  /** Changes whose rows were written. */
   readonly applied: number;
   /** Some waiting records are due for another try. */
   readonly waitingDue: boolean;
 }
 
-export function combined(replies: readonly Reply[]): Reply {
+export function combined(replies: readonly WriteReply[]): WriteReply {
   return {
     applied: sum(replies, (reply) => reply.applied),
     waitingDue: replies.some((reply) => reply.waitingDue),
@@ -67,6 +61,10 @@ export interface Syntax {
 }
 
 export interface Catalogue {
+  /** Gives the database's time, in epoch microseconds. */
+  readonly now: Statement;
+  /** Gives about how many rows a table has, from statistics, since counting would read them all. */
+  estimatedRows(table: Table): Statement;
   /** The tables that have this name, in any case. */
   candidates(session: Session, name: TableName): Promise<Table[]>;
   /** SQL for a table's present fingerprint. */
@@ -85,6 +83,8 @@ export interface Definitions {
   readonly ownTableOptions: string;
   /** Column definitions for a table with this key. */
   columnTypes(session: Session, key: readonly string[]): Promise<(column: Column) => string>;
+  /** A column as it would be described once `create` had added it. */
+  drafted(column: Column): TargetColumn;
   /** The clause of ALTER TABLE that widens a column, if that can be done without losing its other traits. */
   widen(column: TargetColumn, type: string): string | undefined;
 }
@@ -93,9 +93,9 @@ export interface Guard {
   /** One request is atomic by itself, so it needs no transaction. */
   readonly atomicRequests: boolean;
   /** Fails with `CONTESTED` when a claim needs its ledger entry, and `OUTDATED` when a check fails. */
-  apply(session: Session, request: Request): Promise<Reply>;
+  apply(session: Session, request: WriteRequest): Promise<WriteReply>;
   /** Applies each request whole or not at all, and leaves the transaction usable. */
-  attempt(transaction: Session, requests: readonly Request[]): Promise<(Reply | DatabaseFailure)[]>;
+  attempt(transaction: Session, requests: readonly WriteRequest[]): Promise<(WriteReply | DatabaseFailure)[]>;
   /** How many parts a failed group is best split into. */
   readonly fanOut: number;
   /** Locks these ledger keys, given in order, adding blank entries for those that have none. */

@@ -1,4 +1,5 @@
 import pRetry from 'p-retry';
+import type { Diagnosis } from '../../event/errors.js';
 import { Outage, SetupError } from '../../event/errors.js';
 import { DatabaseFailure, type FailureCodes } from './database.js';
 import { CONTESTED, OUTDATED } from './dialect.js';
@@ -19,7 +20,7 @@ export type Meaning =
   | 'outdated'
   | 'setup';
 
-type Rule = readonly [codes: RegExp, meaning: Meaning, explanation: string];
+type Rule = readonly [codes: RegExp, meaning: Meaning, problem: string, remedy?: string];
 
 /** Matched against MySQL's error number as `#1062`, then the SQLSTATE, then the exception's name. */
 const RULES: readonly Rule[] = [
@@ -28,13 +29,15 @@ const RULES: readonly Rule[] = [
   [
     /^(?:40...|55P03|#1213|#1205)$/,
     'conflict',
-    'the write kept meeting other transactions; look for long-held locks',
+    'the write kept meeting other transactions',
+    'look for long-held locks',
   ],
   [/^DatabaseResumingException$/, 'resuming', 'the cluster is still resuming'],
   [
     /^(?:StatementTimeoutException|57014|#1969|#3024|#1317)$/,
     'too-slow',
-    "the write timed out; check the target's indexes, triggers and locks",
+    'the write timed out',
+    "check the target's indexes, triggers and locks",
   ],
   [
     /^(?:23505|23P01|#1062|#1586)$/,
@@ -49,54 +52,62 @@ const RULES: readonly Rule[] = [
   [
     /^(?:23502|#1048|#1364)$/,
     'incomplete',
-    'a required column has no value; a partial image needs its row to exist',
+    'a required column has no value',
+    'a partial image needs its row to exist',
   ],
-  [/^(?:23514|44000|#3819|#4025)$/, 'bad', 'a check constraint refuses it; mend the row or the constraint'],
+  [/^(?:23514|44000|#3819|#4025)$/, 'bad', 'a check constraint refuses it', 'mend the row or the constraint'],
   // Classes from I on are left to applications, bar PostgreSQL's XX.
-  [/^(?:[I-WYZ][0-9A-Z]{4}|45...|#1644)$/, 'bad', 'a trigger refuses it; mend the row or the trigger'],
+  [/^(?:[I-WYZ][0-9A-Z]{4}|45...|#1644)$/, 'bad', 'a trigger refuses it', 'mend the row or the trigger'],
   [
     /^(?:2[23]...|54000|#1366|#1265|#1118|#1300|#3140|#3157|#3988|#1977|#1526)$/,
     'bad',
-    "the database refuses one of its values; check them against the columns' types",
+    'the database refuses one of its values',
+    "check them against the columns' types",
   ],
   [
     /^(?:08...|53...|57P0[1-35]|25006|25P03|#1040|#1053|#1290|#1927|#1836|E[A-Z_]+|PROTOCOL_.*|TimeoutError|Throttling.*|TooManyRequests.*|DatabaseUnavailable.*|InternalServerError.*|InternalFailure|ServiceUnavailable.*|TransactionNotFound.*|NotFoundException|InvalidResourceState.*|SecretsError.*|InvalidSecret.*)$/,
     'outage',
-    'the database cannot be reached; check its address and that it is running',
+    'the database cannot be reached',
+    'check its address and that it is running',
   ],
   [
     /^(?:42501|#1142|#1143|#1044|#1227)$/,
     'setup',
-    'the database user lacks a grant; tailrace doctor lists what it needs',
+    'the database user lacks a grant',
+    'tailrace doctor lists what it needs',
   ],
   [/^(?:28...|#1045)$/, 'setup', 'the database refuses the user or password'],
   [/^(?:3D000|#1049|#1046)$/, 'setup', 'there is no database of that name'],
   [/^(?:42P01|42703|3F000|#1146|#1054)$/, 'setup', 'a table, column or schema is missing'],
-  [/^HttpEndpointNotEnabled/, 'setup', "the cluster's Data API is off; run aws rds enable-http-endpoint"],
+  [/^HttpEndpointNotEnabled/, 'setup', "the cluster's Data API is off", 'run aws rds enable-http-endpoint'],
   [
     /^(?:AccessDenied|Forbidden)/,
     'setup',
-    'IAM denies the call; grant rds-data on the cluster and GetSecretValue on its secret',
+    'IAM denies the call',
+    'grant rds-data on the cluster and GetSecretValue on its secret',
   ],
-  [/^DatabaseNotFound/, 'setup', 'the cluster has no instance; add a writer'],
+  [/^DatabaseNotFound/, 'setup', 'the cluster has no instance', 'add a writer'],
   [/^CredentialsProviderError$/, 'setup', 'there are no AWS credentials'],
 ];
 
-function ruleFor({ errorNumber, sqlState, exception }: FailureCodes): Rule | undefined {
+/** An error that we do not know is a wrong set-up, because holding a batch loses nothing. */
+const UNKNOWN: Rule = [/./, 'setup', 'the database refused a statement', "see the database's log"];
+
+function ruleFor({ errorNumber, sqlState, exception }: FailureCodes): Rule {
   for (const code of [errorNumber && `#${errorNumber}`, sqlState, exception]) {
     const rule = code && RULES.find(([codes]) => codes.test(code));
     if (rule) return rule;
   }
-  return undefined;
+  return UNKNOWN;
 }
 
-/** An error that we do not know is a wrong set-up, because holding a batch loses nothing. */
 export function meaningOf(error: unknown): Meaning | undefined {
-  return error instanceof DatabaseFailure ? (ruleFor(error.codes)?.[1] ?? 'setup') : undefined;
+  return error instanceof DatabaseFailure ? ruleFor(error.codes)[1] : undefined;
 }
 
-export function explain(failure: DatabaseFailure): string {
-  return `${ruleFor(failure.codes)?.[2] ?? "the database refused a statement; see the database's log"} (${failure.message})`;
+export function explain({ codes, message }: DatabaseFailure): Diagnosis {
+  const [, , problem, remedy] = ruleFor(codes);
+  return { problem: `${problem} (${message})`, remedy };
 }
 
 export function isAboutRows(error: unknown): error is DatabaseFailure {

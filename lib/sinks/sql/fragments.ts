@@ -12,10 +12,6 @@ export function bigint(syntax: Syntax, value: number | Statement): Statement {
   return sql`CAST(${typeof value === 'number' ? String(value) : value} AS ${raw(syntax.bigint)})`;
 }
 
-export function nowSeconds(): number {
-  return Math.floor(Date.now() / 1000);
-}
-
 export function textColumns(rows: readonly Cells[], indexes: readonly number[]): TextColumn[] {
   return indexes.map((index) =>
     rows.map((cells) => (typeof cells[index] === 'string' ? cells[index] : null)),

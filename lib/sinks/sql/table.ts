@@ -1,5 +1,5 @@
-import type { Position } from '../../event/position.js';
 import type { Column, Schema } from '../../event/schema.js';
+import type { Truncate } from '../../mapping/map-routes.js';
 
 export interface TableName {
   readonly schema?: string;
@@ -50,10 +50,7 @@ export interface Target extends Table {
   readonly filled: ReadonlySet<string>;
   /** Those of `filled` that the bookkeeping does not hold yet. */
   readonly newlyFilled: readonly string[];
-  /** A source truncate removed every change below this position. */
-  readonly truncatedTo: Position;
-  /** When, in the source's epoch seconds. */
-  readonly truncatedAt: number;
+  readonly truncate?: Truncate;
 }
 
 export function displayName({ schema, name }: TableName): string {
@@ -63,4 +60,19 @@ export function displayName({ schema, name }: TableName): string {
 export function parseTableName(text: string): TableName {
   const dot = text.indexOf('.');
   return dot < 0 ? { name: text } : { schema: text.slice(0, dot), name: text.slice(dot + 1) };
+}
+
+export function withFilled(target: Target, columns: Iterable<string>): Target {
+  const more = [...columns].filter((name) => !target.filled.has(name));
+  if (!more.length) return target;
+  return {
+    ...target,
+    filled: new Set([...target.filled, ...more]),
+    newlyFilled: [...target.newlyFilled, ...more],
+  };
+}
+
+/** The target once a write has recorded its newly filled columns. */
+export function asRecorded(target: Target): Target {
+  return target.newlyFilled.length ? { ...target, newlyFilled: [] } : target;
 }

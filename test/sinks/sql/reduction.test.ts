@@ -9,7 +9,7 @@ const layout: any = { target: { tag: '' }, columns: NAMES.map((name) => ({ name 
 const cellsOf = (row) => NAMES.map((name) => (row[name] === null ? null : String(row[name])));
 
 /** An update gives only the columns that changed. `send` tells a producer's resend from the first. */
-function unitOf({ at, before, after }: Change, send: number): any {
+function keyChangeOf({ at, before, after }: Change, send: number): any {
   const position = sortable(at) + sortable(send);
   const base = { layout, event: {}, committedAt: at * 100, origin: 0 };
   const removal = before && { key: String(before.id), kind: 'delete', position, cells: cellsOf(before) };
@@ -33,9 +33,9 @@ function unitOf({ at, before, after }: Change, send: number): any {
 
 function replay(batches: any[][]) {
   const [entries, rows, reasons] = [new Map(), new Map(), [] as string[]];
-  for (const units of batches) {
-    const { outcomes, refusals } = new Reduction(layout, units, { entries, rows });
-    reasons.push(...refusals.map(({ reason }) => reason));
+  for (const changes of batches) {
+    const { outcomes, refusals } = new Reduction(layout, changes, { entries, rows });
+    reasons.push(...refusals.map(({ reason }) => reason.problem));
     for (const { key, entry, action, cells } of outcomes.values()) {
       entries.set(key, entry);
       if (action === 'delete') rows.delete(key);
@@ -59,7 +59,7 @@ it.each([false, true])('gives the source in any order, or says why not; keys use
       [...changes, ...changes.filter(() => random.chance(0.3))],
       random.oneOf([3, 10, 1000]),
     );
-    const result = replay(random.batches(sent.map(unitOf), 4));
+    const result = replay(random.batches(sent.map(keyChangeOf), 4));
     if (keyReuse && result.reasons.length)
       expect(
         result.reasons.every((reason) => reason.includes('used again')),

@@ -1,9 +1,9 @@
-import { SECONDS_PER_DAY } from '../../../event/temporal.js';
+import { nowSeconds, SECONDS_PER_DAY } from '../../../event/temporal.js';
 import type { Database } from '../database.js';
 import type { OwnTable } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { retrying } from '../failure.js';
-import { bigint, nowSeconds } from '../fragments.js';
+import { bigint } from '../fragments.js';
 import { raw, sql } from '../statement.js';
 import { hasBookkeeping, raiseSetting, readSetting } from './tables.js';
 

@@ -1,41 +1,32 @@
-import type { Session } from '../database.js';
+import type { WaitingList } from '../../sink.js';
+import type { Database } from '../database.js';
 import { dialectOf } from '../dialects.js';
+import { retrying } from '../failure.js';
 import { bigint } from '../fragments.js';
+import type { Statement } from '../statement.js';
 import { join, raw, sql } from '../statement.js';
 
-/**
- * The names of the quarantine objects that wait for another try. Each write reports whether any is
- * due, so a handler learns of them without a call of its own.
- */
-export class WaitingList {
-  constructor(readonly session: Session) {}
-
-  get #table() {
-    return raw(dialectOf(this.session).own('waiting'));
-  }
-
-  async add(name: string, dueAt: number): Promise<void> {
-    const dialect = dialectOf(this.session);
-    await this.session.query(
-      sql`INSERT INTO ${this.#table} (name, due_at) VALUES (${name}, ${bigint(dialect, dueAt)}) ${raw(dialect.orSkip('name'))}`,
-    );
-  }
-
-  async postpone(names: readonly string[], dueAt: number): Promise<void> {
-    const due = bigint(dialectOf(this.session), dueAt);
-    await this.session.query(sql`UPDATE ${this.#table} SET due_at = ${due} WHERE name IN (${join(names)})`);
-  }
-
-  /** Those not yet due come too, since two records may be waiting for each other. */
-  async first(limit: number): Promise<string[]> {
-    const rows = await this.session.query(
-      sql`SELECT name FROM ${this.#table} ORDER BY due_at LIMIT ${raw(String(limit))}`,
-    );
-    return rows.map(([name]) => name as string);
-  }
-
-  async remove(names: readonly string[]): Promise<void> {
-    if (names.length)
-      await this.session.query(sql`DELETE FROM ${this.#table} WHERE name IN (${join(names)})`);
-  }
+/** Each write reports whether any of these is due, so a handler learns of them without a call of its own. */
+export function waitingList(database: Database): WaitingList {
+  const dialect = dialectOf(database);
+  const table = raw(dialect.own('waiting'));
+  const query = (statement: Statement) => retrying(() => database.query(statement));
+  return {
+    async add(name, dueAt) {
+      await query(
+        sql`INSERT INTO ${table} (name, due_at) VALUES (${name}, ${bigint(dialect, dueAt)}) ${raw(dialect.orSkip('name'))}`,
+      );
+    },
+    async postpone(names, dueAt) {
+      await query(sql`UPDATE ${table} SET due_at = ${bigint(dialect, dueAt)} WHERE name IN (${join(names)})`);
+    },
+    async first(limit) {
+      return (
+        await query(sql`SELECT name FROM ${table} ORDER BY due_at LIMIT ${raw(String(limit))}`)
+      ).flat() as string[];
+    },
+    async remove(names) {
+      if (names.length) await query(sql`DELETE FROM ${table} WHERE name IN (${join(names)})`);
+    },
+  };
 }

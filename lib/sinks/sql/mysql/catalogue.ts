@@ -100,6 +100,9 @@ function toForeignKey(rows: TextRows): ForeignKey {
 }
 
 export const catalogue: Catalogue = {
+  now: raw(`SELECT CAST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) AS CHAR)`),
+  estimatedRows: ({ schema, name }) =>
+    sql`SELECT CAST(TABLE_ROWS AS CHAR) FROM information_schema.TABLES WHERE TABLE_SCHEMA = ${schema} AND TABLE_NAME = ${name}`,
   async candidates(session, { schema, name }) {
     const found =
       await session.query(sql`SELECT ${texts('TABLE_SCHEMA', 'TABLE_NAME')} FROM information_schema.TABLES

@@ -43,6 +43,7 @@ export const definitions: Definitions = {
         key.includes(name) ? share : undefined,
       );
   },
+  drafted: (column) => ({ ...column, sqlType: 'TEXT' }),
   // MODIFY drops whatever it does not say again.
   widen: (column, type) =>
     column.hasDefault

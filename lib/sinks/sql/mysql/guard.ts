@@ -1,12 +1,13 @@
 import { randomInt } from 'node:crypto';
 import { sum } from '../../../event/collections.js';
 import { DatabaseFailure, type Session } from '../database.js';
-import { CONTESTED, combined, type Guard, OUTDATED, type Reply, type Request } from '../dialect.js';
+import { CONTESTED, combined, type Guard, OUTDATED, type WriteReply } from '../dialect.js';
 import { isAboutRows } from '../failure.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import type { Target } from '../table.js';
 import { isOutdated, isWaitingDue, recordFilled } from '../write/checks.js';
 import { type Round, roundsOf, rowsToNumber, stepsOfRound } from '../write/claims.js';
+import type { WriteRequest } from '../write/plan.js';
 import type { Outcome } from '../write/reduction.js';
 import type { Step } from '../write/steps.js';
 import { catalogue } from './catalogue.js';
@@ -44,13 +45,13 @@ async function readBack(session: Session, lost: Statement | undefined, checks: r
   return found;
 }
 
-async function applyRound(session: Session, round: Round, checks: readonly Target[]): Promise<Reply> {
+async function applyRound(session: Session, round: Round, checks: readonly Target[]): Promise<WriteReply> {
   const { guard } = round;
   const claims = round.claims.toSorted((a, b) =>
     a.tag < b.tag || (a.tag === b.tag && a.key < b.key) ? -1 : 1,
   );
   const token = randomInt(2 ** 48 - 1);
-  await raising(session, claimStatement(guard, claims, token), CONTESTED);
+  await raising(session, claimStatement(round, claims, token), CONTESTED);
   const found = await readBack(
     session,
     guard === 'settled' ? undefined : lostStatement(guard, claims, token),
@@ -74,13 +75,13 @@ async function applyRound(session: Session, round: Round, checks: readonly Targe
   };
 }
 
-async function apply(session: Session, { writes, checks }: Request): Promise<Reply> {
+async function apply(session: Session, { writes, checks }: WriteRequest): Promise<WriteReply> {
   const filled = recordFilled(syntax, checks);
   if (filled) await session.query(filled);
   const rounds = roundsOf(writes);
   if (!rounds.length)
     return { applied: 0, waitingDue: (await readBack(session, undefined, checks)).has(IS_WAITING_DUE) };
-  const replies: Reply[] = [];
+  const replies: WriteReply[] = [];
   for (const round of rounds)
     replies.push(await applyRound(session, round, round === rounds.at(-1) ? checks : []));
   return combined(replies);
@@ -90,7 +91,7 @@ export const guard: Guard = {
   atomicRequests: false,
   apply,
   async attempt(transaction, requests) {
-    const replies: (Reply | DatabaseFailure)[] = [];
+    const replies: (WriteReply | DatabaseFailure)[] = [];
     for (const request of requests) {
       await transaction.query(raw('SAVEPOINT attempt'));
       const reply = await apply(transaction, request).catch(async (error) => {

@@ -1,8 +1,8 @@
 import { tablesOf } from '../bookkeeping/tables.js';
 import type { OwnTable } from '../dialect.js';
 import { quotedName } from '../fragments.js';
-import type { Inspector } from '../inspect/inspector.js';
-import { READ_AND_WRITE } from '../inspect/privileges.js';
+import type { Inspector } from '../inspector.js';
+import { READ_AND_WRITE } from '../inspector.js';
 import { raw, sql } from '../statement.js';
 import type { Table, TableName } from '../table.js';
 import { mysql as dialect } from './dialect.js';
@@ -33,7 +33,7 @@ function fitsPattern(name: string, pattern: string): boolean {
 
 const isTable = ({ schema, name }: Table) => sql`TABLE_SCHEMA = ${schema} AND TABLE_NAME = ${name}`;
 
-export const mysql: Inspector = {
+export const mysqlInspector: Inspector = {
   async login(session) {
     const [[user, database] = []] = await session.query(
       raw('SELECT CONVERT(CURRENT_USER() USING utf8mb4), CONVERT(DATABASE() USING utf8mb4)'),
@@ -84,7 +84,10 @@ export const mysql: Inspector = {
     const [[engine] = []] = await session.query(sql`SELECT CONVERT(ENGINE USING utf8mb4)
       FROM information_schema.TABLES WHERE ${isTable(table)} AND ENGINE <> 'InnoDB'`);
     return engine
-      ? `its engine is ${engine}, so a failed batch is not rolled back; run ALTER TABLE ${quotedName(dialect, table)} ENGINE = InnoDB`
+      ? {
+          problem: `its engine is ${engine}, so a failed batch is not rolled back`,
+          remedy: `run ALTER TABLE ${quotedName(dialect, table)} ENGINE = InnoDB`,
+        }
       : undefined;
   },
 
@@ -92,6 +95,4 @@ export const mysql: Inspector = {
     type.kind === 'string' && !type.allowed && collation?.endsWith('_ci')
       ? 'give it the collation utf8mb4_0900_bin (on MariaDB, utf8mb4_nopad_bin)'
       : undefined,
-
-  drafted: (column) => ({ ...column, sqlType: 'TEXT' }),
 };

@@ -1,6 +1,7 @@
+import { nowSeconds } from '../../../event/temporal.js';
 import { verdicts } from '../bookkeeping/ledger.js';
 import type { TextColumn } from '../dialect.js';
-import { bigint, keyMatch, nowSeconds, quotedName, stepFragments, textColumns } from '../fragments.js';
+import { bigint, keyMatch, quotedName, stepFragments, textColumns } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import { claimRows, Packer, type Round } from '../write/claims.js';
 import { pick, type TableLayout } from '../write/edit.js';
@@ -18,7 +19,11 @@ const { wins, isStale, merged } = verdicts(
 );
 
 /** `claims` are in key order. `token` marks the log claims that this statement wins. */
-export function claimStatement(guard: Round['guard'], claims: readonly Outcome[], token: number): Statement {
+export function claimStatement(
+  { guard, mustWin }: Round,
+  claims: readonly Outcome[],
+  token: number,
+): Statement {
   const { rows, values } = claimRows(syntax, guard, claims);
   if (guard === 'log') values.token = bigint(syntax, token);
   const names = Object.keys(values);
@@ -26,17 +31,21 @@ export function claimStatement(guard: Round['guard'], claims: readonly Outcome[]
     SELECT ${join(Object.values(values))} FROM ${rows}`;
   if (guard === 'log') return sql`${insert} ${raw(syntax.orSkip('token'))}`;
   const updates =
-    guard === 'settled' ? names.slice(1).map((name) => `${name} = VALUES(${name})`) : guardedUpdates();
+    guard === 'settled' ? names.slice(1).map((name) => `${name} = VALUES(${name})`) : guardedUpdates(mustWin);
   return sql`${insert} ON DUPLICATE KEY UPDATE ${raw(updates.join(', '))}`;
 }
 
-/** Assignments see the ones before them, so the verdict is reached first and kept in `written_at`'s sign. */
-function guardedUpdates(): string[] {
+/**
+ * MySQL has no WHERE for ON DUPLICATE KEY UPDATE, and each assignment sees the results of those before
+ * it, so the verdict cannot be worked out again for each column. The first assignment reaches it, and
+ * notes a win by making `written_at` negative. The others test that, and the last puts the sign back.
+ */
+function guardedUpdates(mustWin?: boolean): string[] {
   const kept: Record<string, string> = merged(
     `COALESCE(JSON_MERGE_PATCH(patches, VALUES(patches)), patches, VALUES(patches))`,
   );
   return [
-    `written_at = CASE WHEN ${wins} THEN -VALUES(written_at) WHEN ${isStale} THEN written_at ELSE ${raise('tailrace_ledger.written_at')} END`,
+    `written_at = CASE WHEN ${wins} THEN -VALUES(written_at) WHEN ${mustWin ? 'FALSE' : isStale} THEN written_at ELSE ${raise('tailrace_ledger.written_at')} END`,
     ...['patches', 'base', 'state', 'newest', 'committed_at', 'origin'].map(
       (name) => `${name} = IF(written_at < 0, ${kept[name] ?? `VALUES(${name})`}, ${name})`,
     ),
@@ -89,8 +98,6 @@ export function stepStatements(layout: TableLayout, step: Step): Statement[] {
       return [sql`${remove()} ${unlessKept(layout, step)}`];
     case 'append':
       return [around(insert, '')];
-    case 'fill':
-      return [fill()];
     case 'update':
       return update();
     case 'put':

@@ -109,6 +109,9 @@ function toColumn(column: CatalogueColumn, key: readonly string[]): TargetColumn
 }
 
 export const catalogue: Catalogue = {
+  now: raw('SELECT CAST(CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS bigint) AS text)'),
+  estimatedRows: (table) =>
+    sql`SELECT CAST(reltuples AS text) FROM pg_class WHERE oid = to_regclass(${quotedName(syntax, table)})`,
   async candidates(session, name) {
     const { rows } = await readPage(session, syntax, description(name));
     return rows.map(({ cells: [text] }) => {

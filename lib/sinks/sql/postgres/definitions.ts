@@ -2,7 +2,7 @@ import { inTransaction } from '../database.js';
 import type { Definitions } from '../dialect.js';
 import { raw } from '../statement.js';
 import { syntax } from './syntax.js';
-import { definitionOf } from './types.js';
+import { definitionOf, typeOf } from './types.js';
 
 /**
  * A step's statement reads the claims that lost as $1, its first parameters as $3 and on, and the
@@ -73,5 +73,9 @@ export const definitions: Definitions = {
   // Room on each page lets an entry be updated without touching its index.
   ownTableOptions: 'WITH (fillfactor = 80)',
   columnTypes: async () => (column) => definitionOf(column.type),
+  drafted({ name, type }) {
+    const builtIn = { string: 'text', json: 'jsonb' }[type.kind as string];
+    return { name, type: builtIn ? typeOf(builtIn, -1, null) : type, sqlType: 'text' };
+  },
   widen: (column, type) => `ALTER COLUMN ${syntax.quote(column.name)} TYPE ${type}`,
 };

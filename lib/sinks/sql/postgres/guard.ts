@@ -1,10 +1,11 @@
 import { sum } from '../../../event/collections.js';
 import { DatabaseFailure, inTransaction, type Session } from '../database.js';
-import { type Guard, OUTDATED, type Reply, type Request } from '../dialect.js';
+import { type Guard, OUTDATED, type WriteReply } from '../dialect.js';
 import { quotedName } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import { isOutdated, isWaitingDue, recordFilled } from '../write/checks.js';
 import { type Round, roundsOf, rowsToNumber, stepsOfRound } from '../write/claims.js';
+import type { WriteRequest } from '../write/plan.js';
 import { catalogue } from './catalogue.js';
 import { SEPARATE_PARAMETERS } from './definitions.js';
 import { claimStatement, lockStatement, numberingStatement, stepStatement } from './statements.js';
@@ -32,7 +33,7 @@ function script(steps: readonly Statement[]): Statement {
   return sql`CAST(ARRAY[${join(steps, ',')}] AS tailrace.step[])`;
 }
 
-function stepsFor(rounds: readonly Round[], { checks }: Request): Statement[] {
+function stepsFor(rounds: readonly Round[], { checks }: WriteRequest): Statement[] {
   const steps = rounds.flatMap((round) => [
     step(claimStatement(round), true),
     ...round.writes.flatMap(({ write }) => {
@@ -52,7 +53,7 @@ function stepsFor(rounds: readonly Round[], { checks }: Request): Statement[] {
   return steps;
 }
 
-async function send(session: Session, routine: 'run' | 'attempt', requests: readonly Request[]) {
+async function send(session: Session, routine: 'run' | 'attempt', requests: readonly WriteRequest[]) {
   const plans = requests.map((request) => ({ request, rounds: roundsOf(request.writes) }));
   const calls = plans.map(
     ({ request, rounds }) => sql`tailrace.${raw(routine)}(${script(stepsFor(rounds, request))})`,
@@ -60,7 +61,7 @@ async function send(session: Session, routine: 'run' | 'attempt', requests: read
   const [[due, reports] = []] = await session.query(
     sql`SELECT CAST(${isWaitingDue(syntax)} AS text), array_to_string(ARRAY[${join(calls)}], ' ')`,
   );
-  return (reports ?? '').split(' ').map((report, index): Reply | DatabaseFailure => {
+  return (reports ?? '').split(' ').map((report, index): WriteReply | DatabaseFailure => {
     if (report.startsWith('!')) return new DatabaseFailure({ sqlState: report.slice(1) });
     const lost = report.split('/').map((ordinals) => ordinals.split(','));
     const applied = sum(
@@ -75,7 +76,7 @@ async function send(session: Session, routine: 'run' | 'attempt', requests: read
 
 export const guard: Guard = {
   atomicRequests: true,
-  apply: async (session, request) => (await send(session, 'run', [request]))[0] as Reply,
+  apply: async (session, request) => (await send(session, 'run', [request]))[0] as WriteReply,
   attempt: (transaction, requests) => send(transaction, 'attempt', requests),
   fanOut: 24,
   async lock(transaction, keys) {

@@ -1,12 +1,11 @@
 import { tablesOf } from '../bookkeeping/tables.js';
 import type { Session } from '../database.js';
 import { quotedName } from '../fragments.js';
-import type { DatabaseUser, Inspector, Need } from '../inspect/inspector.js';
-import { OWNERSHIP, READ_AND_WRITE } from '../inspect/privileges.js';
+import type { DatabaseUser, Inspector, Need } from '../inspector.js';
+import { OWNERSHIP, READ_AND_WRITE } from '../inspector.js';
 import { raw, type Statement, sql } from '../statement.js';
 import type { Table, TableName } from '../table.js';
 import { postgres as dialect } from './dialect.js';
-import { typeOf } from './types.js';
 
 const OWN_SCHEMA = 'tailrace';
 
@@ -45,7 +44,7 @@ async function sequencesOf(session: Session, table: Table): Promise<Need[]> {
   }));
 }
 
-export const postgres: Inspector = {
+export const postgresInspector: Inspector = {
   async login(session) {
     const [[user, database, schema] = []] = await session.query(
       raw(
@@ -106,14 +105,13 @@ export const postgres: Inspector = {
   async hazardOf(session, table) {
     const rows = await session.query(sql`SELECT 1 WHERE row_security_active(${oidOf(table)})`);
     return rows.length
-      ? 'row-level security applies to this user, and updates and deletes pass over the rows that it hides; give the user BYPASSRLS, or a policy that covers every row'
+      ? {
+          problem:
+            'row-level security applies to this user, and updates and deletes pass over the rows that it hides',
+          remedy: 'give the user BYPASSRLS, or a policy that covers every row',
+        }
       : undefined;
   },
 
   collationFix: ({ collation }) => collation && 'make it text with a deterministic collation',
-
-  drafted({ name, type }) {
-    const builtIn = { string: 'text', json: 'jsonb' }[type.kind as string];
-    return { name, type: builtIn ? typeOf(builtIn, -1, null) : type, sqlType: 'text' };
-  },
 };

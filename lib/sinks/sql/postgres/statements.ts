@@ -1,6 +1,7 @@
+import { nowSeconds } from '../../../event/temporal.js';
 import { verdicts } from '../bookkeeping/ledger.js';
 import { CONTESTED, type TextColumn } from '../dialect.js';
-import { bigint, keyMatch, nowSeconds, quotedName, stepFragments, textColumns } from '../fragments.js';
+import { bigint, keyMatch, quotedName, stepFragments, textColumns } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import { claimRows, type Round } from '../write/claims.js';
 import { pick, type TableLayout } from '../write/edit.js';
@@ -13,7 +14,7 @@ const { wins, isStale, merged } = verdicts(
 );
 
 /** Claims a round's keys in key order, and gives the ordinals of the claims that lost. */
-export function claimStatement({ guard, claims }: Round): Statement {
+export function claimStatement({ guard, claims, mustWin }: Round): Statement {
   const { rows, values, keyParts } = claimRows(syntax, guard, claims);
   if (values.patches) values.patches = sql`CAST(${values.patches} AS jsonb)`;
   const names = Object.keys(values);
@@ -28,7 +29,7 @@ export function claimStatement({ guard, claims }: Round): Statement {
   const onConflict = {
     log: 'NOTHING',
     settled: update,
-    ledger: `${update} WHERE CASE WHEN ${wins} THEN true WHEN ${isStale} THEN false ELSE tailrace.fail('${CONTESTED}') END`,
+    ledger: `${update} WHERE CASE WHEN ${wins} THEN true WHEN ${mustWin ? 'FALSE' : isStale} THEN false ELSE tailrace.fail('${CONTESTED}') END`,
   }[guard];
   return sql`WITH won AS (
       INSERT INTO ${raw(syntax.own(guard === 'log' ? 'logged' : 'ledger'))} AS held (${raw(names.join(', '))})
@@ -78,8 +79,6 @@ export function stepStatement(layout: TableLayout, step: Step, first: number): S
     }
     case 'append':
       return after(`${insert} ORDER BY r.n`);
-    case 'fill':
-      return after(fill);
     case 'update':
       return after(set ? update : 'SELECT');
     case 'put':

@@ -6,7 +6,7 @@ import type { Syntax, TextColumn } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { keyMatch, quotedName, textColumns } from '../fragments.js';
 import { raw, sql } from '../statement.js';
-import type { Target, TargetColumn } from '../table.js';
+import type { TableName, TargetColumn } from '../table.js';
 import { ENTRY_COLUMNS, parseEntry } from '../write/claims.js';
 import { type Cells, pick, type TableLayout } from '../write/edit.js';
 import { type PageRow, readPage } from './page.js';
@@ -62,7 +62,7 @@ export async function lookUp(session: Session, keys: readonly TextColumn[], docu
 /** The table's row for each of `keys`: the values of the columns `wanted`, or undefined. */
 export async function readRows(
   session: Session,
-  layout: TableLayout,
+  layout: Pick<TableLayout, 'columns' | 'key' | 'childKey'> & { readonly target: TableName },
   keys: readonly Cells[],
   wanted: readonly number[],
 ): Promise<(Value[] | undefined)[]> {
@@ -95,7 +95,7 @@ export async function readCells(
 /** The ledger's entries for those of `keys` that have one. */
 export async function readEntries(
   session: Session,
-  target: Target,
+  tag: string,
   keys: readonly string[],
 ): Promise<Map<string, Entry>> {
   const dialect = dialectOf(session);
@@ -103,12 +103,7 @@ export async function readEntries(
     (name): TargetColumn => ({ name, type: { kind: 'string' }, sqlType: '' }),
   );
   const join = `${dialect.own('ledger')} t ON t.row_key = r.c0`;
-  const found = await lookUp(
-    session,
-    [keys.map((key) => target.tag + key)],
-    documentOf(dialect, columns),
-    join,
-  );
+  const found = await lookUp(session, [keys.map((key) => tag + key)], documentOf(dialect, columns), join);
   return new Map(
     found.flatMap((texts, index) => (texts ? [[keys[index] as string, parseEntry(texts)]] : [])),
   );

@@ -1,13 +1,11 @@
-import type { Schema } from '../../../event/schema.js';
 import type { Value } from '../../../event/value.js';
 import type { Session } from '../database.js';
-import { describe, missingTable } from '../describe.js';
 import type { Syntax } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { retrying } from '../failure.js';
 import { quotedName } from '../fragments.js';
 import { join, raw, Statement, sql } from '../statement.js';
-import type { Table, TableName, TargetColumn } from '../table.js';
+import type { Table, TargetColumn } from '../table.js';
 import { readPage } from './page.js';
 import { documentOf, valuesOf } from './rows.js';
 
@@ -17,18 +15,6 @@ const MAX_PAGE_ROWS = 5000;
 export interface TableCursor {
   readonly rows: number;
   readonly key?: readonly string[];
-}
-
-export async function readTable(
-  session: Session,
-  name: TableName | string,
-): Promise<{ schema: Schema; batches: AsyncIterable<Value[][]> }> {
-  const table = await retrying(() => describe(session, name));
-  if (!table) throw missingTable(name);
-  async function* batches(from: Table) {
-    for await (const { rows } of scanTable(session, from)) yield rows;
-  }
-  return { schema: table, batches: batches(table) };
 }
 
 /** Reads in key order, a page a call. A table without a key is sorted again for each page. */

@@ -1,103 +1,132 @@
-import { slices } from '../../../event/collections.js';
-import { BadRecord } from '../../../event/errors.js';
+import type { Diagnosis } from '../../../event/errors.js';
+import { BadRecord, throwAny, within } from '../../../event/errors.js';
 import { field } from '../../../event/value.js';
 import type { WAEvent } from '../../../event/wa-event.js';
+import type { ChangeTarget, Tally } from '../../../mapping/map-routes.js';
+import { laterTruncate, mapRoutes } from '../../../mapping/map-routes.js';
 import type { RowChange } from '../../../mapping/row-change.js';
-import type { Rejection, Route } from '../../sink.js';
+import type { MappedRow } from '../../../mapping/row-reader.js';
 import type { Target } from '../table.js';
-import type { KeyChange, TableLayout } from '../write/edit.js';
-import { fitsRequest, ROW_TOO_LARGE } from '../write/request-size.js';
-import type { Binding } from './binding.js';
-import { checkFeeding, hasUnfilled, withFilled } from './feeding.js';
-import { LogUnits } from './log-units.js';
-import { ReplicaUnits } from './replica-units.js';
-import type { Opened } from './targets.js';
+import { withFilled } from '../table.js';
+import type { KeyChange } from '../write/edit.js';
+import { checkSize } from '../write/request-size.js';
+import { CellWriter } from './cells.js';
+import { isRequired, unfilledColumns } from './columns.js';
+import { logChange } from './log-changes.js';
+import { ReplicaChanges } from './replica-changes.js';
+import type { OpenTarget } from './targets.js';
+import { checkTruncatable } from './truncate.js';
 
-export interface BoundRoute extends Opened {
-  readonly route: Route;
-  readonly binding: Binding;
-}
+/** So many rows lacking a column that no row has ever had point to a misspelt name, not to bad rows. */
+const TOO_MANY_TO_BE_BAD = 20;
 
-const SLICE_EVENTS = 200;
+/** What some routes come to for their tables, worked out without a call to the database. */
+export class SqlBatch {
+  readonly changes: KeyChange[] = [];
+  readonly truncates: { readonly opened: OpenTarget; readonly change: RowChange }[] = [];
+  /** By tag, as they will stand once the batch is written. */
+  readonly targets: Map<string, Target>;
+  /** `applied` counts what is to be sent, of which the database may find some stale or refuse it. */
+  readonly tally: Tally;
+  readonly #checks: (() => Diagnosis[])[] = [];
 
-/** A batch mapped to units, without a call to the database. */
-export class Batch {
-  readonly units: KeyChange[] = [];
-  readonly rejected: Rejection[] = [];
-  /** By tag, with the columns that this batch is the first to fill. */
-  readonly targets = new Map<string, Target>();
-  readonly layouts = new Map<TableLayout, Binding>();
-  leftOut = 0;
-  stale = 0;
+  /** Throws when no record could be written, so that the stream is held and not quarantined. */
+  static of(opened: readonly OpenTarget[], keepsRows = false): SqlBatch {
+    let batch = new SqlBatch(opened, keepsRows);
+    // Rows that lack a column which their neighbours are the first to fill must get null in it.
+    const filled = opened.map((each) => ({ ...each, target: batch.targets.get(each.target.tag) as Target }));
+    if (filled.some(({ target }, place) => target.filled !== opened[place]?.target.filled)) {
+      batch = new SqlBatch(filled, keepsRows);
+    }
+    throwAny(batch.#checks.flatMap((check) => check()));
+    return batch;
+  }
 
-  constructor(routes: readonly BoundRoute[]) {
-    const projected = routes.map((bound) => this.#survey(bound));
-    routes.forEach((bound, index) => {
-      const { route, binding } = bound;
-      const target = this.targets.get(bound.target.tag) as Target;
-      const layout = binding.layoutOver(target);
-      this.layouts.set(layout, binding);
-      const maker =
-        layout.mode === 'log'
-          ? new LogUnits(binding, layout)
-          : new ReplicaUnits(binding, layout, route.table);
-      for (const changes of projected[index] ?? []) {
-        checkFeeding(binding, target, changes);
-        for (const change of changes) {
-          try {
-            this.#add(maker.unitOf(change));
-          } catch (error) {
-            this.#reject(route, change.event, error);
-          }
+  /** The change that each of `changes` was made from, if asked for. Keeping them costs the handlers time. */
+  readonly rows: RowChange[] = [];
+
+  private constructor(
+    opened: readonly OpenTarget[],
+    private readonly keepsRows: boolean,
+  ) {
+    this.targets = new Map(opened.map(({ target }) => [target.tag, target]));
+    this.tally = mapRoutes(opened.map((each) => this.#changeTarget(each)));
+  }
+
+  #changeTarget(opened: OpenTarget): ChangeTarget {
+    const {
+      route,
+      binding,
+      refused,
+      target: { tag, filled },
+    } = opened;
+    const current = () => this.targets.get(tag) as Target;
+    const writer = new CellWriter(binding, filled);
+    const replica = binding.mode === 'log' ? undefined : new ReplicaChanges(binding, route.table, filled);
+    const noteColumns = this.#columnWatcher(opened);
+    return {
+      route,
+      projection: binding.projection,
+      lastTruncate: () => replica && current().truncate,
+      add: (change) => {
+        if (change.op === 'truncate') {
+          checkTruncatable(binding);
+          this.truncates.push({ opened, change });
+          this.targets.set(tag, { ...current(), truncate: laterTruncate(current().truncate, change) });
+          return 'applied';
+        }
+        if (refused.size && change.op !== 'delete') checkRefused(change.event, refused);
+        noteColumns(change);
+        if (change.isTruncated) return 'stale';
+        const keyChange = replica ? replica.of(change) : logChange(writer, change);
+        if (!keyChange) return 'leftOut';
+        checkSize(keyChange.edit);
+        this.changes.push(keyChange);
+        if (this.keepsRows) this.rows.push(change);
+        return 'applied';
+      },
+    };
+  }
+
+  /** Notes the columns that a change is the first to fill, and counts the rows that lack those still unfilled. */
+  #columnWatcher({ route, binding, target }: OpenTarget): (change: RowChange) => void {
+    const { fillable, projection, mappedCount, mode } = binding;
+    const key = mode === 'log' ? [] : binding.rowKey.map((index) => binding.nameOf(index));
+    const unfilled = binding.columns.slice(0, mappedCount).flatMap((column, index) => {
+      const { name } = column;
+      const matters = fillable.has(index)
+        ? !target.filled.has(name)
+        : key.includes(name) || isRequired(column);
+      const allowed = projection.slots.get(index)?.declared ? TOO_MANY_TO_BE_BAD : 1;
+      return matters ? [{ name, index, allowed }] : [];
+    });
+    this.#checks.push(() =>
+      unfilledColumns(
+        target,
+        key,
+        (name) => !unfilled.some((each) => each.name === name && each.allowed <= 0),
+      ).map((problem) => within(`mapping "${route.mapping.name}"`, problem)),
+    );
+    return (change) => {
+      const { op, row, children, unchanged } = change;
+      for (const column of unfilled) {
+        const { name, index } = column;
+        const has = (values?: MappedRow) => values?.[index] !== undefined;
+        if (fillable.has(index) && (has(row) || children?.some(has) || has(change.before))) {
+          this.targets.set(target.tag, withFilled(this.targets.get(target.tag) as Target, [name]));
+        } else if (
+          op !== 'delete' &&
+          children?.length !== 0 &&
+          (key.includes(name) || !unchanged?.includes(index))
+        ) {
+          column.allowed--;
         }
       }
-    });
-  }
-
-  /** Notes the columns that a route is the first to fill, and gives its changes. */
-  #survey(bound: BoundRoute): Iterable<RowChange[]> {
-    const { route, binding, target: described } = bound;
-    const target = this.targets.get(described.tag) ?? described;
-    const whole = hasUnfilled(binding, target) ? this.#project(bound, route.events) : undefined;
-    this.targets.set(target.tag, withFilled(target, binding, whole ?? []));
-    return whole ? [whole] : this.#inSlices(bound);
-  }
-
-  /** Changes that are dropped soon after they are made cost the garbage collector nothing. */
-  *#inSlices(bound: BoundRoute): Iterable<RowChange[]> {
-    for (const events of slices(bound.route.events, SLICE_EVENTS)) yield this.#project(bound, events);
-  }
-
-  #project({ route, binding, refused }: BoundRoute, events: readonly WAEvent[]): RowChange[] {
-    const changes: RowChange[] = [];
-    for (const event of events) {
-      if (event.op === 'truncate') continue;
-      try {
-        const change = binding.projection.apply(event);
-        if (change && refused.size && change.op !== 'delete') checkRefused(event, refused);
-        if (change) changes.push(change);
-        else this.leftOut++;
-      } catch (error) {
-        this.#reject(route, event, error);
-      }
-    }
-    return changes;
-  }
-
-  #add(unit: KeyChange | 'stale' | undefined): void {
-    if (unit === 'stale') this.stale++;
-    else if (!unit) this.leftOut++;
-    else if (fitsRequest(unit.edit)) this.units.push(unit);
-    else throw new BadRecord(ROW_TOO_LARGE);
-  }
-
-  #reject({ mapping }: Route, event: WAEvent, error: unknown): void {
-    if (!(error instanceof BadRecord)) throw error;
-    this.rejected.push({ event, mapping: mapping.name, reason: error.message });
+    };
   }
 }
 
-function checkRefused({ image }: WAEvent, refused: ReadonlyMap<string, string>): void {
+function checkRefused({ image }: WAEvent, refused: OpenTarget['refused']): void {
   for (const name in image) {
     const reason = refused.get(name);
     if (reason && field(image, name) !== null) throw new BadRecord(reason);

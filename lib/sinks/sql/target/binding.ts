@@ -1,48 +1,56 @@
 import { coercerFor } from '../../../event/coerce.js';
 import { SetupError } from '../../../event/errors.js';
 import type { Value } from '../../../event/value.js';
-import { compile, type Projection } from '../../../mapping/compile.js';
-import { matchName, suggest } from '../../../mapping/names.js';
+import type { SourceTable, WAEvent } from '../../../event/wa-event.js';
+import { maskerOf } from '../../../mapping/mask/masker.js';
+import { Projection } from '../../../mapping/projection.js';
 import { proposeSchema } from '../../../mapping/propose.js';
+import { expandName } from '../../../mapping/route.js';
 import type { Mapping } from '../../../mapping/settings.js';
-import type { Route } from '../../sink.js';
+import type { Slot } from '../../../mapping/slots.js';
 import type { Syntax } from '../dialect.js';
-import { displayName, type Table, type Target, type TargetColumn } from '../table.js';
+import { displayName, parseTableName, type Table, type TableName, type TargetColumn } from '../table.js';
 import type { TableLayout } from '../write/edit.js';
-import { type OwnRole, ownColumns, sqlSettings } from './own-columns.js';
-
-export interface OwnCell {
-  readonly role: OwnRole;
-  readonly index: number;
-  readonly fit: (value: Value) => Value;
-}
+import type { OwnRole } from './columns.js';
+import { columnNamed, missingColumns, ownColumns, sqlSettings } from './columns.js';
 
 /** A mapping fitted to one table. The mapped columns come first, and Tailrace's own after them. */
-export class Binding {
-  readonly mapping: Mapping;
+export class Binding implements TableLayout {
   readonly projection: Projection;
   readonly columns: readonly TargetColumn[];
   readonly mappedCount: number;
-  readonly own: readonly OwnCell[];
+  readonly own: readonly {
+    readonly role: OwnRole;
+    readonly index: number;
+    readonly fit: (value: Value) => Value;
+  }[];
   readonly encoders: readonly ((value: Exclude<Value, null>) => string)[];
+  readonly mode: TableLayout['mode'];
+  readonly batchSize: number;
+  readonly rowByRow: boolean;
   /** One row's key. In log mode, what identifies the source row, where that is known. */
   readonly rowKey: readonly number[];
-  /** The mapped columns of `rowKey`. */
-  readonly mappedKey: readonly number[];
-  /** `rowKey` less the columns that come from a list's element. */
   readonly key: readonly number[];
+  readonly childKey: readonly number[] | undefined;
+  /** The place of the row index, if there is one. */
+  readonly rowIndex: number | undefined;
+  /** The mapped columns that a record can give a value. */
+  readonly fillable: ReadonlySet<number>;
 
-  constructor(route: Route, table: Table, syntax: Syntax, hashKey: Uint8Array | undefined) {
-    const { mapping } = route;
-    this.mapping = mapping;
-    const own = ownColumns(sqlSettings(mapping)).map(({ role, name }) => ({
-      role,
-      column: columnNamed(table, name),
-    }));
-    const mapped = table.columns.filter((column) => !own.some((each) => each.column === column));
-    const key = keyOf(route, table);
-    const inOrder = [...mapped, ...own.map((each) => each.column)];
-
+  constructor(
+    readonly mapping: Mapping,
+    readonly target: TableLayout['target'],
+    events: readonly WAEvent[],
+    syntax: Syntax,
+    hashKey: Uint8Array | undefined,
+  ) {
+    const settings = sqlSettings(mapping);
+    this.mode = settings.mode;
+    this.batchSize = settings.batchSize ?? Number.POSITIVE_INFINITY;
+    this.rowByRow = settings.transaction === 'rowByRow';
+    const own = ownColumns(settings).map(({ role, name }) => ({ role, column: columnNamed(target, name) }));
+    const mapped = target.columns.filter((column) => !own.some((each) => each.column === column));
+    const key = targetKeyOf(mapping, target, events);
     this.mappedCount = mapped.length;
     this.columns = [
       ...mapped,
@@ -53,67 +61,73 @@ export class Binding {
       index: mapped.length + place,
       fit: coercerFor(column.type, { timeZone: mapping.timeZone }),
     }));
+    this.rowIndex = this.ownIndex('rowIndex');
     this.encoders = this.columns.map(syntax.encoder);
-    this.rowKey = key.map((column) => inOrder.indexOf(column));
-    this.mappedKey = this.rowKey.filter((index) => index < mapped.length);
-    const keyNames = this.mappedKey.map((index) => mapped[index]?.name as string);
-    this.projection = compile(mapping, { columns: mapped, key: keyNames }, { hashKey });
-    this.key = this.rowKey.filter((index) => !this.projection.elementColumns.has(index));
-    this.#checkKey(table);
+    this.projection = new Projection(
+      mapping,
+      { columns: mapped, key },
+      { hashKey, isLog: this.mode === 'log' },
+    );
+    this.rowKey = key.map((name) => this.columns.findIndex((column) => column.name === name));
+    this.key = this.rowKey.filter((index) => !this.projection.isElement(index));
+    this.childKey = mapping.explode && this.mode === 'replicate' ? this.rowKey : undefined;
+    const isDropped = ({ declared, column }: Slot) =>
+      !declared && maskerOf(mapping).covering(column.name)?.mask.method === 'drop';
+    this.fillable = new Set(
+      [...this.projection.slots.values()].flatMap((slot) => (isDropped(slot) ? [] : slot.index)),
+    );
+    if (this.mode === 'replicate') this.#checkKey();
   }
 
-  layoutOver(target: Target): TableLayout {
-    const { mode, batchSize = Number.POSITIVE_INFINITY } = sqlSettings(this.mapping);
-    const childKey = this.mapping.explode && mode === 'replicate' ? this.rowKey : undefined;
-    return {
-      mapping: this.mapping.name,
-      target,
-      columns: this.columns,
-      mode,
-      key: this.key,
-      childKey,
-      batchSize,
-    };
+  /** The place of the row index, if it is part of the key. */
+  get keyedRowIndex(): number | undefined {
+    return this.key.find((index) => index === this.rowIndex);
   }
 
-  #checkKey(table: Table): void {
-    const { mode, softDelete } = sqlSettings(this.mapping);
-    if (mode === 'log') return;
-    const name = displayName(table);
+  ownIndex(role: OwnRole): number | undefined {
+    return this.own.find((each) => each.role === role)?.index;
+  }
+
+  nameOf(index: number): string {
+    return this.columns[index]?.name as string;
+  }
+
+  #checkKey(): void {
+    const name = displayName(this.target);
     if (!this.rowKey.length) {
       throw new SetupError(
         `"${name}" has no primary key, and the records do not name theirs`,
         'set keyColumns',
       );
     }
-    if (this.mapping.explode && (!this.key.length || this.key.length === this.rowKey.length)) {
+    if (this.childKey && (!this.key.length || this.key.length === this.rowKey.length)) {
       throw new SetupError(
         `the key of "${name}" must hold both the parent's key and the element's index or key`,
         'set keyColumns',
       );
     }
-    if (this.mapping.explode && softDelete) {
+    if (this.childKey && sqlSettings(this.mapping).softDelete) {
       throw new SetupError('a child table cannot keep its deleted rows', 'remove softDelete or explode');
     }
   }
 }
 
-function keyOf({ mapping, events }: Route, table: Table): TargetColumn[] {
+/** The mapping's key, else a replica's primary key, else the source's if the table has all its columns. */
+export function targetKeyOf(mapping: Mapping, table: Table, events: readonly WAEvent[]): string[] {
   const stated = mapping.keyColumns ?? (sqlSettings(mapping).mode === 'replicate' ? table.key : undefined);
-  if (stated) return stated.map((name) => columnNamed(table, name));
-  const names = table.columns.map((column) => column.name);
-  const sourceKey = proposeSchema(mapping, events).key ?? [];
-  return sourceKey.every((name) => matchName(name, names))
-    ? sourceKey.map((name) => columnNamed(table, name))
+  const names = stated ?? proposeSchema(mapping, events).key ?? [];
+  return stated || !missingColumns(table, names).length
+    ? names.map((name) => columnNamed(table, name).name)
     : [];
 }
 
-function columnNamed(table: Table, name: string): TargetColumn {
-  const names = table.columns.map((column) => column.name);
-  const found = table.columns[names.indexOf(matchName(name, names) ?? '')];
-  if (found) return found;
-  throw new SetupError(
-    `"${displayName(table)}" has no column "${name}"`,
-    suggest(name, names, 'add it, or change the mapping'),
-  );
+/** The template is split first, so that a dot in a source's name stays part of that name. */
+export function tableNameOf(template: string, source: SourceTable): TableName {
+  const { schema, name } = parseTableName(template);
+  return { schema: expandName(schema ?? '', source) || undefined, name: expandName(name, source) };
+}
+
+/** Whether all the tables that the mapping's source matches go to one target. */
+export function mergesSources(mapping: Mapping): boolean {
+  return /[*?]/.test(mapping.source) && !sqlSettings(mapping).table.includes('${table}');
 }

@@ -1,24 +1,37 @@
 import { digest, keyText } from '../../../event/digest.js';
-import { BadRecord, located, SetupError } from '../../../event/errors.js';
+import { BadRecord, located, SetupError, within } from '../../../event/errors.js';
 import { Temporal } from '../../../event/temporal.js';
 import type { Value } from '../../../event/value.js';
 import { qualifiedName } from '../../../event/wa-event.js';
-import type { MappedRow, RowChange } from '../../../mapping/row-change.js';
+import type { RowChange } from '../../../mapping/row-change.js';
+import { missingKey } from '../../../mapping/row-change.js';
+import type { MappedRow } from '../../../mapping/row-reader.js';
 import type { Target, TargetColumn } from '../table.js';
 import { type Cell, type Cells, DEFAULT, pick } from '../write/edit.js';
 import type { Binding } from './binding.js';
-import { fedColumns } from './feeding.js';
-import type { OwnRole } from './own-columns.js';
+import type { OwnRole } from './columns.js';
+
+/** What Tailrace's own columns are filled from. */
+export type Stamp = Pick<RowChange, 'op' | 'event' | 'position' | 'id'>;
 
 /** Turns a binding's rows into the cells that the database reads. */
 export class CellWriter {
-  readonly #fed: readonly boolean[];
+  /**
+   * For each mapped column, whether a row that lacks it means null. A record without a schema cannot
+   * say whether such a column is null or is the target's own, so it is left to the database until
+   * some record has filled it.
+   */
+  readonly #meansNull: readonly boolean[];
 
   constructor(
     readonly binding: Binding,
-    readonly target: Target,
+    filled: Target['filled'] = new Set(),
   ) {
-    this.#fed = fedColumns(binding, target);
+    const { columns, fillable, projection } = binding;
+    this.#meansNull = columns.map(
+      ({ name }, index) =>
+        fillable.has(index) && (filled.has(name) || Boolean(projection.slots.get(index)?.declared)),
+    );
   }
 
   /** A whole row, but for the columns in `skipped`. */
@@ -28,7 +41,7 @@ export class CellWriter {
     for (let index = 0; index < mappedCount; index++) {
       const value = row[index];
       if (value !== undefined) cells[index] = this.#cell(index, value);
-      else if (!this.#fed[index] || skipped?.has(index)) cells[index] = undefined;
+      else if (!this.#meansNull[index] || skipped?.has(index)) cells[index] = undefined;
       else
         cells[index] =
           columns[index]?.notNull && columns[index]?.hasDefault ? DEFAULT : this.#cell(index, null);
@@ -47,11 +60,7 @@ export class CellWriter {
   }
 
   /** Fills in Tailrace's own columns, bar the row index. */
-  stamp(
-    cells: Cells,
-    change: Pick<RowChange, 'op' | 'event' | 'position' | 'id'>,
-    operation?: string,
-  ): Cells {
+  stamp(cells: Cells, change: Stamp, operation?: string): Cells {
     for (const { role, index, fit } of this.binding.own) {
       if (role === 'rowIndex') continue;
       try {
@@ -61,7 +70,7 @@ export class CellWriter {
         // These values are ours, so a misfit is the column's fault.
         const { name } = this.binding.columns[index] as TargetColumn;
         throw error instanceof BadRecord
-          ? new SetupError(`column "${name}" cannot hold the ${role}: ${error.message}`)
+          ? new SetupError(within(`column "${name}" cannot hold the ${role}`, error))
           : error;
       }
     }
@@ -69,35 +78,29 @@ export class CellWriter {
   }
 
   /** Puts in what the database turns into the row index: a digest of the source's key, else of `row`'s. */
-  number(cells: Cells, change: RowChange, row: MappedRow): Cells {
-    const { own, mappedKey, key } = this.binding;
-    const index = own[0]?.role === 'rowIndex' ? own[0].index : undefined;
-    if (index === undefined) return cells;
-    const mapped = key.filter((each) => mappedKey.includes(each));
+  number(cells: Cells, change: RowChange, row: MappedRow, when?: 'before'): Cells {
+    const { rowIndex, projection, target } = this.binding;
+    if (rowIndex === undefined) return cells;
     const sourceRow =
-      change.sourceKey() ??
-      (mapped.length && digest(keyText([qualifiedName(change.event.table), ...pick(row, mapped)])));
+      change.sourceKey(when) ??
+      (projection.key.length &&
+        digest(keyText([qualifiedName(change.event.table), ...pick(row, projection.key)])));
     if (!sourceRow) {
       throw new SetupError(
         "rowIndexColumn needs the source's key, which these records do not name",
         'set keyColumns to mapped columns',
       );
     }
-    cells[index] = this.target.tag + sourceRow;
+    cells[rowIndex] = target.tag + sourceRow;
     return cells;
   }
 
   /** The digest of the columns `indexes`, or a bad record if one has no value. */
-  digest(row: MappedRow, cells: Cells, indexes: readonly number[]): string {
+  digest(row: MappedRow, cells: Cells, indexes = this.binding.key): string {
     const values = indexes.map((index) => {
       const column = this.binding.columns[index] as TargetColumn;
       const value = index < this.binding.mappedCount ? row[index] : (cells[index] as string);
-      if (value === undefined || value === null) {
-        throw new BadRecord(
-          `the key column "${column.name}" has no value`,
-          'have the source send it, with before images for deletes',
-        );
-      }
+      if (value === undefined || value === null) throw missingKey(column.name);
       return column.padded && typeof value === 'string' ? unpadded(column, value) : value;
     });
     return digest(keyText(values));
@@ -116,11 +119,7 @@ export class CellWriter {
   }
 }
 
-function ownValue(
-  role: OwnRole,
-  change: Pick<RowChange, 'op' | 'event' | 'position' | 'id'>,
-  operation?: string,
-): Value {
+function ownValue(role: OwnRole, change: Stamp, operation?: string): Value {
   switch (role) {
     case 'position':
       return change.position;

@@ -1,26 +1,39 @@
+import type { Diagnosis } from '../../../event/errors.js';
 import { SetupError } from '../../../event/errors.js';
-import type { Column } from '../../../event/schema.js';
+import type { Column, Type } from '../../../event/schema.js';
 import { fold, matchName } from '../../../mapping/names.js';
 import { proposeSchema } from '../../../mapping/propose.js';
-import type { Route } from '../../sink.js';
-import type { Session } from '../database.js';
+import type { Route } from '../../../mapping/route.js';
+import type { Database, Session } from '../database.js';
+import { blankTarget, describe } from '../describe.js';
+import type { Definitions } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
-import { alterStatement, createStatements, type Growth, widerType } from '../evolve.js';
-import type { Table, TableName } from '../table.js';
-import { ownColumns, sqlSettings } from './own-columns.js';
+import { quotedName } from '../fragments.js';
+import { raw, sql } from '../statement.js';
+import type { Table, TableName, Target, TargetColumn } from '../table.js';
+import { ownColumns, sqlSettings } from './columns.js';
 
-/** What `create: true` must do to a table before a route's events fit it. */
-export interface GrowthPlan extends Growth {
+/** What `create: true` must do to a table before a route's events fit it. Nothing is ever dropped or narrowed. */
+export interface Growth {
+  readonly added: readonly Column[];
+  readonly widened: readonly { readonly column: TargetColumn; readonly type: Type }[];
+  /** For a new table. */
   readonly key: readonly string[];
+  /** A new replica needs a key, and the records do not hold one. */
+  readonly lacksKey?: boolean;
   /** Source columns that cannot become columns, and why. */
-  readonly refused: ReadonlyMap<string, string>;
+  readonly refused: ReadonlyMap<string, Diagnosis>;
+}
+
+export function isNeeded({ added, widened }: Growth): boolean {
+  return added.length + widened.length > 0;
 }
 
 export function planGrowth(
   session: Pick<Session, 'engine'>,
   { mapping, events }: Route,
   table: Table | undefined,
-): GrowthPlan {
+): Growth {
   const dialect = dialectOf(session);
   const settings = sqlSettings(mapping);
   const own = ownColumns(settings);
@@ -36,7 +49,7 @@ export function planGrowth(
 
   const added: Column[] = [];
   const widened: Growth['widened'][number][] = [];
-  const refused = new Map<string, string>();
+  const refused = new Map<string, Diagnosis>();
   for (const { name, type } of wanted) {
     const column = held.get(name) ?? loose.get(fold(name));
     if (column) {
@@ -57,33 +70,112 @@ export function planGrowth(
       taken.add(name.toLowerCase());
     } else if (Object.hasOwn(mapping.columns ?? {}, name) || own.some((each) => each.name === name)) {
       throw new SetupError(`cannot add the column "${name}": ${problem}`, 'change the mapping');
-    } else
-      refused.set(
-        name,
-        `cannot add the column "${name}": ${problem}; rename it under columns, or exclude it`,
-      );
+    } else {
+      const remedy = 'rename it under columns, or exclude it';
+      refused.set(name, { problem: `cannot add the column "${name}": ${problem}`, remedy });
+    }
   }
-  const key = settings.mode === 'log' ? [] : (mapping.keyColumns ?? proposal.key ?? []);
-  return { added, widened, refused, key };
+  if (settings.mode === 'log') return { added, widened, refused, key: [] };
+  const names = added.map(({ name }) => name);
+  const wantedKey = mapping.keyColumns ?? proposal.key ?? [];
+  const key = table ? [] : wantedKey.flatMap((name) => matchName(name, names) ?? []);
+  return { added, widened, refused, key, lacksKey: !table && (!key.length || key.length < wantedKey.length) };
 }
 
-/** The DDL that carries out a plan. None when the table needs no change, or nothing is known of it yet. */
+/** Another process may have done some of it, so the table is read again under the lock, for `plan` to go by. */
+export function grow(
+  database: Database,
+  name: TableName,
+  plan: (table?: Table) => Growth | undefined,
+): Promise<void> {
+  return dialectOf(database).exclusively(database, async (session) => {
+    const table = await describe(session, name);
+    const growth = plan(table);
+    for (const statement of growth ? await growthStatements(session, name, table, growth) : [])
+      await session.query(raw(statement));
+  });
+}
+
+/** The DDL that carries out a growth. None when the table needs no change, or nothing is known of it yet. */
 export async function growthStatements(
   session: Session,
-  route: Route,
   name: TableName,
   table: Table | undefined,
-  plan = planGrowth(session, route, table),
+  growth: Growth,
 ): Promise<string[]> {
-  if (!plan.added.length && !plan.widened.length) return [];
-  if (table) return [await alterStatement(session, table, plan)];
-  const names = plan.added.map((column) => column.name);
-  const key = plan.key.map((column) => matchName(column, names));
-  if (sqlSettings(route.mapping).mode === 'replicate' && (!key.length || key.includes(undefined))) {
+  if (!isNeeded(growth)) return [];
+  const dialect = dialectOf(session);
+  const { added, widened, key, lacksKey } = growth;
+  if (lacksKey) {
     throw new SetupError(
       `cannot create "${name.name}" without its key`,
       'set keyColumns to columns that the records hold',
     );
   }
-  return createStatements(session, name, plan.added, key as string[]);
+  const typeOf = await dialect.columnTypes(session, key);
+  const lines = added.map((column) => `${dialect.quote(column.name)} ${typeOf(column)}`);
+  if (table) {
+    const clauses = [
+      ...lines.map((line) => `ADD COLUMN ${line}`),
+      ...widened.map(({ column, type }) => dialect.widen(column, typeOf({ name: column.name, type }))),
+    ];
+    return [`ALTER TABLE ${quotedName(dialect, table)} ${clauses.join(', ')}`];
+  }
+  const problem = dialect.nameProblem(name.name) ?? dialect.nameProblem(name.schema ?? name.name);
+  if (problem) throw new SetupError(`cannot create the table "${name.name}": ${problem}`, 'set sql.table');
+  if (key.length) lines.push(`PRIMARY KEY (${key.map(dialect.quote).join(', ')})`);
+  const create = `CREATE TABLE ${quotedName(dialect, name)} (\n  ${lines.join(',\n  ')}\n)`;
+  if (name.schema === undefined) return [create];
+  const schemas = await session.query(
+    sql`SELECT 1 FROM information_schema.schemata WHERE schema_name = ${name.schema}`,
+  );
+  return schemas.length ? [create] : [`CREATE SCHEMA ${dialect.quote(name.schema)}`, create];
+}
+
+/** The table, or a new one of that name, as it would be described once it had grown. */
+export function drafted(
+  dialect: Definitions,
+  table: Target | TableName,
+  { added, widened, key }: Growth,
+): Target {
+  const nothing = {
+    columns: [],
+    foreignKeys: [],
+    checks: [],
+    referenced: false,
+    hasTriggers: false,
+    fingerprint: '',
+  };
+  const keys = key.length ? { key, uniques: [key] } : { uniques: [] };
+  const base =
+    'tag' in table
+      ? table
+      : blankTarget({ schema: table.schema ?? '', name: table.name, ...keys, ...nothing });
+  const held = base.columns.map((column) => ({
+    ...column,
+    type: widened.find((each) => each.column === column)?.type ?? column.type,
+  }));
+  return { ...base, columns: [...held, ...added.map(dialect.drafted)] };
+}
+
+/** The most digits that both engines' decimals hold, in all and after the point. */
+const [MAX_PRECISION, MAX_SCALE] = [65, 30];
+
+/** The narrowest type that holds every value of both, if `held` does not already. */
+export function widerType(held: Type, wanted: Type): Type | undefined {
+  if (held.kind === 'float' && wanted.kind === 'double') return wanted;
+  if (held.kind === 'int' && wanted.kind === 'long') return wanted;
+  const [has, needs] = [digitsOf(held), digitsOf(wanted)];
+  if (!has || !needs || (has.whole >= needs.whole && has.scale >= needs.scale)) return undefined;
+  if (held.kind !== 'decimal' && wanted.kind !== 'decimal') return undefined;
+  const scale = Math.max(has.scale, needs.scale);
+  const precision = Math.max(has.whole, needs.whole) + scale;
+  return precision <= MAX_PRECISION && scale <= MAX_SCALE ? { kind: 'decimal', precision, scale } : undefined;
+}
+
+function digitsOf(type: Type): { whole: number; scale: number } | undefined {
+  if (type.kind === 'int') return { whole: 10, scale: 0 };
+  if (type.kind === 'long') return { whole: String(type.max ?? 2n ** 63n).length, scale: 0 };
+  if (type.kind !== 'decimal' || !type.precision) return undefined;
+  return { whole: type.precision - (type.scale ?? 0), scale: type.scale ?? 0 };
 }

@@ -1,25 +1,28 @@
-import { Outage } from '../../../event/errors.js';
-import type { MappedRow, RowChange } from '../../../mapping/row-change.js';
+import { BadRecord, Outage } from '../../../event/errors.js';
+import { laterTruncate } from '../../../mapping/map-routes.js';
+import type { RowChange } from '../../../mapping/row-change.js';
+import type { MappedRow } from '../../../mapping/row-reader.js';
 import type { Database } from '../database.js';
 import { recordTruncate } from '../describe.js';
-import { nowSeconds } from '../fragments.js';
 import { scanTable } from '../read/table.js';
-import { pick, type Refusal, type TableLayout } from '../write/edit.js';
+import { pick, type Refusal } from '../write/edit.js';
 import { writeChanges } from '../write/write.js';
 import type { Binding } from './binding.js';
-import { sqlSettings } from './own-columns.js';
-import { ReplicaUnits } from './replica-units.js';
+import { mergesSources } from './binding.js';
+import { ReplicaChanges } from './replica-changes.js';
+import type { OpenTarget } from './targets.js';
 
-/** The mapped key of each row in the table, a page at a time, each at its place in a `MappedRow`. */
+/** The given columns of each row in the table, a page at a time, each at its place in a row. */
 export async function* keysInTable(
   database: Database,
-  { target, columns }: TableLayout,
-  key: readonly number[],
+  { target, columns, rowKey }: Binding,
+  wanted: readonly number[],
 ): AsyncIterable<MappedRow[]> {
-  for await (const { rows } of scanTable(database, target, pick(columns, key))) {
+  const key = target.key ?? pick(columns, rowKey).map(({ name }) => name);
+  for await (const { rows } of scanTable(database, { ...target, key }, pick(columns, wanted))) {
     yield rows.map((values) => {
       const row: MappedRow = [];
-      for (const [place, index] of key.entries()) {
+      for (const [place, index] of wanted.entries()) {
         const value = values[place];
         row[index] = columns[index]?.padded && typeof value === 'string' ? value.trimEnd() : value;
       }
@@ -28,45 +31,45 @@ export async function* keysInTable(
   }
 }
 
-function whyNotTruncated({ mapping, mappedCount }: Binding, layout: TableLayout): string | undefined {
-  if (layout.mode === 'log')
-    return 'a log has no row for a truncate; the source table was emptied at this point';
-  if (layout.key.some((index) => index >= mappedCount)) {
-    return 'a table keyed by its row index cannot be truncated by position; run verify --repair';
+export function checkTruncatable({ mapping, mode, keyedRowIndex }: Binding): void {
+  if (mode === 'log') {
+    throw new BadRecord('a log has no row for a truncate', 'the source table was emptied at this point');
   }
-  if (/[*?]/.test(mapping.source) && !sqlSettings(mapping).table.includes('${table}')) {
-    return "other source tables share this target, so a truncate would remove their rows too; delete this one's rows yourself";
+  if (keyedRowIndex !== undefined) {
+    throw new BadRecord(
+      'a table keyed by its row index cannot be truncated by position',
+      'run verify --repair',
+    );
   }
-  return undefined;
+  if (mergesSources(mapping)) {
+    throw new BadRecord(
+      'other source tables share this target, so a truncate would remove their rows too',
+      "delete this one's rows yourself",
+    );
+  }
 }
 
 /**
  * Deletes each row through the ledger, so that rows written after the truncate stay, whenever they
- * arrived. Gives the reason if it cannot.
+ * arrived. Gives the first refusal, if there is one.
  */
 export async function applyTruncate(
   database: Database,
-  binding: Binding,
-  layout: TableLayout,
+  { binding, target }: OpenTarget,
   change: RowChange,
   deadline: number,
-): Promise<Omit<Refusal, 'unit'> | undefined> {
-  const reason = whyNotTruncated(binding, layout);
-  if (reason) return { reason, waiting: false };
-  await recordTruncate(database, layout.target, change.position, change.event.time?.seconds ?? nowSeconds());
-  const replica = new ReplicaUnits(binding, layout, change.event.table);
+): Promise<Refusal | undefined> {
+  await recordTruncate(database, target, laterTruncate(undefined, change));
+  const replica = new ReplicaChanges(binding, change.event.table);
   let refusal: Refusal | undefined;
-  for await (const rows of keysInTable(database, layout, layout.key)) {
-    if (Date.now() >= deadline)
+  for await (const rows of keysInTable(database, binding, binding.key)) {
+    const removals = rows.map((row) => replica.keyChange(change, replica.removal(change, row)));
+    const written =
+      Date.now() < deadline && (await writeChanges(database, removals, { targets: [], deadline }));
+    if (!written || written.unfinished.length) {
       throw new Outage('the truncate is not finished', 'the next try goes on with it');
-    const units = rows.map((row) => replica.unit(change, replica.removal(change, row)));
-    const { refusals, unfinished } = await writeChanges(database, units, {
-      targets: [],
-      timeouts: 0,
-      deadline,
-    });
-    if (unfinished.length) throw new Outage('the truncate is not finished', 'the next try goes on with it');
-    refusal ??= refusals[0];
+    }
+    refusal ??= written.refusals[0];
   }
-  return refusal && { reason: refusal.reason, waiting: refusal.waiting };
+  return refusal;
 }

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { SetupError } from '../../../event/errors.js';
 import type { Database } from '../database.js';
 import type { Cluster } from './data-api.js';
@@ -11,6 +12,12 @@ export interface Login {
 /** Whether `connect` takes this for the embedded database's folder. */
 export function isEmbedded(target: string): boolean {
   return !/^[a-z][a-z\d+]+:/i.test(target);
+}
+
+/** For a database that is only read, since connecting to a folder would make one in it. */
+export function existingDatabase<T>(target: T): T {
+  if (typeof target !== 'string' || !isEmbedded(target) || existsSync(target)) return target;
+  throw new SetupError(`there is no database in ${target}`, 'check the path');
 }
 
 /**

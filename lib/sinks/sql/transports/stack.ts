@@ -10,6 +10,8 @@ export interface StackSettings extends Partial<Cluster> {
   readonly glueDatabase?: string;
   readonly backfillStateMachineArn?: string;
   readonly tables?: readonly string[];
+  /** The name of each sink's function. */
+  readonly handlers?: Readonly<Record<string, string>>;
 }
 
 export async function readStack(name: string): Promise<StackSettings> {

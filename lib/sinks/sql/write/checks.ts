@@ -1,6 +1,7 @@
+import { nowSeconds } from '../../../event/temporal.js';
 import { patchName } from '../bookkeeping/ledger.js';
 import type { Catalogue, Syntax } from '../dialect.js';
-import { bigint, nowSeconds } from '../fragments.js';
+import { bigint } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import type { Target } from '../table.js';
 
@@ -14,7 +15,7 @@ export function isOutdated(
 ): Statement {
   const latest = raw(dialect.latest);
   const tests = targets.flatMap((target) => {
-    const { tag, columns, filled, truncatedTo, fingerprint } = target;
+    const { tag, columns, filled, truncate, fingerprint } = target;
     const unfilled = columns
       .filter((column) => !filled.has(column.name))
       .map((column) => patchName(column.name));
@@ -22,7 +23,7 @@ export function isOutdated(
       AND POSITION(CONCAT(' ', name, ' ') IN ${` ${unfilled.join(' ')} `}) > 0${latest})`;
     return [
       sql`COALESCE(${dialect.fingerprint(target)}, '') <> ${fingerprint}`,
-      sql`COALESCE((SELECT truncated_to FROM ${raw(dialect.own('targets'))} WHERE tag = ${tag}${latest}), '-') <> ${truncatedTo}`,
+      sql`COALESCE((SELECT truncated_to FROM ${raw(dialect.own('targets'))} WHERE tag = ${tag}${latest}), '-') <> ${truncate?.position ?? ''}`,
       ...(unfilled.length ? [isFilled] : []),
     ];
   });

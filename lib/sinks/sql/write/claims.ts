@@ -1,6 +1,7 @@
+import { nowSeconds } from '../../../event/temporal.js';
 import type { Entry } from '../bookkeeping/ledger.js';
 import type { Syntax, TextColumn } from '../dialect.js';
-import { bigint, nowSeconds } from '../fragments.js';
+import { bigint } from '../fragments.js';
 import { raw, type Statement, sql } from '../statement.js';
 import type { Write } from './plan.js';
 import type { Outcome } from './reduction.js';
@@ -9,6 +10,7 @@ import type { Step } from './steps.js';
 /** Writes whose keys are claimed by one statement. */
 export interface Round {
   readonly guard: 'ledger' | 'settled' | 'log';
+  readonly mustWin?: boolean;
   claims: readonly Outcome[];
   /** `first` is the index in `claims` of the write's first outcome. */
   readonly writes: { readonly write: Write; readonly first: number }[];
@@ -24,7 +26,7 @@ export function roundsOf(writes: readonly Write[]): Round[] {
     const shares = ({ write: other }: Round['writes'][number]) =>
       other.layout !== layout && other.layout.target.tag === layout.target.tag;
     if (round?.guard !== guard || round.writes.some(shares)) {
-      round = { guard, claims: [], writes: [] };
+      round = { guard, mustWin: write.mustWin, claims: [], writes: [] };
       rounds.push(round);
     }
     round.writes.push({ write, first: round.claims.length });
@@ -144,10 +146,10 @@ export function rowsToNumber({ layout, outcomes }: Write): TextColumn[] | undefi
   const index = layout.columns.findIndex((column) => column.isRowIndex);
   if (index < 0) return undefined;
   const latest = new Map<string, { position: string; gone: boolean }>();
-  for (const { cells, entry, action, unit } of outcomes) {
+  for (const { cells, entry, action, change } of outcomes) {
     const sourceRow = cells[index];
     if (typeof sourceRow !== 'string' || (latest.get(sourceRow)?.position ?? '') > entry.newest) continue;
-    const gone = action === 'delete' || (action === 'log' && unit?.event.op === 'delete');
+    const gone = action === 'delete' || (action === 'log' && change?.event.op === 'delete');
     latest.set(sourceRow, { position: entry.newest, gone });
   }
   const rows = [...latest.values()];

@@ -1,6 +1,8 @@
+import type { Diagnosis } from '../../../event/errors.js';
 import type { Position } from '../../../event/position.js';
 import type { WAEvent } from '../../../event/wa-event.js';
-import type { Target, TargetColumn } from '../table.js';
+import type { Rejection } from '../../../mapping/map-routes.js';
+import type { Table, Target, TargetColumn } from '../table.js';
 
 /** The column takes the database's default. */
 export const DEFAULT = Symbol('default');
@@ -13,8 +15,7 @@ export type Cells = Cell[];
 
 /** How one mapping writes one table. Numbers are indexes into `columns`. */
 export interface TableLayout {
-  readonly mapping: string;
-  readonly target: Target;
+  readonly target: Table & Pick<Target, 'tag'>;
   readonly columns: readonly TargetColumn[];
   readonly mode: 'replicate' | 'log';
   /** What the ledger guards: a row's key, or for a child table its parent's. */
@@ -23,6 +24,8 @@ export interface TableLayout {
   readonly childKey?: readonly number[];
   /** The most rows that one statement may take. */
   readonly batchSize: number;
+  /** Each change commits by itself. */
+  readonly rowByRow?: boolean;
 }
 
 /** What an event does to one key. */
@@ -44,6 +47,7 @@ export interface Edit {
 /** One event through one mapping: written whole, or not at all. */
 export interface KeyChange {
   readonly event: WAEvent;
+  readonly mapping: string;
   readonly layout: TableLayout;
   readonly edit: Edit;
   /** When the key has changed, the edit that removes the old one. */
@@ -56,19 +60,23 @@ export interface KeyChange {
   readonly origin: number;
 }
 
-/** A unit that could not be written. */
+/** A change that could not be written. */
 export interface Refusal {
-  readonly unit: KeyChange;
-  readonly reason: string;
+  readonly change: KeyChange;
+  readonly reason: Diagnosis;
   /** Another change may clear the way. */
   readonly waiting: boolean;
 }
 
-/** Whether the unit can be reduced only once its ledger entries have been read. */
+/** Whether the change can be reduced only once its ledger entries have been read. */
 export function needsLedger({ carries, edit }: KeyChange): boolean {
   return Boolean(carries || edit.ifKnown);
 }
 
 export function pick<T>(items: readonly T[], indexes: readonly number[]): T[] {
   return indexes.map((index) => items[index] as T);
+}
+
+export function rejectionOf({ change: { event, mapping }, ...why }: Refusal): Rejection {
+  return { event, mapping, ...why };
 }

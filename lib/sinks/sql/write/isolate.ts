@@ -1,21 +1,22 @@
 import { groupBy, slices, sum } from '../../../event/collections.js';
 import { DatabaseFailure, type Session } from '../database.js';
-import type { Dialect, Reply, Request } from '../dialect.js';
+import type { Dialect, WriteReply } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { explain, isAboutRows, meaningOf } from '../failure.js';
 import { type KeyChange, needsLedger, type Refusal } from './edit.js';
-import { findOrphans } from './orphans.js';
+import type { WriteRequest } from './plan.js';
 import { type Limits, parentsFirst, planWrites } from './plan.js';
 import { type Reduction, reduce } from './reduction.js';
 import { byPosition, settle } from './settle.js';
 import { findSwaps, type Swap, temporaryValueSteps } from './swaps.js';
+import { findOrphans } from './violations.js';
 
 interface Group {
-  readonly units: readonly KeyChange[];
+  readonly changes: readonly KeyChange[];
   /** Reduce against the ledger's own entries. */
   readonly settled?: boolean;
   /** The swaps to make way for. */
-  readonly tangles?: readonly Swap[];
+  readonly swaps?: readonly Swap[];
   /** Its orphans and swaps have been taken out already. */
   readonly examined?: boolean;
 }
@@ -23,7 +24,7 @@ interface Group {
 interface Trial {
   readonly group: Group;
   readonly reductions: readonly Reduction[];
-  readonly request: Request;
+  readonly request: WriteRequest;
   readonly bytes: number;
 }
 
@@ -31,7 +32,7 @@ const ORPHANED = new DatabaseFailure({ sqlState: '23503' });
 
 /**
  * Writes a batch that failed as a whole, inside one transaction: it splits what fails until the
- * units at fault stand alone, and tries those that may only be early again after the rest.
+ * changes at fault stand alone, and tries those that may only be early again after the rest.
  */
 export class Isolator {
   applied = 0;
@@ -50,28 +51,28 @@ export class Isolator {
     this.#dialect = dialectOf(transaction);
   }
 
-  /** `failure` is how the whole batch failed, if it has been tried. `suspects` are tried alone. */
-  async sift(
-    units: readonly KeyChange[],
+  /** `failure` is how the whole batch failed, if it has been tried. `violations` are tried alone. */
+  async write(
+    changes: readonly KeyChange[],
     failure?: DatabaseFailure,
-    suspects?: ReadonlySet<KeyChange>,
+    violations?: ReadonlySet<KeyChange>,
   ): Promise<void> {
-    if (suspects?.size) {
-      const groups = [units.filter((unit) => !suspects.has(unit)), ...slices(suspects, 1)];
-      this.#queue = groups.filter((some) => some.length).map((some) => ({ units: some }));
-    } else this.#queue = failure ? await this.#recover({ units }, failure) : [{ units }];
-    for (let count = units.length; ; ) {
+    if (violations?.size) {
+      const groups = [changes.filter((change) => !violations.has(change)), ...slices(violations, 1)];
+      this.#queue = groups.filter((some) => some.length).map((some) => ({ changes: some }));
+    } else this.#queue = failure ? await this.#recover({ changes }, failure) : [{ changes }];
+    for (let count = changes.length; ; ) {
       while (this.#queue.length && Date.now() < this.deadline) await this.#tryNext();
-      this.unfinished = this.#queue.flatMap((group) => group.units);
+      this.unfinished = this.#queue.flatMap((group) => group.changes);
       const early = this.#early;
       if (this.unfinished.length || !early.length || early.length === count || Date.now() >= this.deadline) {
         for (const refusal of early) this.refusals.push(refusal);
         return;
       }
       count = early.length;
-      const again = new Set(early.map((refusal) => refusal.unit));
+      const again = new Set(early.map((refusal) => refusal.change));
       // In the source's order, a chain of rows that need each other lands in one pass.
-      this.#queue = [{ units: units.filter((unit) => again.has(unit)).sort(byPosition) }];
+      this.#queue = [{ changes: changes.filter((change) => again.has(change)).sort(byPosition) }];
       this.#early = [];
     }
   }
@@ -82,11 +83,11 @@ export class Isolator {
     const most = this.#dialect.atomicRequests ? Number.POSITIVE_INFINITY : 1;
     for (let bytes = 0; this.#queue[0] && trials.length < most; ) {
       const group = this.#queue[0];
-      const settles = group.settled || group.units.some(needsLedger);
+      const settles = group.settled || group.changes.some(needsLedger);
       // The entries that it reads must not change before it is written.
       if (settles && trials.length) break;
       const trial = await this.#plan(group, settles);
-      if (trial.bytes > this.limits.requestBytes && group.units.length > 1 && !group.tangles) {
+      if (trial.bytes > this.limits.requestBytes && group.changes.length > 1 && !group.swaps) {
         this.#queue.splice(0, 1, ...this.#split(group, 2));
         continue;
       }
@@ -101,7 +102,7 @@ export class Isolator {
     );
     const retries: Group[][] = [];
     for (const [index, { group, reductions }] of trials.entries()) {
-      const reply = replies[index] as Reply | DatabaseFailure;
+      const reply = replies[index] as WriteReply | DatabaseFailure;
       if (reply instanceof DatabaseFailure) retries.push(await this.#recover(group, reply));
       else {
         this.applied += reply.applied;
@@ -113,15 +114,15 @@ export class Isolator {
   }
 
   async #plan(group: Group, settles: boolean): Promise<Trial> {
-    const reductions = settles ? await settle(this.transaction, group.units) : reduce(group.units);
+    const reductions = settles ? await settle(this.transaction, group.changes) : reduce(group.changes);
     const writes = planWrites(reductions, this.limits);
     const [first] = writes;
-    if (first && group.tangles) {
-      const parking = temporaryValueSteps(
+    if (first && group.swaps) {
+      const freeing = temporaryValueSteps(
         first.layout,
-        group.tangles.flatMap((tangle) => tangle.parked),
+        group.swaps.flatMap((swap) => swap.temporary),
       );
-      writes[0] = { ...first, steps: [...parking, ...first.steps] };
+      writes[0] = { ...first, steps: [...freeing, ...first.steps] };
     }
     return { group, reductions, request: { writes, checks: [] }, bytes: sum(writes, (write) => write.bytes) };
   }
@@ -129,49 +130,54 @@ export class Isolator {
   /** The groups to try in place of one that failed. */
   async #recover(group: Group, failure: DatabaseFailure): Promise<Group[]> {
     if (!isAboutRows(failure)) throw failure;
-    const { units, tangles, examined } = group;
+    const { changes, swaps, examined } = group;
     const meaning = meaningOf(failure);
-    const [first] = units as [KeyChange];
+    const [first] = changes as [KeyChange];
     if (meaning === 'contested') return [{ ...group, settled: true }];
-    if (units.length === 1) {
+    if (changes.length === 1) {
       const waiting = meaning !== 'bad';
-      (waiting ? this.#early : this.refusals).push({ unit: first, reason: explain(failure), waiting });
+      (waiting ? this.#early : this.refusals).push({ change: first, reason: explain(failure), waiting });
       return [];
     }
-    if (tangles && tangles.length > 1) return tangles.map((tangle) => untangling(units, [tangle]));
+    if (swaps && swaps.length > 1) return swaps.map((swap) => swapGroup(changes, [swap]));
     const isOneReplica =
-      first.layout.mode === 'replicate' && units.every((unit) => unit.layout === first.layout);
+      first.layout.mode === 'replicate' && changes.every((change) => change.layout === first.layout);
     if (!examined && isOneReplica && (meaning === 'orphan' || meaning === 'duplicate')) {
-      return this.#examine(units, meaning);
+      return this.#examine(changes, meaning);
     }
     return this.#split(group, this.#dialect.fanOut);
   }
 
   /** Asks the database which rows are in the way, which spares trying them one by one. */
-  async #examine(units: readonly KeyChange[], meaning: 'orphan' | 'duplicate'): Promise<Group[]> {
-    const [reduction] = (await settle(this.transaction, units)) as [Reduction];
+  async #examine(changes: readonly KeyChange[], meaning: 'orphan' | 'duplicate'): Promise<Group[]> {
+    const [reduction] = (await settle(this.transaction, changes)) as [Reduction];
     if (meaning === 'orphan') {
       const orphans = await findOrphans(this.transaction, reduction);
-      for (const unit of orphans) this.#early.push({ unit, reason: explain(ORPHANED), waiting: true });
-      const rest = units.filter((unit) => !orphans.has(unit));
-      return rest.length ? [{ units: rest, examined: !orphans.size }] : [];
+      for (const change of orphans) this.#early.push({ change, reason: explain(ORPHANED), waiting: true });
+      const rest = changes.filter((change) => !orphans.has(change));
+      return rest.length ? [{ changes: rest, examined: !orphans.size }] : [];
     }
-    const tangles = await findSwaps(this.transaction, reduction);
-    const tangled = untangling(units, tangles);
-    const taken = new Set(tangled.units);
-    const rest = { units: units.filter((unit) => !taken.has(unit)), examined: true };
-    return [rest, tangled].filter((group) => group.units.length);
+    const swaps = await findSwaps(this.transaction, reduction);
+    const swapping = swapGroup(changes, swaps);
+    const taken = new Set(swapping.changes);
+    const rest = { changes: changes.filter((change) => !taken.has(change)), examined: true };
+    return [rest, swapping].filter((group) => group.changes.length);
   }
 
-  #split({ units, examined }: Group, parts: number): Group[] {
-    const byLayout = groupBy(units, (unit) => unit.layout);
+  #split({ changes, examined }: Group, parts: number): Group[] {
+    const byLayout = groupBy(changes, (change) => change.layout);
     if (byLayout.size > 1)
-      return parentsFirst([...byLayout], ([layout]) => layout.target).map(([, own]) => ({ units: own }));
-    return slices(units, Math.ceil(units.length / parts)).map((part) => ({ units: part, examined }));
+      return parentsFirst([...byLayout], ([layout]) => layout.target).map(([, own]) => ({ changes: own }));
+    return slices(changes, Math.ceil(changes.length / parts)).map((part) => ({ changes: part, examined }));
   }
 }
 
-function untangling(units: readonly KeyChange[], tangles: readonly Swap[]): Group {
-  const keys = new Set(tangles.flatMap((tangle) => [...tangle.keys]));
-  return { units: units.filter((unit) => keys.has(unit.edit.key)), settled: true, tangles, examined: true };
+function swapGroup(changes: readonly KeyChange[], swaps: readonly Swap[]): Group {
+  const keys = new Set(swaps.flatMap((swap) => [...swap.keys]));
+  return {
+    changes: changes.filter((change) => keys.has(change.edit.key)),
+    settled: true,
+    swaps,
+    examined: true,
+  };
 }

@@ -1,5 +1,5 @@
 import { chunk, groupBy, sum } from '../../../event/collections.js';
-import type { Request } from '../dialect.js';
+import type { Table } from '../table.js';
 import { displayName, type Target } from '../table.js';
 import type { TableLayout } from './edit.js';
 import type { Outcome, Reduction } from './reduction.js';
@@ -12,13 +12,25 @@ export interface Write {
   readonly outcomes: readonly Outcome[];
   /** The outcomes were reduced from locked ledger entries, and simply replace them. */
   readonly settled: boolean;
+  /** A stale claim fails the request, as a contested one does. */
+  readonly mustWin?: boolean;
   readonly steps: readonly Step[];
   /** Roughly, in a request. */
   readonly bytes: number;
 }
 
+/** Writes that fit one request, and the targets whose descriptions must still hold after them. */
+export interface WriteRequest {
+  readonly writes: readonly Write[];
+  readonly checks: readonly Target[];
+}
+
 /** Packs writes into requests, in order, with the checks after them. */
-export function planRequests(writes: readonly Write[], checks: readonly Target[], limits: Limits): Request[] {
+export function planRequests(
+  writes: readonly Write[],
+  checks: readonly Target[],
+  limits: Limits,
+): WriteRequest[] {
   const parts = chunk<Write | Target>(
     [...writes, ...checks],
     (part) => ('steps' in part ? part.bytes : STEP_BYTES),
@@ -41,11 +53,11 @@ export function planWrites(reductions: readonly Reduction[], limits: Limits): Wr
   const late: Write[] = [];
   for (const reduction of parentsFirst(reductions, (each) => each.layout.target)) {
     const { target, columns, key } = reduction.layout;
-    const outcomes = [...reduction.outcomes.values()].filter((outcome) => outcome.unit);
+    const outcomes = [...reduction.outcomes.values()].filter((outcome) => outcome.change);
     // A key change frees its old unique values first, or the new row could not take them.
     const mayCollide = target.uniques.length > 1 || key.some((index) => columns[index]?.collation);
     const goesLate = (outcome: Outcome) =>
-      target.referenced && outcome.action === 'delete' && !(mayCollide && outcome.unit?.vacates);
+      target.referenced && outcome.action === 'delete' && !(mayCollide && outcome.change?.vacates);
     early.push(
       ...split(
         reduction,
@@ -60,7 +72,7 @@ export function planWrites(reductions: readonly Reduction[], limits: Limits): Wr
 }
 
 /** Otherwise by name, so that concurrent handlers take their locks in one order. */
-export function parentsFirst<T>(items: readonly T[], targetOf: (item: T) => Target): T[] {
+export function parentsFirst<T>(items: readonly T[], targetOf: (item: T) => Table): T[] {
   const byName = groupBy(items, (item) => displayName(targetOf(item)));
   const ordered: T[] = [];
   const visit = (name: string) => {
@@ -74,11 +86,11 @@ export function parentsFirst<T>(items: readonly T[], targetOf: (item: T) => Targ
   return ordered;
 }
 
-function split({ layout, held }: Reduction, outcomes: Outcome[], limits: Limits): Write[] {
+function split({ layout, locked }: Reduction, outcomes: Outcome[], limits: Limits): Write[] {
   const toWrite = (part: readonly Outcome[], bytes: number): Write => {
     const { steps, claimed } = stepsFor(layout, part);
     const overhead = sum(steps, (step) => STEP_BYTES + step.columns.length * COLUMN_BYTES);
-    return { layout, outcomes: claimed, settled: Boolean(held), steps, bytes: overhead + bytes };
+    return { layout, outcomes: claimed, settled: Boolean(locked), steps, bytes: overhead + bytes };
   };
   const maxRows = Math.min(layout.batchSize, limits.statementRows);
   const bytes = sum(outcomes, outcomeBytes);

@@ -8,12 +8,12 @@ export interface Outcome {
   readonly tag: string;
   readonly key: string;
   readonly entry: Entry;
-  /** `fill` inserts the row only if it is missing. Undefined when the table stays as it is. */
-  action?: 'put' | 'fill' | 'delete' | 'log';
+  /** Undefined when the table stays as it is. */
+  action?: 'put' | 'delete' | 'log';
   cells: Cells;
   rows?: readonly Cells[];
-  /** The last unit that took effect, and how many did. */
-  unit?: KeyChange;
+  /** The last change that took effect, and how many did. */
+  change?: KeyChange;
   applied: number;
   /** In a request; 0 until it has been measured. */
   bytes: number;
@@ -24,14 +24,16 @@ export interface LockedState {
   readonly entries: ReadonlyMap<string, Entry>;
   /** The rows that are about to change key. */
   readonly rows: ReadonlyMap<string, Cells>;
+  /** The keys of older snapshots whose rows the ledger has seen written, and that the table lacks. */
+  readonly missing?: ReadonlySet<string>;
 }
 
 const MAX_MOVES = 16;
 const NOTHING: readonly never[] = [];
 
 /**
- * Folds one layout's units into one outcome a key, with the same result in any order. Without
- * `held` it starts from nothing, and the database compares each outcome with its ledger.
+ * Folds one layout's changes into one outcome a key, with the same result in any order. Without
+ * `locked` it starts from nothing, and the database compares each outcome with its ledger.
  */
 export class Reduction {
   readonly outcomes = new Map<string, Outcome>();
@@ -41,32 +43,32 @@ export class Reduction {
 
   constructor(
     readonly layout: TableLayout,
-    units: readonly KeyChange[],
-    readonly held?: LockedState,
+    changes: readonly KeyChange[],
+    readonly locked?: LockedState,
   ) {
     this.#names = layout.columns.map((column) => patchName(column.name));
     this.#values = [...layout.columns.keys()].filter((index) => !layout.key.includes(index));
-    for (const unit of units) this.#add(unit);
+    for (const change of changes) this.#add(change);
   }
 
-  #add(unit: KeyChange): void {
-    const { edit, vacates } = this.#firstSend(unit) ?? unit;
+  #add(change: KeyChange): void {
+    const { edit, vacates } = this.#firstSend(change) ?? change;
     const outcome = this.#outcome(edit.key);
     if (edit.ifKnown && outcome.entry.newest === '') return;
     const refusal =
-      this.#objection(unit, outcome.entry) ??
-      (vacates && this.#objection(unit, this.#outcome(vacates.key).entry));
+      this.#objection(change, outcome.entry) ??
+      (vacates && this.#objection(change, this.#outcome(vacates.key).entry));
     if (refusal) {
       this.refusals.push(refusal);
       return;
     }
     const carried =
-      unit.carries && vacates && vacates === unit.vacates
-        ? this.#takeOver(unit, vacates, unit.carries)
+      change.carries && vacates && vacates === change.vacates
+        ? this.#takeOver(change, vacates, change.carries)
         : NOTHING;
-    if (vacates) this.#apply(unit, vacates);
-    if (this.#apply(unit, edit, outcome)) outcome.applied++;
-    for (const patch of carried) this.#apply(unit, patch);
+    if (vacates) this.#apply(change, vacates);
+    if (this.#apply(change, edit, outcome)) outcome.applied++;
+    for (const patch of carried) this.#apply(change, patch);
   }
 
   /** A key change that comes again keeps the position at which it was first seen, since its columns rank by that. */
@@ -79,7 +81,7 @@ export class Reduction {
   #outcome(key: string): Outcome {
     let outcome = this.outcomes.get(key);
     if (!outcome) {
-      const entry = this.held?.entries.get(key) ?? blankEntry();
+      const entry = this.locked?.entries.get(key) ?? blankEntry();
       outcome = {
         tag: this.layout.target.tag,
         key,
@@ -87,7 +89,7 @@ export class Reduction {
         action: undefined,
         cells: NOTHING as never[],
         rows: undefined,
-        unit: undefined,
+        change: undefined,
         applied: 0,
         bytes: 0,
       };
@@ -96,45 +98,54 @@ export class Reduction {
     return outcome;
   }
 
-  #objection(unit: KeyChange, entry: Entry): Refusal | undefined {
-    if (entry.newest === '' || unit.edit.kind === 'log') return undefined;
-    const { position, rows } = unit.edit;
+  #objection(change: KeyChange, entry: Entry): Refusal | undefined {
+    if (entry.newest === '' || change.edit.kind === 'log') return undefined;
+    const { position, rows } = change.edit;
     const isLower = position < entry.newest;
-    if (unit.origin && entry.origin && unit.origin !== entry.origin && (isLower || entry.state !== 'd')) {
-      const reason =
-        'another source table has written this key; add a key column that tells the sources apart';
-      return { unit, reason, waiting: true };
+    if (change.origin && entry.origin && change.origin !== entry.origin && (isLower || entry.state !== 'd')) {
+      const reason = {
+        problem: 'another source table has written this key',
+        remedy: 'add a key column that tells the sources apart',
+      };
+      return { change, reason, waiting: true };
     }
-    if (isLower && entry.committedAt && unit.committedAt > entry.committedAt + RESTART_MARGIN_SECONDS) {
-      const reason =
-        "the change is later than its row but has a lower position, so the source's positions have restarted; set restartedAt in the mapping, then redrive";
-      return { unit, reason, waiting: false };
+    if (isLower && entry.committedAt && change.committedAt > entry.committedAt + RESTART_MARGIN_SECONDS) {
+      const reason = {
+        problem:
+          "the change is later than its row but has a lower position, so the source's positions have restarted",
+        remedy: 'set restartedAt in the mapping, then redrive',
+      };
+      return { change, reason, waiting: false };
     }
     if (isLower && rows && entry.patches?.size && (entry.state === 'p' || position > entry.base)) {
-      const reason =
-        'the list arrived after a newer change that left it out, whose values its rows need; run verify --repair';
-      return { unit, reason, waiting: false };
+      const reason = {
+        problem: 'the list arrived after a newer change that left it out, whose values its rows need',
+        remedy: 'run verify --repair',
+      };
+      return { change, reason, waiting: false };
     }
     return undefined;
   }
 
   /** True when the edit changed anything. */
-  #apply(unit: KeyChange, edit: Edit, outcome = this.#outcome(edit.key)): boolean {
+  #apply(change: KeyChange, edit: Edit, outcome = this.#outcome(edit.key)): boolean {
     const { entry } = outcome;
     if (edit.kind === 'log' && outcome.action) return false;
     if (entry.state !== 'p' && edit.position < entry.base) {
-      if (entry.moves && edit.kind !== 'delete' && this.#forward(unit, edit, entry)) return true;
-      if (unit.event.op !== 'snapshot' || entry.state === 'd' || outcome.action) return false;
-      Object.assign(outcome, { action: 'fill', cells: edit.cells, rows: edit.rows, unit });
-      return false;
+      if (entry.moves && edit.kind !== 'delete' && this.#forward(change, edit, entry)) return true;
+      // An older snapshot is better than no row, as in a table that someone has emptied.
+      if (change.event.op !== 'snapshot' || outcome.action || !this.locked?.missing?.has(edit.key))
+        return false;
+      Object.assign(outcome, { action: 'put', cells: edit.cells, change });
+      return true;
     }
     if (edit.kind === 'patch') this.#patch(outcome, edit);
-    else this.#replace(outcome, edit, unit.event.op === 'snapshot');
-    outcome.unit = unit;
+    else this.#replace(outcome, edit, change.event.op === 'snapshot');
+    outcome.change = change;
     if (edit.position >= entry.newest) {
       entry.newest = edit.position;
-      if (!edit.isCarried) entry.committedAt = unit.committedAt;
-      entry.origin = unit.origin;
+      if (!edit.isCarried) entry.committedAt = change.committedAt;
+      entry.origin = change.origin;
     }
     return true;
   }
@@ -186,17 +197,17 @@ export class Reduction {
   }
 
   /** Records a key change, and returns the old row's carried columns as patches for the new key. */
-  #takeOver(unit: KeyChange, vacates: Edit, { id, columns }: NonNullable<KeyChange['carries']>): Edit[] {
+  #takeOver(change: KeyChange, vacates: Edit, { id, columns }: NonNullable<KeyChange['carries']>): Edit[] {
     const old = this.#outcome(vacates.key);
     const { entry } = old;
-    const { key, position, cells } = unit.edit;
+    const { key, position, cells } = change.edit;
 
     const toKey = pick(cells, this.layout.key) as string[];
     const move = { id, at: position, to: key, toKey, carried: pick(this.#names, columns) };
     entry.moves = [...(entry.moves ?? []), move].sort((a, b) => (a.at < b.at ? -1 : 1)).slice(-MAX_MOVES);
-    old.unit = unit;
+    old.change = change;
 
-    const stored = this.held?.rows.get(vacates.key);
+    const stored = this.locked?.rows.get(vacates.key);
     const patches: Edit[] = [];
     let overwritten = false;
     for (const index of columns) {
@@ -218,22 +229,25 @@ export class Reduction {
       }
     }
     if (overwritten) {
-      const reason =
-        'the key changed, but the old key had been used again before this change arrived, so unchanged columns may be missing from the row; run verify --repair';
-      this.refusals.push({ unit, reason, waiting: false });
+      const reason = {
+        problem:
+          'the key changed, but the old key had been used again before this change arrived, so unchanged columns may be missing from the row',
+        remedy: 'run verify --repair',
+      };
+      this.refusals.push({ change, reason, waiting: false });
     }
     return patches;
   }
 
   /** A late edit to a key that its row has since left follows the row. */
-  #forward(unit: KeyChange, edit: Edit, entry: Entry): boolean {
+  #forward(change: KeyChange, edit: Edit, entry: Entry): boolean {
     const move = entry.moves?.find((each) => each.at > edit.position);
     if (!move) return false;
     const cells = this.#keyCells(move.toKey);
     for (const index of this.#values) {
       if (move.carried.includes(this.#names[index] as string)) cells[index] = edit.cells[index];
     }
-    return this.#apply(unit, {
+    return this.#apply(change, {
       key: move.to,
       kind: 'patch',
       position: justAfter(move.at, edit.position),
@@ -249,9 +263,9 @@ export class Reduction {
   }
 }
 
-export function reduce(units: readonly KeyChange[]): Reduction[] {
+export function reduce(changes: readonly KeyChange[]): Reduction[] {
   return Array.from(
-    groupBy(units, (unit) => unit.layout),
+    groupBy(changes, (change) => change.layout),
     ([layout, own]) => new Reduction(layout, own),
   );
 }

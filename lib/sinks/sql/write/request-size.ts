@@ -1,3 +1,4 @@
+import { BadRecord } from '../../../event/errors.js';
 import type { Cells, Edit } from './edit.js';
 import type { Outcome } from './reduction.js';
 
@@ -5,8 +6,6 @@ import type { Outcome } from './reduction.js';
 export const REQUEST_BYTES = 1_500_000;
 /** A row goes alone when it is larger than the aim, up to this. */
 const MAX_ROW_BYTES = 4_000_000;
-export const ROW_TOO_LARGE =
-  'the row is larger than one request can carry (4 MB); exclude its largest columns';
 
 export const STEP_BYTES = 2500;
 /** Set high, so that a request's parameter names also stay within the limit on SQL text. */
@@ -28,11 +27,13 @@ export function outcomeBytes(outcome: Outcome): number {
   return outcome.bytes;
 }
 
-export function fitsRequest(edit: Edit): boolean {
+/** Throws `BadRecord` for a row that no request could carry. */
+export function checkSize(edit: Edit): void {
   let characters = 0;
   for (const cell of edit.cells) characters += typeof cell === 'string' ? cell.length : 0;
   // No character takes more than seven bytes, so most rows need no closer look.
-  return (!edit.rows && characters * 7 < MAX_ROW_BYTES) || editBytes(edit) <= MAX_ROW_BYTES;
+  if ((!edit.rows && characters * 7 < MAX_ROW_BYTES) || editBytes(edit) <= MAX_ROW_BYTES) return;
+  throw new BadRecord('the row is larger than one request can carry (4 MB)', 'exclude its largest columns');
 }
 
 function editBytes({ cells, rows }: Pick<Edit, 'cells' | 'rows'>): number {

@@ -5,10 +5,10 @@ import type { Outcome } from './reduction.js';
 /** One set-based statement over rows that have the same shape. */
 export interface Step {
   /**
-   * `put` updates a row or inserts it; `update` and `fill` do just one of those; `append` inserts
+   * `put` updates a row or inserts it; `update` never inserts; `append` inserts
    * without looking; `trim` deletes the rows of each key, bar those in `kept`.
    */
-  readonly kind: 'delete' | 'trim' | 'put' | 'update' | 'fill' | 'append';
+  readonly kind: 'delete' | 'trim' | 'put' | 'update' | 'append';
   readonly key: readonly number[];
   /** The columns that the rows give, the key's included. */
   readonly columns: readonly number[];
@@ -63,12 +63,7 @@ export function stepsFor(
       ...shapedSteps(layout, 'put', childKey, children),
       ...shapedSteps(layout, 'update', key, own('update')),
     );
-  } else {
-    steps.push(
-      ...shapedSteps(layout, 'put', key, own('put')),
-      ...shapedSteps(layout, 'fill', key, own('fill')),
-    );
-  }
+  } else steps.push(...shapedSteps(layout, 'put', key, own('put')));
   steps.push(...shapedSteps(layout, 'append', [], nested(own('log'))));
   return { steps, claimed };
 }

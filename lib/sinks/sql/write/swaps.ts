@@ -12,8 +12,8 @@ import { type Step, shapedSteps } from './steps.js';
 /** Rows that want unique values which others of them hold now. */
 export interface Swap {
   readonly keys: ReadonlySet<string>;
-  /** For each holder, its key and a stand-in that frees the value until its own change is written. */
-  readonly parked: readonly Cells[];
+  /** For each holder, its key and a temporary value that frees the value until its own change is written. */
+  readonly temporary: readonly Cells[];
 }
 
 /** Databases check a unique index row by row, so no order of writes lets two rows swap a value. */
@@ -31,7 +31,7 @@ export async function findSwaps(transaction: Session, { layout, outcomes }: Redu
   );
 
   const groups = new DisjointSets<Outcome>();
-  const parked = new Map<Outcome, Cells>();
+  const temporary = new Map<Outcome, Cells>();
   for (const indexes of uniques) {
     const holders = groupBy(puts.keys(), (row) => looseText(layout, indexes, stored[row] ?? []));
     holders.delete(undefined);
@@ -44,25 +44,29 @@ export async function findSwaps(transaction: Session, { layout, outcomes }: Redu
         );
         if (other === row || changing === undefined) continue;
         const cells =
-          parked.get(holder) ??
+          temporary.get(holder) ??
           holder.cells.map((cell, index) => (layout.key.includes(index) ? cell : undefined));
-        cells[changing] = standIn(layout.columns[changing] as TargetColumn, stored[other]?.[changing], other);
-        parked.set(holder, cells);
+        cells[changing] = temporaryValue(
+          layout.columns[changing] as TargetColumn,
+          stored[other]?.[changing],
+          other,
+        );
+        temporary.set(holder, cells);
         groups.join(put, holder);
       }
     });
   }
   return groups.all().map((members) => ({
     keys: new Set(members.map((member) => member.key)),
-    parked: members.flatMap((member) => (parked.has(member) ? [parked.get(member) as Cells] : [])),
+    temporary: members.flatMap((member) => (temporary.has(member) ? [temporary.get(member) as Cells] : [])),
   }));
 }
 
-export function temporaryValueSteps(layout: TableLayout, parked: readonly Cells[]): Step[] {
-  return shapedSteps(layout, 'update', layout.key, { rows: parked, claims: parked.map(() => 0) });
+export function temporaryValueSteps(layout: TableLayout, temporary: readonly Cells[]): Step[] {
+  return shapedSteps(layout, 'update', layout.key, { rows: temporary, claims: temporary.map(() => 0) });
 }
 
-/** Errs towards equal, since collations may ignore case, and parking a row for nothing does no harm. */
+/** Errs towards equal, since collations may ignore case, and a temporary value that was not needed does no harm. */
 function looseText(layout: TableLayout, indexes: readonly number[], cells: Cells): string | undefined {
   const texts = indexes.map((index) => {
     const cell = cells[index];
@@ -77,7 +81,7 @@ function looseText(layout: TableLayout, indexes: readonly number[], cells: Cells
 const YEAR_2038 = 2 ** 31 - 1;
 
 /** A value that fits the column and that no row is likely to hold. Nobody sees it committed. */
-function standIn({ type, notNull }: TargetColumn, current: Cell, ordinal: number): Cell {
+function temporaryValue({ type, notNull }: TargetColumn, current: Cell, ordinal: number): Cell {
   if (!notNull) return null;
   switch (type.kind) {
     case 'string': {

@@ -1,79 +1,130 @@
 import { type Database, type DatabaseFailure, inTransaction, type Session } from '../database.js';
-import { combined, type Reply, type Request } from '../dialect.js';
+import { combined, type WriteReply } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { isAboutRows, meaningOf } from '../failure.js';
 import type { Target } from '../table.js';
-import { findCheckViolations } from './check-violations.js';
+import { asRecorded } from '../table.js';
 import { type KeyChange, needsLedger, type Refusal } from './edit.js';
 import { Isolator } from './isolate.js';
+import type { WriteRequest } from './plan.js';
 import { type Limits, planRequests, planWrites } from './plan.js';
 import { reduce } from './reduction.js';
 import { REQUEST_BYTES } from './request-size.js';
+import { findCheckViolations } from './violations.js';
 
-export interface Written extends Reply {
+export interface Written extends WriteReply {
   readonly refusals: readonly Refusal[];
   /** Neither written nor refused, because the deadline came first. */
   readonly unfinished: readonly KeyChange[];
+  /** Under `allOrNothing`, the write was taken back. The counts say what would have happened. */
+  readonly isUndone?: boolean;
 }
 
 export interface WriteOptions {
-  /** Every target that the batch was mapped to, even if no unit came of it. */
+  /** Every target that the batch was mapped to, even if no change came of it. */
   readonly targets: readonly Target[];
   /** How often this batch has timed out. Each time, its statements get smaller. */
-  readonly timeouts: number;
-  readonly deadline: number;
+  readonly timeouts?: number;
+  readonly deadline?: number;
+  /** Write nothing if any change is refused, or is stale in a replica. */
+  readonly allOrNothing?: boolean;
 }
 
-/** Writes units in one transaction, less those that it refuses. Safe to repeat, whatever it threw. */
+/** The atomic mappings' changes commit together, and then each row-by-row change by itself. */
 export async function writeChanges(
   database: Database,
-  units: readonly KeyChange[],
+  changes: readonly KeyChange[],
   options: WriteOptions,
 ): Promise<Written> {
-  const { targets, timeouts, deadline } = options;
+  const results = [
+    await writeTogether(
+      database,
+      changes.filter(({ layout }) => !layout.rowByRow),
+      options,
+    ),
+  ];
+  const unfinished: KeyChange[] = [];
+  const blocked: KeyChange[] = [];
+  const write = (some: readonly KeyChange[]) => {
+    const targets = options.targets.filter(({ tag }) => some.some(({ layout }) => layout.target.tag === tag));
+    return writeTogether(database, some, { ...options, targets: targets.map(asRecorded) });
+  };
+  for (const change of changes.filter(({ layout }) => layout.rowByRow)) {
+    const result =
+      Date.now() < (options.deadline ?? Number.POSITIVE_INFINITY) ? await write([change]) : undefined;
+    if (!result) unfinished.push(change);
+    else if (result.refusals.some((refusal) => refusal.waiting)) blocked.push(change);
+    else results.push(result);
+  }
+  // Rows that swap a unique value can only commit together.
+  if (blocked.length) results.push(await write(blocked));
+  return {
+    ...combined(results),
+    isUndone: results.some(({ isUndone }) => isUndone),
+    refusals: results.flatMap((result) => result.refusals),
+    unfinished: [...unfinished, ...results.flatMap((result) => result.unfinished)],
+  };
+}
+
+/** Writes changes in one transaction, less those that it refuses. Safe to repeat, whatever it threw. */
+async function writeTogether(
+  database: Database,
+  changes: readonly KeyChange[],
+  options: WriteOptions,
+): Promise<Written> {
+  const { targets, timeouts = 0, deadline = Number.POSITIVE_INFINITY, allOrNothing = false } = options;
   const share = 4 ** -timeouts;
   const limits: Limits = {
     requestBytes: REQUEST_BYTES * share,
-    statementRows: Math.ceil(units.length * 2 * share),
+    statementRows: Math.ceil(changes.length * 2 * share),
   };
   let failure: DatabaseFailure | undefined;
-  if (!units.some(needsLedger)) {
+  if (!changes.some(needsLedger)) {
     try {
-      const reductions = reduce(units);
-      const reply = await commit(database, planRequests(planWrites(reductions, limits), targets, limits));
-      return { ...reply, refusals: reductions.flatMap((reduction) => reduction.refusals), unfinished: [] };
+      const reductions = reduce(changes);
+      const refusals = reductions.flatMap((reduction) => reduction.refusals);
+      const writes = planWrites(reductions, limits).map((write) => ({ ...write, mustWin: allOrNothing }));
+      if (!(allOrNothing && refusals.length)) {
+        return {
+          ...(await commit(database, planRequests(writes, targets, limits))),
+          refusals,
+          unfinished: [],
+        };
+      }
     } catch (error) {
       if (!isAboutRows(error)) throw error;
       failure = error;
     }
   }
-  const suspects = meaningOf(failure) === 'bad' ? await findCheckViolations(database, units) : undefined;
-  return inTransaction(database, async (transaction) => {
+  const violations = meaningOf(failure) === 'bad' ? await findCheckViolations(database, changes) : undefined;
+  const isolate = async (transaction: Session): Promise<Written> => {
     // Rows may have failed only because a table has changed.
     if (failure && meaningOf(failure) !== 'contested') {
-      await applyAll(
-        transaction,
-        planRequests(
-          [],
-          targets.map((target) => ({ ...target, newlyFilled: [] })),
-          limits,
-        ),
-      );
+      await applyAll(transaction, planRequests([], targets.map(asRecorded), limits));
     }
-    const sifter = new Isolator(transaction, limits, deadline);
-    await sifter.sift(units, failure, suspects);
+    const isolator = new Isolator(transaction, limits, deadline);
+    await isolator.write(changes, failure, violations);
     const { waitingDue } = await applyAll(transaction, planRequests([], targets, limits));
-    return { applied: sifter.applied, refusals: sifter.refusals, unfinished: sifter.unfinished, waitingDue };
-  });
+    const { applied, refusals, unfinished } = isolator;
+    const expected = changes.filter(({ layout }) => layout.mode === 'replicate').length;
+    return {
+      applied,
+      refusals,
+      unfinished,
+      waitingDue,
+      isUndone: allOrNothing && (refusals.length > 0 || applied < expected),
+    };
+  };
+  return inTransaction(database, isolate, ({ isUndone }) => !isUndone);
 }
 
-function commit(database: Database, requests: readonly Request[]): Promise<Reply> {
+function commit(database: Database, requests: readonly WriteRequest[]): Promise<WriteReply> {
   if (requests.length <= 1 && dialectOf(database).atomicRequests) return applyAll(database, requests);
   return inTransaction(database, (transaction) => applyAll(transaction, requests));
 }
 
-async function applyAll(session: Session, requests: readonly Request[]): Promise<Reply> {
-  const replies: Reply[] = [];
+async function applyAll(session: Session, requests: readonly WriteRequest[]): Promise<WriteReply> {
+  const replies: WriteReply[] = [];
   for (const request of requests) replies.push(await dialectOf(session).apply(session, request));
   return combined(replies);
 }

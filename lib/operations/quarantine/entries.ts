@@ -1,17 +1,24 @@
 import { arrivalOf, type StreamRecord } from '../../decode/record.js';
 import { SetupError } from '../../event/errors.js';
 import { qualifiedName } from '../../event/wa-event.js';
+import { openStore } from '../../files/open-store.js';
 import type { Store } from '../../files/store.js';
+import type { SinkName } from '../../mapping/route.js';
+import { SINK_NAMES } from '../../mapping/route.js';
 import { fitsGlob } from '../../mapping/wildcard.js';
-import { DecodedBatch } from '../../pipeline/deliver.js';
+import { DecodedBatch } from '../../pipeline/batch.js';
 import {
   BAD,
-  type Quarantine,
+  idOf,
+  type Problem,
+  Quarantine,
   type QuarantineEntry,
   type QuarantineObject,
   readJsonObject,
   WAITING,
 } from '../../pipeline/quarantine.js';
+import type { Locations } from '../locations.js';
+import { LOCAL } from '../locations.js';
 
 const LAMBDA_FAILURES = 'aws/lambda/';
 
@@ -32,18 +39,17 @@ export interface EntryFilter {
 }
 
 /** Everything in quarantine, and in Lambda's failure destination, which may be the same store. */
-export async function* keptObjects(
-  quarantine: Quarantine,
-  failures: Store = quarantine.store,
-): AsyncIterable<KeptObject> {
+export async function* keptObjects(locations: Locations): AsyncIterable<KeptObject> {
+  const quarantine = new Quarantine(openStore(locations.quarantine ?? LOCAL.quarantine));
+  const failures = locations.failures ? openStore(locations.failures) : quarantine.store;
   // Listed first, so that what a redrive writes back is not met again.
   const keys = [...(await keysOf(quarantine.store, BAD)), ...(await keysOf(quarantine.store, WAITING))];
   for (const key of keys) {
-    const parcel = await quarantine.read(key);
-    if (parcel) yield { ...parcel, store: quarantine.store, isLambdas: false };
+    const object = await quarantine.read(key);
+    if (object) yield { ...object, store: quarantine.store, isLambdas: false };
   }
   for (const key of await keysOf(failures, LAMBDA_FAILURES)) {
-    const stored = await readLambdaFailure(failures, key);
+    const stored = await readLambdaFailure(failures, key, locations.handlers);
     if (stored) yield stored;
   }
 }
@@ -60,7 +66,11 @@ interface LambdaFailure {
   readonly requestContext?: { readonly functionArn?: string; readonly condition?: string };
 }
 
-async function readLambdaFailure(store: Store, key: string): Promise<KeptObject | undefined> {
+async function readLambdaFailure(
+  store: Store,
+  key: string,
+  handlers: Locations['handlers'],
+): Promise<KeptObject | undefined> {
   const failure: LambdaFailure | undefined = await readJsonObject(store, key);
   if (!failure) return undefined;
   const { functionArn = '', condition = 'no reason given' } = failure.requestContext ?? {};
@@ -74,12 +84,21 @@ async function readLambdaFailure(store: Store, key: string): Promise<KeptObject 
       problems: tables.length ? tables.map((table) => ({ table, reason })) : [{ reason }],
     };
   });
-  const sink = /sql-?sink/i.test(functionArn)
-    ? 'sql'
-    : /parquet-?sink/i.test(functionArn)
-      ? 'parquet'
-      : undefined;
-  return { store, key, sink, entries, isLambdas: true };
+  return { store, key, sink: sinkOfFunction(functionArn, handlers), entries, isLambdas: true };
+}
+
+/**
+ * A stack lists its handlers. Without that list, CloudFormation's name for a function tells: it is the
+ * stack's name, the path of constructs and a random part, and only the path's last step is ours. A long
+ * name is cut short and tells nothing, and then the batch goes to every sink, which does no harm.
+ */
+function sinkOfFunction(arn: string, handlers: Locations['handlers'] = {}): SinkName | undefined {
+  const name = arn.split(':')[6] ?? '';
+  const step = /([A-Z][a-z]+)Sink(?:Function)?(?:[\dA-F]{8})?-[^-]+$/.exec(name)?.[1];
+  return (
+    SINK_NAMES.find((sink) => handlers[sink] === name) ??
+    SINK_NAMES.find((sink) => sink === step?.toLowerCase())
+  );
 }
 
 function payloadOf({ payload }: LambdaFailure, location: string): StreamRecord[] {
@@ -117,4 +136,46 @@ function fitsName(glob: string, table: string): boolean {
 
 export function firstArrival({ record, since }: QuarantineEntry): Date {
   return arrivalOf(record) ?? new Date(since);
+}
+
+export interface ListedEntry extends QuarantineEntry {
+  readonly id: string;
+  readonly sink: string;
+}
+
+export interface EntryGroup extends Problem {
+  readonly sink: string;
+  records: number;
+  first: string;
+  last: string;
+}
+
+/** Each selected record once for each sink, however often it was delivered. */
+export async function* listEntries(
+  locations: Locations,
+  filter: EntryFilter = {},
+): AsyncIterable<ListedEntry> {
+  const seen = new Set<string>();
+  for await (const { sink = 'any', entries } of keptObjects(locations)) {
+    for (const entry of entries.filter((each) => isSelected(each, filter))) {
+      const id = Buffer.from(idOf(entry), 'base64url').toString('hex', 0, 8);
+      if (seen.size < seen.add(sink + id).size) yield { id, sink, ...entry };
+    }
+  }
+}
+
+/** By table and reason, the largest group first. */
+export async function groupEntries(records: AsyncIterable<ListedEntry>): Promise<EntryGroup[]> {
+  const groups = new Map<string, EntryGroup>();
+  for await (const { sink, since, problems } of records) {
+    for (const problem of problems) {
+      const name = JSON.stringify([sink, problem.table, problem.mapping, problem.reason]);
+      const group = groups.get(name) ?? { sink, ...problem, records: 0, first: since, last: since };
+      groups.set(name, group);
+      group.records++;
+      if (since < group.first) group.first = since;
+      if (since > group.last) group.last = since;
+    }
+  }
+  return [...groups.values()].sort((a, b) => b.records - a.records);
 }

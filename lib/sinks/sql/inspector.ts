@@ -1,8 +1,6 @@
-import type { Column } from '../../../event/schema.js';
-import type { Engine, Session } from '../database.js';
-import { mysql } from '../mysql/inspector.js';
-import { postgres } from '../postgres/inspector.js';
-import type { Table, TableName, TargetColumn } from '../table.js';
+import type { Diagnosis } from '../../event/errors.js';
+import type { Session } from './database.js';
+import type { Table, TableName, TargetColumn } from './table.js';
 
 /** Privileges on one object. Without a name, the object is the connection's own schema or database. */
 export interface Need {
@@ -37,16 +35,13 @@ export interface Inspector {
   grantStatements(need: Need, login: DatabaseUser): string[];
   /** The first column of each index, unique or not. */
   indexedColumns(session: Session, table: Table): Promise<string[]>;
-  /** Why writes to the table may not do what they say, with the fix. */
-  hazardOf(session: Session, table: Table): Promise<string | undefined>;
+  /** Why writes to the table may not do what they say. */
+  hazardOf(session: Session, table: Table): Promise<Diagnosis | undefined>;
   /** The fix, when the column's collation takes different texts for one key. */
   collationFix(column: TargetColumn): string | undefined;
-  /** A column as it would be described once `create` had added it. */
-  drafted(column: Column): TargetColumn;
 }
 
-const inspectors: Record<Engine, Inspector> = { postgres, mysql };
+export const READ_AND_WRITE = ['SELECT', 'INSERT', 'UPDATE', 'DELETE'];
 
-export function inspectorOf({ engine }: { readonly engine: Engine }): Inspector {
-  return inspectors[engine];
-}
+/** Not a privilege that can be granted: PostgreSQL lets only a table's owner alter it. */
+export const OWNERSHIP = 'OWNERSHIP';

@@ -1,70 +1,66 @@
-import { BadRecord, SetupError } from '../event/errors.js';
+import { keyText } from '../event/digest.js';
+import { BadRecord, SetupError, unlessBad } from '../event/errors.js';
 import { memoizeWeakly } from '../event/memoize.js';
 import type { Schema } from '../event/schema.js';
-import type { Format, WAEvent } from '../event/wa-event.js';
-import { Change, type Context } from './change.js';
+import type { Format, SourceTable, WAEvent } from '../event/wa-event.js';
 import { columnRulesOf, rootOf } from './column-rules.js';
 import { elementsOf } from './explode.js';
 import { Scope } from './expression/scope.js';
+import type { ExtraInput } from './expression/term.js';
 import { Identities } from './identity.js';
 import { type Masker, maskerOf } from './mask/masker.js';
 import { type Tokenise, tokeniser } from './mask/methods.js';
 import { SpellingCheck } from './mask/spelling.js';
-import { fold } from './names.js';
-import type { MappedRow, RowChange } from './row-change.js';
+import { fold, matchName, missingColumn } from './names.js';
+import { type ChangeContext, RowChange } from './row-change.js';
+import type { MappedRow } from './row-reader.js';
 import { type Pass, RowReader } from './row-reader.js';
-import { type Selector, selectorOf } from './select.js';
+import { hasWholeOldRow, type Selector, selectorOf } from './select.js';
 import type { Mapping } from './settings.js';
 import type { Findings } from './shapes.js';
-import { layOut, type Slot, type SlotPlan } from './slots.js';
+import type { Slot, SlotPlan } from './slots.js';
+import { planSlots } from './slots.js';
 
-export { matchName } from './names.js';
-
-export interface CompileOptions {
+export interface ProjectionOptions {
   /** From `loadHashKey`. */
   readonly hashKey?: Uint8Array;
-}
-
-/** Binds a mapping to a target's columns. A wrong set-up throws `SetupError`. */
-export function compile(mapping: Mapping, schema: Schema, options: CompileOptions = {}): Projection {
-  return new Projection(mapping, schema, options);
+  /** The target keeps every change and finds no row by its key, so it needs no old keys. */
+  readonly isLog?: boolean;
 }
 
 const NEW_ROW: Pass = { mustFit: 'all', defaults: 'all' };
 const NEW_KEY: Pass = { ...NEW_ROW, keysOnly: true };
 const OLD_ROW: Pass = { mustFit: 'none', defaults: 'all' };
+const OLD_KEY: Pass = { keysOnly: true, mustFit: 'key', defaults: 'all' };
 const DELETED_ROW: Pass = { mustFit: 'key', defaults: 'key' };
 const DELETED_KEY: Pass = { ...DELETED_ROW, keysOnly: true };
 
-/** Turns events into a target's rows. Sets of numbers hold indexes into the schema's columns. */
+/** A mapping bound to a target's columns. Numbers are indexes into the schema's columns. */
 export class Projection {
-  /** The columns that the mapping names. */
-  readonly declared: ReadonlySet<number>;
-  /** The columns that a mask changes, wholly or in part. */
-  readonly masked: ReadonlySet<number>;
-  /** The columns declared from an exploded element or its index. The rest of the key is the parent's. */
-  readonly elementColumns: ReadonlySet<number>;
-  readonly matchesByName: boolean;
+  /** The columns that the mapping fills, and how. */
+  readonly slots: ReadonlyMap<number, Slot>;
+  /** The key's mapped columns, less those that come from an exploded element. */
+  readonly key: readonly number[];
   private readonly findings: Findings = { unmatched: new Set(), matched: new Map() };
-  private readonly layout: SlotPlan;
+  private readonly plan: SlotPlan;
   private readonly selector: Selector;
   private readonly masker: Masker;
   private readonly spelling: SpellingCheck;
   private readonly tokenise: Tokenise;
-  private readonly contextOf: (format: Format) => Context;
+  private readonly contextOf: (format: Format) => ChangeContext;
+  private readonly tracksKeys: boolean;
 
+  /** A wrong set-up throws `SetupError`. */
   constructor(
     private readonly mapping: Mapping,
     private readonly schema: Schema,
-    { hashKey }: CompileOptions,
+    { hashKey, isLog }: ProjectionOptions = {},
   ) {
-    this.layout = layOut(mapping, schema);
-    const { slots, keySlots } = this.layout;
-    const indexes = (has: (slot: Slot) => unknown) => new Set(slots.filter(has).map(({ index }) => index));
-    this.declared = indexes((slot) => slot.declared);
-    this.masked = indexes((slot) => slot.isMasked);
-    this.elementColumns = indexes((slot) => slot.isElement);
-    this.matchesByName = mapping.otherColumns === 'match';
+    this.plan = planSlots(mapping, schema);
+    const { slots, keySlots } = this.plan;
+    this.slots = new Map(slots.map((slot) => [slot.index, slot]));
+    this.key = keySlots.flatMap(({ index, isElement }) => (isElement ? [] : index));
+    this.tracksKeys = !isLog && this.key.length > 0;
     this.selector = selectorOf(mapping);
     this.masker = maskerOf(mapping);
     this.spelling = new SpellingCheck(
@@ -72,17 +68,13 @@ export class Projection {
       slots.filter((slot) => !slot.declared).flatMap(({ reads }) => reads),
     );
     if (!hashKey && this.masker.rules.some(({ mask }) => mask.method === 'hmac')) {
-      throw new SetupError(
-        `mapping "${mapping.name}": hmac needs its key`,
-        'pass the one that loadHashKey gives',
-      );
+      throw new SetupError('hmac needs its key', 'pass the one that loadHashKey gives');
     }
     this.tokenise = tokeniser(hashKey ?? new Uint8Array());
     const identities = new Identities(mapping, hashKey && this.tokenise);
     this.contextOf = memoizeWeakly((format) => ({
       reader: new RowReader(mapping, schema, slots, format, this.findings),
       identities,
-      keySlots,
     }));
   }
 
@@ -99,35 +91,51 @@ export class Projection {
     const context = this.contextOf(event.table.format);
     context.identities.check(named);
     const scope = Scope.of(this.masker.apply(named, this.tokenise), this.mapping, named);
-    if (op === 'truncate') return new Change(event, op, [], context, named, scope);
+    if (op === 'truncate') return new RowChange(event, op, [], context, named, scope);
     const { reader } = context;
     const isCleared = this.spelling.allows(named);
     if (op === 'delete') {
       const pass = isCleared ? DELETED_ROW : DELETED_KEY;
       const old = op === event.op ? scope : scope.before;
       const row = old === scope ? reader.read(scope, pass) : this.rowLeaving(reader, scope);
-      const change = new Change(event, op, row, context, named, scope);
+      const change = new RowChange(event, op, row, context, named, scope);
+      change.wasFilteredOut = op === event.op && this.selector.wasFilteredOut(named);
+      if (this.tracksKeys) {
+        this.checkOldRow(named);
+        // A row that had no key was never written: it is one of another kind, which the filter leaves out.
+        if (this.missingKeyIn(row) && hasWholeOldRow(event)) return undefined;
+      }
       if (old && this.mapping.explode) change.children = this.oldChildren(reader, old, pass, row);
       return change;
     }
-    const change = new Change(event, op, reader.read(scope, NEW_ROW), context, named, scope);
+    const change = new RowChange(event, op, reader.read(scope, NEW_ROW), context, named, scope);
     if (scope.hasGaps) this.settleGaps(change, reader, scope);
     if (this.mapping.explode) this.addChildren(change, reader, scope);
-    if (this.layout.awaited.length > 0) this.checkAwaited(scope);
+    if (this.plan.awaited.length > 0) this.checkAwaited(scope);
+    if (op === 'update' && this.tracksKeys) change.oldKey = this.oldKeyOf(named, reader, scope, change.row);
     return change;
   }
 
-  /**
-   * An update's old key, in the order of the schema's key. Undefined when the source gave none of it,
-   * or one that the target cannot hold.
-   */
-  keyBefore(change: RowChange): MappedRow | undefined {
-    return (change as Change).keyBefore();
+  /** The name of a key column that has no value in `row`, if there is one. */
+  missingKeyIn(row: MappedRow): string | undefined {
+    const index = this.key.find((each) => (row[each] ?? null) === null);
+    return index === undefined ? undefined : this.schema.columns[index]?.name;
+  }
+
+  /** The columns that read something besides the columns that they name. */
+  reading(input: ExtraInput): number[] {
+    return this.plan.slots
+      .filter(({ declared }) => declared?.expression?.reads.has(input))
+      .map(({ index }) => index);
+  }
+
+  isElement(index: number): boolean {
+    return this.slots.get(index)?.isElement ?? false;
   }
 
   /** The columns that a source column goes to. */
   targetsOf(sourceColumn: string): number[] {
-    const { slots } = this.layout;
+    const { slots } = this.plan;
     const { isExcluded, isConsumed } = columnRulesOf(this.mapping);
     if (this.masker.covering(sourceColumn)?.mask.method === 'drop') return [];
     const isSource = (name: string) => fold(name) === fold(sourceColumn);
@@ -140,9 +148,47 @@ export class Projection {
 
   /** The source columns that a column reads, as far as is known. A template's field counts as its key. */
   sourcesOf(index: number): string[] {
-    const reads = this.layout.slots.find((slot) => slot.index === index)?.reads ?? [];
+    const reads = this.slots.get(index)?.reads ?? [];
     const names = [...(this.findings.matched.get(index) ?? reads.map(rootOf))];
     return [...new Set(names.flatMap(columnRulesOf(this.mapping).originsOf))];
+  }
+
+  /** A key column that is not made from the source's key alone, and so can change while that stays. */
+  private readonly looseKeyOf = memoizeWeakly(({ key, format }: SourceTable) => {
+    const isKey = (name: string) => key && (format.exactNames ? key.includes(name) : matchName(name, key));
+    const unnamed = this.reading('unnamed');
+    const index =
+      key && this.key.find((each) => unnamed.includes(each) || !this.sourcesOf(each).every(isKey));
+    return { column: this.schema.columns[index ?? -1]?.name };
+  });
+
+  /** Refuses an update or a delete that cannot say which row of the target it is about. */
+  private checkOldRow(event: WAEvent): void {
+    const { column } = this.looseKeyOf(event.table);
+    if (column === undefined || event.beforeImage) return;
+    const problem = `the key column "${column}" does not come from the source's key, so old images are needed`;
+    // A stream's view type holds for all its records.
+    if (
+      event.table.format.hasItems &&
+      (event.op === 'update' || event.metadata.StreamViewType === 'NEW_IMAGE')
+    ) {
+      throw new SetupError(problem, "set the stream's view type to NEW_AND_OLD_IMAGES, or set keyColumns");
+    }
+    if (event.op === 'update')
+      throw new BadRecord(problem, 'have the source send before images, or set keyColumns');
+  }
+
+  private oldKeyOf(event: WAEvent, reader: RowReader, scope: Scope, row: MappedRow): MappedRow | undefined {
+    this.checkOldRow(event);
+    if (event.table.format.hasItems && this.looseKeyOf(event.table).column === undefined) return undefined;
+    const { before } = scope;
+    // The target cannot hold a row under a key that does not fit it.
+    const old = before && unlessBad(() => reader.read(before, OLD_KEY));
+    if (!old || this.key.every((index) => old[index] === row[index])) return undefined;
+    // An image of just the changed columns leaves out the parts of the key that stayed.
+    if (before.isPartial) for (const index of this.key) if (old[index] === undefined) old[index] = row[index];
+    const textOf = (cells: MappedRow) => keyText(this.key.map((index) => cells[index]));
+    return this.missingKeyIn(old) || textOf(old) === textOf(row) ? undefined : old;
   }
 
   /** The old values of a row that an update takes out of the mapping. */
@@ -157,7 +203,7 @@ export class Projection {
   }
 
   /** Finds what an image with unchanged columns keeps, and takes the rest of its key from the old row. */
-  private settleGaps(change: Change, reader: RowReader, scope: Scope): void {
+  private settleGaps(change: RowChange, reader: RowReader, scope: Scope): void {
     const { row } = change;
     const unknown = reader.unknownIn(scope, row);
     if (change.op !== 'update') {
@@ -179,7 +225,7 @@ export class Projection {
     if (unchanged.length > 0) change.unchanged = unchanged;
   }
 
-  private addChildren(change: Change, reader: RowReader, scope: Scope): void {
+  private addChildren(change: RowChange, reader: RowReader, scope: Scope): void {
     change.children = this.childrenOf(reader, scope, NEW_ROW, change.row);
     if (!change.children && change.op !== 'update') {
       throw new BadRecord(
@@ -191,7 +237,7 @@ export class Projection {
     if (children && unchanged) {
       // The list is replaced whole, so none of its elements' columns keeps a value.
       const isFromList = (index: number) =>
-        this.elementColumns.has(index) || children.some((row) => row[index] !== undefined);
+        this.isElement(index) || children.some((row) => row[index] !== undefined);
       const kept = unchanged.filter((index) => !isFromList(index));
       change.unchanged = kept.length > 0 ? kept : undefined;
     }
@@ -200,12 +246,7 @@ export class Projection {
   }
 
   private oldChildren(reader: RowReader, old: Scope, pass: Pass, parent: MappedRow): MappedRow[] | undefined {
-    try {
-      return this.childrenOf(reader, old, pass, parent);
-    } catch (error) {
-      if (error instanceof BadRecord) return undefined;
-      throw error;
-    }
+    return unlessBad(() => this.childrenOf(reader, old, pass, parent));
   }
 
   private childrenOf(
@@ -221,8 +262,8 @@ export class Projection {
     };
     return (explode && elementsOf(scope, explode, noteHidden))?.map((image) => {
       const row = reader.read(scope.over(image), pass, true);
-      for (const slot of this.layout.keySlots)
-        if (slot && row[slot.index] === undefined) row[slot.index] = parent[slot.index];
+      for (const slot of this.plan.keySlots)
+        if (row[slot.index] === undefined) row[slot.index] = parent[slot.index];
       return row;
     });
   }
@@ -231,14 +272,10 @@ export class Projection {
     for (const {
       name,
       reads: [path = name],
-    } of this.layout.awaited) {
+    } of this.plan.awaited) {
       if ((scope.readPath(path) ?? null) === null) continue;
       if (this.mapping.sql?.create) this.findings.unmatched.add(path);
-      else
-        throw new SetupError(
-          `mapping "${this.mapping.name}": the target has no column "${name}"`,
-          'add it, or take it out of the mapping',
-        );
+      else throw new SetupError(missingColumn('the target', name, []));
     }
   }
 }

@@ -1,6 +1,6 @@
 import type { Database, Engine } from '../database.js';
 import type { Statement } from '../statement.js';
-import { databaseOver } from '../transports/driver.js';
+import { databaseOver } from './driver.js';
 
 /** Runs nothing and finds nothing. `onCall` hears each call; one that begins or ends a transaction has no statement. */
 export function emptyDatabase(engine: Engine, onCall?: (statement?: Statement) => void): Database {

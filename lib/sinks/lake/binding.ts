@@ -1,0 +1,160 @@
+import type { Diagnosis } from '../../event/errors.js';
+import { BadRecord, SetupError } from '../../event/errors.js';
+import type { Column, Schema, Type } from '../../event/schema.js';
+import { formatType, parseType } from '../../event/type-name.js';
+import { field } from '../../event/value.js';
+import type { WAEvent } from '../../event/wa-event.js';
+import { fold, matchName } from '../../mapping/names.js';
+import type { Projection } from '../../mapping/projection.js';
+import { proposeSchema } from '../../mapping/propose.js';
+import type { Route } from '../../mapping/route.js';
+import type { RowChange } from '../../mapping/row-change.js';
+import { missingKey } from '../../mapping/row-change.js';
+import type { Mapping } from '../../mapping/settings.js';
+import { type LakeTable, withColumns } from './table.js';
+
+const MAX_COLUMNS = 1000;
+
+/** A route fitted to a prefix: what its table must gain, and which changes it cannot take. */
+export class LakeBinding {
+  /** The stored table itself, when it needs nothing. */
+  readonly table: LakeTable;
+  readonly projection: Projection;
+  /** Why a column can take no value, by its index. */
+  readonly #conflicts = new Map<number, Diagnosis>();
+  readonly #key: readonly { readonly name: string; readonly index: number }[];
+  readonly #overflow: readonly string[];
+  readonly #keyConflict: Diagnosis | undefined;
+
+  constructor(stored: LakeTable, route: Route, project: (schema: Schema) => Projection) {
+    const { mapping } = route;
+    const proposal = proposalFor(route);
+    const storedName = namerFor(stored, route, proposal);
+    const added = proposal.columns.filter(({ name }) => storedName(name) === undefined);
+    const excess = added.splice(MAX_COLUMNS - stored.columns.length).map(({ name }) => name);
+    this.#overflow = [...excess, ...proposal.refused.filter((name) => storedName(name) === undefined)];
+    const table = added.length > 0 ? withColumns(stored, added) : stored;
+    const indexOf = (name: string) => table.columns.findIndex((column) => column.name === name);
+    for (const { name, type } of proposal.columns) {
+      const index = indexOf(storedName(name) ?? name);
+      const held = table.columns[index]?.type;
+      if (!held || !conflicts(held, type, mapping.columns?.[name]?.type)) continue;
+      this.#conflicts.set(index, {
+        problem: `column "${name}": the prefix holds it as ${formatType(held)}, not ${formatType(type)}`,
+        remedy: 'map it under a new name, or use a new prefix',
+      });
+    }
+
+    const storedKey = stored.key && [...stored.key, ...(stored.elementKey ?? [])];
+    const proposedKey = proposal.key?.map((name) => storedName(name) ?? name);
+    const key = storedKey ?? proposedKey;
+    if (storedKey && proposedKey && storedKey.toSorted().join() !== proposedKey.toSorted().join()) {
+      this.#keyConflict = {
+        problem: `the prefix "${stored.prefix}" is keyed by (${storedKey.join(', ')}), not (${proposedKey.join(', ')})`,
+        remedy: 'set keyColumns to that, or use a new prefix',
+      };
+      if (mapping.keyColumns) throw new SetupError(this.#keyConflict);
+    }
+    checkSetUp(mapping, stored);
+    const isWhole = key?.every((name) => indexOf(name) >= 0);
+    this.projection = project({ columns: table.columns, key: isWhole ? key : undefined });
+    const isElement = (name: string) => this.projection.isElement(indexOf(name));
+    const parentKey = key?.filter((name) => !isElement(name)) ?? [];
+    const gainsKey = !storedKey && isWhole && parentKey.length > 0;
+    this.table = gainsKey ? { ...table, key: parentKey, elementKey: key?.filter(isElement) } : table;
+    this.#key = parentKey.map((name) => ({ name, index: indexOf(name) }));
+  }
+
+  /** Throws `BadRecord` for a change that the prefix cannot hold. */
+  check({ event, op, row, children = [] }: RowChange): void {
+    if (op === 'truncate') return;
+    if (this.#keyConflict) throw new BadRecord(this.#keyConflict);
+    const missing = this.#key.find(({ index }) => (row[index] ?? null) === null);
+    if (missing) throw missingKey(missing.name);
+    if (op === 'delete') return;
+    for (const [index, reason] of this.#conflicts) {
+      if ([row, ...children].some((cells) => (cells[index] ?? null) !== null)) throw new BadRecord(reason);
+    }
+    if (this.#overflow.some((name) => field(event.image, name) !== undefined)) {
+      throw new BadRecord(
+        `the prefix would pass ${MAX_COLUMNS} columns`,
+        'list the ones to keep, and set restColumn for the others',
+      );
+    }
+  }
+}
+
+function checkSetUp(
+  { keyColumns = [], columns = {}, otherColumns, explode }: Mapping,
+  stored: LakeTable,
+): void {
+  if (stored.revision > 0 && stored.features.includes('elements') !== Boolean(explode)) {
+    throw new SetupError(
+      `the prefix "${stored.prefix}" was written ${explode ? 'without' : 'with'} explode`,
+      'use a new prefix',
+    );
+  }
+  const filled = [...Object.keys(columns), ...(explode ? [explode.index] : [])];
+  const unfilled = keyColumns.find((column) => matchName(column, filled) === undefined);
+  if (unfilled && otherColumns === 'ignore') {
+    throw new SetupError(`nothing fills the key column "${unfilled}"`, 'add it under columns');
+  }
+}
+
+/** Finds the stored column that a proposed one is. Two spellings are two columns where both are in use. */
+function namerFor(stored: LakeTable, { mapping, table }: Route, proposal: Schema) {
+  const names = new Set(stored.columns.map(({ name }) => name));
+  const proposed = new Set(proposal.columns.map(({ name }) => name));
+  return (name: string): string | undefined => {
+    if (names.has(name)) return name;
+    if (table.format.exactNames && !Object.hasOwn(mapping.columns ?? {}, name)) return undefined;
+    return [...names].find((other) => fold(other) === fold(name) && !proposed.has(other));
+  };
+}
+
+/** Other differences are settled value by value. These would round, or ignore the mapping, unnoticed. */
+function conflicts(held: Type, proposed: Type, declared: string | undefined): boolean {
+  if (declared) return formatType(parseType(declared)) !== formatType(held);
+  if (held.kind === 'float') return proposed.kind === 'double';
+  if (held.kind !== 'decimal' || proposed.kind !== 'decimal' || !held.precision) return false;
+  return (proposed.scale ?? 0) > (held.scale ?? 0);
+}
+
+interface Proposal extends Schema {
+  /** Columns that only an item wider than the limit has. They must not use up its neighbours' room. */
+  readonly refused: readonly string[];
+}
+
+export function updatesArePartial({ mapping, table }: Route): boolean {
+  return (mapping.absent ?? table.format.absent) === 'unchanged';
+}
+
+/** The columns and key that a route's events need in the lake. */
+function proposalFor(route: Route): Proposal {
+  const { mapping, events } = route;
+  const whole = proposeSchema(mapping, events);
+  const narrow = () => events.filter((event) => event.columns.length <= MAX_COLUMNS);
+  const { columns, key } = whole.columns.length > MAX_COLUMNS ? proposeSchema(mapping, narrow()) : whole;
+  const names = new Set(columns.map(({ name }) => name));
+  const isOther = ({ name }: Column) => !names.has(name);
+  return {
+    columns: [...columns, ...(updatesArePartial(route) ? nulledColumns(route).filter(isOther) : [])],
+    key,
+    refused: whole.columns.filter(isOther).map(({ name }) => name),
+  };
+}
+
+/**
+ * A null shows no type, so it is not proposed a column. But a partial update that sets one must be
+ * told from one that leaves it alone, so it gets a text column, which holds whatever comes later.
+ */
+function nulledColumns({ mapping, events }: Route): readonly Column[] {
+  const examples = new Map<string, WAEvent>();
+  for (const event of events) {
+    if (event.op !== 'update') continue;
+    for (const name in event.image) if (event.image[name] === null) examples.set(name, event);
+  }
+  if (examples.size === 0) return [];
+  const asText = [...examples].map(([name, event]) => event.with({ image: { ...event.image, [name]: '' } }));
+  return proposeSchema({ ...mapping, where: undefined }, asText).columns;
+}
