@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { messageOf } from '../event/errors.js';
 import { jsonOption, lakeOption, mappingsOption } from './support/options.js';
 import { count, progress, report, warn } from './support/output.js';
 
@@ -27,7 +28,7 @@ export function viewsCommand(): Command {
       const { duckdbViews } = await import('../sinks/lake/duckdb-views.js');
       const { noKeyNotice } = await import('../sinks/lake/table.js');
       const { store, tables } = await open(options);
-      for (const table of tables) if (!table.key) warn(noKeyNotice(table));
+      for (const table of tables) if (!table.key) warn(messageOf(noKeyNotice(table)));
       const views = duckdbViews(store.location, tables);
       report(options, views, views.map(({ sql }) => sql).join('\n\n'));
     });

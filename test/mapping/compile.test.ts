@@ -295,7 +295,7 @@ describe('explode', () => {
     expect(change.row).toEqual(['a', _, _, 'OPEN']);
     expect(change.children).toEqual([['a', 0, 'z', 'OPEN']]);
     expect(change.childrenBefore.map((row) => row[2])).toEqual(['x', 'y']);
-    expect([...projection.elementColumns]).toEqual([1]);
+    expect([...projection.slots.keys()].filter((index) => projection.isElement(index))).toEqual([1]);
     expect(projection.apply(remove(order('x'))).children).toEqual([['a', 0, 'x', 'OPEN']]);
   });
 

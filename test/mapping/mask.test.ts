@@ -92,7 +92,9 @@ describe('reach', () => {
     expect(projection.apply(insert({ id: 'a', lines: [{ card: '1' }] })).children).toEqual([
       ['a', 0, token('1')],
     ]);
-    expect([...projection.masked]).toEqual([2]);
+    expect(
+      [...projection.slots.values()].filter(({ isMasked }) => isMasked).map(({ index }) => index),
+    ).toEqual([2]);
   });
 
   it('masks each element of an exploded list of values', () => {

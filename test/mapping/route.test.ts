@@ -1,12 +1,13 @@
 import { expect, it } from 'vitest';
-import { expandName } from '../../lib/mapping/route.js';
+import { expandName, mappingsFor } from '../../lib/mapping/route.js';
 import { ITEMS, mappingOf, ROWS } from './support.js';
 
 const route = (table, sink, ...settings) =>
-  router(
+  mappingsFor(
+    table,
     settings.map((each) => mappingOf(typeof each === 'string' ? { source: each } : each)),
     sink,
-  )(table).map(({ source }) => source);
+  ).map(({ source }) => source);
 
 it('matches relational names in any case, with or without schema, and DynamoDB names exactly', () => {
   expect(route(ROWS, 'sql', 'ORDERS', 'Shop.Orders', 'other.orders', 'rders')).toEqual([
