@@ -14,12 +14,11 @@ export { type DataSink, type DataSource, DataStream } from './library/data-strea
 export { readEvents } from './library/events.js';
 export * from './library/files.js';
 export type { Input, RowInput, SchemaInput, TypeInput } from './library/input.js';
-export type { SqlLoggerBuilder } from './library/logger/builder.js';
 export { DynamoTable, type DynamoTableOptions } from './library/logger/dynamo-table.js';
 export type { LogHandle } from './library/logger/handle.js';
 export { type LiveChange, LiveTable } from './library/logger/live-table.js';
 export type { LogOptions } from './library/logger/settings.js';
-export { SqlLogger } from './library/logger/sql-logger.js';
+export { SqlLogger, type SqlLoggerBuilder } from './library/logger/sql-logger.js';
 export { Row } from './library/row.js';
 export type { SqlTarget } from './library/sql/lease.js';
 export { SqlSink, type SqlSinkOptions } from './library/sql/sink.js';

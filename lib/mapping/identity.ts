@@ -19,7 +19,7 @@ export class Identities {
   private lastEraText = positionOf(0, '');
 
   constructor(
-    private readonly mapping: Mapping,
+    mapping: Mapping,
     private readonly tokenise: Tokenise | undefined,
   ) {
     this.restarts = mapping.restartedAt.map((text) => millisecondsOf(Temporal.parse(text) as Temporal));

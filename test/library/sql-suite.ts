@@ -82,7 +82,9 @@ export function sqlSuite(open) {
       await expect(values([]).to(SqlSink(database, 'nowhere'))).rejects.toThrow(/no table "nowhere"/);
       await expect(values([]).to(SqlSink(database, await create('id int')))).rejects.toThrow(/no column "v"/);
       const strict = await create('id int, v text, w int NOT NULL');
-      await expect(values([]).to(SqlSink(database, strict))).rejects.toThrow(/needs a value for "w"/);
+      await expect(values([]).to(SqlSink(database, strict))).rejects.toThrow(
+        /nothing fills the required column "w"/,
+      );
     });
   });
 
@@ -176,7 +178,7 @@ export function sqlSuite(open) {
         /nothing fills the key column "id"/,
       ],
       ['id int PRIMARY KEY', (builder) => builder.dataColumn('id', 'Id'), /no column "Id"/],
-      ['id int PRIMARY KEY, w int NOT NULL', (builder) => builder, /needs a value for "w"/],
+      ['id int PRIMARY KEY, w int NOT NULL', (builder) => builder, /nothing fills the required column "w"/],
       ['id int PRIMARY KEY', (builder) => builder.calendar('NY'), /IANA time zone/],
       ['id int PRIMARY KEY', (builder) => builder.batchSize(0), /batchSize: must be at least 1/],
     ])('refuses set-up %# before it writes', async (columns, configure, message) => {

@@ -1,12 +1,11 @@
 import type { LoggerSettings } from './settings.js';
-import type { SqlLogger } from './sql-logger.js';
 
 /** Made by `SqlLogger.builder`. */
-export class SqlLoggerBuilder {
-  readonly #open: (settings: LoggerSettings) => Promise<SqlLogger>;
+export class LoggerBuilder<Logger> {
+  readonly #open: (settings: LoggerSettings) => Promise<Logger>;
   #settings: LoggerSettings = { dataColumns: [] };
 
-  constructor(open: (settings: LoggerSettings) => Promise<SqlLogger>) {
+  constructor(open: (settings: LoggerSettings) => Promise<Logger>) {
     this.#open = open;
   }
 
@@ -65,7 +64,7 @@ export class SqlLoggerBuilder {
   }
 
   /** Connects, and checks the options against the table. */
-  build(): Promise<SqlLogger> {
+  build(): Promise<Logger> {
     return this.#open(this.#settings);
   }
 

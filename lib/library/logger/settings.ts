@@ -53,7 +53,14 @@ export function loggerMapping(
   const columns =
     dataColumns.length > 0 ? declaredColumns(table, settings, source) : matchedColumns(table, own, source);
   if (columns)
-    throwAny(unfilledColumns(table, keyColumns ?? [], (name) => columns.has(name) || own.includes(name)));
+    throwAny(
+      unfilledColumns(
+        table,
+        keyColumns ?? [],
+        (name) => columns.has(name) || own.includes(name),
+        'give it a dataColumn',
+      ),
+    );
   const sql = {
     table: displayName(table),
     mode: logMode ? 'log' : 'replicate',

@@ -9,12 +9,14 @@ import { sqlSink } from '../../sinks/sql/sink.js';
 import type { Table } from '../../sinks/sql/table.js';
 import { clockOf, writeOrThrow } from '../sql/events.js';
 import { type Lease, lease, type SqlTarget } from '../sql/lease.js';
-import { SqlLoggerBuilder } from './builder.js';
+import { LoggerBuilder } from './builder.js';
 import type { DynamoTable } from './dynamo-table.js';
 import { type LogHandle, WriteQueue } from './handle.js';
 import { LiveEvents, ROW_INDEX } from './live-events.js';
 import { type LiveListener, LiveTable } from './live-table.js';
 import { type LoggerSettings, type LogOptions, loggerMapping } from './settings.js';
+
+export type SqlLoggerBuilder = LoggerBuilder<SqlLogger>;
 
 /** Logs a table's snapshot and updates to a SQL table, as a replica or as a row for each change. */
 export class SqlLogger {
@@ -31,7 +33,7 @@ export class SqlLogger {
   }
 
   static builder(target: SqlTarget, table: string): SqlLoggerBuilder {
-    return new SqlLoggerBuilder(async (settings) => {
+    return new LoggerBuilder(async (settings) => {
       const connection = await lease(target, settings);
       try {
         const found = await existingTable(connection.database, table);

@@ -94,7 +94,7 @@ function plan(table: Table, schema: Schema, options: SqlSinkOptions): { mapping:
     }
     columns.set(column, name);
   }
-  throwAny(unfilledColumns(table, [], (name) => columns.has(name)));
+  throwAny(unfilledColumns(table, [], (name) => columns.has(name), 'add it to the stream'));
   const given = options.keyColumns?.map((name) => writableColumn(table, name));
   const keyColumns =
     given ?? (table.key?.length && table.key.every((name) => columns.has(name)) ? table.key : undefined);

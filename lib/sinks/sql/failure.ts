@@ -107,7 +107,7 @@ export function meaningOf(error: unknown): Meaning | undefined {
 
 export function explain({ codes, message }: DatabaseFailure): Diagnosis {
   const [, , problem, remedy] = ruleFor(codes);
-  return { problem: `${problem} (${message})`, remedy };
+  return remedy ? { problem, remedy: `${remedy} (${message})` } : { problem: `${problem} (${message})` };
 }
 
 export function isAboutRows(error: unknown): error is DatabaseFailure {

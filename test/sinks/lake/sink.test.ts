@@ -136,13 +136,12 @@ describe('the lake sink', () => {
     const result = await lake.write(
       itemChange(1, 'a', { email: 'x' }, { op: 'insert' }),
       itemChange(2, 'a', { email: 'y' }, { oldImage: { email: 'x' } }),
-      itemChange(3, 'a', { email: 'z' }),
       itemChange(4, 'a'),
     );
-    expect(reasons(result)).toEqual([
-      expect.stringContaining('before images'),
-      expect.stringContaining('has no value'),
-    ]);
+    expect(reasons(result)).toEqual([expect.stringContaining('has no value')]);
+    await expect(lake.write(itemChange(3, 'a', { email: 'z' }))).rejects.toThrow('NEW_AND_OLD_IMAGES');
+    const update = trailChange(3, 'U', { after: { id: 'a', email: 'z' } });
+    expect(reasons(await lake.write(update))).toEqual([expect.stringContaining('before images')]);
     expect(await lake.query('SELECT email, _op FROM orders_history ORDER BY _position, email')).toEqual([
       { email: 'x', _op: 'insert' },
       { email: 'x', _op: 'delete' },

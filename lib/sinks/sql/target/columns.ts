@@ -69,12 +69,13 @@ export function unfilledColumns(
   table: Table,
   key: readonly string[],
   isFilled: (name: string) => boolean,
+  howToFill = 'map it under columns',
 ): Diagnosis[] {
   return table.columns
     .filter((column) => (key.includes(column.name) || isRequired(column)) && !isFilled(column.name))
     .map(({ name }) => ({
       problem: `nothing fills the ${key.includes(name) ? 'key' : 'required'} column "${name}" of "${displayName(table)}"`,
-      remedy: `map a source column to it, or ${key.includes(name) ? 'set keyColumns' : 'give it a default'}`,
+      remedy: `${howToFill}, or ${key.includes(name) ? 'set keyColumns' : 'give it a default'}`,
     }));
 }
 
