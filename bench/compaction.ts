@@ -34,7 +34,7 @@ const QUERIES = {
 
 async function fill(lake: string, changesAMinute: number): Promise<void> {
   const { parseMappings } = await import('../lib/mapping/load.js');
-  const { DecodedBatch } = await import('../lib/pipeline/batch.js');
+  const { DecodedBatch } = await import('../lib/pipeline/deliver.js');
   const { lakeSink } = await import('../lib/sinks/lake/sink.js');
   const { deliver } = await import('../lib/pipeline/deliver.js');
   const { dynamoRecord } = await import('../lib/testing/events.js');

@@ -7,7 +7,7 @@ import type { Rejection } from '../mapping/map-routes.js';
 import { nearestName } from '../mapping/names.js';
 import { takesTable, unnamedStreams } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
-import { DecodedBatch } from '../pipeline/batch.js';
+import { DecodedBatch } from '../pipeline/deliver.js';
 import { readRecords } from '../sources/event-file.js';
 import { dynamoTableOf } from './locations.js';
 

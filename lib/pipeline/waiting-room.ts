@@ -2,8 +2,7 @@ import { groupBy, slices } from '../event/collections.js';
 import { nowSeconds } from '../event/temporal.js';
 import type { Mapping } from '../mapping/settings.js';
 import type { Sink, WaitingList } from '../sinks/sink.js';
-import { DecodedBatch } from './batch.js';
-import { addTo, deliver, emptySummary, type Summary } from './deliver.js';
+import { addTo, DecodedBatch, deliver, emptySummary, type Summary } from './deliver.js';
 import {
   idOf,
   isWaiting,

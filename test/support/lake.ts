@@ -2,7 +2,7 @@ import { messageOf } from '../../lib/event/errors.js';
 import { folderStore } from '../../lib/files/folder-store.js';
 import { parseMappings } from '../../lib/mapping/load.js';
 import { emptyTally } from '../../lib/mapping/map-routes.js';
-import { DecodedBatch } from '../../lib/pipeline/batch.js';
+import { DecodedBatch } from '../../lib/pipeline/deliver.js';
 import { routeEvents } from '../../lib/pipeline/routing.js';
 import { duckdbViews } from '../../lib/sinks/lake/duckdb-views.js';
 import { type LakeSinkOptions, lakeSink } from '../../lib/sinks/lake/sink.js';

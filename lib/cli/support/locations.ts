@@ -10,7 +10,7 @@ export interface LocationOptions extends Locations {
 /** Fills in from `--stack` whatever the other options leave open. */
 export async function locationsOf(options: LocationOptions): Promise<Locations> {
   if (options.stack === undefined) return options;
-  const stack = await (await import('../../sinks/sql/transports/stack.js')).readStack(options.stack);
+  const stack = await (await import('../../sinks/sql/transports/connect.js')).readStack(options.stack);
   const bucket = (name?: string) => name && `s3://${name}`;
   return {
     mappings: options.mappings ?? `ssm:${stack.mappingsPath}`,

@@ -1,7 +1,7 @@
 import { messageOf } from '../../event/errors.js';
 import { toText } from '../../event/json.js';
 import type { Observer } from '../../operations/locations.js';
-import type { Summaries } from '../../pipeline/runner.js';
+import type { Summaries } from '../../pipeline/pipeline.js';
 
 /** Shows control and direction characters as escapes, so that users' text cannot drive the terminal. */
 function printable(text: string): string {

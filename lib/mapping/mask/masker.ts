@@ -7,8 +7,7 @@ import { columnRulesOf } from '../column-rules.js';
 import { fold } from '../names.js';
 import { foldedSteps, isIndex, opened, overlap, startsWith } from '../path.js';
 import type { Mapping } from '../settings.js';
-import { maskValue, REDACTED, type Tokenise } from './methods.js';
-import { impliedRules, type MaskRule, writtenRules } from './rules.js';
+import { impliedRules, type MaskRule, maskValue, REDACTED, type Tokenise, writtenRules } from './rules.js';
 
 /** The rules as a tree of folded names. A list shares its node with its elements. */
 interface Branch {

@@ -4,9 +4,8 @@ import { qualifiedName } from '../../event/wa-event.js';
 import type { SinkName } from '../../mapping/route.js';
 import { mappingsFor, unnamedStreams } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
-import { DecodedBatch } from '../../pipeline/batch.js';
-import type { Processed } from '../../pipeline/pipeline.js';
-import type { Runner } from '../../pipeline/runner.js';
+import { DecodedBatch } from '../../pipeline/deliver.js';
+import type { Processed, Runner } from '../../pipeline/pipeline.js';
 import { interleave, type Part, type Source } from '../../sources/source.js';
 
 /** How far each part has been written, by its id. Plain data, whose cursors may hold rows' keys. */

@@ -1,8 +1,8 @@
 import { hash } from 'node:crypto';
 import { folderStore } from '../../files/folder-store.js';
 import type { Mapping } from '../../mapping/settings.js';
+import type { Summaries } from '../../pipeline/pipeline.js';
 import { readJsonObject } from '../../pipeline/quarantine.js';
-import type { Summaries } from '../../pipeline/runner.js';
 import { withRunner } from '../destinations.js';
 import type { Locations, Observer } from '../locations.js';
 import { type Checkpoints, checkMapped, load } from './load.js';

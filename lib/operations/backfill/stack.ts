@@ -7,7 +7,7 @@ import {
   StartExecutionCommand,
 } from '@aws-sdk/client-sfn';
 import { SetupError } from '../../event/errors.js';
-import { readStack } from '../../sinks/sql/transports/stack.js';
+import { readStack } from '../../sinks/sql/transports/connect.js';
 import type { Observer } from '../locations.js';
 import type { BackfillRequest } from './request.js';
 

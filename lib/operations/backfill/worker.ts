@@ -5,11 +5,11 @@ import type { Mapping } from '../../mapping/settings.js';
 import type { LambdaContext } from '../../pipeline/lambda/environment.js';
 import { deadlineOf } from '../../pipeline/lambda/environment.js';
 import type { Telemetry } from '../../pipeline/lambda/telemetry.js';
+import { Runner } from '../../pipeline/pipeline.js';
 import type { Quarantine } from '../../pipeline/quarantine.js';
 import { readJsonObject } from '../../pipeline/quarantine.js';
-import { Runner } from '../../pipeline/runner.js';
 import type { Sink } from '../../sinks/sink.js';
-import { readHorizon } from '../../sinks/sql/bookkeeping/prune.js';
+import { readHorizon } from '../../sinks/sql/bookkeeping/tables.js';
 import type { Database } from '../../sinks/sql/database.js';
 import {
   exportSource,

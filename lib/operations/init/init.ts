@@ -13,7 +13,7 @@ import { validateMapping } from '../../mapping/validate.js';
 import type { Engine } from '../../sinks/sql/database.js';
 import { dialectOf } from '../../sinks/sql/dialects.js';
 import { Targets } from '../../sinks/sql/target/targets.js';
-import { emptyDatabase } from '../../sinks/sql/transports/empty.js';
+import { emptyDatabase } from '../../sinks/sql/transports/driver.js';
 import { byTable, type Sample } from '../sample.js';
 import { type Entity, findEntities } from './entities.js';
 import { namer } from './names.js';

@@ -5,7 +5,7 @@ import type { Statement } from '../../sinks/sql/statement.js';
 import type { Target } from '../../sinks/sql/table.js';
 import { asRecorded } from '../../sinks/sql/table.js';
 import type { SqlBatch } from '../../sinks/sql/target/batch.js';
-import { emptyDatabase } from '../../sinks/sql/transports/empty.js';
+import { emptyDatabase } from '../../sinks/sql/transports/driver.js';
 import { writeChanges } from '../../sinks/sql/write/write.js';
 
 /** The Data API's list price in us-east-1. A request is billed for each 32 KB. */

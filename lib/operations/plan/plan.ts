@@ -7,7 +7,7 @@ import type { Mapping } from '../../mapping/settings.js';
 import type { Problem } from '../../pipeline/quarantine.js';
 import { routeEvents } from '../../pipeline/routing.js';
 import type { Database, Engine } from '../../sinks/sql/database.js';
-import { emptyDatabase } from '../../sinks/sql/transports/empty.js';
+import { emptyDatabase } from '../../sinks/sql/transports/driver.js';
 import { reading } from '../destinations.js';
 import type { Locations } from '../locations.js';
 import type { Sample } from '../sample.js';

@@ -1,7 +1,6 @@
 import { sum } from '../../event/collections.js';
 import type { Session } from '../../sinks/sql/database.js';
-import { countChildren, findLogged } from '../../sinks/sql/read/lookups.js';
-import { readEntries, readRows } from '../../sinks/sql/read/rows.js';
+import { countChildren, findLogged, readEntries, readRows } from '../../sinks/sql/read/rows.js';
 import type { OpenTarget } from '../../sinks/sql/target/targets.js';
 import { type Cells, type KeyChange, pick, type Refusal } from '../../sinks/sql/write/edit.js';
 import { type Outcome, Reduction } from '../../sinks/sql/write/reduction.js';

@@ -6,7 +6,7 @@ import type { Store } from '../../files/store.js';
 import type { SinkName } from '../../mapping/route.js';
 import { SINK_NAMES } from '../../mapping/route.js';
 import { fitsGlob } from '../../mapping/wildcard.js';
-import { DecodedBatch } from '../../pipeline/batch.js';
+import { DecodedBatch } from '../../pipeline/deliver.js';
 import {
   BAD,
   idOf,

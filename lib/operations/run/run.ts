@@ -1,7 +1,7 @@
 import type { StreamRecord } from '../../decode/record.js';
 import { MAX_DEPTH } from '../../event/value.js';
-import { DecodedBatch } from '../../pipeline/batch.js';
-import type { Runner } from '../../pipeline/runner.js';
+import { DecodedBatch } from '../../pipeline/deliver.js';
+import type { Runner } from '../../pipeline/pipeline.js';
 import { readRecordBatches } from '../../sources/event-file.js';
 import type { Observer } from '../locations.js';
 

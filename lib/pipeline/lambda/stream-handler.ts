@@ -2,7 +2,7 @@ import middy from '@middy/core';
 import { arrivalOf, type StreamRecord, sequenceNumberOf } from '../../decode/record.js';
 import { Outage } from '../../event/errors.js';
 import type { Mapping } from '../../mapping/settings.js';
-import { DecodedBatch } from '../batch.js';
+import { DecodedBatch } from '../deliver.js';
 import type { Pipeline } from '../pipeline.js';
 import { deadlineOf } from './environment.js';
 import type { Telemetry } from './telemetry.js';

@@ -3,7 +3,7 @@ import pRetry from 'p-retry';
 import { SetupError } from '../../event/errors.js';
 import { unlessError } from '../../event/promises.js';
 import { athenaCanRead, catalogInputs, locationOf, OWNER, REVISION } from './catalog-inputs.js';
-import { relationNames, tableNames } from './names.js';
+import { relationNames, tableNames } from './layout.js';
 import type { LakeTable } from './table.js';
 
 export interface Catalog {

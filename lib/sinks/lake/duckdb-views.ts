@@ -1,5 +1,4 @@
-import { PARTITION_COLUMN, partitionsOf } from './layout.js';
-import { relationNames, tableNames } from './names.js';
+import { PARTITION_COLUMN, partitionsOf, relationNames, tableNames } from './layout.js';
 import type { Feature, LakeTable } from './table.js';
 import { quoteName, quoteText, viewsOf } from './views.js';
 

@@ -53,3 +53,17 @@ export function isDataFile(prefix: string, key: string): boolean {
 }
 
 export const isMerged = (key: string) => key.startsWith('/merged-', key.lastIndexOf('/'));
+
+const MAX_PLAIN_LENGTH = 200;
+
+/** A table's name, then those of its views. */
+export const relationNames = (name: string) => [name, `${name}_current`, `${name}_history`];
+
+/** What a prefix's table is called, and what it is called instead when that name is taken. */
+export function tableNames(prefix: string): [plain: string, distinct: string] {
+  const plain = prefix
+    .toLowerCase()
+    .replace(/[^a-z\d_]/g, '_')
+    .slice(0, MAX_PLAIN_LENGTH);
+  return [plain, `${plain}_${fingerprint(prefix, 8)}`];
+}

@@ -5,8 +5,15 @@ import { CONTESTED, combined, type Guard, OUTDATED, type WriteReply } from '../d
 import { isAboutRows } from '../failure.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import type { Target } from '../table.js';
-import { isOutdated, isWaitingDue, recordFilled } from '../write/checks.js';
-import { type Round, roundsOf, rowsToNumber, stepsOfRound } from '../write/claims.js';
+import {
+  isOutdated,
+  isWaitingDue,
+  type Round,
+  recordFilled,
+  roundsOf,
+  rowsToNumber,
+  stepsOfRound,
+} from '../write/claims.js';
 import type { WriteRequest } from '../write/plan.js';
 import type { Outcome } from '../write/reduction.js';
 import type { Step } from '../write/steps.js';

@@ -3,8 +3,15 @@ import { DatabaseFailure, inTransaction, type Session } from '../database.js';
 import { type Guard, OUTDATED, type WriteReply } from '../dialect.js';
 import { quotedName } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
-import { isOutdated, isWaitingDue, recordFilled } from '../write/checks.js';
-import { type Round, roundsOf, rowsToNumber, stepsOfRound } from '../write/claims.js';
+import {
+  isOutdated,
+  isWaitingDue,
+  type Round,
+  recordFilled,
+  roundsOf,
+  rowsToNumber,
+  stepsOfRound,
+} from '../write/claims.js';
 import type { WriteRequest } from '../write/plan.js';
 import { catalogue } from './catalogue.js';
 import { SEPARATE_PARAMETERS } from './definitions.js';

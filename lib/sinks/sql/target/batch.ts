@@ -9,11 +9,10 @@ import type { MappedRow } from '../../../mapping/row-reader.js';
 import type { Target } from '../table.js';
 import { withFilled } from '../table.js';
 import type { KeyChange } from '../write/edit.js';
-import { checkSize } from '../write/request-size.js';
+import { checkSize } from '../write/plan.js';
 import { CellWriter } from './cells.js';
 import { isRequired, unfilledColumns } from './columns.js';
-import { logChange } from './log-changes.js';
-import { ReplicaChanges } from './replica-changes.js';
+import { logChange, ReplicaChanges } from './key-changes.js';
 import type { OpenTarget } from './targets.js';
 import { checkTruncatable } from './truncate.js';
 

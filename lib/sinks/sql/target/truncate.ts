@@ -9,7 +9,7 @@ import { pick, type Refusal } from '../write/edit.js';
 import { writeChanges } from '../write/write.js';
 import type { Binding } from './binding.js';
 import { mergesSources } from './binding.js';
-import { ReplicaChanges } from './replica-changes.js';
+import { ReplicaChanges } from './key-changes.js';
 import type { OpenTarget } from './targets.js';
 
 /** The given columns of each row in the table, a page at a time, each at its place in a row. */

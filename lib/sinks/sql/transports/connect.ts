@@ -2,7 +2,6 @@ import { existsSync } from 'node:fs';
 import { SetupError } from '../../../event/errors.js';
 import type { Database } from '../database.js';
 import type { Cluster } from './data-api.js';
-import { readStack } from './stack.js';
 
 export interface Login {
   readonly user?: string;
@@ -87,4 +86,33 @@ export function parseTableAddress(text: string, database?: string) {
   }
   const [, target, table] = /^(.+)#([^#@]+)$/s.exec(text) ?? [];
   return target && table ? { database: target, table } : undefined;
+}
+
+/** What a deployed stack tells the CLI about itself. */
+export interface StackSettings extends Partial<Cluster> {
+  readonly mappingsPath: string;
+  readonly quarantineBucket: string;
+  readonly failureBucket?: string;
+  readonly lakeBucket?: string;
+  readonly glueDatabase?: string;
+  readonly backfillStateMachineArn?: string;
+  readonly tables?: readonly string[];
+  /** The name of each sink's function. */
+  readonly handlers?: Readonly<Record<string, string>>;
+}
+
+export async function readStack(name: string): Promise<StackSettings> {
+  const { CloudFormationClient, DescribeStacksCommand } = await import('@aws-sdk/client-cloudformation');
+  const { Stacks = [] } = await new CloudFormationClient().send(
+    new DescribeStacksCommand({ StackName: name }),
+  );
+  const [output, other] =
+    Stacks[0]?.Outputs?.filter((each) => each.OutputKey?.startsWith('TailraceSettings')) ?? [];
+  if (!output?.OutputValue || other) {
+    throw new SetupError(
+      `the stack "${name}" holds ${other ? 'several Tailrace constructs' : 'no Tailrace construct'}`,
+      'give each location by its own option',
+    );
+  }
+  return JSON.parse(output.OutputValue);
 }

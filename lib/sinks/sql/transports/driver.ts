@@ -61,3 +61,18 @@ export function postgresCodes(error: Record<string, unknown>): FailureCodes {
 }
 
 export const postgresText = (statement: Statement) => statement.text((index) => `$${index + 1}::text`);
+
+/** Runs nothing and finds nothing. `onCall` hears each call; one that begins or ends a transaction has no statement. */
+export function emptyDatabase(engine: Engine, onCall?: (statement?: Statement) => void): Database {
+  return databaseOver<void>({
+    engine,
+    async query(statement) {
+      onCall?.(statement);
+      return [];
+    },
+    begin: async () => onCall?.(),
+    end: async () => onCall?.(),
+    close: async () => {},
+    codesOf: () => ({}),
+  });
+}

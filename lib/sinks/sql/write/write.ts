@@ -7,9 +7,8 @@ import { asRecorded } from '../table.js';
 import { type KeyChange, needsLedger, type Refusal } from './edit.js';
 import { Isolator } from './isolate.js';
 import type { WriteRequest } from './plan.js';
-import { type Limits, planRequests, planWrites } from './plan.js';
+import { type Limits, planRequests, planWrites, REQUEST_BYTES } from './plan.js';
 import { reduce } from './reduction.js';
-import { REQUEST_BYTES } from './request-size.js';
 import { findCheckViolations } from './violations.js';
 
 export interface Written extends WriteReply {
