@@ -69,6 +69,11 @@ const FEEDS: Record<string, Omit<Feed, 'format'> & Partial<Feed>> = {
   dynamodb: { fixedKeys: true },
   'dynamodb on kinesis': { fixedKeys: true },
   debezium,
+  'debezium with incremental snapshots': {
+    ...debezium,
+    snapshot: (message) =>
+      Object.assign(message, { op: 'r', source: { ...message.source, snapshot: 'incremental', lsn: null } }),
+  },
   'debezium on mysql': {
     ...debezium,
     partial: false,
@@ -118,7 +123,7 @@ export function recordOf(feed: Feed, table: string, step: Step, wholeImages = fa
   if (!record.kinesis) return record;
   const message = JSON.parse(Buffer.from(record.kinesis.data, 'base64').toString());
   feed.adapt?.(message, step);
-  if (wholeImages && feed.format === 'debezium') {
+  if (wholeImages && feed.format === 'debezium' && !step.op) {
     Object.assign(message, { before: step.before ?? null, after: step.after ?? null });
   }
   if (step.op) feed[step.op]?.(message);

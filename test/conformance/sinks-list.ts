@@ -1,0 +1,81 @@
+import { expect, onTestFinished } from 'vitest';
+import { tailraceProgram } from '../../lib/cli/program.js';
+import { type LocalAws, startHandler, startLocalAws } from '../../lib/testing/index.js';
+import { invoke } from '../support/cli.js';
+import { type Backend, openRig } from '../support/rig.js';
+import { lakeFolder, lakeViews } from './lake-reader.js';
+import type { Table } from './sinks-cases.js';
+
+/** Gives a table's current rows, in key order. */
+export type ReadTable = (table: Table) => Promise<unknown[][]>;
+
+export interface SinkUnderTest {
+  readonly kind: 'sql' | 'parquet';
+  /** Delivers the batches to the built handler, and gives the stand-ins that hold what it wrote. */
+  write(tables: Table[], batches: object[][]): Promise<LocalAws>;
+  /** Each way to read that, taken in this order. */
+  readonly readers: Record<string, (aws: LocalAws) => Promise<ReadTable>>;
+}
+
+const select = ({ columns, key }: Table, from: string) =>
+  `SELECT ${Object.keys(columns)} FROM ${from} ORDER BY ${key}`;
+
+function createTable({ name, columns, key }: Table) {
+  const typed = Object.entries(columns).map(
+    ([column, { type }]) => `${column} ${type === 'int' ? type : 'text'}`,
+  );
+  return `CREATE TABLE ${name} (${typed}, PRIMARY KEY (${key}))`;
+}
+
+const replicas = (backend: Backend): SinkUnderTest => ({
+  kind: 'sql',
+  async write(tables, batches) {
+    const mappings = tables.map(({ name, mapping }) => ({ ...mapping, sql: { table: name } }));
+    const rig = await openRig(backend, tables.map(createTable).join(';'), mappings);
+    for (const batch of batches) await rig.send(batch);
+    await rig.invoke({ tailrace: 'retry' });
+    return rig.aws;
+  },
+  readers: {
+    'the replica': async (aws) => async (table) =>
+      (await aws.query(select(table, table.name))).map(Object.values),
+  },
+});
+
+async function currentViews(folder: string): Promise<ReadTable> {
+  const query = await lakeViews(folder);
+  return (table) => query(select(table, `${table.name}_current`));
+}
+
+const lake: SinkUnderTest = {
+  kind: 'parquet',
+  async write(tables, batches) {
+    const aws = await startLocalAws({ database: false });
+    aws.putMapping(tables.map(({ mapping }) => ({ ...mapping, parquet: {} })));
+    const handler = startHandler('parquet-sink', aws.env);
+    onTestFinished(() => handler.close().then(aws.close));
+    for (const Records of batches) {
+      const { response, log } = await handler.invoke({ Records });
+      expect(response, log.join('\n')).toEqual({ batchItemFailures: [] });
+    }
+    return aws;
+  },
+  readers: {
+    DuckDB: (aws) => currentViews(lakeFolder(aws)),
+    async 'DuckDB, after compaction'(aws) {
+      const folder = lakeFolder(aws);
+      const { json } = await invoke(tailraceProgram, 'compact', '--lake', folder, '--json');
+      expect(json.failures).toEqual([]);
+      expect(json.repeatsDropped).toBeGreaterThan(0);
+      return currentViews(folder);
+    },
+  },
+};
+
+/** Another sink is one more entry here, and another query engine one more reader. */
+export const SINKS = {
+  'embedded PostgreSQL': replicas('embedded'),
+  PostgreSQL: replicas('postgres'),
+  MySQL: replicas('mysql'),
+  'the lake': lake,
+};

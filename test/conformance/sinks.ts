@@ -1,0 +1,103 @@
+import { describe, expect, it } from 'vitest';
+import type { LocalAws } from '../../lib/testing/index.js';
+import { type Case, type Table, tableOf } from './sinks-cases.js';
+import { SINKS, type SinkUnderTest } from './sinks-list.js';
+
+interface KnownFault {
+  readonly kinds: SinkUnderTest['kind'][];
+  readonly isHit: (each: Case) => boolean;
+  readonly reason: string;
+}
+
+const loadsWithoutPosition = ({ feed }: Case) =>
+  ['dms', 'striim', 'debezium with incremental snapshots'].includes(feed);
+const leavesAnyColumnOut = ({ feed }: Case) => ['goldengate', 'striim'].includes(feed);
+
+/** Where a sink disagrees with the model. Each such case must fail, so mending one means removing it here. */
+const KNOWN_FAULTS: KnownFault[] = [
+  {
+    kinds: ['sql'],
+    isHit: (each) => each.story === 'reload whose truncate is resent' && loadsWithoutPosition(each),
+    reason: 'a resent truncate removes the rows that were loaded after it',
+  },
+  {
+    kinds: ['sql', 'parquet'],
+    isHit: (each) => each.story === 'reload that overtakes its truncate' && loadsWithoutPosition(each),
+    reason: 'a late truncate removes the rows that were loaded after it',
+  },
+  {
+    kinds: ['sql', 'parquet'],
+    isHit: (each) =>
+      each.shape === 'partial images, filtered by a column that never changes' && leavesAnyColumnOut(each),
+    reason: 'an update that leaves the filter undecided makes a row that the filter had left out',
+  },
+  {
+    kinds: ['sql'],
+    isHit: (each) => each.shape === 'children of partial images that change key' && leavesAnyColumnOut(each),
+    reason: 'a key change that leaves the list out is refused, and its children keep the old key',
+  },
+];
+
+const ROUNDS = 3;
+const TABLES_A_BATCH = 50;
+
+/** Each round delivers a part of every table's records. */
+function batchesOf(tables: Table[]) {
+  const batches: object[][] = [];
+  for (let round = 0; round < ROUNDS; round++) {
+    for (const [index, { records }] of tables.entries()) {
+      if (index % TABLES_A_BATCH === 0) batches.push([]);
+      const size = Math.ceil(records.length / ROUNDS);
+      batches.at(-1)?.push(...records.slice(round * size, (round + 1) * size));
+    }
+  }
+  return batches;
+}
+
+const problemsIn = (aws: LocalAws) =>
+  aws
+    .objects(aws.env.TAILRACE_QUARANTINE_BUCKET)
+    .flatMap(({ body }) => JSON.parse(Buffer.from(body).toString()).entries)
+    .flatMap(({ problems }) => problems);
+
+/** For each table, what each reader sees, and why any of its records were set aside. */
+async function outcomesOf(sink: SinkUnderTest, tables: Table[]) {
+  const aws = await sink.write(tables, batchesOf(tables));
+  const problems = problemsIn(aws);
+  const outcomes = tables.map(({ name }) => ({
+    setAside: problems.filter(({ mapping = name }) => mapping === name).map(({ reason }) => reason),
+  }));
+  for (const [reader, open] of Object.entries(sink.readers)) {
+    const read = await open(aws);
+    for (const [index, table] of tables.entries()) outcomes[index][reader] = await read(table);
+  }
+  return outcomes;
+}
+
+/** Every sink must end with the rows of one model of the source, and so with the same rows as the others. */
+export function sinksAgree(sinks: (keyof typeof SINKS)[], cases: Case[]) {
+  const tables = cases.map((each, index) => tableOf(each, `t${index}`));
+
+  describe.each(sinks)('%s', (name) => {
+    const sink = SINKS[name];
+    // One handler takes all the cases at once, in whichever test runs first.
+    let running: ReturnType<typeof outcomesOf> | undefined;
+    const outcomes = () => {
+      running ??= outcomesOf(sink, tables);
+      return running;
+    };
+
+    it('takes every batch', { timeout: 600_000 }, async () => {
+      expect(await outcomes()).toHaveLength(cases.length);
+    });
+
+    for (const [index, each] of cases.entries()) {
+      const fault = KNOWN_FAULTS.find(({ kinds, isHit }) => kinds.includes(sink.kind) && isHit(each));
+      const title = `${each.feed}, ${each.story}, ${each.shape}, seed ${each.seed}`;
+      (fault ? it.fails : it)(fault ? `${title}: ${fault.reason}` : title, async () => {
+        const rows = Object.keys(sink.readers).map((reader) => [reader, tables[index].expected]);
+        expect((await outcomes())[index]).toEqual({ setAside: [], ...Object.fromEntries(rows) });
+      });
+    }
+  });
+}
