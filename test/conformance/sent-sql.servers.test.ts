@@ -1,0 +1,3 @@
+import { sentSql } from './sent-sql.js';
+
+sentSql('mysql', 'mysql');

@@ -1,0 +1,402 @@
+-- ======== First use: the bookkeeping, and a replica ========
+
+CREATE TABLE `awkward`.`select` ( `key` VARBINARY(3072),
+    `order` LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin, `unit "price"` DECIMAL(38,5),
+    `größe` INT, `when` DATETIME(6),
+    `doc` LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin CHECK (JSON_VALID(`doc`)),
+    PRIMARY KEY (`key`) );
+
+CREATE TABLE IF NOT EXISTS tailrace_targets (tag VARBINARY(8) PRIMARY KEY, name LONGTEXT NOT NULL,
+    table_name LONGTEXT NOT NULL, truncated_to VARBINARY(4000) NOT NULL DEFAULT '',
+    truncated_at bigint NOT NULL DEFAULT 0) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS tailrace_filled (tag VARBINARY(8), name VARBINARY(800), PRIMARY KEY (tag,
+    name)) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS tailrace_ledger (row_key VARBINARY(32) PRIMARY KEY,
+    committed_at bigint NOT NULL DEFAULT 0, written_at bigint NOT NULL, origin int NOT NULL DEFAULT 0,
+    state VARBINARY(1) NOT NULL DEFAULT 'p', newest VARBINARY(4000) NOT NULL DEFAULT '',
+    base VARBINARY(4000), patches LONGTEXT,
+    moves LONGTEXT) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS tailrace_logged (row_key VARBINARY(32) PRIMARY KEY, committed_at bigint NOT NULL,
+    written_at bigint NOT NULL, token bigint) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS tailrace_row_indexes (source_row VARBINARY(32) PRIMARY KEY,
+    row_index BIGINT AUTO_INCREMENT UNIQUE, newest VARBINARY(4000) NOT NULL,
+    gone_at bigint) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS tailrace_waiting (name VARBINARY(255) PRIMARY KEY,
+    due_at bigint NOT NULL) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
+
+CREATE TABLE IF NOT EXISTS tailrace_meta (name VARBINARY(32) PRIMARY KEY,
+    number bigint NOT NULL) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
+
+INSERT INTO tailrace_meta (name, number) VALUES (:p0, CAST(:p1 AS SIGNED)) ON DUPLICATE KEY UPDATE name = name;
+--   :p0 = 'format'
+--   :p1 = '1'
+
+UPDATE tailrace_meta SET number = CAST(:p0 AS SIGNED) WHERE name = :p1 AND number < CAST(:p2 AS SIGNED);
+--   :p0 = '1'
+--   :p1 = 'format'
+--   :p2 = '1'
+
+INSERT INTO tailrace_targets (tag, name, table_name)
+VALUES (:p0, :p1, :p2)
+ON DUPLICATE KEY UPDATE tag = tag;
+--   :p0 = 'OghzSj4M'
+--   :p1 = 'awkward.select'
+--   :p2 = 'select'
+
+INSERT INTO tailrace_filled (tag, name)
+SELECT r.c0, r.c1
+FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
+    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', n FOR ORDINALITY)) AS r
+ON DUPLICATE KEY UPDATE tag = tag;
+--   :p0 = '[["OghzSj4M","doc"],["OghzSj4M","gr%C3%B6%C3%9Fe"],["OghzSj4M","key"],["OghzSj4M","order"],["OghzSj4M","unit%20%22price%22"],["OghzSj4M","when"]]'
+
+-- ======== A warm replica: a whole row, a partial one and a delete ========
+
+-- BeginTransaction
+
+/*M! SET STATEMENT time_zone='+00:00',
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+INTO tailrace_ledger (row_key, committed_at, written_at, newest, origin, state, base, patches)
+SELECT CONCAT(:p0, r.c0), CAST(CONCAT(:p1, r.c1) AS SIGNED), CAST(:p2 AS SIGNED), CONCAT(:p3, r.c2),
+    CAST(:p4 AS SIGNED), r.c4, NULL, CASE WHEN r.c3 IS NOT NULL THEN CONCAT('{"',
+    REPLACE(REPLACE(REPLACE(r.c3, '=', '":"'), ' ', '","'), '@', CONCAT(:p5, r.c2)), '"}') END
+FROM JSON_TABLE(:p6, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
+    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]',
+    c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]', c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]',
+    n FOR ORDINALITY)) AS r
+ON DUPLICATE KEY UPDATE written_at = CASE WHEN tailrace_ledger.newest <= COALESCE(VALUES(base),
+    VALUES(newest)) AND ((tailrace_ledger.origin IN (0, VALUES(origin)) OR VALUES(origin) = 0)
+    OR tailrace_ledger.state = 'd') THEN -VALUES(written_at) WHEN COALESCE(tailrace_ledger.base,
+    tailrace_ledger.newest) > VALUES(newest) AND tailrace_ledger.state <> 'p'
+    AND tailrace_ledger.moves IS NULL AND (tailrace_ledger.origin IN (0, VALUES(origin))
+    OR VALUES(origin) = 0) AND (VALUES(state) <> 's' OR tailrace_ledger.state = 'd')
+    AND (tailrace_ledger.committed_at = 0
+    OR VALUES(committed_at) <= tailrace_ledger.committed_at + 60) THEN written_at
+    ELSE (SELECT tailrace_ledger.written_at
+  UNION ALL
+  SELECT tailrace_ledger.written_at) END, patches = IF(written_at < 0, CASE
+      WHEN VALUES(state) = 'p' THEN COALESCE(JSON_MERGE_PATCH(patches, VALUES(patches)), patches,
+      VALUES(patches)) ELSE VALUES(patches) END, patches), base = IF(written_at < 0, CASE
+      WHEN VALUES(state) = 'p' THEN COALESCE(tailrace_ledger.base, tailrace_ledger.newest)
+      ELSE VALUES(base) END, base), state = IF(written_at < 0, CASE WHEN VALUES(state) = 'p'
+      AND tailrace_ledger.state <> 'p' THEN 'w' ELSE VALUES(state) END, state), newest = IF(written_at < 0,
+      VALUES(newest), newest), committed_at = IF(written_at < 0, VALUES(committed_at), committed_at),
+      origin = IF(written_at < 0, VALUES(origin), origin), written_at = ABS(written_at);
+--   :p0 = 'OghzSj4M'
+--   :p1 = '170000000'
+--   :p2 = '<now>'
+--   :p3 = '0d1704067200000201'
+--   :p4 = '329051261'
+--   :p5 = '0d1704067200000201'
+--   :p6 = '[["-EYs-5ax2SbNUc7gvAk1o2","3","3",null,"w"],["IzPTt0r-uGERVkVUwqwYAT","4","4","gr%C3%B6%C3%9Fe=@","p"],["WYdq75p7FRaCSzapeGTzi4","5","5",null,"d"]]'
+
+(SELECT -1
+  FROM DUAL
+  WHERE COALESCE((SELECT CONCAT(BIT_XOR(CRC32(CONCAT_WS(' ', CONVERT(COLUMN_NAME USING utf8mb4),
+      CONVERT(COLUMN_TYPE USING utf8mb4), CONVERT(IS_NULLABLE USING utf8mb4),
+      CONVERT(COLLATION_NAME USING utf8mb4), CONVERT(COLUMN_KEY USING utf8mb4),
+      CONVERT(COLUMN_DEFAULT USING utf8mb4), CONVERT(EXTRA USING utf8mb4)))))
+      FROM information_schema.COLUMNS
+      WHERE TABLE_SCHEMA = :p0 AND TABLE_NAME = :p1), '') <> :p2 OR COALESCE((SELECT truncated_to
+      FROM tailrace_targets
+      WHERE tag = :p3 LOCK IN SHARE MODE), '-') <> :p4)
+UNION ALL (SELECT -2
+  FROM DUAL
+  WHERE EXISTS (SELECT 1
+    FROM tailrace_waiting
+    WHERE due_at <= CAST(:p5 AS SIGNED)))
+UNION ALL (SELECT r.n
+  FROM JSON_TABLE(:p6, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
+      c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', n FOR ORDINALITY)) AS r
+  STRAIGHT_JOIN tailrace_ledger t ON t.row_key = CONCAT(:p7, r.c0)
+  WHERE t.newest > CONCAT(:p8, r.c1) LOCK IN SHARE MODE);
+--   :p0 = 'awkward'
+--   :p1 = 'select'
+--   :p2 = '<the fingerprint of the table>'
+--   :p3 = 'OghzSj4M'
+--   :p4 = ''
+--   :p5 = '<now>'
+--   :p6 = '[["-EYs-5ax2SbNUc7gvAk1o2","3"],["IzPTt0r-uGERVkVUwqwYAT","4"],["WYdq75p7FRaCSzapeGTzi4","5"]]'
+--   :p7 = 'OghzSj4M'
+--   :p8 = '0d1704067200000201'
+
+/*M! SET STATEMENT time_zone='+00:00',
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+DELETE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+t
+FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]', n FOR ORDINALITY)) AS r
+STRAIGHT_JOIN `awkward`.`select` t ON t.`key` = FROM_BASE64(r.c0);
+--   :p0 = '[["AAI="]]'
+
+/*M! SET STATEMENT time_zone='+00:00',
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+UPDATE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
+    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]',
+    c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]', c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]',
+    c5 LONGTEXT CHARACTER SET utf8mb4 PATH '$[5]', c6 LONGTEXT CHARACTER SET utf8mb4 PATH '$[6]',
+    n FOR ORDINALITY)) AS r
+STRAIGHT_JOIN `awkward`.`select` t ON t.`key` = FROM_BASE64(r.c0) SET t.`order` = CASE WHEN SUBSTR(r.c6, 1,
+    1) = '1' THEN r.c1 ELSE t.`order` END, t.`unit "price"` = CASE WHEN SUBSTR(r.c6, 2,
+    1) = '1' THEN CAST(r.c2 AS DECIMAL(38,5)) ELSE t.`unit "price"` END, t.`größe` = CAST(r.c3 AS SIGNED),
+    t.`when` = CASE WHEN SUBSTR(r.c6, 3, 1) = '1' THEN CAST(r.c4 AS DATETIME(6)) ELSE t.`when` END,
+    t.`doc` = CASE WHEN SUBSTR(r.c6, 4, 1) = '1' THEN r.c5 ELSE t.`doc` END;
+--   :p0 = '[["AAM=",null,"123456789012345678901234567890123.45678","1","2024-03-01T12:00:00.123456","{\"a\":[1]}","1111"],["AAE=",null,null,"2",null,null,"0000"]]'
+
+/*M! SET STATEMENT time_zone='+00:00',
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+INTO `awkward`.`select` (`key`, `order`, `unit "price"`, `größe`, `when`, `doc`)
+SELECT FROM_BASE64(r.c0), r.c1, CAST(r.c2 AS DECIMAL(38,5)), CAST(r.c3 AS SIGNED), CAST(r.c4 AS DATETIME(6)),
+    r.c5
+FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
+    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]',
+    c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]', c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]',
+    c5 LONGTEXT CHARACTER SET utf8mb4 PATH '$[5]', c6 LONGTEXT CHARACTER SET utf8mb4 PATH '$[6]',
+    n FOR ORDINALITY)) AS r
+LEFT JOIN `awkward`.`select` t ON t.`key` = FROM_BASE64(r.c0)
+WHERE t.`key` IS NULL;
+--   :p0 = '[["AAM=",null,"123456789012345678901234567890123.45678","1","2024-03-01T12:00:00.123456","{\"a\":[1]}","1111"],["AAE=",null,null,"2",null,null,"0000"]]'
+
+-- CommitTransaction
+
+-- ======== A new log, with its view ========
+
+CREATE TABLE `awkward`.`select log` ( `key` LONGBLOB,
+    `order` LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin, `unit "price"` DECIMAL(38,5),
+    `größe` INT, `when` DATETIME(6),
+    `doc` LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin CHECK (JSON_VALID(`doc`)),
+    `operation` LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin,
+    `position` LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin, `time` DATETIME(6) );
+
+INSERT INTO tailrace_targets (tag, name, table_name)
+VALUES (:p0, :p1, :p2)
+ON DUPLICATE KEY UPDATE tag = tag;
+--   :p0 = '_V1g4KY1'
+--   :p1 = 'awkward.select log'
+--   :p2 = 'select log'
+
+CREATE OR REPLACE VIEW `awkward`.`select versions` AS
+SELECT valid_from, valid_to, is_current, `key`, `order`, `unit "price"`, `größe`, `when`, `doc`, `operation`,
+    `position`, `time`
+FROM (
+  SELECT `key`, `order`, `unit "price"`, `größe`, `when`, `doc`, `operation`, `position`, `time`,
+      MIN(`time`) OVER (PARTITION BY `key`
+    ORDER BY `position` DESC, CASE WHEN `operation` = 'ModifiedOld' THEN 1
+        ELSE 0 END ROWS UNBOUNDED PRECEDING) AS valid_from, MIN(`time`) OVER (PARTITION BY `key`
+    ORDER BY `position` DESC, CASE WHEN `operation` = 'ModifiedOld' THEN 1
+        ELSE 0 END ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS valid_to,
+        ROW_NUMBER() OVER (PARTITION BY `key`
+    ORDER BY `position` DESC, CASE WHEN `operation` = 'ModifiedOld' THEN 1 ELSE 0 END) = 1 AS is_current
+  FROM `awkward`.`select log` ) versions
+WHERE `operation` IN ('Added', 'ModifiedNew');
+
+INSERT INTO tailrace_filled (tag, name)
+SELECT r.c0, r.c1
+FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
+    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', n FOR ORDINALITY)) AS r
+ON DUPLICATE KEY UPDATE tag = tag;
+--   :p0 = '[["_V1g4KY1","doc"],["_V1g4KY1","gr%C3%B6%C3%9Fe"],["_V1g4KY1","key"],["_V1g4KY1","order"],["_V1g4KY1","unit%20%22price%22"],["_V1g4KY1","when"]]'
+
+-- ======== A warm log: an update with its old values ========
+
+-- BeginTransaction
+
+/*M! SET STATEMENT time_zone='+00:00',
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+INTO tailrace_logged (row_key, committed_at, written_at, token)
+SELECT CONCAT(:p0, r.c0), CAST(:p1 AS SIGNED), CAST(:p2 AS SIGNED), CAST(:p3 AS SIGNED)
+FROM JSON_TABLE(:p4, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]', n FOR ORDINALITY)) AS r
+ON DUPLICATE KEY UPDATE token = token;
+--   :p0 = '_V1g4KY1'
+--   :p1 = '1700000002'
+--   :p2 = '<now>'
+--   :p3 = '<a random token>'
+--   :p4 = '[["V2eK7HsQmT6JETd-bBU6wM"]]'
+
+(SELECT -1
+  FROM DUAL
+  WHERE COALESCE((SELECT CONCAT(BIT_XOR(CRC32(CONCAT_WS(' ', CONVERT(COLUMN_NAME USING utf8mb4),
+      CONVERT(COLUMN_TYPE USING utf8mb4), CONVERT(IS_NULLABLE USING utf8mb4),
+      CONVERT(COLLATION_NAME USING utf8mb4), CONVERT(COLUMN_KEY USING utf8mb4),
+      CONVERT(COLUMN_DEFAULT USING utf8mb4), CONVERT(EXTRA USING utf8mb4)))))
+      FROM information_schema.COLUMNS
+      WHERE TABLE_SCHEMA = :p0 AND TABLE_NAME = :p1), '') <> :p2 OR COALESCE((SELECT truncated_to
+      FROM tailrace_targets
+      WHERE tag = :p3 LOCK IN SHARE MODE), '-') <> :p4 OR EXISTS (SELECT 1
+    FROM tailrace_filled
+    WHERE tag = :p5 AND POSITION(CONCAT(' ', name, ' ') IN :p6) > 0 LOCK IN SHARE MODE))
+UNION ALL (SELECT -2
+  FROM DUAL
+  WHERE EXISTS (SELECT 1
+    FROM tailrace_waiting
+    WHERE due_at <= CAST(:p7 AS SIGNED)))
+UNION ALL (SELECT r.n
+  FROM JSON_TABLE(:p8, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]', n FOR ORDINALITY)) AS r
+  STRAIGHT_JOIN tailrace_logged t ON t.row_key = CONCAT(:p9, r.c0)
+  WHERE t.token <> CAST(:p10 AS SIGNED) LOCK IN SHARE MODE);
+--   :p0 = 'awkward'
+--   :p1 = 'select log'
+--   :p2 = '<the fingerprint of the table>'
+--   :p3 = '_V1g4KY1'
+--   :p4 = ''
+--   :p5 = '_V1g4KY1'
+--   :p6 = ' operation position time '
+--   :p7 = '<now>'
+--   :p8 = '[["V2eK7HsQmT6JETd-bBU6wM"]]'
+--   :p9 = '_V1g4KY1'
+--   :p10 = '<a random token>'
+
+/*M! SET STATEMENT time_zone='+00:00',
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+INTO `awkward`.`select log` (`key`, `order`, `unit "price"`, `größe`, `when`, `doc`, `operation`, `position`,
+    `time`)
+SELECT FROM_BASE64(r.c0), r.c1, CAST(r.c2 AS DECIMAL(38,5)), CAST(r.c3 AS SIGNED), CAST(r.c4 AS DATETIME(6)),
+    r.c5, r.c6, r.c7, CAST(r.c8 AS DATETIME(6))
+FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
+    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]',
+    c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]', c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]',
+    c5 LONGTEXT CHARACTER SET utf8mb4 PATH '$[5]', c6 LONGTEXT CHARACTER SET utf8mb4 PATH '$[6]',
+    c7 LONGTEXT CHARACTER SET utf8mb4 PATH '$[7]', c8 LONGTEXT CHARACTER SET utf8mb4 PATH '$[8]',
+    n FOR ORDINALITY)) AS r;
+--   :p0 = '[["AAE=","it's, \\ é","123456789012345678901234567890123.45678","1","2024-03-01T12:00:00.123456","{\"a\":[1]}","ModifiedOld","0d17040672000002012","2023-11-14T22:13:22"],["AAE=","it's, \\ é","123456789012345678901234567890123.45678","2","2024-03-01T12:00:00.123456","{\"a\":[1]}","ModifiedNew","0d17040672000002012","2023-11-14T22:13:22"]]'
+
+-- CommitTransaction
+
+-- ======== A new child table ========
+
+CREATE TABLE `awkward`.`select lines` ( `key` VARBINARY(1536), `index` INT,
+    `sku` LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin, PRIMARY KEY (`key`, `index`) );
+
+INSERT INTO tailrace_targets (tag, name, table_name)
+VALUES (:p0, :p1, :p2)
+ON DUPLICATE KEY UPDATE tag = tag;
+--   :p0 = 'h1Fo1iYm'
+--   :p1 = 'awkward.select lines'
+--   :p2 = 'select lines'
+
+INSERT INTO tailrace_filled (tag, name)
+SELECT r.c0, r.c1
+FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
+    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', n FOR ORDINALITY)) AS r
+ON DUPLICATE KEY UPDATE tag = tag;
+--   :p0 = '[["h1Fo1iYm","index"],["h1Fo1iYm","key"],["h1Fo1iYm","sku"]]'
+
+-- ======== A warm child table: a list shrinks, and a parent goes ========
+
+-- BeginTransaction
+
+/*M! SET STATEMENT time_zone='+00:00',
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+INTO tailrace_ledger (row_key, committed_at, written_at, newest, origin, state, base, patches)
+SELECT CONCAT(:p0, r.c0), CAST(CONCAT(:p1, r.c1) AS SIGNED), CAST(:p2 AS SIGNED), CONCAT(:p3, r.c2),
+    CAST(:p4 AS SIGNED), r.c3, NULL, NULL
+FROM JSON_TABLE(:p5, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
+    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]',
+    c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]', n FOR ORDINALITY)) AS r
+ON DUPLICATE KEY UPDATE written_at = CASE WHEN tailrace_ledger.newest <= COALESCE(VALUES(base),
+    VALUES(newest)) AND ((tailrace_ledger.origin IN (0, VALUES(origin)) OR VALUES(origin) = 0)
+    OR tailrace_ledger.state = 'd') THEN -VALUES(written_at) WHEN COALESCE(tailrace_ledger.base,
+    tailrace_ledger.newest) > VALUES(newest) AND tailrace_ledger.state <> 'p'
+    AND tailrace_ledger.moves IS NULL AND (tailrace_ledger.origin IN (0, VALUES(origin))
+    OR VALUES(origin) = 0) AND (VALUES(state) <> 's' OR tailrace_ledger.state = 'd')
+    AND (tailrace_ledger.committed_at = 0
+    OR VALUES(committed_at) <= tailrace_ledger.committed_at + 60) THEN written_at
+    ELSE (SELECT tailrace_ledger.written_at
+  UNION ALL
+  SELECT tailrace_ledger.written_at) END, patches = IF(written_at < 0, CASE
+      WHEN VALUES(state) = 'p' THEN COALESCE(JSON_MERGE_PATCH(patches, VALUES(patches)), patches,
+      VALUES(patches)) ELSE VALUES(patches) END, patches), base = IF(written_at < 0, CASE
+      WHEN VALUES(state) = 'p' THEN COALESCE(tailrace_ledger.base, tailrace_ledger.newest)
+      ELSE VALUES(base) END, base), state = IF(written_at < 0, CASE WHEN VALUES(state) = 'p'
+      AND tailrace_ledger.state <> 'p' THEN 'w' ELSE VALUES(state) END, state), newest = IF(written_at < 0,
+      VALUES(newest), newest), committed_at = IF(written_at < 0, VALUES(committed_at), committed_at),
+      origin = IF(written_at < 0, VALUES(origin), origin), written_at = ABS(written_at);
+--   :p0 = 'h1Fo1iYm'
+--   :p1 = '170000000'
+--   :p2 = '<now>'
+--   :p3 = '0d1704067200000201'
+--   :p4 = '138969155'
+--   :p5 = '[["IzPTt0r-uGERVkVUwqwYAT","3","3","w"],["WYdq75p7FRaCSzapeGTzi4","4","4","d"]]'
+
+(SELECT -1
+  FROM DUAL
+  WHERE COALESCE((SELECT CONCAT(BIT_XOR(CRC32(CONCAT_WS(' ', CONVERT(COLUMN_NAME USING utf8mb4),
+      CONVERT(COLUMN_TYPE USING utf8mb4), CONVERT(IS_NULLABLE USING utf8mb4),
+      CONVERT(COLLATION_NAME USING utf8mb4), CONVERT(COLUMN_KEY USING utf8mb4),
+      CONVERT(COLUMN_DEFAULT USING utf8mb4), CONVERT(EXTRA USING utf8mb4)))))
+      FROM information_schema.COLUMNS
+      WHERE TABLE_SCHEMA = :p0 AND TABLE_NAME = :p1), '') <> :p2 OR COALESCE((SELECT truncated_to
+      FROM tailrace_targets
+      WHERE tag = :p3 LOCK IN SHARE MODE), '-') <> :p4)
+UNION ALL (SELECT -2
+  FROM DUAL
+  WHERE EXISTS (SELECT 1
+    FROM tailrace_waiting
+    WHERE due_at <= CAST(:p5 AS SIGNED)))
+UNION ALL (SELECT r.n
+  FROM JSON_TABLE(:p6, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
+      c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', n FOR ORDINALITY)) AS r
+  STRAIGHT_JOIN tailrace_ledger t ON t.row_key = CONCAT(:p7, r.c0)
+  WHERE t.newest > CONCAT(:p8, r.c1) LOCK IN SHARE MODE);
+--   :p0 = 'awkward'
+--   :p1 = 'select lines'
+--   :p2 = '<the fingerprint of the table>'
+--   :p3 = 'h1Fo1iYm'
+--   :p4 = ''
+--   :p5 = '<now>'
+--   :p6 = '[["IzPTt0r-uGERVkVUwqwYAT","3"],["WYdq75p7FRaCSzapeGTzi4","4"]]'
+--   :p7 = 'h1Fo1iYm'
+--   :p8 = '0d1704067200000201'
+
+/*M! SET STATEMENT time_zone='+00:00',
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+DELETE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+t
+FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]', n FOR ORDINALITY)) AS r
+STRAIGHT_JOIN `awkward`.`select lines` t ON t.`key` = FROM_BASE64(r.c0);
+--   :p0 = '[["AAI="]]'
+
+/*M! SET STATEMENT time_zone='+00:00',
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+DELETE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+t
+FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]', n FOR ORDINALITY)) AS r
+STRAIGHT_JOIN `awkward`.`select lines` t ON t.`key` = FROM_BASE64(r.c0)
+LEFT JOIN (SELECT DISTINCT UNHEX(SHA2(CONCAT_WS(',', HEX(CONCAT(t.`key`)), HEX(CONCAT(t.`index`))),
+    256)) AS id
+  FROM JSON_TABLE(:p1, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
+      c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', n FOR ORDINALITY)) AS r
+  STRAIGHT_JOIN `awkward`.`select lines` t ON t.`key` = FROM_BASE64(r.c0)
+      AND t.`index` = CAST(r.c1 AS SIGNED) LOCK IN SHARE MODE) kept ON kept.id = UNHEX(SHA2(CONCAT_WS(',',
+      HEX(CONCAT(t.`key`)), HEX(CONCAT(t.`index`))), 256))
+WHERE kept.id IS NULL;
+--   :p0 = '[["AAE="]]'
+--   :p1 = '[["AAE=","0"]]'
+
+/*M! SET STATEMENT time_zone='+00:00',
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+INTO `awkward`.`select lines` (`key`, `index`, `sku`)
+SELECT FROM_BASE64(r.c0), CAST(r.c1 AS SIGNED), r.c2
+FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
+    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]',
+    n FOR ORDINALITY)) AS r
+ON DUPLICATE KEY UPDATE `awkward`.`select lines`.`key` = IF(`awkward`.`select lines`.`key` = VALUES(`awkward`.`select lines`.`key`)
+    AND `awkward`.`select lines`.`index` = VALUES(`awkward`.`select lines`.`index`),
+    `awkward`.`select lines`.`key`, (SELECT `awkward`.`select lines`.`key`
+    UNION ALL
+    SELECT `awkward`.`select lines`.`key`)),
+        `awkward`.`select lines`.`sku` = VALUES(`awkward`.`select lines`.`sku`);
+--   :p0 = '[["AAE=","0","z"]]'
+
+-- CommitTransaction

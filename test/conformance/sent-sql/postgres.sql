@@ -1,0 +1,451 @@
+-- ======== First use: the bookkeeping, and a replica ========
+
+CREATE TABLE "awkward"."select" ( "key" bytea, "order" text, "unit ""price""" numeric(38,5), "größe" integer,
+    "when" timestamptz, "doc" jsonb, PRIMARY KEY ("key") );
+
+CREATE SCHEMA tailrace;
+
+CREATE TYPE tailrace.step AS (claims boolean, statement text, first text[], rest text[]);
+
+CREATE FUNCTION tailrace.fail(code text) RETURNS boolean LANGUAGE plpgsql AS $$
+  BEGIN RAISE EXCEPTION 'tailrace gave way' USING ERRCODE = code; END $$;
+
+CREATE FUNCTION tailrace.run(steps tailrace.step[]) RETURNS text LANGUAGE plpgsql
+  SET jit = off SET lock_timeout = '20s' SET random_page_cost = 1.1 AS $$
+  DECLARE step tailrace.step; first text[]; lost bigint[] = '{}'; report text = '';
+  BEGIN
+    PERFORM set_config('idle_in_transaction_session_timeout', '15s', true);
+    FOREACH step IN ARRAY steps LOOP
+      first = step.first;
+      IF step.claims THEN
+        EXECUTE step.statement INTO lost USING lost, step.rest, first[1], first[2], first[3], first[4], first[5], first[6], first[7], first[8], first[9], first[10], first[11], first[12], first[13], first[14], first[15], first[16];
+        report = report || array_to_string(lost, ',') || '/';
+      ELSE
+        EXECUTE step.statement USING lost, step.rest, first[1], first[2], first[3], first[4], first[5], first[6], first[7], first[8], first[9], first[10], first[11], first[12], first[13], first[14], first[15], first[16];
+      END IF;
+    END LOOP;
+    RETURN report;
+  END $$;
+
+CREATE FUNCTION tailrace.attempt(steps tailrace.step[]) RETURNS text LANGUAGE plpgsql AS $$
+  DECLARE report text;
+  BEGIN
+    SET CONSTRAINTS ALL DEFERRED;
+    report = tailrace.run(steps);
+    SET CONSTRAINTS ALL IMMEDIATE;
+    RETURN report;
+  EXCEPTION WHEN OTHERS THEN RETURN '!' || SQLSTATE;
+  END $$;
+
+CREATE TABLE IF NOT EXISTS tailrace.targets (tag text COLLATE "C" PRIMARY KEY, name text NOT NULL,
+    table_name text NOT NULL, truncated_to text COLLATE "C" NOT NULL DEFAULT '',
+    truncated_at bigint NOT NULL DEFAULT 0) WITH (fillfactor = 80);
+
+CREATE TABLE IF NOT EXISTS tailrace.filled (tag text COLLATE "C", name text COLLATE "C", PRIMARY KEY (tag,
+    name)) WITH (fillfactor = 80);
+
+CREATE TABLE IF NOT EXISTS tailrace.ledger (row_key text COLLATE "C" PRIMARY KEY,
+    committed_at bigint NOT NULL DEFAULT 0, written_at bigint NOT NULL, origin int NOT NULL DEFAULT 0,
+    state text COLLATE "C" NOT NULL DEFAULT 'p', newest text COLLATE "C" NOT NULL DEFAULT '',
+    base text COLLATE "C", patches jsonb, moves text) WITH (fillfactor = 80);
+
+CREATE TABLE IF NOT EXISTS tailrace.logged (row_key text COLLATE "C" PRIMARY KEY,
+    committed_at bigint NOT NULL, written_at bigint NOT NULL, token bigint) WITH (fillfactor = 80);
+
+CREATE TABLE IF NOT EXISTS tailrace.row_indexes (source_row text COLLATE "C" PRIMARY KEY,
+    row_index bigint GENERATED ALWAYS AS IDENTITY, newest text COLLATE "C" NOT NULL,
+    gone_at bigint) WITH (fillfactor = 80);
+
+CREATE TABLE IF NOT EXISTS tailrace.waiting (name text COLLATE "C" PRIMARY KEY,
+    due_at bigint NOT NULL) WITH (fillfactor = 80);
+
+CREATE TABLE IF NOT EXISTS tailrace.meta (name text COLLATE "C" PRIMARY KEY,
+    number bigint NOT NULL) WITH (fillfactor = 80);
+
+INSERT INTO tailrace.meta (name, number) VALUES (:p0, CAST(:p1 AS bigint)) ON CONFLICT DO NOTHING;
+--   :p0 = 'format'
+--   :p1 = '1'
+
+UPDATE tailrace.meta SET number = CAST(:p0 AS bigint) WHERE name = :p1 AND number < CAST(:p2 AS bigint);
+--   :p0 = '1'
+--   :p1 = 'format'
+--   :p2 = '1'
+
+INSERT INTO tailrace.targets (tag, name, table_name)
+      VALUES (:p0, :p1, :p2) ON CONFLICT DO NOTHING;
+--   :p0 = 'OghzSj4M'
+--   :p1 = 'awkward.select'
+--   :p2 = 'select'
+
+-- ======== A warm replica: a whole row, a partial one and a delete ========
+
+SELECT CAST(EXISTS (SELECT 1
+    FROM tailrace.waiting
+    WHERE due_at <= CAST(:p0 AS bigint)) AS text),
+        array_to_string(ARRAY[tailrace.run(CAST(ARRAY[ /* step 1 */ /* step 2 */ /* step 3 */ /* step 4 */] AS tailrace.step[]))],
+        ' ');
+--   :p0 = '<now>'
+
+-- step 1, which claims
+WITH won AS (
+  INSERT INTO tailrace.ledger AS held (row_key, committed_at, written_at, newest, origin, state, base,
+      patches)
+  SELECT CONCAT($9, r.c0), CAST(CONCAT($7, r.c1) AS bigint), CAST($6 AS bigint), CONCAT($5, r.c2),
+      CAST($8 AS bigint), r.c4, NULL, CAST(CASE WHEN r.c3 IS NOT NULL THEN CONCAT('{"',
+      REPLACE(REPLACE(REPLACE(r.c3, '=', '":"'), ' ', '","'), '@', CONCAT($5, r.c2)), '"}') END AS jsonb)
+  FROM (SELECT unnest(string_to_array($3, $12, $14)) AS c0, unnest(string_to_array($10, $12, $14)) AS c1,
+      unnest(string_to_array($10, $12, $14)) AS c2, unnest(string_to_array($4, $12, $14)) AS c3,
+      unnest(string_to_array($11, $12, $14)) AS c4, generate_series(CAST(1 AS bigint), 3) AS n) AS r
+  ORDER BY $9 COLLATE "C", r.c0 COLLATE "C"
+  ON CONFLICT (row_key) DO UPDATE SET committed_at = excluded.committed_at, written_at = excluded.written_at,
+      newest = excluded.newest, origin = excluded.origin, state = CASE WHEN excluded.state = 'p'
+      AND held.state <> 'p' THEN 'w' ELSE excluded.state END, base = CASE
+      WHEN excluded.state = 'p' THEN COALESCE(held.base, held.newest) ELSE excluded.base END, patches = CASE
+      WHEN excluded.state = 'p' THEN COALESCE(held.patches || excluded.patches, held.patches,
+      excluded.patches) ELSE excluded.patches END
+  WHERE CASE WHEN held.newest <= COALESCE(excluded.base, excluded.newest) AND ((held.origin IN (0,
+      excluded.origin) OR excluded.origin = 0) OR held.state = 'd') THEN true WHEN COALESCE(held.base,
+      held.newest) > excluded.newest AND held.state <> 'p' AND held.moves IS NULL AND (held.origin IN (0,
+      excluded.origin) OR excluded.origin = 0) AND (excluded.state <> 's' OR held.state = 'd')
+      AND (held.committed_at = 0 OR excluded.committed_at <= held.committed_at + 60) THEN false
+      ELSE tailrace.fail('TR001') END
+  RETURNING row_key)
+SELECT ARRAY(SELECT n
+  FROM (SELECT unnest(string_to_array($3, $12, $14)) AS c0, unnest(string_to_array($10, $12, $14)) AS c1,
+      unnest(string_to_array($10, $12, $14)) AS c2, unnest(string_to_array($4, $12, $14)) AS c3,
+      unnest(string_to_array($11, $12, $14)) AS c4, generate_series(CAST(1 AS bigint), 3) AS n) AS r
+  WHERE (SELECT count(*)
+    FROM won) < CAST($13 AS bigint) AND CONCAT($9, r.c0) COLLATE "C" NOT IN (SELECT row_key
+    FROM won));
+--   $3 = '-EYs-5ax2SbNUc7gvAk1o2,IzPTt0r-uGERVkVUwqwYAT,WYdq75p7FRaCSzapeGTzi4'
+--   $4 = ',gr%C3%B6%C3%9Fe=@,'
+--   $5 = '0d1704067200000201'
+--   $6 = '<now>'
+--   $7 = '170000000'
+--   $8 = '329051261'
+--   $9 = 'OghzSj4M'
+--   $10 = '3,4,5'
+--   $11 = 'w,p,d'
+--   $12 = ','
+--   $13 = '3'
+--   $14 = ''
+
+-- step 2
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($3, $4, $6)) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($5 AS bigint) NOT IN (SELECT unnest($1)))
+DELETE
+FROM "awkward"."select" t USING r
+WHERE t."key" = decode(r.c0, 'base64');
+--   $3 = 'AAI='
+--   $4 = ','
+--   $5 = '2'
+--   $6 = ''
+
+-- step 3
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($6, $9, $11)) AS c0, unnest(string_to_array($9, $9, $11)) AS c1,
+      unnest(string_to_array($3, $9, $11)) AS c2, unnest(string_to_array($8, $9, $11)) AS c3,
+      unnest(string_to_array($4, $9, $11)) AS c4, unnest(string_to_array($5, $9, $11)) AS c5,
+      unnest(string_to_array($7, $9, $11)) AS c6, generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($10 AS bigint) NOT IN (SELECT unnest($1))) ,
+      updated AS (UPDATE "awkward"."select" t SET "order" = CASE WHEN SUBSTR(r.c6, 1,
+      1) = '1' THEN CAST(r.c1 AS text) ELSE t."order" END, "unit ""price""" = CASE WHEN SUBSTR(r.c6, 2,
+      1) = '1' THEN CAST(r.c2 AS numeric) ELSE t."unit ""price""" END, "größe" = CAST(r.c3 AS integer),
+      "when" = CASE WHEN SUBSTR(r.c6, 3, 1) = '1' THEN CAST(r.c4 AS timestamp with time zone)
+      ELSE t."when" END, "doc" = CASE WHEN SUBSTR(r.c6, 4, 1) = '1' THEN CAST(r.c5 AS jsonb) ELSE t."doc" END
+  FROM r
+  WHERE t."key" = decode(r.c0, 'base64')
+  RETURNING r.n)
+INSERT INTO "awkward"."select" ("key", "order", "unit ""price""", "größe", "when",
+    "doc") OVERRIDING SYSTEM VALUE
+SELECT decode(r.c0, 'base64'), CAST(r.c1 AS text), CAST(r.c2 AS numeric), CAST(r.c3 AS integer),
+    CAST(r.c4 AS timestamp with time zone), CAST(r.c5 AS jsonb)
+FROM r
+WHERE r.n NOT IN (SELECT n
+  FROM updated);
+--   $3 = '123456789012345678901234567890123.45678,'
+--   $4 = '2024-03-01T12:00:00.123456Z,'
+--   $5 = '{"a":[1]},'
+--   $6 = 'AAM=,AAE='
+--   $7 = '1111,0000'
+--   $8 = '1,2'
+--   $9 = ','
+--   $10 = '0'
+--   $11 = ''
+
+-- step 4
+SELECT tailrace.fail('TR002')
+WHERE COALESCE((
+    SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef,
+        attidentity, (SELECT string_agg(enumlabel, ' '
+              ORDER BY enumlabel)
+            FROM pg_enum
+            WHERE enumtypid = atttypid)), ' '
+        ORDER BY attnum) || CAST(ARRAY(SELECT oid
+          FROM pg_constraint
+          WHERE conrelid = to_regclass($4)
+          UNION
+          SELECT oid
+          FROM pg_trigger
+          WHERE tgrelid = to_regclass($4)
+          ORDER BY 1) AS text))
+    FROM pg_attribute
+    WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3
+        OR COALESCE((SELECT truncated_to
+    FROM tailrace.targets
+    WHERE tag = $5), '-') <> $6;
+--   $3 = '<the fingerprint of the table>'
+--   $4 = '"awkward"."select"'
+--   $5 = 'OghzSj4M'
+--   $6 = ''
+
+-- ======== A new log, with its view ========
+
+CREATE TABLE "awkward"."select log" ( "key" bytea, "order" text, "unit ""price""" numeric(38,5),
+    "größe" integer, "when" timestamptz, "doc" jsonb, "operation" text, "position" text, "time" timestamptz );
+
+INSERT INTO tailrace.targets (tag, name, table_name)
+      VALUES (:p0, :p1, :p2) ON CONFLICT DO NOTHING;
+--   :p0 = '_V1g4KY1'
+--   :p1 = 'awkward.select log'
+--   :p2 = 'select log'
+
+CREATE OR REPLACE VIEW "awkward"."select versions" AS
+SELECT valid_from, valid_to, is_current, "key", "order", "unit ""price""", "größe", "when", "doc",
+    "operation", "position", "time"
+FROM (
+  SELECT "key", "order", "unit ""price""", "größe", "when", "doc", "operation", "position", "time",
+      MIN("time") OVER (PARTITION BY "key"
+    ORDER BY "position" DESC, CASE WHEN "operation" = 'ModifiedOld' THEN 1
+        ELSE 0 END ROWS UNBOUNDED PRECEDING) AS valid_from, MIN("time") OVER (PARTITION BY "key"
+    ORDER BY "position" DESC, CASE WHEN "operation" = 'ModifiedOld' THEN 1
+        ELSE 0 END ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS valid_to,
+        ROW_NUMBER() OVER (PARTITION BY "key"
+    ORDER BY "position" DESC, CASE WHEN "operation" = 'ModifiedOld' THEN 1 ELSE 0 END) = 1 AS is_current
+  FROM "awkward"."select log" ) versions
+WHERE "operation" IN ('Added', 'ModifiedNew');
+
+-- ======== A warm log: an update with its old values ========
+
+SELECT CAST(EXISTS (SELECT 1
+    FROM tailrace.waiting
+    WHERE due_at <= CAST(:p0 AS bigint)) AS text),
+        array_to_string(ARRAY[tailrace.run(CAST(ARRAY[ /* step 1 */ /* step 2 */ /* step 3 */] AS tailrace.step[]))],
+        ' ');
+--   :p0 = '<now>'
+
+-- step 1, which claims
+WITH won AS (
+  INSERT INTO tailrace.logged AS held (row_key, committed_at, written_at)
+  SELECT CONCAT($6, r.c0), CAST($4 AS bigint), CAST($5 AS bigint)
+  FROM (SELECT unnest(string_to_array($3, $7, $9)) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  ORDER BY $6 COLLATE "C", r.c0 COLLATE "C"
+  ON CONFLICT (row_key) DO NOTHING
+  RETURNING row_key)
+SELECT ARRAY(SELECT n
+  FROM (SELECT unnest(string_to_array($3, $7, $9)) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE (SELECT count(*)
+    FROM won) < CAST($8 AS bigint) AND CONCAT($6, r.c0) COLLATE "C" NOT IN (SELECT row_key
+    FROM won));
+--   $3 = 'V2eK7HsQmT6JETd-bBU6wM'
+--   $4 = '1700000002'
+--   $5 = '<now>'
+--   $6 = '_V1g4KY1'
+--   $7 = ','
+--   $8 = '1'
+--   $9 = ''
+
+-- step 2
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($10, $13, $15)) AS c0, unnest(string_to_array($8, $14, $15)) AS c1,
+      unnest(string_to_array($3, $13, $15)) AS c2, unnest(string_to_array($11, $13, $15)) AS c3,
+      unnest(string_to_array($4, $13, $15)) AS c4, unnest(string_to_array($9, $13, $15)) AS c5,
+      unnest(string_to_array($7, $13, $15)) AS c6, unnest(string_to_array($6, $13, $15)) AS c7,
+      unnest(string_to_array($5, $13, $15)) AS c8, unnest(string_to_array($12, $13, $15)) AS c9,
+      generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  WHERE cardinality($1) = 0 OR CAST(r.c9 AS bigint) NOT IN (SELECT unnest($1)))
+INSERT INTO "awkward"."select log" ("key", "order", "unit ""price""", "größe", "when", "doc", "operation",
+    "position", "time") OVERRIDING SYSTEM VALUE
+SELECT decode(r.c0, 'base64'), CAST(r.c1 AS text), CAST(r.c2 AS numeric), CAST(r.c3 AS integer),
+    CAST(r.c4 AS timestamp with time zone), CAST(r.c5 AS jsonb), CAST(r.c6 AS text), CAST(r.c7 AS text),
+    CAST(r.c8 AS timestamp with time zone)
+FROM r
+ORDER BY r.n;
+--   $3 = '123456789012345678901234567890123.45678,123456789012345678901234567890123.45678'
+--   $4 = '2024-03-01T12:00:00.123456Z,2024-03-01T12:00:00.123456Z'
+--   $5 = '2023-11-14T22:13:22Z,2023-11-14T22:13:22Z'
+--   $6 = '0d17040672000002012,0d17040672000002012'
+--   $7 = 'ModifiedOld,ModifiedNew'
+--   $8 = 'it's, \ é|it's, \ é'
+--   $9 = '{"a":[1]},{"a":[1]}'
+--   $10 = 'AAE=,AAE='
+--   $11 = '1,2'
+--   $12 = '1,1'
+--   $13 = ','
+--   $14 = '|'
+--   $15 = ''
+
+-- step 3
+SELECT tailrace.fail('TR002')
+WHERE COALESCE((
+    SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef,
+        attidentity, (SELECT string_agg(enumlabel, ' '
+              ORDER BY enumlabel)
+            FROM pg_enum
+            WHERE enumtypid = atttypid)), ' '
+        ORDER BY attnum) || CAST(ARRAY(SELECT oid
+          FROM pg_constraint
+          WHERE conrelid = to_regclass($5)
+          UNION
+          SELECT oid
+          FROM pg_trigger
+          WHERE tgrelid = to_regclass($5)
+          ORDER BY 1) AS text))
+    FROM pg_attribute
+    WHERE attrelid = to_regclass($5) AND attnum > 0 AND NOT attisdropped), '') <> $3
+        OR COALESCE((SELECT truncated_to
+    FROM tailrace.targets
+    WHERE tag = $6), '-') <> $7 OR EXISTS (SELECT 1
+  FROM tailrace.filled
+  WHERE tag = $6 AND POSITION(CONCAT(' ', name, ' ') IN $4) > 0);
+--   $3 = '<the fingerprint of the table>'
+--   $4 = ' operation position time '
+--   $5 = '"awkward"."select log"'
+--   $6 = '_V1g4KY1'
+--   $7 = ''
+
+-- ======== A new child table ========
+
+CREATE TABLE "awkward"."select lines" ( "key" bytea, "index" integer, "sku" text, PRIMARY KEY ("key",
+    "index") );
+
+INSERT INTO tailrace.targets (tag, name, table_name)
+      VALUES (:p0, :p1, :p2) ON CONFLICT DO NOTHING;
+--   :p0 = 'h1Fo1iYm'
+--   :p1 = 'awkward.select lines'
+--   :p2 = 'select lines'
+
+-- ======== A warm child table: a list shrinks, and a parent goes ========
+
+SELECT CAST(EXISTS (SELECT 1
+    FROM tailrace.waiting
+    WHERE due_at <= CAST(:p0 AS bigint)) AS text),
+        array_to_string(ARRAY[tailrace.run(CAST(ARRAY[ /* step 1 */ /* step 2 */ /* step 3 */ /* step 4 */ /* step 5 */] AS tailrace.step[]))],
+        ' ');
+--   :p0 = '<now>'
+
+-- step 1, which claims
+WITH won AS (
+  INSERT INTO tailrace.ledger AS held (row_key, committed_at, written_at, newest, origin, state, base,
+      patches)
+  SELECT CONCAT($8, r.c0), CAST(CONCAT($6, r.c1) AS bigint), CAST($5 AS bigint), CONCAT($4, r.c2),
+      CAST($7 AS bigint), r.c3, NULL, CAST(NULL AS jsonb)
+  FROM (SELECT unnest(string_to_array($3, $11, $13)) AS c0, unnest(string_to_array($9, $11, $13)) AS c1,
+      unnest(string_to_array($9, $11, $13)) AS c2, unnest(string_to_array($10, $11, $13)) AS c3,
+      generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  ORDER BY $8 COLLATE "C", r.c0 COLLATE "C"
+  ON CONFLICT (row_key) DO UPDATE SET committed_at = excluded.committed_at, written_at = excluded.written_at,
+      newest = excluded.newest, origin = excluded.origin, state = CASE WHEN excluded.state = 'p'
+      AND held.state <> 'p' THEN 'w' ELSE excluded.state END, base = CASE
+      WHEN excluded.state = 'p' THEN COALESCE(held.base, held.newest) ELSE excluded.base END, patches = CASE
+      WHEN excluded.state = 'p' THEN COALESCE(held.patches || excluded.patches, held.patches,
+      excluded.patches) ELSE excluded.patches END
+  WHERE CASE WHEN held.newest <= COALESCE(excluded.base, excluded.newest) AND ((held.origin IN (0,
+      excluded.origin) OR excluded.origin = 0) OR held.state = 'd') THEN true WHEN COALESCE(held.base,
+      held.newest) > excluded.newest AND held.state <> 'p' AND held.moves IS NULL AND (held.origin IN (0,
+      excluded.origin) OR excluded.origin = 0) AND (excluded.state <> 's' OR held.state = 'd')
+      AND (held.committed_at = 0 OR excluded.committed_at <= held.committed_at + 60) THEN false
+      ELSE tailrace.fail('TR001') END
+  RETURNING row_key)
+SELECT ARRAY(SELECT n
+  FROM (SELECT unnest(string_to_array($3, $11, $13)) AS c0, unnest(string_to_array($9, $11, $13)) AS c1,
+      unnest(string_to_array($9, $11, $13)) AS c2, unnest(string_to_array($10, $11, $13)) AS c3,
+      generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  WHERE (SELECT count(*)
+    FROM won) < CAST($12 AS bigint) AND CONCAT($8, r.c0) COLLATE "C" NOT IN (SELECT row_key
+    FROM won));
+--   $3 = 'IzPTt0r-uGERVkVUwqwYAT,WYdq75p7FRaCSzapeGTzi4'
+--   $4 = '0d1704067200000201'
+--   $5 = '<now>'
+--   $6 = '170000000'
+--   $7 = '138969155'
+--   $8 = 'h1Fo1iYm'
+--   $9 = '3,4'
+--   $10 = 'w,d'
+--   $11 = ','
+--   $12 = '2'
+--   $13 = ''
+
+-- step 2
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($3, $4, $6)) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($5 AS bigint) NOT IN (SELECT unnest($1)))
+DELETE
+FROM "awkward"."select lines" t USING r
+WHERE t."key" = decode(r.c0, 'base64');
+--   $3 = 'AAI='
+--   $4 = ','
+--   $5 = '1'
+--   $6 = ''
+
+-- step 3
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($3, $4, $6)) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($5 AS bigint) NOT IN (SELECT unnest($1)))
+DELETE
+FROM "awkward"."select lines" t USING r
+WHERE t."key" = decode(r.c0, 'base64') AND NOT EXISTS (SELECT
+  FROM (SELECT unnest(string_to_array($3, $4, $6)) AS c0, unnest(string_to_array($5, $4, $6)) AS c1,
+      generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE t."key" = decode(r.c0, 'base64') AND t."index" = CAST(r.c1 AS integer));
+--   $3 = 'AAE='
+--   $4 = ','
+--   $5 = '0'
+--   $6 = ''
+
+-- step 4
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($3, $4, $7)) AS c0, unnest(string_to_array($5, $4, $7)) AS c1,
+      unnest(string_to_array($6, $4, $7)) AS c2, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($5 AS bigint) NOT IN (SELECT unnest($1))) ,
+      updated AS (UPDATE "awkward"."select lines" t SET "sku" = CAST(r.c2 AS text)
+  FROM r
+  WHERE t."key" = decode(r.c0, 'base64') AND t."index" = CAST(r.c1 AS integer)
+  RETURNING r.n)
+INSERT INTO "awkward"."select lines" ("key", "index", "sku") OVERRIDING SYSTEM VALUE
+SELECT decode(r.c0, 'base64'), CAST(r.c1 AS integer), CAST(r.c2 AS text)
+FROM r
+WHERE r.n NOT IN (SELECT n
+  FROM updated);
+--   $3 = 'AAE='
+--   $4 = ','
+--   $5 = '0'
+--   $6 = 'z'
+--   $7 = ''
+
+-- step 5
+SELECT tailrace.fail('TR002')
+WHERE COALESCE((
+    SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef,
+        attidentity, (SELECT string_agg(enumlabel, ' '
+              ORDER BY enumlabel)
+            FROM pg_enum
+            WHERE enumtypid = atttypid)), ' '
+        ORDER BY attnum) || CAST(ARRAY(SELECT oid
+          FROM pg_constraint
+          WHERE conrelid = to_regclass($4)
+          UNION
+          SELECT oid
+          FROM pg_trigger
+          WHERE tgrelid = to_regclass($4)
+          ORDER BY 1) AS text))
+    FROM pg_attribute
+    WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3
+        OR COALESCE((SELECT truncated_to
+    FROM tailrace.targets
+    WHERE tag = $5), '-') <> $6;
+--   $3 = '<the fingerprint of the table>'
+--   $4 = '"awkward"."select lines"'
+--   $5 = 'h1Fo1iYm'
+--   $6 = ''
