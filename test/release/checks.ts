@@ -1,8 +1,9 @@
 // Every check is on users' rows, so that the bookkeeping and the files are free to change.
 import { createHmac } from 'node:crypto';
 import { join } from 'node:path';
-import { expect } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { tailraceProgram } from '../../lib/cli/program.js';
+import { connect, sql } from '../../lib/index.js';
 import { sourceAfter } from '../conformance/feeds.js';
 import { lakeFolder, lakeViews } from '../conformance/lake-reader.js';
 import { invoke, mappingsFile } from '../support/cli.js';
@@ -19,7 +20,7 @@ export const IN_LAKE = WRITTEN.filter((table) => mappingsOf(table)[0].parquet);
 const named = (name: string) => TABLES.find((table) => table.name === name) as SourceTable;
 const sorted = <Row>(rows: Row[]) =>
   rows.toSorted((a, b) => (JSON.stringify(a) < JSON.stringify(b) ? -1 : 1));
-const select = async ({ aws }: Upgraded, sql: string) => (await aws.query(sql)).map(Object.values);
+const select = async ({ aws }: Upgraded, query: string) => (await aws.query(query)).map(Object.values);
 
 async function byName(names: string[], read: (name: string) => unknown) {
   const all: Record<string, any> = {};
@@ -226,4 +227,25 @@ export async function lakeQuarantineRedrives(tailrace: Upgraded) {
   const read = (name: string) => query(`SELECT id, a, b, c FROM ${name}_current ORDER BY id`);
   expect(await byName(names, read)).toEqual(await byName(names, finalRows));
   expect(await listed(tailrace)).toEqual([UNREADABLE]);
+}
+
+/** Row 3 came after the truncate, so it outranks what is loaded. Row 1 came before it, and the others never. */
+export async function backfillFollowsTheTruncate(tailrace: Upgraded, source: string) {
+  const database = await connect(source);
+  onTestFinished(() => database.close());
+  await database.query(sql`CREATE SCHEMA s`);
+  await database.query(sql`CREATE TABLE s.truncated (id int PRIMARY KEY, a text, b int, c text)`);
+  await database.query(sql`INSERT INTO s.truncated (id, a) SELECT unnest(ARRAY[1, 2, 3, 5]), 'loaded'`);
+  await invoke(tailraceProgram, 'backfill', ...tailrace.places, `${source}#s.truncated`);
+  await tailrace.send(recordsOf(inputsOf('stored', [named('truncated')])));
+
+  const rows = tailrace.sink.includes('--lake')
+    ? await (await lakeViews(lakeFolder(tailrace.aws)))('SELECT id, a FROM truncated_current ORDER BY id')
+    : await select(tailrace, 'SELECT id, a FROM truncated ORDER BY id');
+  expect(rows).toEqual([
+    [1, 'loaded'],
+    [2, 'loaded'],
+    [3, 'after'],
+    [5, 'loaded'],
+  ]);
 }

@@ -1,4 +1,5 @@
 import { describe, it } from 'vitest';
+import { freshDatabase } from '../support/servers.js';
 import * as check from './checks.js';
 import { upgraded } from './fixture.js';
 
@@ -30,3 +31,10 @@ describe("the release's lake", () => {
     await check.lakeTakesChangesAndCompacts(await upgraded('lake'), check.IN_LAKE);
   });
 });
+
+it.each(['postgres', 'mysql', 'lake'] as const)(
+  'a backfill fills a table that the release truncated: %s',
+  async (fixture) => {
+    await check.backfillFollowsTheTruncate(await upgraded(fixture), await freshDatabase('postgres'));
+  },
+);
