@@ -304,15 +304,14 @@ function whatAnExpressionReads(backend: Backend) {
 }
 
 function failedBatches(backend: Backend) {
-  const BOTH = 'it goes to both sinks';
-  const FUNCTIONS: [name: string, sinks: string[], fault?: string][] = [
+  const FUNCTIONS: [name: string, sinks: string[]][] = [
     // As the construct names them.
-    ['Orders-Tailrace-1A2B3C4D-SqlSink', ['sql'], BOTH],
-    ['Orders-Tailrace-1A2B3C4D-ParquetSink', ['parquet'], BOTH],
-    ['OrdersMySqlSink-Tailrace-1A2B3C4D-ParquetSink', ['parquet'], BOTH],
-    ['OrdersMySqlSink-Tailrace-1A2B3C4D-ParquetSink:$LATEST', ['parquet'], BOTH],
-    ['Orders-MySqlSink-1A2B3C4D-ParquetSink', ['parquet'], BOTH],
-    ['ParquetSinkDemo-Tailrace-1A2B3C4D-SqlSink', ['sql'], BOTH],
+    ['Orders-Tailrace-1A2B3C4D-SqlSink', ['sql']],
+    ['Orders-Tailrace-1A2B3C4D-ParquetSink', ['parquet']],
+    ['OrdersMySqlSink-Tailrace-1A2B3C4D-ParquetSink', ['parquet']],
+    ['OrdersMySqlSink-Tailrace-1A2B3C4D-ParquetSink:$LATEST', ['parquet']],
+    ['Orders-MySqlSink-1A2B3C4D-ParquetSink', ['parquet']],
+    ['ParquetSinkDemo-Tailrace-1A2B3C4D-SqlSink', ['sql']],
     // As CloudFormation would.
     ['OrdersMySqlSink-TailraceParquetSink1A2B3C4D-Xy12ab34CD56', ['parquet']],
     ['Orders-MySqlSinkParquetSink1A2B3C4D-Xy12ab34CD56', ['parquet']],
@@ -341,8 +340,8 @@ function failedBatches(backend: Backend) {
     };
   });
 
-  for (const [id, [name, sinks, fault]] of FUNCTIONS.entries()) {
-    itUnless(fault)(`a batch that ${name} gave up on goes to ${sinks.join(' and ')}`, async () => {
+  for (const [id, [name, sinks]] of FUNCTIONS.entries()) {
+    it(`a batch that ${name} gave up on goes to ${sinks.join(' and ')}`, async () => {
       const ids = await redriven();
       expect(Object.keys(ids).filter((sink) => ids[sink].includes(id))).toEqual(sinks);
     });

@@ -88,16 +88,17 @@ async function readLambdaFailure(
 }
 
 /**
- * A stack lists its handlers. Without that list, CloudFormation's name for a function tells: it is the
- * stack's name, the path of constructs and a random part, and only the path's last step is ours. A long
- * name is cut short and tells nothing, and then the batch goes to every sink, which does no harm.
+ * A stack lists its handlers. Without that list a function's name tells, but only by how it ends, since
+ * the rest is the user's: our `SqlSink`, say, and then whatever CloudFormation adds to a name of its own
+ * making. Where that tells nothing, the batch goes to every sink, which does no harm.
  */
 function sinkOfFunction(arn: string, handlers: Locations['handlers'] = {}): SinkName | undefined {
   const name = arn.split(':')[6] ?? '';
-  const step = /([A-Z][a-z]+)Sink(?:Function)?(?:[\dA-F]{8})?-[^-]+$/.exec(name)?.[1];
+  const ending =
+    /([A-Z][a-z]+)Sink$/.exec(name) ?? /([A-Z][a-z]+)Sink(?:Function)?(?:[\dA-F]{8})?-[^-]+$/.exec(name);
   return (
     SINK_NAMES.find((sink) => handlers[sink] === name) ??
-    SINK_NAMES.find((sink) => sink === step?.toLowerCase())
+    SINK_NAMES.find((sink) => sink === ending?.[1]?.toLowerCase())
   );
 }
 
