@@ -1,4 +1,5 @@
 import { defineConfig } from 'vitest/config';
+import { BaseSequencer, type TestSpecification } from 'vitest/node';
 import { V8_FLAGS } from './test/support/v8-flags.js';
 
 const shared = {
@@ -12,9 +13,20 @@ const shared = {
 };
 const needsServers = 'test/**/*.servers.test.ts';
 
+/** These files are short and slow. Vitest would start them last, and one worker would finish alone. */
+const slow = /\/(conformance|examples|operations|release)\/|\/cli\/contract/;
+
+class SlowFirst extends BaseSequencer {
+  override async sort(files: TestSpecification[]) {
+    const rank = ({ moduleId }: TestSpecification) => (slow.test(moduleId) ? 0 : 1);
+    return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
+  }
+}
+
 export default defineConfig({
   test: {
     maxWorkers: 2,
+    sequence: { sequencer: SlowFirst },
     globalSetup: ['test/support/bundle-functions.ts'],
     projects: [
       { test: { ...shared, name: 'local', include: ['test/**/*.test.ts'], exclude: [needsServers] } },

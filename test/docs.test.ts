@@ -76,7 +76,9 @@ it('has TypeScript that compiles', () => {
     include: ['*.ts'],
   };
   writeFileSync(join(folder, 'tsconfig.json'), JSON.stringify(config));
-  expect(spawnSync('node_modules/.bin/tsc', ['-p', folder], { encoding: 'utf8' })).toMatchObject({
+  expect(
+    spawnSync('node_modules/.bin/tsc', ['-p', folder, '--singleThreaded'], { encoding: 'utf8' }),
+  ).toMatchObject({
     stdout: '',
     status: 0,
   });

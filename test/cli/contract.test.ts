@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process';
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { afterAll, describe, expect, it } from 'vitest';
+import { afterAll, describe, expect, it, vi } from 'vitest';
 import { compilePrograms } from '../support/program.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'tailrace-cli-'));
@@ -10,16 +10,50 @@ afterAll(() => rmSync(folder, { recursive: true }));
 const cli = await compilePrograms('lib/cli/main.ts');
 const env = { ...process.env, AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: undefined };
 
-/** Runs the CLI in a folder of its own. Whatever happens, it must print no stack trace and no password. */
-async function tailrace(line: string, ...more: string[]) {
-  const words = [...line.split(' ').filter(Boolean), ...more];
-  const result = await new Promise<{ code: unknown; out: string; err: string }>((done) =>
-    execFile(process.execPath, [...cli(), ...words], { cwd: folder, env }, (error, out, err) =>
-      done({ code: error?.code ?? 0, out, err }),
-    ),
-  );
+/** Whatever happens, the CLI must print no stack trace and no password. */
+function checked(result: { code: unknown; out: string; err: string }) {
   expect(result.out + result.err).not.toMatch(/^\s+at .*:\d+|hunter2/m);
   return result;
+}
+
+const wordsOf = (line: string) => line.split(' ').filter(Boolean);
+
+/** Runs the CLI as a process, in a folder of its own. */
+function tailrace(line: string, ...more: string[]) {
+  return new Promise<any>((done) =>
+    execFile(
+      process.execPath,
+      [...cli(), ...wordsOf(line), ...more],
+      { cwd: folder, env },
+      (error, out, err) => done({ code: error?.code ?? 0, out, err }),
+    ),
+  ).then(checked);
+}
+
+let loads = 0;
+
+/** Runs the CLI's entry point in this process, which will do for a line that starts no work. */
+async function parseOnly(line: string) {
+  const printed = { out: '', err: '' };
+  const into = (name: string, end: string) => (text) => {
+    printed[name] += text + end;
+    return true;
+  };
+  const spies = [
+    vi.spyOn(process, 'argv', 'get').mockReturnValue(['node', 'tailrace', ...wordsOf(line)]),
+    vi.spyOn(process.stdout, 'on').mockReturnThis(),
+    vi.spyOn(process.stdout, 'write').mockImplementation(into('out', '')),
+    vi.spyOn(process.stderr, 'write').mockImplementation(into('err', '')),
+    vi.spyOn(console, 'log').mockImplementation(into('out', '\n')),
+    vi.spyOn(console, 'error').mockImplementation(into('err', '\n')),
+  ];
+  try {
+    await import(`${resolve('lib/cli/main.ts')}?load=${++loads}`);
+    return checked({ code: process.exitCode ?? 0, ...printed });
+  } finally {
+    process.exitCode = undefined;
+    for (const spy of spies) spy.mockRestore();
+  }
 }
 
 const commandsIn = (help: string) =>
@@ -39,7 +73,7 @@ describe('every command', () => {
     const pending = commandsIn(out);
     expect(pending).toEqual(expect.arrayContaining(['init', 'run', 'quarantine']));
     for (const command of pending) {
-      const { code, out: help } = await tailrace(`${command} --help`);
+      const { code, out: help } = await parseOnly(`${command} --help`);
       const subcommands = commandsIn(help);
       expect(code).toBe(0);
       expect(help).toMatch(RegExp(`Examples?:\\n  tailrace ${command} `));
@@ -93,7 +127,7 @@ describe('every command', () => {
   const URL = 'postgres://app:hunter2@127.0.0.1:1/shop';
   const MALFORMED = 'postgres://app:hunter2/#@127.0.0.1:1/shop';
 
-  it.concurrent.each([
+  it.each([
     '',
     URL,
     'init',
@@ -114,7 +148,8 @@ describe('every command', () => {
     'compact',
     'views',
   ])('exits 2 for the wrong usage "%s"', async (line) => {
-    expect(await tailrace(line)).toMatchObject({
+    const run = line === '' || line === URL ? tailrace : parseOnly;
+    expect(await run(line)).toMatchObject({
       code: 2,
       out: '',
       err: expect.stringMatching(/^(?:error: |Usage: )/),

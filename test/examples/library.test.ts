@@ -71,5 +71,8 @@ it('has a check for every example', () => {
 });
 
 it('compiles the examples', async () => {
-  expect((await run('node_modules/.bin/tsc', ['-p', tsconfig]).catch((failure) => failure)).stdout).toBe('');
+  expect(
+    (await run('node_modules/.bin/tsc', ['-p', tsconfig, '--singleThreaded']).catch((failure) => failure))
+      .stdout,
+  ).toBe('');
 });

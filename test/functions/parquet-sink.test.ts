@@ -1,14 +1,15 @@
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { parseJson } from '../../lib/event/json.js';
-import { startHandler, startLocalAws } from '../../lib/testing/index.js';
+import { startLocalAws } from '../../lib/testing/index.js';
 import { hasCorpus, loadFixture } from '../support/corpus.js';
 import { expectTable, quarantinedIn, settingsFor, streamFixtures } from '../support/corpus-tables.js';
 import { itemChange, testLake } from '../support/lake.js';
+import { restartHandler } from '../support/reused-handler.js';
 
 async function builtSink(mapping, env = {}) {
   const aws = await startLocalAws({ database: false });
   aws.putMapping(mapping);
-  const handler = startHandler('parquet-sink', { ...aws.env, ...env });
+  const handler = restartHandler('parquet-sink', { ...aws.env, ...env });
   onTestFinished(() => handler.close().then(aws.close));
   return {
     aws,

@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { bundleOf } from '../support/handler-process.js';
 import { dynamo, openRig, replica } from '../support/rig.js';
@@ -28,9 +27,11 @@ it('stops before the deadline, and says how far it got', async () => {
   const rig = await openRig('embedded', TABLE, replica('t', { sql: { transaction: 'rowByRow' } }));
   const invoke = await withTimeLimit(rig);
   await invoke([insert(1, { id: -1 })], 60_000);
-  rig.aws.faults = () => sleep(100, undefined);
+  vi.useFakeTimers({ toFake: ['Date'] });
+  onTestFinished(() => void vi.useRealTimers());
+  rig.aws.faults = () => void vi.setSystemTime(Date.now() + 1000);
   const records = Array.from({ length: 200 }, (_, id) => insert(id + 2, { id }));
-  const { batchItemFailures } = await invoke(records, 8000);
+  const { batchItemFailures } = await invoke(records, 60_000);
   const [[written]] = await rig.rows('SELECT count(*) FROM t WHERE id >= 0');
   expect(written).toBeGreaterThan(0);
   expect(batchItemFailures).toEqual([

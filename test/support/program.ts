@@ -41,5 +41,6 @@ export async function compilePrograms(...paths: string[]) {
     format: 'esm',
     plugins: [keepLocations],
   });
-  return (path = paths[0]) => [...V8_FLAGS, join(outdir, `${parse(path).name}.js`)];
+  // Such a program ends before optimised JavaScript would pay.
+  return (path = paths[0]) => [...V8_FLAGS, '--no-opt', join(outdir, `${parse(path).name}.js`)];
 }

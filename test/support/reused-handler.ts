@@ -8,29 +8,30 @@ import { bundleOf } from './handler-process.js';
 
 /** Earlier instances stay in a thread's memory, held by their idle sockets. */
 const STARTS_A_THREAD = 50;
-const idle: { worker: Worker; starts: number }[] = [];
-let script: string | undefined;
+const idle: Record<string, { worker: Worker; starts: number }[]> = {};
+const scripts: Record<string, string> = {};
 
-function newThread() {
-  const bundle = bundleOf('sql-sink');
+function newThread(name: string) {
+  const bundle = bundleOf(name);
   // V8 runs a module only once, but a script as often as it is asked.
-  script ??= transformSync(readFileSync(bundle, 'utf8'), {
+  scripts[name] ??= transformSync(readFileSync(bundle, 'utf8'), {
     format: 'cjs',
     supported: { 'dynamic-import': false },
     define: { 'import.meta.url': JSON.stringify(pathToFileURL(bundle)) },
   }).code;
-  const options = { workerData: script, env: {}, execArgv: [] };
+  const options = { workerData: scripts[name], env: {}, execArgv: [] };
   const worker = new Worker(new URL('reused-thread.mjs', import.meta.url), options);
   worker.unref();
   return { worker, starts: 0 };
 }
 
 /**
- * `startHandler('sql-sink', env)` in a tenth of the time. The bundle is run anew, so the handler is
+ * `startHandler` in a tenth of the time. The bundle is run anew, so the handler is
  * as cold as in a new thread, but V8 has compiled it already.
  */
-export function startSqlHandler(env: Record<string, string>): LocalHandler {
-  const thread = idle.pop() ?? newThread();
+export function restartHandler(name: string, env: Record<string, string>): LocalHandler {
+  idle[name] ??= [];
+  const thread = idle[name].pop() ?? newThread(name);
   const { worker } = thread;
   thread.starts++;
   worker.postMessage({ env });
@@ -56,7 +57,7 @@ export function startSqlHandler(env: Record<string, string>): LocalHandler {
     async close() {
       if (unanswered || thread.starts >= STARTS_A_THREAD) return void (await worker.terminate());
       worker.off('error', crashed);
-      idle.push(thread);
+      idle[name].push(thread);
     },
   };
 }

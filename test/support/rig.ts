@@ -6,11 +6,13 @@ import {
   startHandler,
   startLocalAws,
 } from '../../lib/testing/index.js';
-import { startSqlHandler } from './reused-handler.js';
+import { restartHandler } from './reused-handler.js';
 import { freshDatabase } from './servers.js';
 
 export type Backend = 'embedded' | 'postgres' | 'mysql';
 
+/** A session keeps the plans of dropped functions, and each schema change looks through them all. */
+const RIGS_A_DATABASE = 30;
 let embedded: Promise<LocalAws> | undefined;
 let rigs = 0;
 
@@ -26,6 +28,10 @@ export async function emptyAws(backend: Backend) {
     onTestFinished(() => aws.close());
     return { aws, url };
   }
+  if (rigs++ % RIGS_A_DATABASE === 0) {
+    await (await embedded)?.close();
+    embedded = undefined;
+  }
   embedded ??= startLocalAws();
   const aws = await embedded;
   aws.faults = undefined;
@@ -34,7 +40,6 @@ export async function emptyAws(backend: Backend) {
   await aws.query(
     `${schemas.map(({ name }) => `DROP SCHEMA ${name} CASCADE;`).join('')} CREATE SCHEMA public`,
   );
-  rigs++;
   Object.assign(aws.env, {
     TAILRACE_MAPPINGS_PATH: `/rig/${rigs}`,
     TAILRACE_QUARANTINE_BUCKET: `quarantine-${rigs}`,
@@ -51,8 +56,8 @@ export async function openRig(backend: Backend, ddl: string, mappings: object | 
   const log: string[] = [];
 
   function coldHandler(env = {}) {
-    const all = { ...aws.env, ...env };
-    const handler = backend === 'embedded' ? startSqlHandler(all) : startHandler('sql-sink', all);
+    const start = backend === 'embedded' ? restartHandler : startHandler;
+    const handler = start('sql-sink', { ...aws.env, ...env });
     onTestFinished(handler.close);
     async function invoke(event) {
       const { response, error, log: lines } = await handler.invoke(event);

@@ -52,7 +52,8 @@ async function emptyDataDirectory(): Promise<Blob> {
   const cached = await readFile(path).catch(() => undefined);
   if (cached) return new Blob([cached]);
 
-  const pglite = await PGlite.create();
+  // The usual 16 MB segment of the log would be nearly half of it.
+  const pglite = await PGlite.create({ initDbStartParams: ['--wal-segsize=1'] });
   const dump = await pglite.dumpDataDir('none').finally(() => pglite.close());
   // Renamed into place, so that another process never loads half a file.
   const draft = `${path}.${randomUUID()}`;

@@ -20,12 +20,10 @@ export async function pgliteBackend(folder?: string): Promise<Backend> {
   const run = postgresRunner(query, new Map());
 
   async function reset() {
-    await database.exec('ROLLBACK');
+    if (database.isInTransaction()) await database.exec('ROLLBACK');
     await database.exec('DISCARD ALL');
-    await database.exec("SET TimeZone = 'UTC'; SET search_path = public");
   }
 
-  await reset();
   return {
     engine: 'postgres',
     database: 'postgres',
