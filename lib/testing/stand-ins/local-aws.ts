@@ -1,13 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { GetSecretValueRequest } from '@aws-sdk/client-secrets-manager';
 import { parse } from 'yaml';
 import type { Engine } from '../../sinks/sql/database.js';
-import type { Backend, Cell, ResultColumn } from './backends/backend.js';
-import { openBackend } from './backends/open-backend.js';
-import { dataApi } from './data-api/data-api.js';
+import type { Backend, ResultColumn, TextValue } from './backends/backend.js';
+import { dataApiService } from './data-api/data-api.js';
 import { Sessions, type Timeouts } from './data-api/sessions.js';
 import { type LocalObject, ObjectStorage } from './s3/s3.js';
-import { secretsManager } from './secrets-manager.js';
 import { type FaultHook, serve } from './server.js';
+import { AwsError, jsonService, type Service } from './service.js';
 import { ParameterStore } from './ssm.js';
 
 export interface LocalAwsOptions extends Timeouts {
@@ -48,7 +48,7 @@ export interface LocalAws {
 
 /** Starts stand-ins for the RDS Data API, S3, Parameter Store and Secrets Manager on a loopback port. */
 export async function startLocalAws(options: LocalAwsOptions = {}): Promise<LocalAws> {
-  const backend = options.database === false ? undefined : await openBackend(options.database);
+  const backend = await openBackend(options.database);
   const sessions = backend && new Sessions(backend, options);
   const s3 = new ObjectStorage();
   const parameters = new ParameterStore();
@@ -56,7 +56,7 @@ export async function startLocalAws(options: LocalAwsOptions = {}): Promise<Loca
   const state = { calls: 0, requestBytes: 0, faults: options.faults };
 
   const services = {
-    ...(sessions && { 'rds-data': dataApi(backend, sessions) }),
+    ...(sessions && { 'rds-data': dataApiService(sessions) }),
     s3,
     ssm: parameters.service,
     secretsmanager: secretsManager(secrets),
@@ -88,7 +88,6 @@ export async function startLocalAws(options: LocalAwsOptions = {}): Promise<Loca
     async close() {
       await server.close();
       await sessions?.close();
-      await backend?.close();
     },
   });
 }
@@ -122,10 +121,35 @@ async function query(backend: Backend | undefined, sql: string): Promise<Row[]> 
   );
 }
 
-function nativeValue(cell: Cell, { kind, isArray }: ResultColumn): Row[string] {
+function nativeValue(cell: TextValue, { kind, isArray }: ResultColumn): Row[string] {
   if (cell === null || isArray) return cell;
   if (kind === 'long') return Number.isSafeInteger(Number(cell)) ? Number(cell) : BigInt(cell);
   if (kind === 'double') return Number(cell);
   if (kind === 'boolean') return cell === 't';
   return kind === 'blob' ? Buffer.from(cell.slice(2), 'hex') : cell;
+}
+
+/** Each driver is loaded only when it is asked for. */
+async function openBackend(location?: string | false): Promise<Backend | undefined> {
+  if (location === false) return undefined;
+  if (location?.startsWith('mysql://')) return (await import('./backends/mysql.js')).mysqlBackend(location);
+  if (location && /^postgres(ql)?:\/\//.test(location)) {
+    return (await import('./backends/postgres.js')).postgresBackend(location);
+  }
+  return (await import('./backends/pglite.js')).pgliteBackend(location);
+}
+
+/** Secrets Manager's `GetSecretValue`, over secrets keyed by the id that callers will ask for. */
+function secretsManager(secrets: ReadonlyMap<string, string | Uint8Array>): Service {
+  return jsonService({
+    GetSecretValue({ SecretId: Name = '' }: GetSecretValueRequest) {
+      const value = secrets.get(Name);
+      if (value === undefined) {
+        throw new AwsError('ResourceNotFoundException', "Secrets Manager can't find the specified secret.");
+      }
+      return typeof value === 'string'
+        ? { Name, SecretString: value }
+        : { Name, SecretBinary: Buffer.from(value).toString('base64') };
+    },
+  });
 }

@@ -1,8 +1,14 @@
 import { once } from 'node:events';
 import { createServer, type IncomingMessage } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { AwsError, notImplemented } from './aws-error.js';
-import { jsonService, type Reply, type Request, type Service } from './service.js';
+import {
+  AwsError,
+  type HttpReply,
+  type HttpRequest,
+  jsonService,
+  notImplemented,
+  type Service,
+} from './service.js';
 
 export interface Call {
   /** `rds-data`, `s3`, `ssm` or `secretsmanager`. */
@@ -24,17 +30,12 @@ export interface Fault {
 /** Sees every call first. It may wait, and may answer with a fault. */
 export type FaultHook = (call: Call) => Fault | undefined | Promise<Fault | undefined>;
 
-export interface LoopbackServer {
-  readonly endpoint: string;
-  close(): Promise<void>;
-}
-
 /** Serves every service on one loopback port, telling them apart by the name in the signature. */
 export async function serve(
   services: Readonly<Record<string, Service>>,
-  intercept: (call: Call, request: Request) => ReturnType<FaultHook>,
-): Promise<LoopbackServer> {
-  async function answer(request: Request): Promise<Reply | undefined> {
+  intercept: (call: Call, request: HttpRequest) => ReturnType<FaultHook>,
+) {
+  async function answer(request: HttpRequest): Promise<HttpReply | undefined> {
     const name = /\/([^/]+)\/aws4_request/.exec(request.headers.authorization ?? '')?.[1];
     const service = name && services[name];
     if (!service) return jsonService({}).refuse(notImplemented(name ?? 'unsigned requests'));
@@ -69,7 +70,7 @@ export async function serve(
   };
 }
 
-async function receive(incoming: IncomingMessage): Promise<Request> {
+async function receive(incoming: IncomingMessage): Promise<HttpRequest> {
   const { method = 'GET', url: target = '/', headers, rawHeaders } = incoming;
   const body = Buffer.concat(await incoming.toArray());
   const bytes = rawHeaders.reduce((sum, text) => sum + text.length + 2, body.length);

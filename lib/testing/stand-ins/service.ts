@@ -1,7 +1,6 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import { type AwsError, notImplemented } from './aws-error.js';
 
-export interface Request {
+export interface HttpRequest {
   readonly method: string;
   /** As sent: still percent-encoded, with its query. */
   readonly target: string;
@@ -11,29 +10,24 @@ export interface Request {
   readonly bytes: number;
 }
 
-export interface Reply {
+export interface HttpReply {
   readonly status?: number;
   readonly headers?: Readonly<Record<string, string | number>>;
   readonly body?: string | Uint8Array;
 }
 
-/** A request that has been understood, and has not yet taken effect. */
-export interface Action {
-  /** AWS's name for it, such as `ExecuteStatement`. */
-  readonly operation: string;
-  readonly input: Readonly<Record<string, unknown>>;
-  perform(): Promise<Reply>;
-}
-
 export interface Service {
-  read(request: Request): Action;
-  refuse(error: AwsError): Reply;
+  /** Understands a request, which takes effect only in `perform`. `operation` is AWS's name for it. */
+  read(request: HttpRequest): {
+    operation: string;
+    input: Record<string, unknown>;
+    perform(): Promise<HttpReply>;
+  };
+  refuse(error: AwsError): HttpReply;
 }
 
 /** Each takes the SDK's input for the operation of that name. */
-export type Operations = Readonly<
-  Record<string, (input: never, request: Request) => object | Promise<object>>
->;
+type Operations = Record<string, (input: never, request: HttpRequest) => object | Promise<object>>;
 
 /** A service that speaks JSON. Most name the operation in a header. */
 export function jsonService(operations: Operations, operationOf = targetedOperation): Service {
@@ -55,6 +49,46 @@ export function jsonService(operations: Operations, operationOf = targetedOperat
   };
 }
 
-function targetedOperation(request: Request): string {
+function targetedOperation(request: HttpRequest): string {
   return String(request.headers['x-amz-target']).replace(/^.*\./, '');
 }
+
+/** Any other error has the status 400. */
+const errorsByStatus = {
+  403: ['AccessDenied', 'AccessDeniedException', 'ForbiddenException'],
+  404: [
+    'NoSuchBucket',
+    'NoSuchKey',
+    'NoSuchUpload',
+    'NotFoundException',
+    'DatabaseNotFoundException',
+    'TransactionNotFoundException',
+  ],
+  409: ['ConditionalRequestConflict'],
+  412: ['PreconditionFailed'],
+  413: ['RequestEntityTooLargeException'],
+  416: ['InvalidRange'],
+  500: ['InternalError', 'InternalFailure', 'InternalServerError', 'InternalServerErrorException'],
+  503: ['ServiceUnavailableError', 'SlowDown'],
+  504: ['DatabaseUnavailableException'],
+};
+
+/** An error for the SDK to raise in the caller, under AWS's name for it. */
+export class AwsError extends Error {
+  constructor(
+    override readonly name: string,
+    message = '',
+    readonly fields: object = {},
+  ) {
+    super(message);
+  }
+
+  get status(): number {
+    return Number(Object.entries(errorsByStatus).find(([, names]) => names.includes(this.name))?.[0] ?? 400);
+  }
+}
+
+export const invalid = (message: string) => new AwsError('ValidationException', message);
+
+export const notImplemented = (operation: string) =>
+  new AwsError('NotImplemented', `The local stand-in does not implement ${operation}.`);

@@ -6,13 +6,12 @@ import type {
   ParameterStringFilter,
   PutParameterRequest,
 } from '@aws-sdk/client-ssm';
-import { AwsError, invalid } from './aws-error.js';
-import { jsonService } from './service.js';
+import { AwsError, invalid, jsonService } from './service.js';
 
 const maxValueBytes = { Standard: 4096, Advanced: 8192 };
 const arnPrefix = 'arn:aws:ssm:us-east-1:111122223333:parameter';
 
-interface Stored {
+interface StoredParameter {
   readonly Name: string;
   readonly Value: string;
   readonly Type: string;
@@ -24,7 +23,7 @@ interface Stored {
 
 /** Parameter Store, in memory. */
 export class ParameterStore {
-  readonly #parameters = new Map<string, Stored>();
+  readonly #parameters = new Map<string, StoredParameter>();
 
   readonly service = jsonService({
     PutParameter: (input: PutParameterRequest) => this.put(input),
@@ -77,13 +76,13 @@ export class ParameterStore {
     return { Version, Tier };
   }
 
-  #get(name = ''): Stored {
+  #get(name = ''): StoredParameter {
     const parameter = this.#parameters.get(name);
     if (!parameter) throw new AwsError('ParameterNotFound');
     return parameter;
   }
 
-  #where(test: (name: string) => boolean): Stored[] {
+  #where(test: (name: string) => boolean): StoredParameter[] {
     return [...this.#parameters.values()].filter(({ Name }) => test(Name));
   }
 }
@@ -94,7 +93,7 @@ function checkName(name: string): void {
     throw invalid(`Invalid parameter name: ${name}`);
 }
 
-function withValue({ Description, Tier, ...parameter }: Stored) {
+function withValue({ Description, Tier, ...parameter }: StoredParameter) {
   return { ...parameter, ARN: arnPrefix + parameter.Name };
 }
 

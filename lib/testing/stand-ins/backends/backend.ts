@@ -1,7 +1,7 @@
 import type { Engine } from '../../../sinks/sql/database.js';
 
 /** A bound value, with its type under PostgreSQL's name. An untyped null is `unknown`. */
-export interface Parameter {
+export interface BoundValue {
   readonly type: 'unknown' | 'text' | 'int8' | 'float8' | 'bool' | 'bytea' | HintedType;
   readonly value: string | Buffer | null;
 }
@@ -9,22 +9,23 @@ export interface Parameter {
 export type HintedType = 'date' | 'time' | 'timestamp' | 'numeric' | 'json' | 'uuid';
 
 /** How the Data API returns a type. It has no way to return an `unsupported` one. */
-export type Kind = 'boolean' | 'long' | 'double' | 'decimal' | 'string' | 'temporal' | 'blob' | 'unsupported';
+export type FieldKind =
+  'boolean' | 'long' | 'double' | 'decimal' | 'string' | 'temporal' | 'blob' | 'unsupported';
 
 export interface ResultColumn {
   readonly name: string;
   readonly typeName: string;
   /** For an array, that of its elements. */
-  readonly kind: Kind;
+  readonly kind: FieldKind;
   readonly isArray?: boolean;
 }
 
 /** The database's own text, except that booleans are `t` or `f` and blobs are `\x` and hex. */
-export type Cell = string | null;
+export type TextValue = string | null;
 
-export interface Result {
+export interface QueryResult {
   readonly columns: readonly ResultColumn[];
-  readonly rows: readonly (readonly Cell[])[];
+  readonly rows: readonly (readonly TextValue[])[];
   readonly updated: number;
   /** MySQL's first generated key. */
   readonly insertId?: number;
@@ -34,7 +35,7 @@ export interface Result {
 export interface Connection {
   readonly id: number;
   /** Without `parameters`, the text may hold several statements, and the last one's result is given. */
-  run(text: string, parameters?: readonly Parameter[]): Promise<Result>;
+  run(text: string, parameters?: readonly BoundValue[]): Promise<QueryResult>;
   /** Stops the statement that is running, if it can. */
   cancel(): Promise<void>;
   /** Rolls back, forgets the session's state, and frees the connection. Never fails. */

@@ -1,10 +1,10 @@
 import mysql, { type FieldPacket, type QueryError, type ResultSetHeader } from 'mysql2/promise';
-import { AwsError } from '../aws-error.js';
-import type { Backend, Cell, Kind, Parameter, Result, ResultColumn } from './backend.js';
+import { AwsError } from '../service.js';
+import type { Backend, BoundValue, FieldKind, QueryResult, ResultColumn, TextValue } from './backend.js';
 
 const binaryCharacterSet = 63;
 
-const typesByCode: Readonly<Record<number, [typeName: string, Kind]>> = {
+const typesByCode: Readonly<Record<number, [typeName: string, FieldKind]>> = {
   1: ['TINYINT', 'long'],
   2: ['SMALLINT', 'long'],
   3: ['INT', 'long'],
@@ -68,7 +68,7 @@ export function mysqlBackend(url: string): Backend {
   };
 }
 
-function bind({ type, value }: Parameter) {
+function bind({ type, value }: BoundValue) {
   if (typeof value !== 'string') return value;
   if (type === 'int8') return mysql.TypedParameter.BIGINT(value);
   if (type === 'numeric') return mysql.TypedParameter.DECIMAL(value);
@@ -76,7 +76,10 @@ function bind({ type, value }: Parameter) {
   return type === 'bool' ? value === 'true' : value;
 }
 
-function resultOf(rows: unknown, fields: (FieldPacket | FieldPacket[] | undefined)[] | undefined): Result {
+function resultOf(
+  rows: unknown,
+  fields: (FieldPacket | FieldPacket[] | undefined)[] | undefined,
+): QueryResult {
   if (!Array.isArray(rows)) {
     const { affectedRows, insertId } = rows as ResultSetHeader;
     return { columns: [], rows: [], updated: affectedRows, insertId: Number(insertId) || undefined };
@@ -103,7 +106,7 @@ function columnOf({ name, columnType = 0, characterSet }: FieldPacket): ResultCo
   return { name, typeName, kind };
 }
 
-function cellOf(value: unknown): Cell {
+function cellOf(value: unknown): TextValue {
   if (value === null) return null;
   return Buffer.isBuffer(value) ? `\\x${value.toString('hex')}` : String(value);
 }

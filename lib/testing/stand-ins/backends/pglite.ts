@@ -1,6 +1,6 @@
 import { openPglite } from '../../../sinks/sql/transports/pglite.js';
 import type { Backend } from './backend.js';
-import { postgresRunner, type TextQuery, type TextResult, typeIds } from './postgres-protocol.js';
+import { postgresRunner, type TextResult } from './postgres-protocol.js';
 
 const unchanged = new Proxy({}, { get: () => (value: string) => value });
 const options = { rowMode: 'array', parsers: unchanged, serializers: unchanged } as const;
@@ -9,15 +9,12 @@ const options = { rowMode: 'array', parsers: unchanged, serializers: unchanged }
 export async function pgliteBackend(folder?: string): Promise<Backend> {
   const { pglite: database, takeTurn } = await openPglite(folder);
 
-  const query: TextQuery = async (text, parameters) => {
-    const values = parameters?.map(({ value }) => value);
-    const paramTypes = parameters?.map(({ type }) => typeIds[type]);
+  const run = postgresRunner(async (text, values, paramTypes) => {
     const results = values
       ? [await database.query(text, values, { ...options, paramTypes })]
       : await database.exec(text, options);
     return (results.at(-1) ?? { fields: [], rows: [] }) as TextResult;
-  };
-  const run = postgresRunner(query, new Map());
+  });
 
   async function reset() {
     if (database.isInTransaction()) await database.exec('ROLLBACK');

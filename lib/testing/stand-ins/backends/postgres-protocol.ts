@@ -1,7 +1,7 @@
-import { AwsError } from '../aws-error.js';
-import type { Cell, Kind, Parameter, Result, ResultColumn } from './backend.js';
+import { AwsError } from '../service.js';
+import type { BoundValue, FieldKind, QueryResult, ResultColumn, TextValue } from './backend.js';
 
-export const typeIds = {
+const typeIds = {
   unknown: 0,
   bool: 16,
   bytea: 17,
@@ -14,9 +14,9 @@ export const typeIds = {
   timestamp: 1114,
   numeric: 1700,
   uuid: 2950,
-} satisfies Record<Parameter['type'], number>;
+} satisfies Record<BoundValue['type'], number>;
 
-const typesByKind: [Kind, string[]][] = [
+const typesByKind: [FieldKind, string[]][] = [
   ['boolean', ['bool']],
   ['long', ['int2', 'int4', 'int8']],
   ['double', ['float4', 'float8']],
@@ -28,18 +28,19 @@ const typesByKind: [Kind, string[]][] = [
 
 export interface TextResult {
   readonly fields: readonly { name: string; dataTypeID: number }[];
-  readonly rows: Cell[][];
+  readonly rows: TextValue[][];
   readonly command?: string;
   readonly rowCount?: number | null;
 }
 
-export type TextQuery = (text: string, parameters?: readonly Parameter[]) => Promise<TextResult>;
+/** `types` has the id of each value's type. Without `values`, the text may hold several statements. */
+export type TextQuery = (text: string, values?: unknown[], types?: number[]) => Promise<TextResult>;
 
 /** The types that one database's results have had, by id. */
 export type TypeCache = Map<number, Omit<ResultColumn, 'name'>>;
 
 /** Makes `Connection.run` from a driver's query, for the server and the embedded database alike. */
-export function postgresRunner(query: TextQuery, types: TypeCache) {
+export function postgresRunner(query: TextQuery, types: TypeCache = new Map()) {
   async function describe(id: number) {
     const { rows } = await query(
       `SELECT t.typname, e.typname, e.typtype FROM pg_catalog.pg_type t JOIN pg_catalog.pg_type e
@@ -52,8 +53,12 @@ export function postgresRunner(query: TextQuery, types: TypeCache) {
     return type;
   }
 
-  return async (text: string, parameters?: readonly Parameter[]): Promise<Result> => {
-    const { fields, rows, command = '', rowCount } = await query(text, parameters).catch(rethrow);
+  return async (text: string, parameters?: readonly BoundValue[]): Promise<QueryResult> => {
+    const [values, ids] = [
+      parameters?.map(({ value }) => value),
+      parameters?.map(({ type }) => typeIds[type]),
+    ];
+    const { fields, rows, command = '', rowCount } = await query(text, values, ids).catch(rethrow);
     if (text === 'COMMIT' && command === 'ROLLBACK') {
       throw new AwsError('TransactionNotFoundException', 'The transaction was aborted by an earlier error.');
     }

@@ -1,6 +1,6 @@
 import pg from 'pg';
 import type { Backend } from './backend.js';
-import { postgresRunner, rethrow, type TextQuery, type TypeCache, typeIds } from './postgres-protocol.js';
+import { postgresRunner, rethrow, type TextQuery, type TypeCache } from './postgres-protocol.js';
 
 const asText = { getTypeParser: () => String };
 const ignore = () => {};
@@ -33,15 +33,10 @@ export function postgresBackend(url: string): Backend {
 }
 
 function textQuery(client: pg.PoolClient): TextQuery {
-  return async (text, parameters) => {
-    const query = {
-      text,
-      values: parameters?.map(({ value }) => value),
-      // The driver reads both the parameters' types and the results' parsers from this one setting.
-      types: Object.assign(parameters?.map(({ type }) => typeIds[type]) ?? [], asText),
-      queryMode: parameters && 'extended',
-      rowMode: 'array' as const,
-    };
+  return async (text, values, ids = []) => {
+    // The driver reads both the parameters' types and the results' parsers from this one setting.
+    const types = Object.assign(ids, asText);
+    const query = { text, values, types, queryMode: values && 'extended', rowMode: 'array' as const };
     const result = await client.query(query);
     return Array.isArray(result) ? result.at(-1) : result;
   };

@@ -4,21 +4,20 @@ import type {
   CommitTransactionRequest,
   ExecuteStatementRequest,
 } from '@aws-sdk/client-rds-data';
-import { AwsError, invalid } from '../aws-error.js';
-import type { Backend, Connection, Parameter, Result } from '../backends/backend.js';
-import { jsonService, type Request, type Service } from '../service.js';
-import { readParameters } from './parameters.js';
+import type { BoundValue, Connection, QueryResult } from '../backends/backend.js';
+import { AwsError, type HttpRequest, invalid, jsonService, type Service } from '../service.js';
 import { generatedFieldsOf, responseOf } from './results.js';
 import type { Sessions } from './sessions.js';
-import { checkSql, type ScannedSql, scanSql } from './sql-text.js';
+import { boundValuesOf, type ScannedSql, scanSql } from './statement.js';
 
 const maxRequestBytes = 4 * 1024 * 1024;
 
 /** The RDS Data API, with its limits and quirks, in front of one database. */
-export function dataApi(backend: Backend, sessions: Sessions): Service {
+export function dataApiService(sessions: Sessions): Service {
+  const { backend } = sessions;
   const { engine } = backend;
 
-  function check(input: BeginTransactionRequest & { transactionId?: string }, { bytes }: Request): void {
+  function check(input: BeginTransactionRequest & { transactionId?: string }, { bytes }: HttpRequest): void {
     const { resourceArn, secretArn, schema, database = backend.database, transactionId = '' } = input;
     if (bytes > maxRequestBytes)
       throw new AwsError('RequestEntityTooLargeException', 'The request exceeds 4 MiB.');
@@ -31,48 +30,46 @@ export function dataApi(backend: Backend, sessions: Sessions): Service {
       throw new AwsError('DatabaseErrorException', noSuchDatabase[engine](database));
   }
 
-  async function execute(connection: Connection, { text, names }: ScannedSql, given: Map<string, Parameter>) {
-    const missing = names.find((name) => !given.has(name));
-    if (missing === undefined)
-      return connection.run(
-        text,
-        names.map((name) => given.get(name) as Parameter),
-      );
-    const notFound = invalid(`Cannot find parameter: ${missing}`);
+  async function execute(
+    connection: Connection,
+    { text, names }: ScannedSql,
+    given: Map<string, BoundValue>,
+  ) {
+    const missing = names.findIndex((name) => !given.has(name));
+    const values = names.map((name) => given.get(name) as BoundValue);
+    if (missing < 0) return connection.run(text, values);
+    const notFound = invalid(`Cannot find parameter: ${names[missing]}`);
     if (engine === 'mysql') throw notFound;
     // A name inside $$…$$ or a slice is no parameter to PostgreSQL, which runs or refuses the damaged text.
-    const leading = names.slice(0, names.indexOf(missing)).map((name) => given.get(name) as Parameter);
-    return connection.run(text, leading).catch((error: Error) => {
+    return connection.run(text, values.slice(0, missing)).catch((error: Error) => {
       throw /SQLState: (08P01|42P02|42P18)$/.test(error.message) ? notFound : error;
     });
   }
 
   const ending = (statement: 'COMMIT' | 'ROLLBACK', transactionStatus: string) =>
-    async function end(input: CommitTransactionRequest, request: Request) {
+    async function end(input: CommitTransactionRequest, request: HttpRequest) {
       check(input, request);
       await sessions.end(input.transactionId ?? '', statement);
       return { transactionStatus };
     };
 
   const operations = {
-    ExecuteStatement(input: ExecuteStatementRequest, request: Request) {
+    ExecuteStatement(input: ExecuteStatementRequest, request: HttpRequest) {
       check(input, request);
-      checkSql(input.sql, engine, false);
-      const sql = scanSql(input.sql, engine);
-      const given = readParameters(input.parameters);
+      const sql = scanSql(input.sql, engine, false);
+      const given = boundValuesOf(input.parameters);
       return sessions.run(input, async (connection) =>
         responseOf(await execute(connection, sql, given), input),
       );
     },
 
-    async BatchExecuteStatement(input: BatchExecuteStatementRequest, request: Request) {
+    async BatchExecuteStatement(input: BatchExecuteStatementRequest, request: HttpRequest) {
       check(input, request);
-      checkSql(input.sql, engine, true);
-      const sql = scanSql(input.sql, engine);
-      const sets = (input.parameterSets ?? []).map(readParameters);
+      const sql = scanSql(input.sql, engine, true);
+      const sets = (input.parameterSets ?? []).map(boundValuesOf);
       const results = await sessions.run({ transactionId: input.transactionId }, (connection, cancelled) => {
         const executeAll = async () => {
-          const results: Result[] = [];
+          const results: QueryResult[] = [];
           for (const given of sets) {
             cancelled.throwIfAborted();
             results.push(await execute(connection, sql, given));
@@ -84,7 +81,7 @@ export function dataApi(backend: Backend, sessions: Sessions): Service {
       return { updateResults: results.map((result) => ({ generatedFields: generatedFieldsOf(result) })) };
     },
 
-    async BeginTransaction(input: BeginTransactionRequest, request: Request) {
+    async BeginTransaction(input: BeginTransactionRequest, request: HttpRequest) {
       check(input, request);
       return { transactionId: await sessions.begin() };
     },

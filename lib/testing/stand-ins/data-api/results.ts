@@ -1,26 +1,26 @@
 import type { ExecuteStatementRequest, ResultSetOptions } from '@aws-sdk/client-rds-data';
 import pg from 'pg';
 import { sum } from '../../../event/collections.js';
-import { AwsError } from '../aws-error.js';
-import type { Cell, Kind, Result, ResultColumn } from '../backends/backend.js';
+import type { FieldKind, QueryResult, ResultColumn, TextValue } from '../backends/backend.js';
+import { AwsError } from '../service.js';
 
 const maxResultBytes = 1024 * 1024;
 const maxRowBytes = 64 * 1024;
 
 const textArrayId: number = 1009;
-const parseArray: (text: string) => (Cell | Cell[])[] = pg.types.getTypeParser(textArrayId);
+const parseArray: (text: string) => (TextValue | TextValue[])[] = pg.types.getTypeParser(textArrayId);
 
 type FieldType = 'boolean' | 'long' | 'double' | 'string' | 'blob';
 
 /** The body of an `ExecuteStatement` response. */
-export function responseOf(result: Result, request: ExecuteStatementRequest): object {
+export function responseOf(result: QueryResult, request: ExecuteStatementRequest): object {
   const { columns, rows, updated: numberOfRecordsUpdated } = result;
   if (columns.length === 0) return { numberOfRecordsUpdated, generatedFields: generatedFieldsOf(result) };
   checkResult(result);
   const types = columns.map(({ kind }) => fieldTypeOf(kind, request.resultSetOptions));
   const fieldsOf = <T>(
-    row: readonly Cell[],
-    field: (cell: Cell, column: ResultColumn, type: FieldType) => T,
+    row: readonly TextValue[],
+    field: (cell: TextValue, column: ResultColumn, type: FieldType) => T,
   ) => columns.map((column, index) => field(row[index] ?? null, column, types[index] ?? 'string'));
 
   if (request.formatRecordsAs === 'JSON') {
@@ -36,15 +36,15 @@ export function responseOf(result: Result, request: ExecuteStatementRequest): ob
   };
 }
 
-export function generatedFieldsOf({ insertId }: Result): object[] {
+export function generatedFieldsOf({ insertId }: QueryResult): object[] {
   return insertId ? [{ longValue: insertId }] : [];
 }
 
-function checkResult({ columns, rows }: Result): void {
+function checkResult({ columns, rows }: QueryResult): void {
   const refused = columns.find(({ kind }) => kind === 'unsupported');
   if (refused)
     throw unsupported(`The result contains the unsupported data type ${refused.typeName.toUpperCase()}.`);
-  const bytesOf = (cell: Cell, index: number) =>
+  const bytesOf = (cell: TextValue, index: number) =>
     Buffer.byteLength(cell ?? '') / (columns[index]?.kind === 'blob' ? 2 : 1);
   const sizes = rows.map((row) => sum(row.entries(), ([index, cell]) => bytesOf(cell, index)));
   if (sum(sizes, (size) => size) > maxResultBytes) {
@@ -54,13 +54,13 @@ function checkResult({ columns, rows }: Result): void {
     throw unsupported('A row of the result exceeds the size limit 64 KB.');
 }
 
-function fieldTypeOf(kind: Kind, options: ResultSetOptions = {}): FieldType {
+function fieldTypeOf(kind: FieldKind, options: ResultSetOptions = {}): FieldType {
   if (kind === 'long') return options.longReturnType === 'STRING' ? 'string' : 'long';
   if (kind === 'decimal') return options.decimalReturnType === 'DOUBLE_OR_LONG' ? 'double' : 'string';
   return kind === 'temporal' || kind === 'unsupported' ? 'string' : kind;
 }
 
-function fieldOf(cell: Cell, column: ResultColumn, type: FieldType): object {
+function fieldOf(cell: TextValue, column: ResultColumn, type: FieldType): object {
   if (cell === null) return { isNull: true };
   const value = contentOf(cell, column, type);
   if (column.isArray) return { arrayValue: { [`${type === 'blob' ? 'string' : type}Values`]: value } };
@@ -69,7 +69,7 @@ function fieldOf(cell: Cell, column: ResultColumn, type: FieldType): object {
     : { [`${type}Value`]: value };
 }
 
-function jsonMemberOf(cell: Cell, column: ResultColumn, type: FieldType): string {
+function jsonMemberOf(cell: TextValue, column: ResultColumn, type: FieldType): string {
   const isJsonAlready = cell === null || (type === 'long' && !column.isArray);
   return `${JSON.stringify(column.name)}:${isJsonAlready ? cell : JSON.stringify(contentOf(cell, column, type))}`;
 }
@@ -82,7 +82,7 @@ function contentOf(text: string, { kind, isArray }: ResultColumn, type: FieldTyp
   });
 }
 
-function scalarOf(text: string, kind: Kind, type: FieldType): string | number | boolean {
+function scalarOf(text: string, kind: FieldKind, type: FieldType): string | number | boolean {
   if (kind === 'temporal') {
     if (text.endsWith('infinity')) throw new AwsError('InternalFailure');
     return text.replace(/\+00$/, '');

@@ -1,6 +1,6 @@
 import { randomBytes } from 'node:crypto';
-import { AwsError } from '../aws-error.js';
 import type { Backend, Connection } from '../backends/backend.js';
+import { AwsError } from '../service.js';
 
 export interface Timeouts {
   /** How long a call may run. @default 45 seconds */
@@ -11,7 +11,7 @@ export interface Timeouts {
   readonly transactionLifeMs?: number;
 }
 
-interface Transaction {
+interface OpenTransaction {
   readonly connection: Connection;
   readonly began: number;
   /** Unset while a call is running. */
@@ -23,12 +23,12 @@ type Work<T> = (connection: Connection, cancelled: AbortSignal) => Promise<T>;
 
 /** Lends connections to calls: a clean one each time, or the one that a transaction holds. */
 export class Sessions {
-  readonly #transactions = new Map<string, Transaction>();
+  readonly #transactions = new Map<string, OpenTransaction>();
   readonly #running = new Set<Connection>();
   #closed = false;
 
   constructor(
-    private readonly backend: Backend,
+    readonly backend: Backend,
     private readonly timeouts: Timeouts,
   ) {}
 
@@ -75,6 +75,7 @@ export class Sessions {
     this.#closed = true;
     for (const [id, { expiry }] of this.#transactions) if (expiry) this.#forget(id);
     await Promise.allSettled([...this.#running].map((connection) => connection.cancel()));
+    await this.backend.close();
   }
 
   async #lend<T>(id: string | undefined, work: (connection: Connection) => Promise<T>): Promise<T> {

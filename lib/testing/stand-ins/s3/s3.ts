@@ -1,6 +1,6 @@
-import { createHash, randomUUID } from 'node:crypto';
-import { AwsError, notImplemented } from '../aws-error.js';
-import type { Action, Reply, Request, Service } from '../service.js';
+import { hash, randomUUID } from 'node:crypto';
+import type { HttpReply, HttpRequest, Service } from '../service.js';
+import { AwsError, notImplemented } from '../service.js';
 import { readRequest, type S3Request, xmlReply } from './wire.js';
 
 const minPartBytes = 5 * 1024 * 1024;
@@ -17,7 +17,7 @@ export class ObjectStorage implements Service {
   readonly #buckets = new Map<string, Map<string, LocalObject>>();
   readonly #uploads = new Map<string, Map<number, Buffer>>();
 
-  readonly #operations: Readonly<Record<string, [operation: string, (request: S3Request) => Reply]>> = {
+  readonly #operations: Readonly<Record<string, [operation: string, (request: S3Request) => HttpReply]>> = {
     'GET bucket': ['ListObjectsV2', (request) => this.#list(request)],
     'HEAD bucket': ['HeadBucket', () => ({})],
     'PUT object': ['PutObject', (request) => ({ headers: { etag: this.#put(request, request.body) } })],
@@ -30,7 +30,7 @@ export class ObjectStorage implements Service {
     'DELETE upload': ['AbortMultipartUpload', (request) => this.#abortUpload(request)],
   };
 
-  read(raw: Request): Action {
+  read(raw: HttpRequest) {
     const request = readRequest(raw);
     const { bucket, key, query, headers } = request;
     if (headers['x-amz-copy-source']) throw notImplemented('CopyObject');
@@ -41,7 +41,7 @@ export class ObjectStorage implements Service {
     return { operation, input: { Bucket: bucket, Key: key }, perform: async () => run(request) };
   }
 
-  refuse({ status, name, message }: AwsError): Reply {
+  refuse({ status, name, message }: AwsError): HttpReply {
     return { ...xmlReply('Error', { Code: name, Message: message }), status };
   }
 
@@ -74,7 +74,7 @@ export class ObjectStorage implements Service {
     return etag;
   }
 
-  #get(request: S3Request): Reply {
+  #get(request: S3Request): HttpReply {
     const { body, etag, modified } = this.#find(request);
     const headers = { etag, 'last-modified': modified.toUTCString() };
     const [range, from, to] = /^bytes=(\d*)-(\d*)$/.exec(request.headers.range ?? '') ?? [];
@@ -86,13 +86,13 @@ export class ObjectStorage implements Service {
     return { status: 206, headers: { ...headers, ...extent }, body: body.subarray(start, end) };
   }
 
-  #delete(request: S3Request): Reply {
+  #delete(request: S3Request): HttpReply {
     if (request.headers['if-match']) this.#find(request);
     this.#bucket(request.bucket).delete(request.key);
     return { status: 204 };
   }
 
-  #list({ bucket, query }: S3Request): Reply {
+  #list({ bucket, query }: S3Request): HttpReply {
     if (query.get('list-type') !== '2') throw notImplemented('this request on a bucket');
     const prefix = query.get('prefix') ?? '';
     const delimiter = query.get('delimiter');
@@ -121,7 +121,7 @@ export class ObjectStorage implements Service {
     });
   }
 
-  #beginUpload({ bucket, key }: S3Request): Reply {
+  #beginUpload({ bucket, key }: S3Request): HttpReply {
     const UploadId = randomUUID();
     this.#uploads.set(UploadId, new Map());
     return xmlReply('InitiateMultipartUploadResult', { Bucket: bucket, Key: key, UploadId });
@@ -133,12 +133,12 @@ export class ObjectStorage implements Service {
     return parts;
   }
 
-  #putPart(request: S3Request): Reply {
+  #putPart(request: S3Request): HttpReply {
     this.#partsOf(request).set(Number(request.query.get('partNumber')), request.body);
     return { headers: { etag: etagOf(request.body) } };
   }
 
-  #completeUpload(request: S3Request): Reply {
+  #completeUpload(request: S3Request): HttpReply {
     const uploaded = this.#partsOf(request);
     const parts = [...request.body.toString().matchAll(/<PartNumber>(\d+)</g)].map(([, number]) => {
       const part = uploaded.get(Number(number));
@@ -153,7 +153,7 @@ export class ObjectStorage implements Service {
     return xmlReply('CompleteMultipartUploadResult', { Bucket: request.bucket, Key: request.key, ETag });
   }
 
-  #abortUpload({ query }: S3Request): Reply {
+  #abortUpload({ query }: S3Request): HttpReply {
     this.#uploads.delete(query.get('uploadId') ?? '');
     return { status: 204 };
   }
@@ -164,7 +164,7 @@ function compareKeys(a: string, b: string): number {
 }
 
 function etagOf(body: Buffer): string {
-  return `"${createHash('md5').update(body).digest('hex')}"`;
+  return `"${hash('md5', body)}"`;
 }
 
 function preconditionFailed(): AwsError {

@@ -1,5 +1,5 @@
 import type { IncomingHttpHeaders } from 'node:http';
-import type { Reply, Request } from '../service.js';
+import type { HttpReply, HttpRequest } from '../service.js';
 
 export interface S3Request {
   readonly bucket: string;
@@ -10,7 +10,7 @@ export interface S3Request {
 }
 
 /** Reads a path-style request, which the SDK sends to an endpoint that is an IP address. */
-export function readRequest({ target, headers, body }: Request): S3Request {
+export function readRequest({ target, headers, body }: HttpRequest): S3Request {
   const [path = '', query] = target.split('?');
   const [, bucket = '', ...key] = path.split('/');
   return {
@@ -38,7 +38,7 @@ interface Elements {
   readonly [name: string]: string | number | boolean | undefined | readonly Elements[];
 }
 
-export function xmlReply(root: string, content: Elements): Reply {
+export function xmlReply(root: string, content: Elements): HttpReply {
   const body = `<?xml version="1.0" encoding="UTF-8"?>${xml({ [root]: [content] })}`;
   return { headers: { 'content-type': 'application/xml' }, body };
 }

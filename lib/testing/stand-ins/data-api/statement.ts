@@ -1,5 +1,7 @@
+import type { SqlParameter } from '@aws-sdk/client-rds-data';
 import type { Engine } from '../../../sinks/sql/database.js';
-import { invalid } from '../aws-error.js';
+import type { BoundValue, HintedType } from '../backends/backend.js';
+import { invalid } from '../service.js';
 
 const maxLength = 65_536;
 
@@ -22,7 +24,7 @@ export interface ScannedSql {
   readonly names: readonly string[];
 }
 
-export function checkSql(sql: string | undefined, engine: Engine, isBatch: boolean): asserts sql is string {
+function checkSql(sql: string | undefined, engine: Engine, isBatch: boolean): asserts sql is string {
   if (!sql) throw invalid('The sql parameter is required.');
   if (sql.length > maxLength) {
     throw invalid(
@@ -36,7 +38,8 @@ export function checkSql(sql: string | undefined, engine: Engine, isBatch: boole
 }
 
 /** Rewrites every `:name`, supplied or not, as the service does. */
-export function scanSql(sql: string, engine: Engine): ScannedSql {
+export function scanSql(sql: string | undefined, engine: Engine, isBatch: boolean): ScannedSql {
+  checkSql(sql, engine, isBatch);
   const names: string[] = [];
   const numbers = new Map<string, number>();
   const text = sql.replace(parameters[engine], (token, name: string | undefined) => {
@@ -57,4 +60,39 @@ function checkQuoted(token: string, engine: Engine): string {
     );
   }
   return token;
+}
+
+const date = String.raw`\d{4}-\d\d-\d\d`;
+const time = String.raw`\d\d:\d\d:\d\d(\.\d{1,6})?`;
+
+const hints: Readonly<Record<string, [HintedType, form?: RegExp]>> = {
+  DATE: ['date', new RegExp(`^${date}$`)],
+  TIME: ['time', new RegExp(`^${time}$`)],
+  TIMESTAMP: ['timestamp', new RegExp(`^${date} ${time}$`)],
+  DECIMAL: ['numeric', /^[-+]?(\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?$/i],
+  JSON: ['json'],
+  UUID: ['uuid'],
+};
+
+export function boundValuesOf(given: readonly SqlParameter[] = []): Map<string, BoundValue> {
+  return new Map(given.map((parameter) => [parameter.name ?? '', boundValueOf(parameter)]));
+}
+
+function boundValueOf({ name, value, typeHint }: SqlParameter): BoundValue {
+  const hint = typeHint && hints[typeHint];
+  if (typeHint && !hint) throw invalid(`Unknown type hint for parameter: ${name}`);
+  if (value?.stringValue !== undefined) {
+    if (hint?.[1]?.test(value.stringValue) === false)
+      throw invalid(`Cannot parse ${typeHint} parameter: ${name}`);
+    return { type: hint?.[0] ?? 'text', value: value.stringValue };
+  }
+  if (value?.isNull) return { type: hint?.[0] ?? 'unknown', value: null };
+  if (Number.isInteger(value?.longValue)) return { type: 'int8', value: String(value?.longValue) };
+  if (value?.doubleValue !== undefined) return { type: 'float8', value: String(value.doubleValue) };
+  if (value?.booleanValue !== undefined) return { type: 'bool', value: String(value.booleanValue) };
+  if (value?.blobValue !== undefined)
+    return { type: 'bytea', value: Buffer.from(String(value.blobValue), 'base64') };
+  throw invalid(
+    value?.arrayValue ? 'Array parameters are not supported' : `Invalid value for parameter: ${name}`,
+  );
 }
