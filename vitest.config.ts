@@ -13,12 +13,15 @@ const shared = {
 };
 const needsServers = 'test/**/*.servers.test.ts';
 
-/** These files are short and slow. Vitest would start them last, and one worker would finish alone. */
-const slow = /\/(conformance|examples|operations|release)\/|\/cli\/contract/;
+/** Vitest starts short files last. These are slow, and one worker would finish alone. */
+const slow = /\/(conformance|examples|operations|release|library)\/|\/cli\//;
+/** The CDK stays in memory, where it would slow every later garbage collection. */
+const large = /\/infra\/|\/docs\.test/;
 
 class SlowFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
-    const rank = ({ moduleId }: TestSpecification) => (slow.test(moduleId) ? 0 : 1);
+    const rank = ({ moduleId }: TestSpecification) =>
+      Number(large.test(moduleId)) - Number(slow.test(moduleId));
     return (await super.sort(files)).sort((a, b) => rank(a) - rank(b));
   }
 }

@@ -52,8 +52,8 @@ async function emptyDataDirectory(): Promise<Blob> {
   const cached = await readFile(path).catch(() => undefined);
   if (cached) return new Blob([cached]);
 
-  // The usual 16 MB segment of the log would be nearly half of it.
-  const pglite = await PGlite.create({ initDbStartParams: ['--wal-segsize=1'] });
+  // Every start copies the log's first segment and clears the buffers, so both are smaller than usual.
+  const pglite = await PGlite.create({ initDbStartParams: ['--wal-segsize=1', '--set=shared_buffers=32MB'] });
   const dump = await pglite.dumpDataDir('none').finally(() => pglite.close());
   // Renamed into place, so that another process never loads half a file.
   const draft = `${path}.${randomUUID()}`;
