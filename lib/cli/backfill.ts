@@ -1,55 +1,40 @@
-import { Command, Option } from 'commander';
 import {
   type BackfillRequest,
   DEFAULT_CONCURRENCY,
   DEFAULT_READ_CAPACITY,
 } from '../operations/backfill/request.js';
-import { type LocationOptions, locationsOf, mappingsOf, required } from './support/locations.js';
-import {
-  dbOption,
-  jsonOption,
-  lakeOption,
-  mappingsOption,
-  positiveInteger,
-  quarantineOption,
-  stackOption,
-} from './support/options.js';
+import { positiveInteger, TailraceCommand } from './support/command.js';
+import { type LocationOptions, locationsOf, mappingsOf } from './support/locations.js';
 import { count, observed, report, summaryLines } from './support/output.js';
 
 interface Options extends LocationOptions, Omit<BackfillRequest, 'source'> {
   readonly restart?: boolean;
 }
 
-export function backfillCommand(): Command {
-  return withSourceOptions(new Command('backfill'))
+export function backfillCommand(): TailraceCommand {
+  return withSourceOptions(new TailraceCommand('backfill'))
     .description('Loads the rows that a table already has, while its stream keeps running.')
-    .addOption(lakeOption())
-    .addOption(quarantineOption())
+    .takes('lake', 'quarantine')
     .option('--concurrency <count>', 'the most writes at once', positiveInteger, DEFAULT_CONCURRENCY)
     .option('--restart', 'begin again, where an interrupted backfill would be resumed')
     .addHelpText(
       'after',
-      `
-With --stack, a DynamoDB table or an export on S3 is loaded by the stack's state machine.
-
-Examples:
-  tailrace backfill --mappings orders.yaml --db postgres://localhost/shop dynamodb://Orders
-  tailrace backfill --stack Tailrace s3://exports/orders`,
+      "\nWith --stack, a DynamoDB table or an export on S3 is loaded by the stack's state machine.",
+    )
+    .examples(
+      'backfill --mappings orders.yaml --db postgres://localhost/shop dynamodb://Orders',
+      'backfill --stack Tailrace s3://exports/orders',
     )
     .action(backfill);
 }
 
-async function backfill(source: string, options: Options, command: Command): Promise<void> {
+async function backfill(source: string, options: Options, command: TailraceCommand): Promise<void> {
   const { stack, concurrency, readCapacity, key, force } = options;
   const request = { source, concurrency, readCapacity, key, force };
   if (stack !== undefined && /^(?:dynamodb|s3):\/\//.test(source)) {
-    const own = (['mappings', 'db', 'lake', 'quarantine'] as const).find(
-      (name) => options[name] !== undefined,
-    );
-    if (own) {
-      command.error(`error: the stack loads with its own settings; leave out --${own}, or --stack`, {
-        exitCode: 2,
-      });
+    for (const name of ['mappings', 'db', 'lake', 'quarantine'] as const) {
+      if (name in options)
+        command.misuse(`the stack loads with its own settings; leave out --${name}, or --stack`);
     }
     const { backfillInStack } = await import('../operations/backfill/stack.js');
     const result = await observed('tasks', (observer) => backfillInStack(stack, request, observer));
@@ -57,9 +42,7 @@ async function backfill(source: string, options: Options, command: Command): Pro
     return report(options, result, text);
   }
   const locations = await locationsOf(options);
-  required(command, locations, 'mappings');
-  if (locations.lake === undefined) required(command, locations, 'db');
-  const mappings = await mappingsOf(command, locations);
+  const mappings = await mappingsOf(command, locations, { writes: true });
   const { backfillHere } = await import('../operations/backfill/local.js');
   const { summaries, kept, lacksKey } = await observed('rows', (observer) =>
     backfillHere({ ...request, restart: options.restart }, locations, mappings, observer),
@@ -73,16 +56,15 @@ async function backfill(source: string, options: Options, command: Command): Pro
 }
 
 /** What `backfill` and `verify` both take. */
-export function withSourceOptions(command: Command): Command {
+export function withSourceOptions(command: TailraceCommand): TailraceCommand {
   return command
     .argument('<source>', "dynamodb://Table, an export's folder or s3:// prefix, or DATABASE#TABLE")
-    .addOption(mappingsOption())
-    .addOption(dbOption())
-    .addOption(stackOption())
-    .addOption(
-      new Option('--read-capacity <units>', "a scan's cap, in read capacity units a second")
-        .argParser(positiveInteger)
-        .default(DEFAULT_READ_CAPACITY),
+    .takes('mappings', 'db', 'stack')
+    .option(
+      '--read-capacity <units>',
+      "a scan's cap, in read capacity units a second",
+      positiveInteger,
+      DEFAULT_READ_CAPACITY,
     )
     .option(
       '--key <attributes>',
@@ -93,5 +75,5 @@ export function withSourceOptions(command: Command): Command {
       '--force',
       'write from an export older than the pruned tombstones, which may revive a deleted row',
     )
-    .addOption(jsonOption());
+    .takes('json');
 }

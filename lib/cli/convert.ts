@@ -1,19 +1,13 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { InvalidArgumentError } from 'commander';
 import { formatType, parseType } from '../event/type-name.js';
 import type { ConvertOptions } from '../library/convert.js';
-import { dbOption, jsonOption, positiveInteger } from './support/options.js';
-import { count, type Progress, progress, report, warn } from './support/output.js';
+import { positiveInteger, TailraceCommand } from './support/command.js';
+import { count, progress, report, warn } from './support/output.js';
 
 type Options = ConvertOptions & { readonly json?: boolean };
 
-const EXAMPLES = `
-Examples:
-  tailrace convert history.csv npv.parquet --where "npv > 0" --select id,npv
-  tailrace convert s3://exports/orders.parquet orders.jsonl.gz
-  tailrace convert orders.csv table:orders --db postgres://localhost/shop`;
-
-export function convertCommand(): Command {
-  return new Command('convert')
+export function convertCommand(): TailraceCommand {
+  return new TailraceCommand('convert')
     .description('copy rows between CSV, JSON, Parquet and Avro files and SQL tables')
     .argument(
       '<in>',
@@ -28,26 +22,30 @@ export function convertCommand(): Command {
     .option('--header-line <number>', 'CSV input: the line that names the columns', positiveInteger)
     .option('--decimal-comma', 'CSV input: numbers are written as 1234,5')
     .option('--keep-formulas', 'CSV output: put no apostrophe before text such as =A1')
-    .addOption(dbOption())
+    .takes('db')
     .option('--key <columns...>', 'the primary key of a table that is created', addNames)
-    .addOption(jsonOption())
-    .addHelpText('after', EXAMPLES)
+    .takes('json')
+    .examples(
+      'convert history.csv npv.parquet --where "npv > 0" --select id,npv',
+      'convert s3://exports/orders.parquet orders.jsonl.gz',
+      'convert orders.csv table:orders --db postgres://localhost/shop',
+    )
     .action(run);
 }
 
-async function run(input: string, output: string, options: Options, command: Command) {
+async function run(input: string, output: string, options: Options, command: TailraceCommand) {
   const { convert, parseEndpoint } = await import('../library/convert.js');
   try {
     for (const side of [input, output]) parseEndpoint(side, options.db);
   } catch (error) {
-    command.error(`error: ${(error as Error).message}`, { exitCode: 2 });
+    command.misuse((error as Error).message);
   }
   const scanning = progress('rows scanned');
-  let writing: Progress | undefined;
+  let writing: typeof scanning | undefined;
   const notices: string[] = [];
   const rows = await convert(input, output, {
     ...options,
-    onScan: (done) => scanning.update(done),
+    onScan: scanning.update,
     onNotice: (message) => notices.push(message),
     onProgress(done, total) {
       writing ??= progress('rows written');

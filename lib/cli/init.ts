@@ -1,9 +1,8 @@
-import { Command } from 'commander';
 import { LOCAL } from '../operations/locations.js';
 import type { Engine } from '../sinks/sql/database.js';
-import { jsonOption } from './support/options.js';
+import { engineOption, SAMPLE_INPUTS, TailraceCommand } from './support/command.js';
+import { sampleOf } from './support/locations.js';
 import { formatTable, report } from './support/output.js';
-import { engineOption, limitOption, SAMPLE_INPUTS, sampleOf } from './support/sample-options.js';
 
 interface Options {
   readonly engine: Engine;
@@ -12,17 +11,14 @@ interface Options {
   readonly json?: boolean;
 }
 
-const EXAMPLES = '\nExamples:\n  tailrace init events.json\n  tailrace init dynamodb://Orders --engine mysql';
-
-export function initCommand(): Command {
-  return new Command('init')
+export function initCommand(): TailraceCommand {
+  return new TailraceCommand('init')
     .description('Writes mappings.yaml and schema.sql from sample events or a DynamoDB table.')
     .argument('<input...>', SAMPLE_INPUTS)
     .addOption(engineOption('the engine that schema.sql is for'))
     .option('--out <folder>', 'where to write the two files', '.')
-    .addOption(limitOption())
-    .addOption(jsonOption())
-    .addHelpText('after', EXAMPLES)
+    .takes('limit', 'json')
+    .examples('init events.json', 'init dynamodb://Orders --engine mysql')
     .action(init);
 }
 

@@ -1,18 +1,16 @@
-import { Command } from 'commander';
 import { messageOf } from '../event/errors.js';
-import { jsonOption, lakeOption, mappingsOption } from './support/options.js';
-import { count, progress, report, warn } from './support/output.js';
+import { TailraceCommand } from './support/command.js';
+import { count, observed, report, warn } from './support/output.js';
 
 type Options = { mappings?: string; lake: string; json?: boolean };
 
-export function compactCommand(): Command {
+export function compactCommand(): TailraceCommand {
   return lakeCommand('compact', '--mappings ssm:/tailrace --lake s3://my-lake')
     .description("Merge the lake's small files and drop repeated changes.")
     .action(async (options: Options) => {
       const { compact } = await import('../sinks/lake/compact.js');
       const { store, tables } = await open(options);
-      const bar = progress('files merged');
-      const result = await compact(store, tables, { onProgress: bar.update }).finally(bar.done);
+      const result = await observed('files merged', (observer) => compact(store, tables, observer));
       const { filesMerged, filesWritten, rowsWritten, repeatsDropped, failures } = result;
       const summary = `Merged ${count(filesMerged)} files into ${count(filesWritten)}: ${count(rowsWritten)} rows written, ${count(repeatsDropped)} repeats dropped.`;
       report(options, result, filesMerged > 0 || failures.length > 0 ? summary : 'Nothing to merge.');
@@ -21,7 +19,7 @@ export function compactCommand(): Command {
     });
 }
 
-export function viewsCommand(): Command {
+export function viewsCommand(): TailraceCommand {
   return lakeCommand('views', '--lake ./lake | duckdb lake.db')
     .description("Print DuckDB SQL that defines the lake's _current and _history views.")
     .action(async (options: Options) => {
@@ -34,12 +32,12 @@ export function viewsCommand(): Command {
     });
 }
 
-function lakeCommand(name: string, example: string): Command {
-  return new Command(name)
-    .addOption(mappingsOption())
-    .addOption(lakeOption().makeOptionMandatory())
-    .addOption(jsonOption())
-    .addHelpText('after', `\nExample:\n  tailrace ${name} ${example}`);
+function lakeCommand(name: string, example: string): TailraceCommand {
+  return new TailraceCommand(name)
+    .takes('mappings')
+    .requiredOption('--lake <location>', 'a folder or s3://bucket/prefix')
+    .takes('json')
+    .examples(`${name} ${example}`);
 }
 
 async function open(options: Options) {

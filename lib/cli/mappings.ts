@@ -1,7 +1,7 @@
-import { Command, Option } from 'commander';
+import { Option } from 'commander';
 import { SetupError } from '../event/errors.js';
 import type { Mapping } from '../mapping/settings.js';
-import { jsonOption, mappingsOption } from './support/options.js';
+import { TailraceCommand } from './support/command.js';
 import { formatTable, report, warn } from './support/output.js';
 
 const DEFAULT_PATH = '/tailrace/mappings';
@@ -16,52 +16,51 @@ interface Options {
 type Locations = ReturnType<typeof locationsOf>;
 type Action = (locations: Locations, options: Options) => Promise<void>;
 
-export function mappingsCommand(): Command {
+export function mappingsCommand(): TailraceCommand {
   const ssm = `ssm:${DEFAULT_PATH}`;
-  const command = new Command('mappings')
+  return new TailraceCommand('mappings')
     .description('check mappings, and move them between files and Parameter Store')
-    .addHelpText('after', '\nExample:\n  tailrace mappings push mappings/');
-  const add = (name: string, description: string, example: string, run: Action) =>
-    command
-      .command(name)
-      .description(description)
-      .argument('[locations...]', 'a file or folder, ssm:/path, or one of each')
-      .addOption(mappingsOption())
-      .addOption(pathOption())
-      .addOption(jsonOption())
-      .addHelpText('after', `\nExample:\n  tailrace mappings ${name} ${example}`)
-      .action((locations, options, own) => run(locationsOf(locations, options, own), options));
-  add('validate', 'check mappings and report every problem', 'mappings/', validate);
-  add('push', 'write mappings to Parameter Store', `mappings/ ${ssm}`, push);
-  const pulling = add(
-    'pull',
-    'save the mappings of Parameter Store, or print them',
-    `${ssm} mappings/`,
-    pull,
-  );
-  pulling.option('--force', 'replace files that differ');
-  add('list', 'list mappings, with their sources and targets', ssm, list);
-  add('diff', 'compare files with Parameter Store; exits 1 if they differ', 'mappings/', diff);
-  return command;
+    .examples('mappings push mappings/')
+    .addCommand(subcommand('validate', 'check mappings and report every problem', 'mappings/', validate))
+    .addCommand(subcommand('push', 'write mappings to Parameter Store', `mappings/ ${ssm}`, push))
+    .addCommand(
+      subcommand(
+        'pull',
+        'save the mappings of Parameter Store, or print them',
+        `${ssm} mappings/`,
+        pull,
+      ).option('--force', 'replace files that differ'),
+    )
+    .addCommand(subcommand('list', 'list mappings, with their sources and targets', ssm, list))
+    .addCommand(
+      subcommand('diff', 'compare files with Parameter Store; exits 1 if they differ', 'mappings/', diff),
+    );
 }
 
-const pathOption = () =>
-  new Option('--path <path>', 'the path in Parameter Store')
-    .env('TAILRACE_MAPPINGS_PATH')
-    .default(DEFAULT_PATH);
+function subcommand(name: string, description: string, example: string, run: Action): TailraceCommand {
+  const path = new Option('--path <path>', 'the path in Parameter Store');
+  return new TailraceCommand(name)
+    .description(description)
+    .argument('[locations...]', 'a file or folder, ssm:/path, or one of each')
+    .takes('mappings')
+    .addOption(path.env('TAILRACE_MAPPINGS_PATH').default(DEFAULT_PATH))
+    .takes('json')
+    .examples(`mappings ${name} ${example}`)
+    .action((locations, options, command) => run(locationsOf(locations, options, command), options));
+}
 
 /** The locations of a command, wherever on its line they were given. */
-function locationsOf(locations: readonly string[], options: Options, command: Command) {
-  const misuse = (message: string) => command.error(`error: ${message}`, { exitCode: 2 });
+function locationsOf(locations: readonly string[], options: Options, command: TailraceCommand) {
   const given = options.mappings ? [options.mappings, ...locations] : locations;
   const remotes = given.filter((location) => location.startsWith('ssm:'));
   const locals = given.filter((location) => !remotes.includes(location));
-  if (locals.length > 1) misuse('give one file, or the folder that holds them all');
-  if (remotes.length > 1) misuse('give one ssm:/path');
-  if (given.length === 0 && command.name() === 'validate') misuse('name a file, a folder or ssm:/path');
+  if (locals.length > 1) command.misuse('give one file, or the folder that holds them all');
+  if (remotes.length > 1) command.misuse('give one ssm:/path');
+  if (given.length === 0 && command.name() === 'validate')
+    command.misuse('name a file, a folder or ssm:/path');
   const [local] = locals;
   const path = (remotes[0] ?? options.path).replace(/^ssm:/, '');
-  return { local, path, needLocal: () => local ?? misuse('name the file or folder of mappings') };
+  return { local, path, needLocal: () => local ?? command.misuse('name the file or folder of mappings') };
 }
 
 const load = async (location: string) => (await import('../mapping/load.js')).loadMappings(location);

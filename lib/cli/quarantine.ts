@@ -1,33 +1,29 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { InvalidArgumentError } from 'commander';
 import { Temporal } from '../event/temporal.js';
 import type { EntryFilter, ListedEntry } from '../operations/quarantine/entries.js';
-import type { LocationOptions } from './support/locations.js';
-import { locationsOf } from './support/locations.js';
-import { jsonOption, positiveInteger, quarantineOption, stackOption } from './support/options.js';
+import { positiveInteger, TailraceCommand } from './support/command.js';
+import { type LocationOptions, locationsOf } from './support/locations.js';
 import { count, formatTable, report, warn } from './support/output.js';
 
-export function quarantineCommand(): Command {
-  return new Command('quarantine')
+export function quarantineCommand(): TailraceCommand {
+  return new TailraceCommand('quarantine')
     .description('Shows the records that could not be written.')
     .addCommand(
-      withQuarantineOptions(new Command('list'))
+      withQuarantineOptions(new TailraceCommand('list'))
         .description('Counts them by table and reason.')
-        .addHelpText('after', '\nExample:\n  tailrace quarantine list --stack Tailrace --since 2025-03-01')
+        .examples('quarantine list --stack Tailrace --since 2025-03-01')
         .action(list),
     )
     .addCommand(
-      withQuarantineOptions(new Command('show'))
+      withQuarantineOptions(new TailraceCommand('show'))
         .description('Shows them one by one. Their contents are shown only with --reveal.')
         .argument('[id]', 'just the record whose id begins with this')
         .option('--reveal', 'show each record as it was delivered, unmasked')
         .option('--limit <count>', 'the most records to show', positiveInteger, 20)
-        .addHelpText(
-          'after',
-          '\nExample:\n  tailrace quarantine show --stack Tailrace --table Orders --reveal',
-        )
+        .examples('quarantine show --stack Tailrace --table Orders --reveal')
         .action(show),
     )
-    .addHelpText('after', '\nExample:\n  tailrace quarantine list --stack Tailrace');
+    .examples('quarantine list --stack Tailrace');
 }
 
 const NOTHING = 'No record is in quarantine.';
@@ -42,17 +38,11 @@ async function list(options: QuarantineOptions): Promise<void> {
     last,
     waiting ? `waiting: ${reason}` : reason,
   ]);
-  report(
-    options,
-    groups,
-    groups.length ? formatTable(['table', 'sink', 'records', 'last', 'reason'], rows) : NOTHING,
-  );
+  const text = formatTable(['table', 'sink', 'records', 'last', 'reason'], rows);
+  report(options, groups, groups.length ? text : NOTHING);
 }
 
-async function show(
-  id: string | undefined,
-  options: QuarantineOptions & { reveal?: boolean; limit: number },
-): Promise<void> {
+async function show(id: string | undefined, options: ShowOptions): Promise<void> {
   const shown: (Omit<ListedEntry, 'record'> & { record?: object; message?: string })[] = [];
   const { listEntries } = await import('../operations/quarantine/entries.js');
   for await (const { record, ...about } of listEntries(await locationsOf(options), options)) {
@@ -80,13 +70,14 @@ async function show(
 }
 
 export type QuarantineOptions = LocationOptions & EntryFilter;
+type ShowOptions = QuarantineOptions & { readonly reveal?: boolean; readonly limit: number };
 
 /** The options that say where quarantined records are, and which of them are meant. */
-export function withQuarantineOptions(command: Command): Command {
+export function withQuarantineOptions(command: TailraceCommand): TailraceCommand {
   return command
-    .addOption(quarantineOption())
+    .takes('quarantine')
     .option('--failures <location>', "Lambda's failure destination, if it is not the quarantine")
-    .addOption(stackOption())
+    .takes('stack')
     .option('--table <name>', 'only this source table, or glob')
     .option(
       '--since <time>',
@@ -94,7 +85,7 @@ export function withQuarantineOptions(command: Command): Command {
       instant,
     )
     .option('--until <time>', 'only records set aside before this time', instant)
-    .addOption(jsonOption());
+    .takes('json');
 }
 
 function instant(text: string): Date {

@@ -1,28 +1,26 @@
-import { Command } from 'commander';
 import type { RedriveOptions } from '../operations/quarantine/redrive.js';
 import { type QuarantineOptions, withQuarantineOptions } from './quarantine.js';
-import { locationsOf, mappingsOf, required } from './support/locations.js';
-import { dbOption, lakeOption, mappingsOption } from './support/options.js';
+import { TailraceCommand } from './support/command.js';
+import { locationsOf, mappingsOf } from './support/locations.js';
 import { count, observed, report } from './support/output.js';
 
-export function redriveCommand(): Command {
-  return withQuarantineOptions(
-    new Command('redrive').addOption(mappingsOption()).addOption(dbOption()).addOption(lakeOption()),
-  )
+export function redriveCommand(): TailraceCommand {
+  return withQuarantineOptions(new TailraceCommand('redrive').takes('mappings', 'db', 'lake'))
     .description(
       'Writes quarantined records, and those that Lambda gave up on, again. Exits 1 if any remain.',
     )
     .option('--dry-run', 'count what would be tried, and change nothing')
     .option('--force', 'also try records older than the pruned tombstones, which may revive a deleted row')
-    .addHelpText('after', '\nExample:\n  tailrace redrive --stack Tailrace --table Orders --dry-run')
+    .examples('redrive --stack Tailrace --table Orders --dry-run')
     .action(redriveRecords);
 }
 
-async function redriveRecords(options: QuarantineOptions & RedriveOptions, command: Command): Promise<void> {
+async function redriveRecords(
+  options: QuarantineOptions & RedriveOptions,
+  command: TailraceCommand,
+): Promise<void> {
   const locations = await locationsOf(options);
-  required(command, locations, 'mappings');
-  if (locations.lake === undefined) required(command, locations, 'db');
-  const mappings = await mappingsOf(command, locations);
+  const mappings = await mappingsOf(command, locations, { writes: true });
   const { withRunner } = await import('../operations/destinations.js');
   const { redrive } = await import('../operations/quarantine/redrive.js');
   const result = await observed('records', (observer) =>

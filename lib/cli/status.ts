@@ -1,31 +1,21 @@
-import { Command } from 'commander';
 import { LOCAL } from '../operations/locations.js';
+import { TailraceCommand } from './support/command.js';
 import { type LocationOptions, locationsOf, mappingsOf } from './support/locations.js';
-import { dbOption, jsonOption, mappingsOption, quarantineOption, stackOption } from './support/options.js';
 import { count, formatTable, report } from './support/output.js';
 
-export function statusCommand(): Command {
-  return new Command('status')
+export function statusCommand(): TailraceCommand {
+  return new TailraceCommand('status')
     .description("Shows each table's last change, its lag, and how many of its records are in quarantine.")
-    .addOption(dbOption())
-    .addOption(quarantineOption())
-    .addOption(mappingsOption())
-    .addOption(stackOption())
-    .addOption(jsonOption())
-    .addHelpText(
-      'after',
-      `\nExamples:\n  tailrace status --stack Tailrace\n  tailrace status --db ${LOCAL.db}`,
-    )
+    .takes('db', 'quarantine', 'mappings', 'stack', 'json')
+    .examples('status --stack Tailrace', `status --db ${LOCAL.db}`)
     .action(status);
 }
 
-async function status(options: LocationOptions, command: Command): Promise<void> {
+async function status(options: LocationOptions, command: TailraceCommand): Promise<void> {
   const locations = await locationsOf(options);
   const { db, quarantine = LOCAL.quarantine } = locations;
   if (db === undefined && locations.quarantine === undefined) {
-    command.error(`error: give --db, or --stack; a local run keeps its database in ${LOCAL.db}`, {
-      exitCode: 2,
-    });
+    command.misuse(`give --db, or --stack; a local run keeps its database in ${LOCAL.db}`);
   }
   const mappings = locations.mappings ? await mappingsOf(command, locations) : [];
   const tables = await (await import('../operations/status/status.js')).tableStatuses(locations, mappings);

@@ -1,7 +1,8 @@
-import { Command, InvalidArgumentError } from 'commander';
+import { InvalidArgumentError } from 'commander';
 import type { BackfillRequest } from '../operations/backfill/request.js';
 import { isClean, type Report, rowsIn } from '../operations/verify/report.js';
 import { withSourceOptions } from './backfill.js';
+import { TailraceCommand } from './support/command.js';
 import { type LocationOptions, locationsOf, mappingsOf, required } from './support/locations.js';
 import { count, formatTable, observed, report } from './support/output.js';
 
@@ -13,13 +14,13 @@ interface Options extends LocationOptions, Omit<BackfillRequest, 'source'> {
 
 const COUNTS = ['rows', 'missing', 'extra', 'different', 'unfit', 'changing', 'repaired'] as const;
 
-export function verifyCommand(): Command {
-  return withSourceOptions(new Command('verify'))
+export function verifyCommand(): TailraceCommand {
+  return withSourceOptions(new TailraceCommand('verify'))
     .description('Compares a source with its replicas. Exits 1 if a difference remains.')
     .option('--repair', 'mend the differences, without overwriting a newer change')
     .option('--reveal', 'show the keys of the rows that differ')
     .option('--wait <seconds>', 'how long a change may take to arrive before its row is blamed', seconds, 5)
-    .addHelpText('after', '\nExample:\n  tailrace verify --stack Tailrace --repair dynamodb://Orders')
+    .examples('verify --stack Tailrace --repair dynamodb://Orders')
     .action(verify);
 }
 
@@ -28,7 +29,7 @@ function seconds(text: string): number {
   return Number(text);
 }
 
-async function verify(source: string, options: Options, command: Command): Promise<void> {
+async function verify(source: string, options: Options, command: TailraceCommand): Promise<void> {
   const locations = await locationsOf(options);
   required(command, locations, 'mappings');
   const db = required(command, locations, 'db');
@@ -44,21 +45,14 @@ async function verify(source: string, options: Options, command: Command): Promi
   }));
   const rows = reports.map((each) => [each.mapping, each.table, ...COUNTS.map((name) => count(each[name]))]);
   const details = reports.flatMap((each) =>
-    detailsOf(each, options).map((line) => `${each.mapping}: ${line}`),
+    detailsOf(each, options.reveal).map((line) => `${each.mapping}: ${line}`),
   );
-  const blocks = [
-    formatTable(['mapping', 'table', ...COUNTS], rows),
-    details.join('\n'),
-    verdict(reports, options),
-  ];
-  report(options, data, blocks.filter(Boolean).join('\n\n'));
+  const table = formatTable(['mapping', 'table', ...COUNTS], rows);
+  report(options, data, [table, details.join('\n'), verdict(reports, options)].filter(Boolean).join('\n\n'));
   if (!reports.every(isClean)) process.exitCode = 1;
 }
 
-function detailsOf(
-  { columns, absentColumns, reasons, extraUnknown, keys }: Report,
-  { reveal }: Options,
-): string[] {
+function detailsOf({ columns, absentColumns, reasons, extraUnknown, keys }: Report, reveal = false) {
   return [
     ...Array.from(columns, ([name, rows]) => `column "${name}" differs in ${count(rows)}`),
     ...absentColumns.map((name) => `the table has no column "${name}" yet`),

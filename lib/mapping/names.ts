@@ -1,6 +1,5 @@
 import { distance } from 'fastest-levenshtein';
-import type { Diagnosis } from '../event/errors.js';
-import { SetupError } from '../event/errors.js';
+import { type Diagnosis, SetupError } from '../event/errors.js';
 import { memoize } from '../event/memoize.js';
 
 /** A name without its case and underscores, so that `tradeDate` and `TRADE_DATE` agree. */

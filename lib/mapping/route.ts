@@ -1,7 +1,5 @@
-import type { Diagnosis } from '../event/errors.js';
-import { SetupError, within } from '../event/errors.js';
-import type { WAEvent } from '../event/wa-event.js';
-import { qualifiedName, type SourceTable } from '../event/wa-event.js';
+import { type Diagnosis, SetupError, within } from '../event/errors.js';
+import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
 import type { Mapping } from './settings.js';
 import { fitsGlob } from './wildcard.js';
 

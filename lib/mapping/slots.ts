@@ -1,5 +1,4 @@
-import type { Diagnosis } from '../event/errors.js';
-import { throwAny } from '../event/errors.js';
+import { type Diagnosis, throwAny } from '../event/errors.js';
 import type { Column, Schema } from '../event/schema.js';
 import { columnRulesOf, type DeclaredColumn } from './column-rules.js';
 import { maskerOf } from './mask/masker.js';

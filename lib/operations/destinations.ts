@@ -13,8 +13,7 @@ import type { NoticeListener } from '../sinks/sink.js';
 import type { Database } from '../sinks/sql/database.js';
 import { retrying } from '../sinks/sql/failure.js';
 import { connect, isEmbedded } from '../sinks/sql/transports/connect.js';
-import type { Locations } from './locations.js';
-import { LOCAL } from './locations.js';
+import { LOCAL, type Locations } from './locations.js';
 
 /** Opens each sink that has both a location and a mapping, for as long as `work` takes. */
 export async function withRunner<T>(

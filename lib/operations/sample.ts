@@ -1,7 +1,6 @@
 import type { StreamRecord } from '../decode/record.js';
 import { groupBy, sum } from '../event/collections.js';
-import type { Diagnosis } from '../event/errors.js';
-import { within } from '../event/errors.js';
+import { type Diagnosis, within } from '../event/errors.js';
 import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
 import type { Rejection } from '../mapping/map-routes.js';
 import { nearestName } from '../mapping/names.js';

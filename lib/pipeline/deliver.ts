@@ -1,13 +1,10 @@
 import { isDeepStrictEqual } from 'node:util';
 import { Marker } from '../decode/decoded.js';
 import { loadedRecord } from '../decode/loaded.js';
-import type { StreamRecord } from '../decode/record.js';
-import { decodeRecord } from '../decode/record.js';
-import type { Diagnosis } from '../event/errors.js';
-import { BadRecord, messageOf, throwAny } from '../event/errors.js';
+import { decodeRecord, type StreamRecord } from '../decode/record.js';
+import { BadRecord, type Diagnosis, messageOf, throwAny } from '../event/errors.js';
 import { memoizeWeakly } from '../event/memoize.js';
-import type { SourceTable, WAEvent } from '../event/wa-event.js';
-import { qualifiedName } from '../event/wa-event.js';
+import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
 import { emptyTally } from '../mapping/map-routes.js';
 import { sinksOf, unnamedStreams } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';

@@ -3,8 +3,7 @@ import { safeMessage } from '../event/errors.js';
 import type { SinkName } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
 import type { NoticeListener, Sink } from '../sinks/sink.js';
-import type { DecodedBatch } from './deliver.js';
-import { addTo, deliver, emptySummary, type Summary } from './deliver.js';
+import { addTo, type DecodedBatch, deliver, emptySummary, type Summary } from './deliver.js';
 import { isWaiting, type Problem, type Quarantine, type QuarantineEntry } from './quarantine.js';
 import { WaitingRoom } from './waiting-room.js';
 

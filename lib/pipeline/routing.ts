@@ -1,11 +1,9 @@
 import { groupBy } from '../event/collections.js';
-import type { Diagnosis } from '../event/errors.js';
-import { SetupError } from '../event/errors.js';
+import { type Diagnosis, SetupError } from '../event/errors.js';
 import { memoize, memoizeWeakly } from '../event/memoize.js';
 import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
 import { emptyTally } from '../mapping/map-routes.js';
-import type { Route, SinkName } from '../mapping/route.js';
-import { mappingsFor } from '../mapping/route.js';
+import { mappingsFor, type Route, type SinkName } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
 
 /** Decoders may make a new table object for each record, so tables are told apart by this text. */

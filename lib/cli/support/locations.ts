@@ -1,6 +1,7 @@
-import type { Command } from 'commander';
-import type { Mapping } from '../../mapping/settings.js';
 import type { Locations } from '../../operations/locations.js';
+import type { Sample } from '../../operations/sample.js';
+import type { TailraceCommand } from './command.js';
+import { count, warn } from './output.js';
 
 export interface LocationOptions extends Locations {
   readonly stack?: string;
@@ -26,16 +27,23 @@ export async function locationsOf(options: LocationOptions): Promise<Locations> 
   };
 }
 
-/** Ends with the exit code for wrong usage if the location was not given. */
-export function required(
-  command: Command,
-  locations: Locations,
-  name: Exclude<keyof Locations, 'tables' | 'handlers'>,
-): string {
-  return locations[name] ?? command.error(`error: give --${name}, or --stack`, { exitCode: 2 });
+export function required(command: TailraceCommand, locations: Locations, name: 'mappings' | 'db'): string {
+  return locations[name] ?? command.misuse(`give --${name}, or --stack`);
 }
 
-export async function mappingsOf(command: Command, locations: Locations): Promise<Mapping[]> {
+/** Loads the mappings, once it is known that a command that `writes` has somewhere to write. */
+export async function mappingsOf(command: TailraceCommand, locations: Locations, { writes = false } = {}) {
   const location = required(command, locations, 'mappings');
+  if (writes && locations.lake === undefined) required(command, locations, 'db');
   return (await import('../../mapping/load.js')).loadMappings(location);
+}
+
+export async function sampleOf(inputs: readonly string[], { limit }: { limit?: number }): Promise<Sample> {
+  const sample = await (await import('../../operations/sample.js')).readSample(inputs, limit);
+  if (sample.cutShort.length) {
+    warn(
+      `warning: only ${count(sample.records)} records were read, and there are more; raise --limit to read them`,
+    );
+  }
+  return sample;
 }

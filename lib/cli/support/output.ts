@@ -36,20 +36,15 @@ export function formatTable(headers: readonly string[], rows: readonly (readonly
   return lines.map((line) => pad(line).join('  ').trimEnd()).join('\n');
 }
 
-export interface Progress {
-  /** With a `total`, also shows the time left. */
-  update(done: number, total?: number): void;
-  done(): void;
-}
-
 /** Counts work on standard error: in place on a terminal, and every few seconds elsewhere. */
-export function progress(label: string): Progress {
+export function progress(label: string) {
   const { stderr } = process;
   const interval = stderr.isTTY ? 200 : 5000;
   const started = Date.now();
   let shown = started;
   return {
-    update(done, total) {
+    /** With a `total`, also shows the time left. */
+    update(done: number, total?: number) {
       const now = Date.now();
       if (now - shown < interval) return;
       shown = now;
@@ -64,9 +59,7 @@ export function progress(label: string): Progress {
   };
 }
 
-export function count(number: number): string {
-  return number.toLocaleString('en-US');
-}
+export const count = (number: number) => number.toLocaleString('en-US');
 
 const PASSWORDS = [/(?<=\/\/[^/:]*):.+@/s, /\bpassword=[^&\s]+/i];
 

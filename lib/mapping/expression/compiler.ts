@@ -10,8 +10,7 @@ import { buildEventCall, EVENT_FUNCTIONS } from './event-functions.js';
 import { COMPARISONS, isEqual, LOGIC, NULL, sharedType, truthOf } from './logic.js';
 import type { Scope } from './scope.js';
 import { type Call, Mistake, type Node } from './syntax.js';
-import type { ExtraInput } from './term.js';
-import { BOOLEAN, type Builtin, DECIMAL, STRING, type Term } from './term.js';
+import { BOOLEAN, type Builtin, DECIMAL, type ExtraInput, STRING, type Term } from './term.js';
 import { TEXT } from './text.js';
 import { TIME, UNITS } from './time.js';
 

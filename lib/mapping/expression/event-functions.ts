@@ -5,8 +5,7 @@ import { isNumeric } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
 import type { Scope } from './scope.js';
 import { type Call, Mistake, type Node } from './syntax.js';
-import type { Evaluate, ExtraInput } from './term.js';
-import { BOOLEAN, JSON_TYPE, type Term } from './term.js';
+import { BOOLEAN, type Evaluate, type ExtraInput, JSON_TYPE, type Term } from './term.js';
 
 type EventTerm = Term & { readonly reads: readonly ExtraInput[] };
 

@@ -1,8 +1,6 @@
 import { SetupError, throwAny } from '../../event/errors.js';
-import type { SourceTable, WAEvent } from '../../event/wa-event.js';
-import { qualifiedName } from '../../event/wa-event.js';
-import type { SinkName } from '../../mapping/route.js';
-import { mappingsFor, unnamedStreams } from '../../mapping/route.js';
+import { qualifiedName, type SourceTable, type WAEvent } from '../../event/wa-event.js';
+import { mappingsFor, type SinkName, unnamedStreams } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { DecodedBatch } from '../../pipeline/deliver.js';
 import type { Processed, Runner } from '../../pipeline/pipeline.js';

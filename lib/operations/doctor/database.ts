@@ -6,8 +6,7 @@ import { hasBookkeeping } from '../../sinks/sql/bookkeeping/tables.js';
 import type { Database } from '../../sinks/sql/database.js';
 import { missingTable } from '../../sinks/sql/describe.js';
 import { OWNERSHIP } from '../../sinks/sql/inspector.js';
-import type { Table } from '../../sinks/sql/table.js';
-import { displayName } from '../../sinks/sql/table.js';
+import { displayName, type Table } from '../../sinks/sql/table.js';
 import { SqlBatch } from '../../sinks/sql/target/batch.js';
 import {
   findTableColumn,
@@ -18,30 +17,27 @@ import {
   writtenColumns,
 } from '../../sinks/sql/target/columns.js';
 import { widerType } from '../../sinks/sql/target/growth.js';
-import type { LocatedTarget } from '../../sinks/sql/target/targets.js';
-import { Targets } from '../../sinks/sql/target/targets.js';
+import { type LocatedTarget, Targets } from '../../sinks/sql/target/targets.js';
 import { inspectorOf, needsOf } from '../plan/grants.js';
 import { STAND_IN_KEY } from '../plan/preview.js';
-import { checking, type Finding, findingsOf, quarantineWarnings, subjectOf } from './finding.js';
+import { type Findings, quarantineWarnings, subjectOf } from './finding.js';
 import { checkTable } from './table.js';
 
-export async function checkDatabase(session: Database, routes: readonly Route[]): Promise<Finding[]> {
+export async function checkDatabase(findings: Findings, session: Database, routes: readonly Route[]) {
   const inspector = inspectorOf(session);
   const login = await inspector.login(session);
   // Missing grants have findings of their own.
   const targets = new Targets(session, { onDenied() {}, hashKeyOf: async () => STAND_IN_KEY });
   const located: LocatedTarget[] = [];
-  const findings: Finding[] = [];
   for (const route of routes) {
-    const ofRoute = await checking(subjectOf(route.mapping), async () => {
+    await findings.check(subjectOf(route.mapping), async () => {
       located.push(await targets.locate(route));
-      return checkTarget(targets, located.at(-1) as LocatedTarget);
+      await checkTarget(findings, targets, located.at(-1) as LocatedTarget);
     });
-    findings.push(...ofRoute);
   }
 
   const subject = `database user ${login.user}`;
-  const denied: Finding[] = [];
+  let canRead = true;
   // MySQL cannot grant on a table that is missing, and that table has a finding of its own.
   const reachable = located.filter(({ found, route }) => found || sqlSettings(route.mapping).create);
   for (const need of await needsOf(session, reachable)) {
@@ -49,50 +45,41 @@ export async function checkDatabase(session: Database, routes: readonly Route[])
     if (!privileges.length) continue;
     const object = `${need.kind} ${need.on ? displayName(need.on) : login[need.kind === 'database' ? 'database' : 'schema']}`;
     const onlyToAlter = privileges.every((privilege) => privilege === OWNERSHIP || privilege === 'ALTER');
-    denied.push({
-      level: onlyToAlter ? 'warning' : 'error',
-      subject,
-      problem: `it lacks ${privileges.join(', ')} on the ${object}${onlyToAlter ? ', so it cannot add columns' : ''}`,
-      fix: `${inspector.grantStatements({ ...need, privileges }, login).join('; ')};`,
-    });
+    const problem = `it lacks ${privileges.join(', ')} on the ${object}${onlyToAlter ? ', so it cannot add columns' : ''}`;
+    const fix = `${inspector.grantStatements({ ...need, privileges }, login).join('; ')};`;
+    findings.add(onlyToAlter ? 'warning' : 'error', subject, problem, fix);
+    canRead &&= onlyToAlter;
   }
-  const canRead = denied.every(({ level }) => level !== 'error');
-  const format = canRead ? await checking('bookkeeping', () => hasBookkeeping(session).then(() => [])) : [];
-  return [...findings, ...denied, ...format];
+  if (canRead) await findings.check('bookkeeping', () => hasBookkeeping(session));
 }
 
-async function checkTarget(targets: Targets, located: LocatedTarget): Promise<Finding[]> {
+async function checkTarget(findings: Findings, targets: Targets, located: LocatedTarget): Promise<void> {
   const { route, name, found, target } = located;
   const { mapping, events } = route;
   const subject = subjectOf(mapping);
   const { create, mode } = sqlSettings(mapping);
   if (!found && !create) {
     const { problem, remedy } = missingTable(name);
-    return findingsOf('error', subject, { problem, remedy: `${remedy} (tailrace plan prints its DDL)` });
+    return findings.add('error', subject, problem, `${remedy} (tailrace plan prints its DDL)`);
   }
-  if (!target) return [];
-  const ofColumns = checkColumns(route, target);
-  const findings = [...ofColumns, ...(found ? await checkTable(targets.database, route, found) : [])];
+  if (!target) return;
+  const columnsAgree = checkColumns(findings, route, target);
+  if (found) await checkTable(findings, targets.database, route, found);
   if (!events.length && mode === 'replicate' && !mapping.keyColumns && !target.key) {
     const problem = `"${displayName(target)}" has no primary key, so the records must name theirs`;
-    return [
-      ...findings,
-      ...findingsOf('warning', subject, { problem, remedy: 'add one, or set keyColumns' }),
-    ];
+    return findings.add('warning', subject, problem, 'add one, or set keyColumns');
   }
   // Without a sample, the columns that `create` will add are not known.
-  if (ofColumns.some(({ level }) => level === 'error') || (create && !events.length)) return findings;
-  const ofSample = await checking(subject, async () => {
+  if (!columnsAgree || (create && !events.length)) return;
+  await findings.check(subject, async () => {
     const opened = await targets.bind(located, target);
-    const { rejected } = SqlBatch.of([opened]).tally;
-    const unmatched = unmatchedColumns(target, opened.binding.projection);
-    return findingsOf('warning', subject, ...quarantineWarnings(rejected), ...unmatched);
+    findings.addAll('warning', subject, quarantineWarnings(SqlBatch.of([opened]).tally.rejected));
+    findings.addAll('warning', subject, unmatchedColumns(target, opened.binding.projection));
   });
-  return [...findings, ...ofSample];
 }
 
-/** Lists every column that mapping and table disagree on, where the sink would stop at the first. */
-function checkColumns({ mapping, events }: Route, table: Table): Finding[] {
+/** Lists every column that mapping and table disagree on, where the sink stops at the first. False if any would. */
+function checkColumns(findings: Findings, { mapping, events }: Route, table: Table): boolean {
   const { create } = sqlSettings(mapping);
   const written = writtenColumns(mapping);
   const missing = create ? [] : missingColumns(table, [...written, ...(mapping.keyColumns ?? [])]);
@@ -100,19 +87,13 @@ function checkColumns({ mapping, events }: Route, table: Table): Finding[] {
   const filled = new Set([...written, ...proposed].map((name) => findTableColumn(table, name)?.name));
   const isKnown =
     mapping.otherColumns === 'ignore' || (proposed.length > 0 && events.some(({ op }) => op !== 'delete'));
-  const narrow = columnRulesOf(mapping).declared.map(({ name, type }) => {
+  const errors = [...missing, ...unfilledColumns(table, [], (name) => !isKnown || filled.has(name))];
+  findings.addAll('error', subjectOf(mapping), errors);
+  for (const { name, type } of columnRulesOf(mapping).declared) {
     const held = !create && findTableColumn(table, name);
-    if (!type || !held || !widerType(held.type, type)) return undefined;
+    if (!type || !held || !widerType(held.type, type)) continue;
     const problem = `the column "${held.name}" of "${displayName(table)}" is ${formatType(held.type)}, narrower than the mapping's ${formatType(type)}`;
-    return { problem, remedy: 'widen it' };
-  });
-  return [
-    ...findingsOf(
-      'error',
-      subjectOf(mapping),
-      ...missing,
-      ...unfilledColumns(table, [], (name) => !isKnown || filled.has(name)),
-    ),
-    ...findingsOf('warning', subjectOf(mapping), ...narrow),
-  ];
+    findings.add('warning', subjectOf(mapping), problem, 'widen it');
+  }
+  return errors.length === 0;
 }

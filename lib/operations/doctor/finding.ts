@@ -1,5 +1,4 @@
-import type { Diagnosis } from '../../event/errors.js';
-import { SetupError, TailraceError, within } from '../../event/errors.js';
+import { type Diagnosis, SetupError, TailraceError, within } from '../../event/errors.js';
 import type { Rejection } from '../../mapping/map-routes.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { DatabaseFailure } from '../../sinks/sql/database.js';
@@ -14,32 +13,44 @@ export interface Finding {
   readonly fix: string;
 }
 
-export function findingsOf(
-  level: Finding['level'],
-  subject: string,
-  ...all: (Diagnosis | false | undefined)[]
-): Finding[] {
-  return all.flatMap((each) =>
-    each ? { level, subject, problem: each.problem.replace(`${subject}: `, ''), fix: each.remedy ?? '' } : [],
-  );
-}
-
 export const subjectOf = ({ name }: Mapping) => `mapping "${name}"`;
 
-/** Runs one check. If it fails, that is a finding too, and the other checks go on. */
-export async function checking(subject: string, check: () => Promise<Finding[]>): Promise<Finding[]> {
-  try {
-    return await check();
-  } catch (error) {
-    // What may pass is left for the caller to try again.
-    if (error instanceof DatabaseFailure && meaningOf(error) !== 'setup') throw error;
-    return diagnosesOf(error as Error).flatMap(({ problem, remedy = ANY_REMEDY }) =>
-      findingsOf('error', subject, { problem, remedy }),
-    );
+const LEVELS = ['error', 'warning', 'note'];
+const ANY_REMEDY = 'check the address, the credentials and the settings given for it';
+
+/** What the checks have found so far. */
+export class Findings {
+  readonly #all: Finding[] = [];
+
+  add(level: Finding['level'], subject: string, problem: string, fix = ''): void {
+    this.#all.push({ level, subject, problem: problem.replace(`${subject}: `, ''), fix });
+  }
+
+  addAll(level: Finding['level'], subject: string, all: readonly Diagnosis[]): void {
+    for (const { problem, remedy } of all) this.add(level, subject, problem, remedy);
+  }
+
+  /** Runs one check. If it fails, the failure takes the place of what it found, and the other checks go on. */
+  async check<T>(subject: string, work: () => Promise<T>): Promise<T | undefined> {
+    const countBefore = this.#all.length;
+    try {
+      return await work();
+    } catch (error) {
+      // What may pass is left for the caller to try again.
+      if (error instanceof DatabaseFailure && meaningOf(error) !== 'setup') throw error;
+      this.#all.length = countBefore;
+      for (const each of diagnosesOf(error as Error))
+        this.add('error', subject, each.problem, each.remedy ?? ANY_REMEDY);
+      return undefined;
+    }
+  }
+
+  /** Each finding once, the errors first. */
+  sorted(): Finding[] {
+    const distinct = new Map(this.#all.map((each) => [JSON.stringify(each), each]));
+    return [...distinct.values()].sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));
   }
 }
-
-const ANY_REMEDY = 'check the address, the credentials and the settings given for it';
 
 function diagnosesOf(error: Error): readonly Diagnosis[] {
   if (error instanceof SetupError) return error.all;

@@ -5,8 +5,7 @@ import { maskerOf } from '../../mapping/mask/masker.js';
 import { fold } from '../../mapping/names.js';
 import { mappingsFor, SINK_NAMES, takesTable } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
-import type { Finding } from './finding.js';
-import { findingsOf, subjectOf } from './finding.js';
+import { type Findings, subjectOf } from './finding.js';
 
 /** The table that a mapping's `source` names, for when no sample shows it. */
 export function namedTable({ source }: Pick<Mapping, 'source'>): SourceTable {
@@ -16,17 +15,11 @@ export function namedTable({ source }: Pick<Mapping, 'source'>): SourceTable {
 }
 
 /** What the mappings do to one another, over the tables that they are known to take. */
-export function checkMappings(mappings: readonly Mapping[], tables: readonly SourceTable[]): Finding[] {
-  const findings = mappings.flatMap((mapping) => {
-    const problem = 'it is paused, so its records go to quarantine';
-    return findingsOf(
-      'warning',
-      subjectOf(mapping),
-      mapping.paused && { problem, remedy: 'remove paused, then redrive' },
-    );
-  });
+export function checkMappings(findings: Findings, mappings: Mapping[], tables: readonly SourceTable[]): void {
   const warn = (mapping: Mapping, problem: string, remedy: string) =>
-    findings.push(...findingsOf('warning', subjectOf(mapping), { problem, remedy }));
+    findings.add('warning', subjectOf(mapping), problem, remedy);
+  for (const mapping of mappings.filter(({ paused }) => paused))
+    warn(mapping, 'it is paused, so its records go to quarantine', 'remove paused, then redrive');
   for (const table of tables) {
     const name = qualifiedName(table);
     const takers = [...new Set(SINK_NAMES.flatMap((sink) => mappingsFor(table, mappings, sink)))];
@@ -35,16 +28,12 @@ export function checkMappings(mappings: readonly Mapping[], tables: readonly Sou
       const hider = takers.find(({ mask, exclude }) => mask || exclude.length);
       if (!broader || !hider) continue;
       const problem = `it hides columns of "${name}", so "${broader.name}" does not take that table to ${sink}`;
-      warn(
-        hider,
-        problem,
-        `add ${sink} to "${hider.name}", or add the table to the excludeSources of "${broader.name}"`,
-      );
+      const remedy = `add ${sink} to "${hider.name}", or add the table to the excludeSources of "${broader.name}"`;
+      warn(hider, problem, remedy);
     }
     for (const masking of takers.filter(({ mask }) => mask)) {
-      for (const other of takers.filter((each) =>
-        isDeepStrictEqual(each.keyTemplates, masking.keyTemplates),
-      )) {
+      for (const other of takers) {
+        if (!isDeepStrictEqual(other.keyTemplates, masking.keyTemplates)) continue;
         const shown = maskerOf(masking).written.filter(
           ({ path, mask }) => mask.method !== 'none' && shows(other, path),
         );
@@ -54,7 +43,6 @@ export function checkMappings(mappings: readonly Mapping[], tables: readonly Sou
       }
     }
   }
-  return findings;
 }
 
 function shows(mapping: Mapping, path: string): boolean {

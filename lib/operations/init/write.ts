@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join, relative, sep } from 'node:path';
-import { SetupError } from '../../event/errors.js';
+import { messageOf, SetupError } from '../../event/errors.js';
 import type { Engine } from '../../sinks/sql/database.js';
 import type { Sample } from '../sample.js';
 import { makeStarter } from './init.js';
@@ -26,9 +26,11 @@ export async function writeStarter(
   const mappings = starter.outlines.map(({ name, source, key, keyIsGuessed = false, columns, log }) => {
     return { name, source, mode: log ? 'log' : 'replicate', columns: columns.length, key, keyIsGuessed };
   });
-  const [reason] = sample.undecodable;
-  const unread = `${sample.undecodable.length.toLocaleString('en-US')} of the records could not be read: ${reason}`;
-  return { files, mappings, warnings: [...(reason === undefined ? [] : [unread]), ...starter.weaknesses] };
+  const total = sample.undecodable.length.toLocaleString('en-US');
+  const unread = sample.undecodable
+    .slice(0, 1)
+    .map((first) => `${total} of the records could not be read: ${messageOf(first)}`);
+  return { files, mappings, warnings: [...unread, ...starter.weaknesses] };
 }
 
 /** The path from a folder to the JSON Schema that this package ships. */

@@ -6,8 +6,7 @@ import type { Store, Versioned } from '../../files/store.js';
 import type { Route } from '../../mapping/route.js';
 import { lakeSink, prefixOf } from '../../sinks/lake/sink.js';
 import { type ColumnFate, planColumns } from './columns.js';
-import type { SinkPreview } from './preview.js';
-import { STAND_IN_KEY } from './preview.js';
+import { type SinkPreview, STAND_IN_KEY } from './preview.js';
 
 export interface PrefixPlan {
   readonly mapping: string;

@@ -1,8 +1,6 @@
-import type { Diagnosis } from '../../event/errors.js';
-import { messageOf } from '../../event/errors.js';
+import { type Diagnosis, messageOf } from '../../event/errors.js';
 import { emptyTally } from '../../mapping/map-routes.js';
-import type { Route, SinkName } from '../../mapping/route.js';
-import { sinksOf, unnamedStreams } from '../../mapping/route.js';
+import { type Route, type SinkName, sinksOf, unnamedStreams } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { Problem } from '../../pipeline/quarantine.js';
 import { routeEvents } from '../../pipeline/routing.js';
@@ -10,13 +8,11 @@ import type { Database, Engine } from '../../sinks/sql/database.js';
 import { emptyDatabase } from '../../sinks/sql/transports/driver.js';
 import { reading } from '../destinations.js';
 import type { Locations } from '../locations.js';
-import type { Sample } from '../sample.js';
-import { countReasons, coverageNotes } from '../sample.js';
+import { countReasons, coverageNotes, type Sample } from '../sample.js';
 import { type Calls, planCalls } from './calls.js';
 import type { PrefixPlan } from './lake.js';
 import { SinkPreview } from './preview.js';
-import type { TablePlan } from './sql.js';
-import { planSql } from './sql.js';
+import { planSql, type TablePlan } from './sql.js';
 
 export interface PlanOptions extends Locations {
   /** Without a database, the engine to plan for. */

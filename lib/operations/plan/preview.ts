@@ -1,6 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import type { Diagnosis } from '../../event/errors.js';
-import { SetupError } from '../../event/errors.js';
+import { type Diagnosis, SetupError } from '../../event/errors.js';
 import type { Rejection } from '../../mapping/map-routes.js';
 
 /** Stands in for a mapping's hash key where no real token is needed. */

@@ -1,22 +1,18 @@
 import { within } from '../../event/errors.js';
 import { qualifiedName } from '../../event/wa-event.js';
-import type { Route } from '../../mapping/route.js';
-import { inMapping } from '../../mapping/route.js';
+import { inMapping, type Route } from '../../mapping/route.js';
 import { loadHashKey } from '../../mapping/secrets.js';
 import type { Database, DatabaseFailure } from '../../sinks/sql/database.js';
 import { missingTable } from '../../sinks/sql/describe.js';
 import { explain, meaningOf } from '../../sinks/sql/failure.js';
-import type { Target } from '../../sinks/sql/table.js';
-import { displayName } from '../../sinks/sql/table.js';
+import { displayName, type Target } from '../../sinks/sql/table.js';
 import { SqlBatch } from '../../sinks/sql/target/batch.js';
 import { sqlSettings } from '../../sinks/sql/target/columns.js';
-import type { LocatedTarget, Preview } from '../../sinks/sql/target/targets.js';
-import { Targets } from '../../sinks/sql/target/targets.js';
+import { type LocatedTarget, type Preview, Targets } from '../../sinks/sql/target/targets.js';
 import { DEFAULT, type KeyChange, rejectionOf, type TableLayout } from '../../sinks/sql/write/edit.js';
 import { type ColumnFate, planColumns } from './columns.js';
 import { inspectorOf, needsOf } from './grants.js';
-import type { SinkPreview } from './preview.js';
-import { STAND_IN_KEY } from './preview.js';
+import { type SinkPreview, STAND_IN_KEY } from './preview.js';
 import { type PlannedRow, planRows } from './rows.js';
 
 export interface TablePlan {

@@ -3,8 +3,7 @@ import { SetupError } from '../../event/errors.js';
 import { qualifiedName } from '../../event/wa-event.js';
 import { openStore } from '../../files/open-store.js';
 import type { Store } from '../../files/store.js';
-import type { SinkName } from '../../mapping/route.js';
-import { SINK_NAMES } from '../../mapping/route.js';
+import { SINK_NAMES, type SinkName } from '../../mapping/route.js';
 import { fitsGlob } from '../../mapping/wildcard.js';
 import { DecodedBatch } from '../../pipeline/deliver.js';
 import {
@@ -17,8 +16,7 @@ import {
   readJsonObject,
   WAITING,
 } from '../../pipeline/quarantine.js';
-import type { Locations } from '../locations.js';
-import { LOCAL } from '../locations.js';
+import { LOCAL, type Locations } from '../locations.js';
 
 const LAMBDA_FAILURES = 'aws/lambda/';
 

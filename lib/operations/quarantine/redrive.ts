@@ -1,6 +1,5 @@
 import { groupBy } from '../../event/collections.js';
-import type { Route } from '../../mapping/route.js';
-import { mappingsFor, sinksOf } from '../../mapping/route.js';
+import { mappingsFor, type Route, sinksOf } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { DecodedBatch, type Delivered, deliver } from '../../pipeline/deliver.js';
 import type { Pipeline, Runner } from '../../pipeline/pipeline.js';

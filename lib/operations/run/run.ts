@@ -37,9 +37,9 @@ export async function run(inputs: readonly string[], runner: Runner, { onProgres
   } finally {
     await writing;
   }
-  const summaries = await runner.finish();
   return {
-    summaries,
+    summaries: await runner.finish(),
+    kept: runner.quarantine.store.location,
     reasons: Array.from(reasons, ([reason, times]) => ({ reason, records: Math.max(...times) })),
   };
 }

@@ -1,8 +1,7 @@
 import { fold } from '../../mapping/names.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { Problem } from '../../pipeline/quarantine.js';
-import type { LastWrite } from '../../sinks/sql/read/rows.js';
-import { lastWrites } from '../../sinks/sql/read/rows.js';
+import { type LastWrite, lastWrites } from '../../sinks/sql/read/rows.js';
 import { parseTableName, type TableName } from '../../sinks/sql/table.js';
 import { tableNameOf } from '../../sinks/sql/target/binding.js';
 import { reading } from '../destinations.js';

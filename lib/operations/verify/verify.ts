@@ -16,8 +16,7 @@ import { Mismatches, type VerifyContext, waitSince } from './mismatches.js';
 import { Repairs } from './repair.js';
 import { Replica } from './replica.js';
 import { addReason, type Report } from './report.js';
-import type { VerifiedSource } from './source.js';
-import { exportedSource, liveSource } from './source.js';
+import { exportedSource, liveSource, type VerifiedSource } from './source.js';
 
 export interface VerifyOptions {
   readonly repair?: boolean;

@@ -1,8 +1,7 @@
 import { Logger } from '@aws-lambda-powertools/logger';
 import { Metrics } from '@aws-lambda-powertools/metrics';
 import { groupBy } from '../../event/collections.js';
-import type { Diagnosis } from '../../event/errors.js';
-import { messageOf, safeMessage } from '../../event/errors.js';
+import { type Diagnosis, messageOf, safeMessage } from '../../event/errors.js';
 import type { Summary } from '../deliver.js';
 import type { Problem } from '../quarantine.js';
 

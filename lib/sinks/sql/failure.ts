@@ -1,6 +1,5 @@
 import pRetry from 'p-retry';
-import type { Diagnosis } from '../../event/errors.js';
-import { Outage, SetupError } from '../../event/errors.js';
+import { type Diagnosis, Outage, SetupError } from '../../event/errors.js';
 import { DatabaseFailure, type FailureCodes } from './database.js';
 import { CONTESTED, OUTDATED } from './dialect.js';
 

@@ -1,8 +1,7 @@
 import { tablesOf } from '../bookkeeping/tables.js';
 import type { OwnTable } from '../dialect.js';
 import { quotedName } from '../fragments.js';
-import type { Inspector } from '../inspector.js';
-import { READ_AND_WRITE } from '../inspector.js';
+import { type Inspector, READ_AND_WRITE } from '../inspector.js';
 import { raw, sql } from '../statement.js';
 import type { Table, TableName } from '../table.js';
 import { mysql as dialect } from './dialect.js';

@@ -1,8 +1,7 @@
 import { tablesOf } from '../bookkeeping/tables.js';
 import type { Session } from '../database.js';
 import { quotedName } from '../fragments.js';
-import type { DatabaseUser, Inspector, Need } from '../inspector.js';
-import { OWNERSHIP, READ_AND_WRITE } from '../inspector.js';
+import { type DatabaseUser, type Inspector, type Need, OWNERSHIP, READ_AND_WRITE } from '../inspector.js';
 import { raw, type Statement, sql } from '../statement.js';
 import type { Table, TableName } from '../table.js';
 import { postgres as dialect } from './dialect.js';
