@@ -23,7 +23,7 @@ export function initCommand(): TailraceCommand {
 }
 
 async function init(inputs: string[], options: Options): Promise<void> {
-  const { writeStarter } = await import('../operations/init/write.js');
+  const { writeStarter } = await import('../operations/init/init.js');
   const { files, mappings, warnings } = await writeStarter(() => sampleOf(inputs, options), options);
   const rows = mappings.map(({ key, keyIsGuessed, ...cells }) => {
     const known = key && `${key.join(', ')}${keyIsGuessed ? ' (a guess: check it)' : ''}`;

@@ -97,7 +97,7 @@ async function pull({ local, path }: Locations, options: Options): Promise<void>
     const mappings = stored.map(({ mapping, text }) => mapping ?? text);
     return report(options, mappings, storedAsYaml(stored).trimEnd());
   }
-  const written = await saveMappings(stored, local, options.force ?? false);
+  const written = await saveMappings(stored, local, options.force);
   report(options, { written }, written.map((file) => `Wrote ${file}`).join('\n') || 'Already up to date.');
 }
 

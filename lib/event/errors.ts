@@ -65,15 +65,17 @@ export function located(place: string, error: unknown): unknown {
   return error instanceof BadRecord ? new BadRecord(within(place, error)) : error;
 }
 
-/** The result, or the bad record that came in its place. Any other error goes on its way. */
-export function orBadRecord<T>(work: () => T): T | BadRecord {
+/** The result, or the error of this kind that came in its place. Any other error goes on its way. */
+export function orError<T, E>(kind: new (what: string) => E, work: () => T): T | E {
   try {
     return work();
   } catch (error) {
-    if (error instanceof BadRecord) return error;
+    if (error instanceof kind) return error;
     throw error;
   }
 }
+
+export const orBadRecord = <T>(work: () => T) => orError(BadRecord, work);
 
 /** For work whose failure only means that the answer is not known. */
 export function unlessBad<T>(work: () => T): T | undefined {

@@ -8,3 +8,12 @@ export async function unlessError<T>(expected: string, call: Promise<T>): Promis
     throw error;
   }
 }
+
+/** Gives a function that waits until it is the caller's turn, and then gives the way to pass the turn on. */
+export function turnTaker(): () => Promise<() => void> {
+  let queue = Promise.resolve();
+  return () =>
+    new Promise((start) => {
+      queue = queue.then(() => new Promise<void>(start));
+    });
+}

@@ -2,7 +2,8 @@ import { basename, dirname } from 'node:path';
 import { pipeline, type Transform } from 'node:stream';
 import { createGunzip, createGzip } from 'node:zlib';
 import { SetupError } from '../event/errors.js';
-import { openStore } from './open-store.js';
+import { folderStore } from './folder-store.js';
+import { s3Store } from './s3-store.js';
 import type { Store } from './store.js';
 
 /** Splits a path or `s3://bucket/key` into its store and its key. */
@@ -43,4 +44,14 @@ export async function writeBytes(location: string, body: AsyncIterable<Uint8Arra
 async function* through(bytes: AsyncIterable<Uint8Array>, transform: Transform): AsyncIterable<Uint8Array> {
   // A failure on either side destroys the transform, so whoever reads it hears.
   yield* pipeline(bytes, transform, () => {});
+}
+
+/** `location` is a folder or `s3://bucket/prefix`. */
+export function openStore(location: string): Store {
+  const [, bucket, prefix] = /^s3:\/\/([^/]+)(.*)$/is.exec(location) ?? [];
+  if (bucket) return s3Store(bucket, prefix);
+  if (location === '' || /^[a-z][a-z\d+.-]+:\/\//i.test(location)) {
+    throw new SetupError('files are kept in a folder or on S3', 'give a path or s3://bucket/prefix');
+  }
+  return folderStore(location);
 }

@@ -1,6 +1,7 @@
 import { hash, randomUUID } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { SetupError } from '../event/errors.js';
@@ -79,4 +80,10 @@ export function folderStore(folder: string): Store {
     delete: async (key) => rm(pathOf(key), { force: true }),
   };
   return store;
+}
+
+/** Gives `work` a private folder, and removes it afterwards. */
+export async function inTemporaryFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
+  const folder = await mkdtemp(join(tmpdir(), 'tailrace-'));
+  return work(folder).finally(() => rm(folder, { recursive: true, force: true }));
 }

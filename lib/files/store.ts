@@ -30,3 +30,9 @@ export interface Store {
   /** Succeeds when there is no such object. */
   delete(key: string): Promise<void>;
 }
+
+export async function keysOf(store: Store, prefix: string): Promise<string[]> {
+  const keys: string[] = [];
+  for await (const { key } of store.list(prefix)) keys.push(key);
+  return keys;
+}

@@ -89,10 +89,8 @@ export function explode({ schema, batches }: RowSet, name: string): RowSet {
 export function union(first: RowSet, second: RowSet): RowSet {
   const { columns } = first.schema;
   for (const { name } of second.schema.columns) columnIndex(columns, name);
-  const aligned = project(
-    second,
-    columns.map(({ name }) => name),
-  );
+  const names = columns.map(({ name }) => name);
+  const aligned = project(second, names);
   columns.forEach(({ name, type }, index) => {
     const other = (aligned.schema.columns[index] as Column).type;
     if (formatType(type) === formatType(other)) return;

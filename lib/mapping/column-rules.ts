@@ -17,27 +17,12 @@ export interface DeclaredColumn {
   readonly reads: readonly string[];
 }
 
-/** What a mapping says about columns, whatever the target. */
-export interface ColumnRules {
-  readonly declared: readonly DeclaredColumn[];
-  /** It writes source columns that it does not name. */
-  readonly passesUnnamed: boolean;
-  isExcluded(source: string): boolean;
-  /** A declared column, a key template or `explode` has taken it, so it needs no column of its own. */
-  isConsumed(source: string, exactNames?: boolean): boolean;
-  /** Some declared column reads it, or a part of it. */
-  isRead(source: string, exactNames?: boolean): boolean;
-  /** Whether a path starts at an exploded element or its index. */
-  isElement(path: string): boolean;
-  /** Where in the source's row a path may lead: under `explode`, also into the list. */
-  sourcePathsOf(path: string): string[];
-  /** The source columns that a name is made from: a template's keys, the exploded list, or itself. */
-  originsOf(name: string): string[];
-}
+export type ColumnRules = ReturnType<typeof columnRulesOf>;
 
 export const rootOf = (path: string) => stepsOf(path)[0] ?? path;
 
-export const columnRulesOf = memoizeWeakly((mapping: Mapping): ColumnRules => {
+/** What a mapping says about columns, whatever the target. */
+export const columnRulesOf = memoizeWeakly((mapping: Mapping) => {
   const { explode } = mapping;
   const declared = Object.entries(mapping.columns ?? {}).map(([name, settings]) => declare(name, settings));
   const copied = declared.flatMap(({ settings }) => settings.from ?? []);
@@ -54,22 +39,28 @@ export const columnRulesOf = memoizeWeakly((mapping: Mapping): ColumnRules => {
   }));
   return {
     declared,
+    /** It writes source columns that it does not name. */
     passesUnnamed:
       mapping.otherColumns === 'match' ||
       mapping.restColumn !== undefined ||
       declared.some(({ expression }) => expression?.reads.has('unnamed')),
     isExcluded: among(mapping.exclude),
-    isConsumed: (source, exactNames) => isNamesake(source) || isTaken(source, exactNames),
+    /** A declared column, a key template or `explode` has taken it, so it needs no column of its own. */
+    isConsumed: (source: string, exactNames?: boolean) => isNamesake(source) || isTaken(source, exactNames),
+    /** Some declared column reads it, or a part of it. */
     isRead: among(
       [...declared.flatMap(({ reads }) => reads), ...exploded].flatMap((path) => [path, rootOf(path)]),
     ),
+    /** Whether a path starts at an exploded element or its index. */
     isElement,
-    originsOf(name) {
+    /** The source columns that a name is made from: a template's keys, the exploded list, or itself. */
+    originsOf(name: string): string[] {
       if (explode && isElement(name)) return [rootOf(explode.from)];
       const keys = templates.filter(({ hasField }) => hasField(name)).map(({ key }) => key);
       return keys.length > 0 ? keys : [name];
     },
-    sourcePathsOf(path) {
+    /** Where in the source's row a path may lead: under `explode`, also into the list. */
+    sourcePathsOf(path: string): string[] {
       if (!explode) return [path];
       const [root = '', ...steps] = stepsOf(path);
       if (fold(root) === fold(explode.index)) return [];

@@ -1,4 +1,4 @@
-import { BadRecord } from '../event/errors.js';
+import { unlessBad } from '../event/errors.js';
 import { parseJson } from '../event/json.js';
 import { field, isList, isStruct, Json, type Struct, type Value } from '../event/value.js';
 import { fold, matchName } from './names.js';
@@ -40,12 +40,7 @@ export function findColumn(image: Struct, name: string, exact: boolean): Value |
 export function opened(value: Value): Value {
   if (value instanceof Json) return parseJson(value.text);
   if (typeof value !== 'string' || !/^\s*[[{]/.test(value)) return value;
-  try {
-    return parseJson(value);
-  } catch (error) {
-    if (error instanceof BadRecord) return value;
-    throw error;
-  }
+  return unlessBad(() => parseJson(value)) ?? value;
 }
 
 /** Undefined where the path leads nowhere. */

@@ -84,11 +84,8 @@ class Proposal {
     }
     this.table = event.table;
     // Only the masks' effect on types matters here, so no token is computed.
-    const scope = Scope.of(
-      this.masker.apply(event, () => ''),
-      this.mapping,
-      event,
-    );
+    const masked = this.masker.apply(event, () => '');
+    const scope = Scope.of(masked, this.mapping, event);
     if (op === 'delete' && this.mapping.where) {
       // A delete passes any filter, so it may be another kind of row, whose columns are not wanted.
       this.observeKey(scope);
@@ -114,10 +111,7 @@ class Proposal {
   }
 
   private observeKey(scope: Scope): void {
-    const names = [
-      ...(this.table?.key ?? []).flatMap((name) => [name, ...this.fieldsOf(name)]),
-      ...(this.mapping.keyColumns ?? []),
-    ];
+    const names = [...this.sourceKey(), ...(this.mapping.keyColumns ?? [])];
     const reads = this.rules.declared
       .filter(({ name }) => names.includes(name))
       .flatMap((column) => column.reads);
@@ -150,12 +144,8 @@ class Proposal {
   }
 
   private declaredType(column: DeclaredColumn): Type | undefined {
-    const {
-      type,
-      expression,
-      settings,
-      reads: [path = ''],
-    } = column;
+    const { type, expression, settings } = column;
+    const [path = ''] = column.reads;
     if (expression) return type ?? expression.type ?? STRING;
     if (this.masker.covering(path)?.mask.method === 'drop') return type;
     if (type) return type;
@@ -194,8 +184,7 @@ class Proposal {
   /** DynamoDB's attributes come in no set order, so they are sorted, after the key. */
   private inStableOrder(names: string[]): string[] {
     if (!this.table?.format.hasItems) return names;
-    const key = (this.table.key ?? []).flatMap((name) => [name, ...this.fieldsOf(name)]);
-    return [...new Set([...key.filter((name) => names.includes(name)), ...names.sort()])];
+    return [...new Set([...this.sourceKey().filter((name) => names.includes(name)), ...names.sort()])];
   }
 
   private keyAmong(names: readonly string[]): string[] | undefined {
@@ -217,6 +206,11 @@ class Proposal {
     if (parts.length === 0) return undefined;
     const key = [...new Set([...parts, ...(explode ? [targetOf(explode.index)] : [])])];
     return key.every((name) => name !== undefined) ? key : undefined;
+  }
+
+  /** The source's key columns, each with the fields that a template makes of it. */
+  private sourceKey(): string[] {
+    return (this.table?.key ?? []).flatMap((name) => [name, ...this.fieldsOf(name)]);
   }
 
   private fieldsOf(source: string): readonly string[] {

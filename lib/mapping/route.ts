@@ -70,12 +70,12 @@ export function expandName(template: string, table: Pick<SourceTable, 'schema' |
 }
 
 function fits(glob: string, table: SourceTable): boolean {
-  const spell = (name: string) => (table.format.exactNames ? name : name.toLowerCase());
-  const pattern = spell(glob);
-  if (fitsGlob(spell(table.name), pattern)) return true;
+  const normalised = (name: string) => (table.format.exactNames ? name : name.toLowerCase());
+  const pattern = normalised(glob);
+  if (fitsGlob(normalised(table.name), pattern)) return true;
   if (!glob.includes('.')) return false;
   // A schema may itself be qualified, as in SQL Server's database.schema.table.
-  const parts = spell(qualifiedName(table)).split('.');
+  const parts = normalised(qualifiedName(table)).split('.');
   const schemaParts = table.schema ? table.schema.split('.').length : 0;
   return parts.some((_, from) => from < schemaParts && fitsGlob(parts.slice(from).join('.'), pattern));
 }

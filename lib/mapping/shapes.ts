@@ -97,12 +97,8 @@ export class Shapes {
     );
     if (mapping.otherColumns === 'match' && !mapping.restColumn) {
       for (const name of rest) {
-        if (
-          !rules.isRead(name, this.format.exactNames) &&
-          !isGenerated(name) &&
-          findings.unmatched.size < MAX_UNMATCHED
-        )
-          findings.unmatched.add(name);
+        const isUnread = !rules.isRead(name, this.format.exactNames) && !isGenerated(name);
+        if (isUnread && findings.unmatched.size < MAX_UNMATCHED) findings.unmatched.add(name);
       }
     }
     return { names, sources, rest };
@@ -113,11 +109,8 @@ export class Shapes {
     alike: (name: string) => readonly string[],
   ): SlotSource | undefined {
     if (isRest || declared?.expression) return undefined;
-    if (!declared)
-      return best(
-        column.name,
-        alike(column.name).filter((name) => this.targetOf(name) === column.name),
-      );
+    const fillsColumn = (name: string) => this.targetOf(name) === column.name;
+    if (!declared) return best(column.name, alike(column.name).filter(fillsColumn));
     const { from } = declared.settings;
     if (from === undefined) return best(declared.name, alike(declared.name));
     const named = (wanted: string) =>

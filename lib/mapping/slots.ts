@@ -53,16 +53,6 @@ export function planSlots(mapping: Mapping, schema: Schema): SlotPlan {
         remedy: 'use hmac',
       });
     }
-    const slot = {
-      index,
-      column,
-      declared,
-      isRest,
-      isKey,
-      reads,
-      isElement: reads.some(isElement),
-      isMasked: masks.length > 0,
-    };
     const whole = declared?.expression ? undefined : reads[0] && masker.covering(reads[0]);
     if (whole && whole.mask.method !== 'drop' && !['string', 'json', 'list'].includes(column.type.kind)) {
       problems.push({
@@ -70,14 +60,11 @@ export function planSlots(mapping: Mapping, schema: Schema): SlotPlan {
         remedy: 'use a text column, or drop',
       });
     }
-    return [slot];
+    const isMasked = masks.length > 0;
+    return [{ index, column, declared, isRest, isKey, reads, isElement: reads.some(isElement), isMasked }];
   });
-  if (
-    mapping.explode &&
-    mapping.sql?.mode !== 'log' &&
-    schema.key?.length &&
-    !slots.some((slot) => slot.isKey && slot.isElement)
-  ) {
+  const hasElementKey = slots.some((slot) => slot.isKey && slot.isElement);
+  if (mapping.explode && mapping.sql?.mode !== 'log' && schema.key?.length && !hasElementKey) {
     const { index, as } = mapping.explode;
     problems.push({
       problem: "the key does not tell a list's elements apart",

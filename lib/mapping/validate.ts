@@ -1,5 +1,5 @@
 import type * as z from 'zod/mini';
-import { type Diagnosis, messageOf, SetupError, within } from '../event/errors.js';
+import { type Diagnosis, messageOf, orError, SetupError, throwAny, within } from '../event/errors.js';
 import { conflictsIn } from './conflicts.js';
 import { suggest } from './names.js';
 import { type Mapping, mappingSettings } from './settings.js';
@@ -34,26 +34,21 @@ export function validateMapping(input: unknown, origin = 'mapping'): Mapping {
 }
 
 /** Reads every source, and reports the problems of all of them together. */
-export function gatherMappings<T>(
-  sources: readonly T[],
-  read: (source: T, index: number) => Mapping[],
-): Mapping[] {
+export function gatherMappings<T>(sources: readonly T[], read: (source: T, index: number) => Mapping[]) {
   const mappings = new Map<string, Mapping>();
   const problems: Diagnosis[] = [];
-  sources.forEach((source, index) => {
-    try {
-      for (const mapping of read(source, index)) {
-        if (mappings.has(mapping.name)) {
+  for (const [index, source] of sources.entries()) {
+    const found = orError(SetupError, () => read(source, index));
+    if (found instanceof SetupError) problems.push(...found.all);
+    else {
+      for (const mapping of found) {
+        if (mappings.has(mapping.name))
           problems.push({ problem: `two mappings are named "${mapping.name}"`, remedy: 'rename one' });
-        }
         mappings.set(mapping.name, mapping);
       }
-    } catch (error) {
-      if (!(error instanceof SetupError)) throw error;
-      problems.push(...error.all);
     }
-  });
-  if (problems.length > 0) throw SetupError.of(problems);
+  }
+  throwAny(problems);
   return [...mappings.values()];
 }
 

@@ -1,9 +1,9 @@
 import { existsSync } from 'node:fs';
-import { cp, mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { cp } from 'node:fs/promises';
 import { join } from 'node:path';
 import { SetupError } from '../event/errors.js';
-import { openStore } from '../files/open-store.js';
+import { openStore } from '../files/file.js';
+import { inTemporaryFolder } from '../files/folder-store.js';
 import { sinksOf } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
 import { Runner } from '../pipeline/pipeline.js';
@@ -25,10 +25,8 @@ export async function withRunner<T>(
   const names = sinksOf(mappings);
   const database = db !== undefined && names.includes('sql') ? await connect(db) : undefined;
   try {
-    const sinks = await openSinks(
-      { database, lake: lake ? openStore(lake) : undefined, glueDatabase, onNotice },
-      names,
-    );
+    const places = { database, lake: lake ? openStore(lake) : undefined, glueDatabase, onNotice };
+    const sinks = await openSinks(places, names);
     return await work(new Runner(sinks, new Quarantine(openStore(quarantine)), mappings, onNotice), database);
   } finally {
     await database?.close();
@@ -49,8 +47,7 @@ export async function reading<T>(target: string, work: (database: Database) => P
     );
   }
   // Merely starting the embedded database writes to its folder, and a run may be using it.
-  const copy = await mkdtemp(join(tmpdir(), 'tailrace-'));
-  return cp(target, copy, { recursive: true, dereference: true })
-    .then(() => read(copy))
-    .finally(() => rm(copy, { recursive: true, force: true }));
+  return inTemporaryFolder((copy) =>
+    cp(target, copy, { recursive: true, dereference: true }).then(() => read(copy)),
+  );
 }

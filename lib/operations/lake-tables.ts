@@ -1,5 +1,5 @@
 import { SetupError } from '../event/errors.js';
-import { openStore } from '../files/open-store.js';
+import { openStore } from '../files/file.js';
 import { loadMappings } from '../mapping/load.js';
 import { listTables } from '../sinks/lake/table.js';
 

@@ -71,25 +71,20 @@ async function readFiles(files: readonly string[], limit: number): Promise<Sampl
 
 /** Takes from each segment in turn, since one large partition could fill a whole sample. */
 async function scan(name: string, limit: number): Promise<Partial<Sample>> {
-  const [{ describeTable }, { scanSegment }] = await Promise.all([
-    import('../sources/dynamodb/table.js'),
-    import('../sources/dynamodb/scan.js'),
-  ]);
+  const { describeTable } = await import('../sources/dynamodb/table.js');
+  const { scanSegment } = await import('../sources/dynamodb/scan.js');
   const source = await describeTable(name);
-  const options = {
-    startedAt: Date.now(),
-    totalSegments: SCAN_SEGMENTS,
-    pageSize: Math.ceil(limit / SCAN_SEGMENTS),
-  };
+  const pageSize = Math.ceil(limit / SCAN_SEGMENTS);
+  const options = { startedAt: Date.now(), totalSegments: SCAN_SEGMENTS, pageSize };
   const open = Array.from({ length: SCAN_SEGMENTS }, (_, segment) =>
-    scanSegment(source, { ...options, segment })[Symbol.asyncIterator](),
+    scanSegment(source, { ...options, segment }),
   );
   const events: WAEvent[] = [];
   for (let pages = open[0]; pages && events.length <= limit; pages = open[0]) {
     open.shift();
     const { value: page } = await pages.next();
-    events.push(...page.events);
-    if (page.cursor) open.push(pages);
+    events.push(...(page?.events ?? []));
+    if (page?.cursor) open.push(pages);
   }
   const cutShort = events.splice(limit).length ? [`dynamodb://${name}`] : [];
   return { records: events.length, events, cutShort };

@@ -12,19 +12,13 @@ import type { Sink, SinkResult } from '../sinks/sink.js';
 import type { Problem } from './quarantine.js';
 import { routeEvents } from './routing.js';
 
-/** What became of some records. A record can hold many events, and each mapping counts an event once. */
-export interface Summary {
-  records: number;
-  applied: number;
-  stale: number;
-  leftOut: number;
-  /** DDL, heartbeats and other messages that change no row. */
-  markers: number;
-  quarantined: number;
-  waiting: number;
-}
+/**
+ * What became of some records. A record can hold many events, and each mapping counts an event once.
+ * `markers` are DDL, heartbeats and other messages that change no row.
+ */
+export type Summary = ReturnType<typeof emptySummary>;
 
-export function emptySummary(): Summary {
+export function emptySummary() {
   return { records: 0, applied: 0, stale: 0, leftOut: 0, markers: 0, quarantined: 0, waiting: 0 };
 }
 

@@ -8,6 +8,7 @@ import { isWaiting, type Problem, type Quarantine, type QuarantineEntry } from '
 import { WaitingRoom } from './waiting-room.js';
 
 export interface Processed {
+  readonly sink: SinkName;
   readonly summary: Summary;
   readonly problems: readonly Problem[];
   /** The first record that is neither written nor kept. Everything from it on must come again. */
@@ -38,7 +39,7 @@ export class Pipeline {
       addTo(summary, { ...retried, waiting: 0 });
     }
     const resumeAt = unfinished.size ? batch.records.find((record) => unfinished.has(record)) : undefined;
-    return { summary, problems: [...problems.values()].flat(), resumeAt };
+    return { sink: this.sink.name, summary, problems: [...problems.values()].flat(), resumeAt };
   }
 
   async retryWaiting(mappings: readonly Mapping[], deadline?: number): Promise<Summary> {
@@ -59,6 +60,7 @@ export type Summaries = Partial<Record<SinkName, Summary>>;
 /** Takes batch after batch to several sinks, and keeps each sink's totals. */
 export class Runner {
   readonly pipelines: readonly Pipeline[];
+  readonly sinkNames: SinkName[];
   readonly summaries: Summaries = {};
 
   constructor(
@@ -68,11 +70,8 @@ export class Runner {
     onNotice?: NoticeListener,
   ) {
     this.pipelines = sinks.map((sink) => new Pipeline(sink, quarantine, onNotice));
-    for (const { name } of sinks) this.summaries[name] = emptySummary();
-  }
-
-  get sinkNames(): SinkName[] {
-    return this.pipelines.map(({ sink }) => sink.name);
+    this.sinkNames = sinks.map(({ name }) => name);
+    for (const name of this.sinkNames) this.summaries[name] = emptySummary();
   }
 
   /** Gives one result for each sink. They are not counted yet, so that a caller can count in its own order. */
@@ -84,23 +83,17 @@ export class Runner {
 
   /** Gives the number of records so far. */
   count(results: readonly Processed[]): number {
-    const totals = results.map(({ summary }, place) =>
-      addTo(this.#totalOf(this.pipelines[place] as Pipeline), summary),
-    );
+    const totals = results.map(({ sink, summary }) => addTo(this.summaries[sink] as Summary, summary));
     return totals[0]?.records ?? 0;
   }
 
   /** Tries what waits once more, since a record that came before the one it needs can land now. */
   async finish(): Promise<Summaries> {
     for (const pipeline of this.pipelines) {
-      const total = this.#totalOf(pipeline);
+      const total = this.summaries[pipeline.sink.name] as Summary;
       if (total.waiting > 0)
         addTo(Object.assign(total, { waiting: 0 }), await pipeline.retryWaiting(this.mappings));
     }
     return this.summaries;
-  }
-
-  #totalOf({ sink }: Pipeline): Summary {
-    return this.summaries[sink.name] as Summary;
   }
 }

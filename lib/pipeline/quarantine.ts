@@ -56,14 +56,13 @@ export class Quarantine {
   }
 
   async write({ key, sink, entries }: QuarantineObject): Promise<string> {
-    await this.store
-      .put(key, JSON.stringify({ version: FORMAT_VERSION, sink, entries }))
-      .catch((error: Error) => {
-        throw new Outage(
-          `cannot write to the quarantine at ${this.store.location} (${error.name})`,
-          'check that it exists and may be written',
-        );
-      });
+    const text = JSON.stringify({ version: FORMAT_VERSION, sink, entries });
+    await this.store.put(key, text).catch((error: Error) => {
+      throw new Outage(
+        `cannot write to the quarantine at ${this.store.location} (${error.name})`,
+        'check that it exists and may be written',
+      );
+    });
     return key;
   }
 

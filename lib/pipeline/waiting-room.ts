@@ -1,5 +1,6 @@
 import { groupBy, slices } from '../event/collections.js';
 import { nowSeconds } from '../event/temporal.js';
+import { keysOf } from '../files/store.js';
 import type { Mapping } from '../mapping/settings.js';
 import type { Sink, WaitingList } from '../sinks/sink.js';
 import { addTo, DecodedBatch, deliver, emptySummary, type Summary } from './deliver.js';
@@ -38,8 +39,7 @@ export class WaitingRoom {
 
   /** Looks in the store, so that a paused cluster is woken only if something waits. */
   async retryAll(mappings: readonly Mapping[], deadline = Number.POSITIVE_INFINITY): Promise<Summary> {
-    const keys: string[] = [];
-    for await (const { key } of this.quarantine.store.list(`${WAITING}${this.sink.name}/`)) keys.push(key);
+    const keys = await keysOf(this.quarantine.store, `${WAITING}${this.sink.name}/`);
     const total = emptySummary();
     for (const some of slices(keys, OBJECTS_AT_ONCE)) {
       if (Date.now() < deadline) addTo(total, await this.#retry(some, mappings, deadline));
@@ -58,12 +58,8 @@ export class WaitingRoom {
       else gone.push(key);
       for (const entry of object?.entries ?? []) records.set(idOf(entry), entry.record);
     }
-    const { summary, problems, unfinished } = await deliver(
-      new DecodedBatch([...records.values()]),
-      mappings,
-      this.sink,
-      deadline,
-    );
+    const batch = new DecodedBatch([...records.values()]);
+    const { summary, problems, unfinished } = await deliver(batch, mappings, this.sink, deadline);
     const untouched: QuarantineObject[] = [];
     const placed = new Set<string>();
     let quarantined = 0;
@@ -90,10 +86,8 @@ export class WaitingRoom {
     }
     await this.list.remove(gone);
     for (const [dueAt, same] of groupBy(untouched, (object) => nextTry(object.entries))) {
-      await this.list.postpone(
-        same.map(({ key }) => key),
-        dueAt,
-      );
+      const names = same.map(({ key }) => key);
+      await this.list.postpone(names, dueAt);
     }
     return { ...emptySummary(), applied: summary.applied, quarantined, waiting: summary.waiting };
   }

@@ -7,7 +7,6 @@ import {
 } from '@aws-sdk/client-kinesis';
 import { NodeHttpHandler } from '@smithy/node-http-handler';
 import { asLambdaRecord } from '../decode/kinesis.js';
-import type { StreamRecord } from '../decode/record.js';
 import { SetupError } from '../event/errors.js';
 import { unlessError } from '../event/promises.js';
 import { type FollowOptions, followShards, gap, type Shard, type ShardedStream } from './shards.js';
@@ -17,10 +16,7 @@ const BUSY_INTERVAL = 250;
 const HOUR = 3_600_000;
 
 /** A Kinesis stream's records as Lambda would deliver them, until `signal` aborts. */
-export async function* followKinesis(
-  name: string,
-  options: FollowOptions & { readonly client?: KinesisClient } = {},
-): AsyncIterable<StreamRecord[]> {
+export async function* followKinesis(name: string, options: FollowOptions & { client?: KinesisClient } = {}) {
   // Only SubscribeToShard needs the client's default of HTTP/2, which proxies and emulators often lack.
   const client = options.client ?? new KinesisClient({ requestHandler: new NodeHttpHandler() });
   try {

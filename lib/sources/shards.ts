@@ -59,10 +59,7 @@ export function gap(stream: string): SetupError {
 }
 
 /** Reads every shard, each after its parents. A batch comes from one shard, in order. */
-export async function* followShards(
-  stream: ShardedStream,
-  options: FollowOptions,
-): AsyncIterable<StreamRecord[]> {
+export async function* followShards(stream: ShardedStream, options: FollowOptions) {
   const { signal, pollInterval = 1000 } = options;
   const readers = new Map<string, Reader>();
   let finished = new Set<string>();

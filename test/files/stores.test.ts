@@ -9,8 +9,8 @@ import {
 } from '@aws-sdk/client-s3';
 import { mockClient } from 'aws-sdk-client-mock';
 import { afterAll, beforeEach, describe, expect, it } from 'vitest';
+import { openStore } from '../../lib/files/file.js';
 import { folderStore } from '../../lib/files/folder-store.js';
-import { openStore } from '../../lib/files/open-store.js';
 import type { Store } from '../../lib/files/store.js';
 import { scratchFolder } from '../support/duckdb.js';
 

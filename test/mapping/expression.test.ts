@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { Decimal } from '../../lib/event/decimal.js';
 import { BadRecord, SetupError } from '../../lib/event/errors.js';
 import { compileExpression, compileFilter, compilePredicate } from '../../lib/mapping/expression/index.js';
+import { Scope } from '../../lib/mapping/expression/scope.js';
 import { insert, PARTIAL, texts, update } from './support.js';
 
 const row = {
@@ -19,7 +20,8 @@ const row = {
   order: 'o',
   data: { k: 'v' },
 };
-const run = (text, event = insert(row), reading?) => texts([compileExpression(text).of(event, reading)])[0];
+const run = (text, event = insert(row), reading?) =>
+  texts([compileExpression(text).evaluate(Scope.of(event, reading))])[0];
 
 describe('values', () => {
   it.each([

@@ -3,10 +3,10 @@ import type { Schema } from '../../event/schema.js';
 import { columnIndex } from '../../files/infer.js';
 import { matchName } from '../../mapping/names.js';
 import type { Mapping } from '../../mapping/settings.js';
-import { validateMapping } from '../../mapping/validate.js';
 import { displayName, type Table } from '../../sinks/sql/table.js';
 import { unfilledColumns, writableColumn } from '../../sinks/sql/target/columns.js';
 import type { Login } from '../../sinks/sql/transports/connect.js';
+import { libraryMapping } from '../sql/events.js';
 
 export interface LoggerSettings extends Login {
   readonly timeZone?: string;
@@ -52,15 +52,8 @@ export function loggerMapping(
 
   const columns =
     dataColumns.length > 0 ? declaredColumns(table, settings, source) : matchedColumns(table, own, source);
-  if (columns)
-    throwAny(
-      unfilledColumns(
-        table,
-        keyColumns ?? [],
-        (name) => columns.has(name) || own.includes(name),
-        'give it a dataColumn',
-      ),
-    );
+  const isFilled = (name: string) => columns?.has(name) || own.includes(name);
+  if (columns) throwAny(unfilledColumns(table, keyColumns ?? [], isFilled, 'give it a dataColumn'));
   const sql = {
     table: displayName(table),
     mode: logMode ? 'log' : 'replicate',
@@ -70,24 +63,10 @@ export function loggerMapping(
     transaction: options.transaction,
     logPreviousValues: options.previousValues,
   };
-  return validateMapping(
-    {
-      name: 'SqlLogger',
-      source: '*',
-      columns: columns && Object.fromEntries(columns),
-      keyColumns,
-      timeZone,
-      sql,
-    },
-    'SqlLogger',
-  );
+  return libraryMapping('SqlLogger', columns, { keyColumns, timeZone, sql });
 }
 
-function declaredColumns(
-  table: Table,
-  { dataColumns }: LoggerSettings,
-  source?: Schema,
-): Map<string, string> {
+function declaredColumns(table: Table, { dataColumns }: LoggerSettings, source?: Schema) {
   const columns = new Map<string, string>();
   for (const [name, from] of dataColumns) {
     const column = writableColumn(table, name);
@@ -112,4 +91,78 @@ function matchedColumns(table: Table, own: readonly (string | undefined)[], sour
     `no column of "${displayName(table)}" has a source column's name`,
     'pair them with dataColumn',
   );
+}
+
+/** Made by `SqlLogger.builder`. */
+export class LoggerBuilder<Logger> {
+  readonly #open: (settings: LoggerSettings) => Promise<Logger>;
+  #settings: LoggerSettings = { dataColumns: [] };
+
+  constructor(open: (settings: LoggerSettings) => Promise<Logger>) {
+    this.#open = open;
+  }
+
+  /** The database user, if the URL has none. */
+  user(user: string): this {
+    return this.#set({ user });
+  }
+
+  password(password: string): this {
+    return this.#set({ password });
+  }
+
+  /** {@link user}, under the name that JDBC loggers give it. */
+  jdbcUser(user: string): this {
+    return this.user(user);
+  }
+
+  /** {@link password}, under the name that JDBC loggers give it. */
+  jdbcPassword(password: string): this {
+    return this.password(password);
+  }
+
+  /** The IANA time zone for columns that store none. UTC by default. */
+  calendar(timeZone: string): this {
+    return this.#set({ timeZone });
+  }
+
+  /** The most rows in a statement. By default, as many as fit a request. */
+  batchSize(batchSize: number): this {
+    return this.#set({ batchSize });
+  }
+
+  /** Appends a row for each change, in place of keeping a replica. */
+  logMode(logMode = true): this {
+    return this.#set({ logMode });
+  }
+
+  /** The column for a number that stands for the source row. It may be the key. */
+  rowIndexColumn(rowIndexColumn: string): this {
+    return this.#set({ rowIndexColumn });
+  }
+
+  /** Log mode: the column for Added, Removed, ModifiedOld or ModifiedNew. */
+  operationColumn(operationColumn: string): this {
+    return this.#set({ operationColumn });
+  }
+
+  /** Logs this column. Without any, columns match by name. */
+  dataColumn(target: string, source = target): this {
+    return this.#set({ dataColumns: [...this.#settings.dataColumns, [target, source]] });
+  }
+
+  /** The target's columns that identify a row. Its primary key by default. */
+  keyColumns(...keyColumns: string[]): this {
+    return this.#set({ keyColumns });
+  }
+
+  /** Connects, and checks the options against the table. */
+  build(): Promise<Logger> {
+    return this.#open(this.#settings);
+  }
+
+  #set(changes: Partial<LoggerSettings>): this {
+    this.#settings = { ...this.#settings, ...changes };
+    return this;
+  }
 }

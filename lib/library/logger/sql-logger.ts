@@ -9,12 +9,11 @@ import { sqlSink } from '../../sinks/sql/sink.js';
 import type { Table } from '../../sinks/sql/table.js';
 import { clockOf, writeOrThrow } from '../sql/events.js';
 import { type Lease, lease, type SqlTarget } from '../sql/lease.js';
-import { LoggerBuilder } from './builder.js';
 import type { DynamoTable } from './dynamo-table.js';
 import { type LogHandle, WriteQueue } from './handle.js';
 import { LiveEvents, ROW_INDEX } from './live-events.js';
 import { type LiveListener, LiveTable } from './live-table.js';
-import { type LoggerSettings, type LogOptions, loggerMapping } from './settings.js';
+import { LoggerBuilder, type LoggerSettings, type LogOptions, loggerMapping } from './settings.js';
 
 export type SqlLoggerBuilder = LoggerBuilder<SqlLogger>;
 

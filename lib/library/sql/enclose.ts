@@ -1,3 +1,4 @@
+import { turnTaker } from '../../event/promises.js';
 import { type Database, inTransaction, type Session } from '../../sinks/sql/database.js';
 import { raw } from '../../sinks/sql/statement.js';
 
@@ -22,7 +23,7 @@ class Savepoints implements Database {
   /** The failure that took the real transaction with it, as a MySQL deadlock does. */
   lostTo: unknown;
   #lastFailure: unknown;
-  #turn = Promise.resolve();
+  readonly #takeTurn = turnTaker();
 
   constructor(
     readonly database: Database,
@@ -41,12 +42,7 @@ class Savepoints implements Database {
 
   /** Savepoints cannot overlap, so each waits for the one before to end. */
   async begin() {
-    const earlier = this.#turn;
-    let end = () => {};
-    this.#turn = new Promise((resolve) => {
-      end = resolve;
-    });
-    await earlier;
+    const end = await this.#takeTurn();
     await this.#control('SAVEPOINT').catch((error) => {
       end();
       throw error;

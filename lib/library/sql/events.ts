@@ -6,6 +6,7 @@ import { Temporal } from '../../event/temporal.js';
 import type { Format, SourceTable, WAEvent } from '../../event/wa-event.js';
 import { FILE_CONVENTIONS } from '../../files/text.js';
 import type { Mapping } from '../../mapping/settings.js';
+import { validateMapping } from '../../mapping/validate.js';
 import type { Sink } from '../../sinks/sink.js';
 import type { Database } from '../../sinks/sql/database.js';
 import { dialectOf } from '../../sinks/sql/dialects.js';
@@ -26,6 +27,14 @@ export function sourceTable(name: string, { columns, key }: Schema): SourceTable
     key,
     types: new Map(columns.map((column) => [column.name, column.type])),
   };
+}
+
+/** A mapping of any source table. `columns` gives each target column's source; without it they match by name. */
+export function libraryMapping(name: string, columns: Map<string, string> | undefined, settings: object) {
+  return validateMapping(
+    { name, source: '*', columns: columns && Object.fromEntries(columns), ...settings },
+    name,
+  );
 }
 
 /** Gives an event's place and time. Each call's is later than the last's. */

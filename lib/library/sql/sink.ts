@@ -1,5 +1,3 @@
-import { mkdtemp, rm } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { SetupError, throwAny } from '../../event/errors.js';
 import { sortable } from '../../event/position.js';
@@ -8,10 +6,10 @@ import { WAEvent } from '../../event/wa-event.js';
 import { readAvro } from '../../files/avro/read.js';
 import { writeAvro } from '../../files/avro/write.js';
 import { readBytes, writeBytes } from '../../files/file.js';
+import { inTemporaryFolder } from '../../files/folder-store.js';
 import { columnIndex } from '../../files/infer.js';
 import type { RowSet, RowValues } from '../../files/row-set.js';
 import type { Mapping } from '../../mapping/settings.js';
-import { validateMapping } from '../../mapping/validate.js';
 import { ensureBookkeeping } from '../../sinks/sql/bookkeeping/tables.js';
 import type { Database } from '../../sinks/sql/database.js';
 import { describe, existingTable } from '../../sinks/sql/describe.js';
@@ -25,7 +23,7 @@ import type { Login } from '../../sinks/sql/transports/connect.js';
 import type { DataSink } from '../data-stream.js';
 import { Row } from '../row.js';
 import { enclose } from './enclose.js';
-import { clockOf, sourceTable, writeOrThrow } from './events.js';
+import { clockOf, libraryMapping, sourceTable, writeOrThrow } from './events.js';
 import { type SqlTarget, withDatabase } from './lease.js';
 
 export interface SqlSinkOptions extends Login {
@@ -98,26 +96,12 @@ function plan(table: Table, schema: Schema, options: SqlSinkOptions): { mapping:
   const given = options.keyColumns?.map((name) => writableColumn(table, name));
   const keyColumns =
     given ?? (table.key?.length && table.key.every((name) => columns.has(name)) ? table.key : undefined);
-  const mapping = validateMapping(
-    {
-      name: 'SqlSink',
-      source: '*',
-      columns: Object.fromEntries(columns),
-      keyColumns,
-      timeZone: options.timeZone,
-      sql: { table: displayName(table), mode: keyColumns ? 'replicate' : 'log' },
-    },
-    'SqlSink',
-  );
+  const sql = { table: displayName(table), mode: keyColumns ? 'replicate' : 'log' };
+  const mapping = libraryMapping('SqlSink', columns, { keyColumns, timeZone: options.timeZone, sql });
   return { mapping, key: keyColumns?.map((name) => columns.get(name) ?? name) };
 }
 
-async function create(
-  database: Database,
-  name: string,
-  schema: Schema,
-  options: SqlSinkOptions,
-): Promise<Table> {
+async function create(database: Database, name: string, schema: Schema, options: SqlSinkOptions) {
   const dialect = dialectOf(database);
   const key = options.keyColumns ?? schema.key ?? [];
   for (const column of key) columnIndex(schema.columns, column);
@@ -134,15 +118,12 @@ async function create(
  * Reads every row into a private temporary file, and lets `work` read that as often as it needs. A
  * transaction then never waits for its source, which may be slow or in the same database.
  */
-async function spooled(rows: RowSet, work: (again: () => RowSet['batches']) => Promise<void>): Promise<void> {
-  const folder = await mkdtemp(join(tmpdir(), 'tailrace-'));
-  const path = join(folder, 'rows.avro');
-  try {
+function spooled(rows: RowSet, work: (again: () => RowSet['batches']) => Promise<void>): Promise<void> {
+  return inTemporaryFolder(async (folder) => {
+    const path = join(folder, 'rows.avro');
     await writeBytes(path, writeAvro(rows));
     await work(async function* () {
       yield* (await readAvro(() => readBytes(path))).batches;
     });
-  } finally {
-    await rm(folder, { recursive: true, force: true });
-  }
+  });
 }

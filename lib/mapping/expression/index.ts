@@ -1,9 +1,8 @@
-import type { Struct, Value } from '../../event/value.js';
-import type { WAEvent } from '../../event/wa-event.js';
+import type { Struct } from '../../event/value.js';
 import { Compiler } from './compiler.js';
 import { truthOf } from './logic.js';
 import { parse } from './parser.js';
-import { type Reading, Scope } from './scope.js';
+import { Scope } from './scope.js';
 import { Mistake } from './syntax.js';
 import type { ExtraInput, Term } from './term.js';
 
@@ -11,8 +10,6 @@ export interface Expression extends Term {
   /** The columns and dotted paths that it names. */
   readonly paths: readonly string[];
   readonly reads: ReadonlySet<ExtraInput>;
-  /** The result for an event. Undefined when it depends on a column that the event left unchanged. */
-  of(event: WAEvent, reading?: Reading): Value | undefined;
 }
 
 /** Throws a `SetupError` that points at the character. Evaluating throws only `BadRecord`. */
@@ -32,9 +29,9 @@ export interface Predicate {
 }
 
 /** A condition over plain rows. A missing column is null, and a null result is false. */
-export function compilePredicate(text: string, reading: Pick<Reading, 'timeZone'> = {}): Predicate {
+export function compilePredicate(text: string): Predicate {
   const { evaluate, paths } = build(text, { hasEvent: false, isFilter: true });
-  const holds = (row: Struct) => truthOf(evaluate(new Scope(row, false, undefined, reading))) === true;
+  const holds = (row: Struct) => truthOf(evaluate(new Scope(row, false))) === true;
   return Object.assign(holds, { paths });
 }
 
@@ -45,13 +42,7 @@ function build(text: string, { hasEvent, isFilter }: { hasEvent: boolean; isFilt
     if (isFilter && type && type.kind !== 'boolean') {
       throw new Mistake("a filter must be true or false; compare the value, as in status = 'OPEN'", 0);
     }
-    return {
-      evaluate,
-      type,
-      paths: [...compiler.paths],
-      reads: compiler.reads,
-      of: (event, reading) => evaluate(Scope.of(event, reading)),
-    };
+    return { evaluate, type, paths: [...compiler.paths], reads: compiler.reads };
   } catch (error) {
     throw error instanceof Mistake ? error.shownIn(text) : error;
   }

@@ -1,4 +1,4 @@
-import { GetParametersByPathCommand, SSMClient } from '@aws-sdk/client-ssm';
+import { paginateGetParametersByPath, SSMClient } from '@aws-sdk/client-ssm';
 import { SetupError } from '../../event/errors.js';
 import { parameterPath } from './parameter.js';
 
@@ -18,14 +18,11 @@ export function ssmClient(): SSMClient {
 export async function readParameters(path: string, client = ssmClient()): Promise<SsmParameter[]> {
   const request = { Path: parameterPath(path), WithDecryption: true };
   const parameters: SsmParameter[] = [];
-  let NextToken: string | undefined;
   try {
-    do {
-      const page = await client.send(new GetParametersByPathCommand({ ...request, NextToken }));
+    for await (const page of paginateGetParametersByPath({ client }, request)) {
       for (const { Name = '', Value = '' } of page.Parameters ?? [])
         parameters.push({ name: Name, text: Value });
-      NextToken = page.NextToken;
-    } while (NextToken);
+    }
   } catch (cause) {
     throw new SetupError(
       `cannot read the mappings under ssm:${path} (${cause})`,

@@ -1,9 +1,4 @@
-import {
-  type ParameterMetadata,
-  PutParameterCommand,
-  paginateDescribeParameters,
-  type SSMClient,
-} from '@aws-sdk/client-ssm';
+import { PutParameterCommand, paginateDescribeParameters, type SSMClient } from '@aws-sdk/client-ssm';
 import { type Diagnosis, SetupError } from '../../event/errors.js';
 import type { Mapping } from '../settings.js';
 import { ssmClient } from './client.js';
@@ -19,11 +14,10 @@ import { type Comparison, compareMappings, readStored } from './stored.js';
 /** What SSM knows of each parameter beside its value. */
 async function describeParameters(path: string, client: SSMClient) {
   const ParameterFilters = [{ Key: 'Path', Option: 'OneLevel', Values: [parameterPath(path)] }];
-  const described = new Map<string | undefined, ParameterMetadata>();
-  for await (const page of paginateDescribeParameters({ client, pageSize: 50 }, { ParameterFilters })) {
-    for (const each of page.Parameters ?? []) described.set(each.Name, each);
-  }
-  return described;
+  const described = [];
+  for await (const page of paginateDescribeParameters({ client, pageSize: 50 }, { ParameterFilters }))
+    described.push(...(page.Parameters ?? []));
+  return new Map(described.map((each) => [each.Name, each]));
 }
 
 const RESULTS = {
@@ -38,7 +32,7 @@ const RESULTS = {
  * Writes the mappings that differ from their parameters, and deletes nothing. Everything is checked
  * before the first write. Says what became of each mapping.
  */
-export async function pushMappings(mappings: readonly Mapping[], path: string) {
+export async function pushMappings(mappings: Mapping[], path: string) {
   const client = ssmClient();
   const writeOf = (mapping: Mapping) => ({
     Name: parameterName(path, mapping),

@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join, posix } from 'node:path';
 import { stringify } from 'yaml';
-import { SetupError } from '../../event/errors.js';
+import { orError, SetupError } from '../../event/errors.js';
 import { isMappingFile, loadMappings, parseMappings } from '../load.js';
 import type { Mapping } from '../settings.js';
 import { readParameters } from './client.js';
@@ -32,21 +32,15 @@ export interface Comparison {
 /** Unlike a handler, the tools go on past a broken parameter, since they are how it is mended. */
 export async function readStored(path: string): Promise<StoredMapping[]> {
   return (await readParameters(path)).flatMap(({ name: parameter, text }): StoredMapping[] => {
-    try {
-      const mappings = parseMappings(text, `ssm:${parameter}`);
-      return mappings.map((mapping) => ({ name: mapping.name, parameter, text, mapping }));
-    } catch (error) {
-      if (!(error instanceof SetupError)) throw error;
-      return [{ name: posix.basename(parameter), parameter, text, problem: error.message }];
-    }
+    const parsed = orError(SetupError, () => parseMappings(text, `ssm:${parameter}`));
+    return parsed instanceof SetupError
+      ? [{ name: posix.basename(parameter), parameter, text, problem: parsed.message }]
+      : parsed.map((mapping) => ({ name: mapping.name, parameter, text, mapping }));
   });
 }
 
 /** Compares meaning, so that comments, order and written-out defaults make no difference. */
-export function compareMappings(
-  mappings: readonly Mapping[],
-  stored: readonly StoredMapping[],
-): Comparison[] {
+export function compareMappings(mappings: Mapping[], stored: readonly StoredMapping[]): Comparison[] {
   const locals = new Map(mappings.map((mapping) => [mapping.name, mapping]));
   const remotes = new Map(stored.map((each) => [each.name, each]));
   return [...new Set([...locals.keys(), ...remotes.keys()])].sort().map((name): Comparison => {
@@ -82,11 +76,7 @@ export function storedAsYaml(stored: readonly StoredMapping[]): string {
  * Writes one file, or a file a mapping in a folder, and gives those that it wrote. A file that
  * already means the same keeps its comments; any other is replaced only with `overwrite`.
  */
-export async function saveMappings(
-  stored: readonly StoredMapping[],
-  location: string,
-  overwrite: boolean,
-): Promise<string[]> {
+export async function saveMappings(stored: readonly StoredMapping[], location: string, overwrite = false) {
   const planned = isMappingFile(location)
     ? [{ file: location, contents: stored }]
     : stored.map((each) => ({ file: fileIn(location, each.name), contents: [each] }));

@@ -1,5 +1,5 @@
 import { SetupError, throwAny } from '../../event/errors.js';
-import { qualifiedName, type SourceTable, type WAEvent } from '../../event/wa-event.js';
+import { qualifiedName, type SourceTable } from '../../event/wa-event.js';
 import { mappingsFor, type SinkName, unnamedStreams } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { DecodedBatch } from '../../pipeline/deliver.js';
@@ -21,44 +21,40 @@ export interface LoadOptions {
   onPage(results: readonly Processed[]): Promise<void>;
 }
 
-interface PartPage {
-  readonly id: string;
-  readonly events: readonly WAEvent[];
-  readonly reached: Checkpoints[string];
-}
-
 /** Writes a source to the sinks, reading on meanwhile. False if the deadline cut it short. */
 export async function load(source: Pick<Source, 'parts' | 'width'>, options: LoadOptions): Promise<boolean> {
-  const { checkpoints, concurrency, deadline = Number.POSITIVE_INFINITY } = options;
+  const { runner, checkpoints, concurrency, deadline = Number.POSITIVE_INFINITY } = options;
   const isLeft = ({ id }: Part) => !checkpoints[id]?.done;
   const streams = source.parts.filter(isLeft).map((part) => pagesOf(part, checkpoints[part.id]?.cursor));
-  const writes: ReturnType<typeof write>[] = [];
+  const writes: { id: string; reached: Checkpoints[string]; results: Promise<Processed[]> }[] = [];
   // The first page goes alone, since it may create tables and columns that the others would race for.
   let room = 1;
 
   // In the order of reading, so that a checkpoint never passes a page that is not written.
   async function finishOldest(): Promise<void> {
-    const { id, reached, results } = await (writes.shift() as ReturnType<typeof write>);
+    const { id, reached, results } = writes.shift() as (typeof writes)[number];
+    const written = await results;
     checkpoints[id] = reached;
-    await options.onPage(results);
+    await options.onPage(written);
     room = concurrency;
   }
 
   try {
-    for await (const page of interleave(streams, source.width)) {
+    for await (const { id, events, reached } of interleave(streams, source.width)) {
       if (writes.length >= room) await finishOldest();
-      writes.push(write(page, options));
-      writes.at(-1)?.catch(() => {});
+      const results = events.length ? runner.write(new DecodedBatch([], events)) : Promise.resolve([]);
+      results.catch(() => {});
+      writes.push({ id, reached, results });
       if (Date.now() >= deadline) break;
     }
     while (writes.length > 0) await finishOldest();
   } finally {
-    await Promise.allSettled(writes);
+    await Promise.allSettled(writes.map(({ results }) => results));
   }
   return !source.parts.some(isLeft);
 }
 
-async function* pagesOf({ id, read }: Part, from: unknown): AsyncIterable<PartPage> {
+async function* pagesOf({ id, read }: Part, from: unknown) {
   for await (const { events, cursor } of read(from)) {
     yield { id, events, reached: cursor === undefined ? { done: true } : { cursor } };
     if (cursor === undefined) return;
@@ -66,24 +62,15 @@ async function* pagesOf({ id, read }: Part, from: unknown): AsyncIterable<PartPa
   yield { id, events: [], reached: { done: true } };
 }
 
-async function write({ id, events, reached }: PartPage, { runner }: LoadOptions) {
-  return { id, reached, results: events.length ? await runner.write(new DecodedBatch([], events)) : [] };
-}
-
 /** Refuses a backfill that would read a whole table and write none of it. */
-export function checkMapped(
-  tables: readonly SourceTable[],
-  mappings: readonly Mapping[],
-  sinks: readonly SinkName[],
-): void {
+export function checkMapped(tables: readonly SourceTable[], mappings: readonly Mapping[], sinks: SinkName[]) {
   const takers = tables.flatMap((table) => sinks.flatMap((sink) => mappingsFor(table, mappings, sink)));
   const paused = takers.find((mapping) => mapping.paused);
-  if (paused) {
+  if (paused)
     throw new SetupError(
       `mapping "${paused.name}" is paused, so every row would be set aside`,
       'remove paused',
     );
-  }
   if (takers.length > 0) return;
   throwAny(unnamedStreams(tables, mappings));
   throw new SetupError(

@@ -23,56 +23,42 @@ interface SavedProgress {
 export async function backfillHere(
   request: BackfillRequest & { readonly restart?: boolean },
   locations: Locations,
-  mappings: readonly Mapping[],
+  mappings: Mapping[],
   { onNotice, onProgress }: Observer,
 ) {
   const store = folderStore(PROGRESS_FOLDER);
   const key = progressKey(request, locations, mappings);
-  const saved = request.restart
-    ? undefined
-    : ((await readJsonObject(store, key)) as SavedProgress | undefined);
+  const saved = (request.restart ? undefined : await readJsonObject(store, key)) as SavedProgress | undefined;
   const before = Object.values(saved?.summaries ?? {})[0]?.records ?? 0;
   if (saved) {
-    onNotice({
-      problem: `Resuming after ${before.toLocaleString('en-US')} rows`,
-      remedy: 'pass --restart to begin again.',
-    });
+    const problem = `Resuming after ${before.toLocaleString('en-US')} rows`;
+    onNotice({ problem, remedy: 'pass --restart to begin again.' });
   }
+  const context = { mappings, db: locations.db, segments: saved?.parts };
   return withRunner(locations, mappings, onNotice, (runner, database) =>
-    withSource(
-      request,
-      { mappings, db: locations.db, database, segments: saved?.parts },
-      async (source, files) => {
-        if (source.parts.length > 0) checkMapped(source.tables, mappings, runner.sinkNames);
-        const summaries = Object.assign(runner.summaries, saved?.summaries);
-        const checkpoints = saved?.checkpoints ?? {};
-        await load(source, {
-          runner,
-          checkpoints,
-          concurrency: request.concurrency ?? DEFAULT_CONCURRENCY,
-          async onPage(results) {
-            if (results.length) onProgress(runner.count(results) - before, (source.rowCount ?? 0) - before);
-            await store.put(key, JSON.stringify({ checkpoints, summaries, parts: source.parts.length }));
-          },
-        });
-        await runner.finish();
-        await store.delete(key);
-        const needsKey = mappings.some(({ sql }) => sql?.mode === 'log' || sql?.rowIndexColumn);
-        return {
-          summaries,
-          kept: runner.quarantine.store.location,
-          lacksKey: needsKey && files?.some((file) => !file.key),
-        };
-      },
-    ),
+    withSource(request, { ...context, database }, async (source, files) => {
+      if (source.parts.length > 0) checkMapped(source.tables, mappings, runner.sinkNames);
+      const summaries = Object.assign(runner.summaries, saved?.summaries);
+      const checkpoints = saved?.checkpoints ?? {};
+      await load(source, {
+        runner,
+        checkpoints,
+        concurrency: request.concurrency ?? DEFAULT_CONCURRENCY,
+        async onPage(results) {
+          if (results.length) onProgress(runner.count(results) - before, (source.rowCount ?? 0) - before);
+          await store.put(key, JSON.stringify({ checkpoints, summaries, parts: source.parts.length }));
+        },
+      });
+      await runner.finish();
+      await store.delete(key);
+      const needsKey = mappings.some(({ sql }) => sql?.mode === 'log' || sql?.rowIndexColumn);
+      const lacksKey = needsKey && files?.some((file) => !file.key);
+      return { summaries, kept: runner.quarantine.store.location, lacksKey };
+    }),
   );
 }
 
-function progressKey(
-  { source, key }: BackfillRequest,
-  { db, lake }: Locations,
-  mappings: readonly Mapping[],
-) {
+function progressKey({ source, key }: BackfillRequest, { db, lake }: Locations, mappings: Mapping[]) {
   const { AWS_PROFILE, AWS_REGION } = process.env;
   const places = [source, db, lake].map((location) => location && addressOf(location));
   return `${hash('sha256', JSON.stringify([places, key, mappings, AWS_PROFILE, AWS_REGION])).slice(0, 32)}.json`;

@@ -31,16 +31,11 @@ export async function withSource<T>(
   { mappings, db, database, segments }: SourceContext,
   work: (source: Source, files?: readonly PlannedFile[]) => Promise<T>,
 ): Promise<T> {
-  const {
-    source,
-    key,
-    force,
-    concurrency = DEFAULT_CONCURRENCY,
-    readCapacity = DEFAULT_READ_CAPACITY,
-  } = request;
+  const { source, key, force } = request;
   const name = dynamoTableOf(source);
   if (name !== undefined) {
-    const { scanSource } = await import('../../sources/dynamodb/scan-source.js');
+    const { concurrency = DEFAULT_CONCURRENCY, readCapacity = DEFAULT_READ_CAPACITY } = request;
+    const { scanSource } = await import('../../sources/dynamodb/scan.js');
     return work(await scanSource(name, { concurrency, readCapacity, segments }));
   }
   if (source.startsWith('s3://') || existsSync(source) || !/^[a-z][a-z\d+]+:|#/i.test(source)) {
@@ -56,11 +51,9 @@ export async function withSource<T>(
   const isTarget = database && db !== undefined && addressOf(db) === addressOf(endpoint.database);
   if (isTarget && isEmbedded(db)) return work(await tableSource(database, endpoint.table));
   const own = await connect(existingDatabase(endpoint.database));
-  try {
-    return await work(await tableSource(own, endpoint.table));
-  } finally {
-    await own.close();
-  }
+  return tableSource(own, endpoint.table)
+    .then(work)
+    .finally(() => own.close());
 }
 
 /** The same for each spelling of a location, and without its password. */

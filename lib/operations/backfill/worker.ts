@@ -4,7 +4,7 @@ import type { Store } from '../../files/store.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { deadlineOf, type LambdaContext } from '../../pipeline/lambda/environment.js';
 import type { Telemetry } from '../../pipeline/lambda/telemetry.js';
-import { Runner } from '../../pipeline/pipeline.js';
+import { type Processed, Runner } from '../../pipeline/pipeline.js';
 import { type Quarantine, readJsonObject } from '../../pipeline/quarantine.js';
 import type { Sink } from '../../sinks/sink.js';
 import { readHorizon } from '../../sinks/sql/bookkeeping/tables.js';
@@ -15,8 +15,7 @@ import {
   type PlannedFile,
   planExports,
 } from '../../sources/dynamodb/export-source.js';
-import { ReadCapacity } from '../../sources/dynamodb/scan.js';
-import { type Segment, segmentPart, segmentsOf } from '../../sources/dynamodb/scan-source.js';
+import { ReadCapacity, type Segment, segmentPart, segmentsOf } from '../../sources/dynamodb/scan.js';
 import { describeInFirstEra } from '../../sources/dynamodb/table.js';
 import { dynamoTableOf } from '../locations.js';
 import { type Checkpoints, checkMapped, load } from './load.js';
@@ -55,10 +54,8 @@ export function backfillWorker({ sinks, quarantine, database, mappings, store, t
     if (name !== undefined) {
       const table = await describeInFirstEra(name, client);
       checkMapped([table.table], await mappings(), names);
-      return segmentsOf(table, { concurrency, readCapacity }).map((segment) => ({
-        segment,
-        readCapacity: readCapacity / concurrency,
-      }));
+      const segments = segmentsOf(table, { concurrency, readCapacity });
+      return segments.map((segment) => ({ segment, readCapacity: readCapacity / concurrency }));
     }
     if (!String(source).startsWith('s3://')) {
       throw new SetupError(
@@ -90,20 +87,13 @@ export function backfillWorker({ sinks, quarantine, database, mappings, store, t
         ? filePart(task.file)
         : segmentPart(task.segment, new ReadCapacity(task.readCapacity), client);
     const checkpoints = ((await readJsonObject(store, task.progress)) ?? {}) as Checkpoints;
-    const done = await load(
-      { parts: [part], width: 1 },
-      {
-        runner: new Runner(sinks, quarantine, await mappings(), telemetry.notice),
-        concurrency: 1,
-        checkpoints,
-        deadline,
-        async onPage(results) {
-          for (const { summary, problems } of results) telemetry.processed(summary, problems);
-          await store.put(task.progress, JSON.stringify(checkpoints));
-        },
-      },
-    );
-    return { done, task };
+    const runner = new Runner(sinks, quarantine, await mappings(), telemetry.notice);
+    async function onPage(results: readonly Processed[]): Promise<void> {
+      for (const { summary, problems } of results) telemetry.processed(summary, problems);
+      await store.put(task.progress, JSON.stringify(checkpoints));
+    }
+    const options = { runner, concurrency: 1, checkpoints, deadline, onPage };
+    return { done: await load({ parts: [part], width: 1 }, options), task };
   }
 
   return async (event: WorkerEvent, context?: LambdaContext) => {

@@ -1,3 +1,7 @@
+import { existsSync } from 'node:fs';
+import { mkdir, writeFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
+import { dirname, join, relative, sep } from 'node:path';
 import { weaknessesOf } from '../../decode/weaknesses.js';
 import { keyText } from '../../event/digest.js';
 import { messageOf, SetupError, within } from '../../event/errors.js';
@@ -20,7 +24,7 @@ import { namer } from './names.js';
 import { mappingsText, type Outline, type OutlineColumn } from './text.js';
 
 /** A first mapping for each table or entity in the sample, and the tables for them. */
-export async function makeStarter(sample: Sample, engine: Engine, schemaPath: string) {
+async function makeStarter(sample: Sample, engine: Engine, schemaPath: string) {
   const changes = sample.events.filter(({ op }) => op !== 'truncate');
   if (!changes.length) {
     const [reason] = sample.undecodable;
@@ -46,12 +50,8 @@ export async function makeStarter(sample: Sample, engine: Engine, schemaPath: st
     ddl.push(...(await targets.locate({ mapping, events, table: (events[0] as WAEvent).table })).ddl);
   }
   const schema = ddl.map((statement) => `${statement};\n`).join('\n');
-  return {
-    mappings,
-    schema,
-    outlines,
-    weaknesses: [...new Set(changes.flatMap(weaknessesOf).map(messageOf))],
-  };
+  const weaknesses = [...new Set(changes.flatMap(weaknessesOf).map(messageOf))];
+  return { mappings, schema, outlines, weaknesses };
 }
 
 function outlineOf(
@@ -107,11 +107,7 @@ function hintFor(values: readonly Value[]): string | undefined {
 }
 
 /** Only a column that is named as the table's id, and that the sample does not contradict. */
-function guessKey(
-  table: SourceTable,
-  names: readonly string[],
-  events: readonly WAEvent[],
-): string[] | undefined {
+function guessKey(table: SourceTable, names: readonly string[], events: readonly WAEvent[]) {
   const stem = fold(table.name);
   const ids = ['id', `${stem}id`, `${stem.replace(/ies$/, 'y').replace(/s$/, '')}id`];
   const key = names.find((name) => ids.includes(fold(name)) && tellsRowsApart(name, events));
@@ -134,4 +130,36 @@ function tellsRowsApart(name: string, events: readonly WAEvent[]): boolean {
     if (!inserted.has(key)) inserted.set(key, row);
     return inserted.get(key) === row;
   });
+}
+
+/** Writes mappings.yaml and schema.sql into `out`. The sample is read only if neither is there. */
+export async function writeStarter(
+  read: () => Promise<Sample>,
+  { engine, out }: { engine: Engine; out: string },
+) {
+  const files = { mappings: join(out, 'mappings.yaml'), schema: join(out, 'schema.sql') };
+  const taken = Object.values(files).find((file) => existsSync(file));
+  if (taken)
+    throw new SetupError(`${taken} already exists`, 'move it away, or choose another folder with --out');
+
+  const sample = await read();
+  const starter = await makeStarter(sample, engine, jsonSchemaFrom(out));
+  await mkdir(out, { recursive: true });
+  await writeFile(files.mappings, starter.mappings, { flag: 'wx' });
+  await writeFile(files.schema, starter.schema, { flag: 'wx' });
+
+  const mappings = starter.outlines.map(({ name, source, key, keyIsGuessed = false, columns, log }) => {
+    return { name, source, mode: log ? 'log' : 'replicate', columns: columns.length, key, keyIsGuessed };
+  });
+  const total = sample.undecodable.length.toLocaleString('en-US');
+  const unread = sample.undecodable
+    .slice(0, 1)
+    .map((first) => `${total} of the records could not be read: ${messageOf(first)}`);
+  return { files, mappings, warnings: [...unread, ...starter.weaknesses] };
+}
+
+/** The path from a folder to the JSON Schema that this package ships. */
+function jsonSchemaFrom(folder: string): string {
+  const root = dirname(createRequire(import.meta.url).resolve('tailrace/package.json'));
+  return relative(folder, join(root, 'dist/mapping.schema.json')).replaceAll(sep, '/');
 }

@@ -13,38 +13,24 @@ const BILLED_BYTES = 32 * 1024;
 /** Roughly: the ARNs and the JSON around a call, and around each parameter. */
 const [CALL_BYTES, PARAMETER_BYTES] = [300, 45];
 
-export interface Calls {
-  readonly batches: number;
-  readonly calls: number;
-  readonly bytes: number;
-  readonly billedRequests: number;
-  readonly dollarsPerMillionChanges: number;
-}
+export type Calls = Awaited<ReturnType<typeof planCalls>>;
 
-/** Counts the calls that a warm handler's own write path makes, when the database refuses nothing. */
-export async function planCalls(
-  engine: Engine,
-  all: readonly SqlBatch[],
-  events: readonly WAEvent[],
-  batchSize: number,
-): Promise<Calls> {
+/** Counts the calls that a warm handler makes for batches of `size` events, when the database refuses nothing. */
+export async function planCalls(engine: Engine, all: SqlBatch[], events: readonly WAEvent[], size: number) {
   let [bytes, billedRequests] = [0, 0];
   const database = emptyDatabase(engine, (statement) => {
-    const size = CALL_BYTES + (statement ? bytesOf(statement) : 0);
-    bytes += size;
-    billedRequests += Math.ceil(size / BILLED_BYTES);
+    const sent = CALL_BYTES + (statement ? bytesOf(statement) : 0);
+    bytes += sent;
+    billedRequests += Math.ceil(sent / BILLED_BYTES);
   });
-  const batchOf = new Map(events.map((event, index) => [event, Math.floor(index / batchSize)]));
-  const batches = groupBy(
-    all.flatMap(({ changes }) => changes),
-    ({ event }) => batchOf.get(event),
-  );
+  const batchOf = new Map(events.map((event, index) => [event, Math.floor(index / size)]));
+  const allChanges = all.flatMap(({ changes }) => changes);
+  const batches = groupBy(allChanges, ({ event }) => batchOf.get(event));
   const known = new Map(all.flatMap(({ targets }) => [...targets]));
   for (const changes of batches.values()) {
     const tags = new Set(changes.map(({ layout }) => layout.target.tag));
-    await writeChanges(database, changes, {
-      targets: Array.from(tags, (tag) => asRecorded(known.get(tag) as Target)),
-    });
+    const targets = Array.from(tags, (tag) => asRecorded(known.get(tag) as Target));
+    await writeChanges(database, changes, { targets });
   }
   const dollarsPerMillionChanges = (billedRequests * DOLLARS_A_REQUEST * 1e6) / Math.max(events.length, 1);
   return { batches: batches.size, calls: database.calls, bytes, billedRequests, dollarsPerMillionChanges };

@@ -1,12 +1,11 @@
 import { groupBy } from '../../event/collections.js';
 import { qualifiedName } from '../../event/wa-event.js';
+import { openStore } from '../../files/file.js';
 import { folderStore } from '../../files/folder-store.js';
-import { openStore } from '../../files/open-store.js';
 import type { Store, Versioned } from '../../files/store.js';
 import type { Route } from '../../mapping/route.js';
 import { lakeSink, prefixOf } from '../../sinks/lake/sink.js';
-import { type ColumnFate, planColumns } from './columns.js';
-import { type SinkPreview, STAND_IN_KEY } from './preview.js';
+import { type ColumnFate, planColumns, type SinkPreview, STAND_IN_KEY } from './preview.js';
 
 export interface PrefixPlan {
   readonly mapping: string;
@@ -26,14 +25,8 @@ export async function planLake(routes: readonly Route[], lake: string | undefine
     onRoute(route, { table: { prefix }, projection }, { applied: changes, stale, rejected }) {
       for (const each of rejected) preview.rejected.push(each);
       const columns = planColumns(route, projection);
-      prefixes.push({
-        mapping: route.mapping.name,
-        source: qualifiedName(route.table),
-        prefix,
-        changes,
-        stale,
-        columns,
-      });
+      const source = qualifiedName(route.table);
+      prefixes.push({ mapping: route.mapping.name, source, prefix, changes, stale, columns });
     },
   });
   for (const sharing of groupBy(routes, prefixOf).values()) await preview.noting(() => sink.write(sharing));

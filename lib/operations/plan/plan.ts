@@ -53,29 +53,23 @@ export async function makePlan(
 
   async function through<T>(sink: SinkName, plan: (routes: Route[], preview: SinkPreview) => Promise<T>) {
     if (!sinksOf(mappings).includes(sink)) return undefined;
-    const [preview, routing] = [new SinkPreview(), emptyTally()];
-    const result = await plan(routeEvents(events, mappings, sink, routing), preview);
-    const reasons = countReasons([
-      ...undecodable.map((reason) => ({ reason })),
-      ...routing.rejected,
-      ...preview.rejected,
-    ]);
+    const preview = new SinkPreview();
+    const result = await plan(
+      routeEvents(events, mappings, sink, { ...emptyTally(), rejected: preview.rejected }),
+      preview,
+    );
+    const reasons = countReasons([...undecodable.map((reason) => ({ reason })), ...preview.rejected]);
     bad.push(...reasons.map((each) => ({ sink, ...each, reason: messageOf(each.reason) })));
     problems.push(...preview.problems);
     notes.push(...preview.notes);
     return result;
   }
 
-  const { db, lake, batchSize, reveal } = options;
+  const { db, lake, batchSize } = options;
   const sql = await through('sql', (routes, preview) => {
     async function over(database: Database) {
       const { engine } = database;
-      const { batches, ...plan } = await planSql(
-        database,
-        routes,
-        { reveal, offline: db === undefined },
-        preview,
-      );
+      const { batches, ...plan } = await planSql(database, routes, options, preview);
       return { engine, ...plan, ...(await planCalls(engine, batches, events, batchSize)) };
     }
     return db === undefined ? over(emptyDatabase(options.engine)) : reading(db, over);

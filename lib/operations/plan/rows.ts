@@ -21,11 +21,7 @@ export interface RowPlan {
 }
 
 /** What the changes would do to the table as it stands, found by reading alone. */
-export async function planRows(
-  session: Session,
-  opened: OpenTarget,
-  changes: readonly KeyChange[],
-): Promise<RowPlan> {
+export async function planRows(session: Session, opened: OpenTarget, changes: KeyChange[]): Promise<RowPlan> {
   const { binding: layout, hasLedger, target } = opened;
   if (layout.mode === 'replicate') return planReplica(session, opened, changes);
   const { outcomes, refusals } = new Reduction(layout, changes);
@@ -35,11 +31,7 @@ export async function planRows(
   return { rows, trimmed: 0, stale: changes.length - fresh.length, refusals };
 }
 
-async function planReplica(
-  session: Session,
-  opened: OpenTarget,
-  changes: readonly KeyChange[],
-): Promise<RowPlan> {
+async function planReplica(session: Session, opened: OpenTarget, changes: KeyChange[]): Promise<RowPlan> {
   const { binding: layout, hasLedger, found, target } = opened;
   const canLookUp = pick(layout.columns, layout.rowKey).every(
     ({ name, isRowIndex }) =>
@@ -58,23 +50,17 @@ async function planReplica(
   const candidates = outcomes.flatMap((outcome) =>
     (layout.childKey ? (outcome.rows ?? []) : [outcome.cells]).map((cells) => ({ outcome, cells })),
   );
-  const stored = canLookUp
-    ? await readRows(
-        session,
-        layout,
-        candidates.map(({ cells }) => cells),
-        layout.key,
-      )
-    : [];
+  const wanted = candidates.map(({ cells }) => cells);
+  const stored = canLookUp ? await readRows(session, layout, wanted, layout.key) : [];
   const rows = candidates.flatMap(({ outcome, cells }, index): PlannedRow[] => {
     if (outcome.action === 'delete') return stored[index] ? [{ kind: 'delete', cells }] : [];
     if (!stored[index]) return [{ kind: 'insert', cells }];
     return isRepeat(outcome) ? [] : [{ kind: 'update', cells }];
   });
 
-  const replaced = outcomes
-    .filter(({ action, rows }) => action === 'delete' || rows)
-    .map(({ cells }) => cells);
+  const replaced = outcomes.flatMap(({ action, rows, cells }) =>
+    action === 'delete' || rows ? [cells] : [],
+  );
   const children = layout.childKey && canLookUp ? await countChildren(session, layout, replaced) : undefined;
   const trimmed = children ? sum(children, Number) - stored.filter(Boolean).length : 0;
   const applied = sum(outcomes, (outcome) => (isRepeat(outcome) ? 0 : outcome.applied));

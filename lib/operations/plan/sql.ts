@@ -10,9 +10,8 @@ import { SqlBatch } from '../../sinks/sql/target/batch.js';
 import { sqlSettings } from '../../sinks/sql/target/columns.js';
 import { type LocatedTarget, type Preview, Targets } from '../../sinks/sql/target/targets.js';
 import { DEFAULT, type KeyChange, rejectionOf, type TableLayout } from '../../sinks/sql/write/edit.js';
-import { type ColumnFate, planColumns } from './columns.js';
 import { inspectorOf, needsOf } from './grants.js';
-import { type SinkPreview, STAND_IN_KEY } from './preview.js';
+import { type ColumnFate, planColumns, type SinkPreview, STAND_IN_KEY } from './preview.js';
 import { type PlannedRow, planRows } from './rows.js';
 
 export interface TablePlan {
@@ -31,17 +30,11 @@ export interface TablePlan {
   readonly rows?: readonly { kind: PlannedRow['kind']; values: Record<string, string | null> }[];
 }
 
-export interface SqlPlanOptions {
-  /** There is no database, so a missing table is no fault. */
-  readonly offline: boolean;
-  readonly reveal?: boolean;
-}
-
-/** What the SQL sink would do with some routes. */
+/** What the SQL sink would do with some routes. Without `db` there is no database, so a missing table is no fault. */
 export async function planSql(
   database: Database,
   routes: readonly Route[],
-  { offline, reveal }: SqlPlanOptions,
+  { db, reveal }: { readonly db?: string; readonly reveal?: boolean },
   preview: SinkPreview,
 ) {
   const tables: TablePlan[] = [];
@@ -65,7 +58,7 @@ export async function planSql(
     let place = await targets.locate(route);
     located.push(place);
     const name = displayName(place.target ?? place.name);
-    if (!place.found && !settings.create && !offline) {
+    if (!place.found && !settings.create && db !== undefined) {
       preview.problems.push(within(`mapping "${mapping.name}"`, missingTable(place.name)));
     }
     const isKeyless = !place.target && !settings.create;
@@ -76,10 +69,8 @@ export async function planSql(
     }
     if (!place.target) return;
     if (isKeyless) {
-      note(
-        `the key of "${name}" is not known, so each change is counted as a row`,
-        'set keyColumns, or give a --db that has the table',
-      );
+      const problem = `the key of "${name}" is not known, so each change is counted as a row`;
+      note(problem, 'set keyColumns, or give a --db that has the table');
     }
     if (!place.found && reveal && mapping.hashKeySecret) note('its tokens are made with a stand-in key');
     const opened = await targets.bind(place, place.target);

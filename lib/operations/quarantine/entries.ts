@@ -1,8 +1,8 @@
-import { arrivalOf, type StreamRecord } from '../../decode/record.js';
-import { SetupError } from '../../event/errors.js';
+import type { StreamRecord } from '../../decode/record.js';
+import { orError, SetupError } from '../../event/errors.js';
 import { qualifiedName } from '../../event/wa-event.js';
-import { openStore } from '../../files/open-store.js';
-import type { Store } from '../../files/store.js';
+import { openStore } from '../../files/file.js';
+import { keysOf, type Store } from '../../files/store.js';
 import { SINK_NAMES, type SinkName } from '../../mapping/route.js';
 import { fitsGlob } from '../../mapping/wildcard.js';
 import { DecodedBatch } from '../../pipeline/deliver.js';
@@ -47,15 +47,9 @@ export async function* keptObjects(locations: Locations): AsyncIterable<KeptObje
     if (object) yield { ...object, store: quarantine.store, isLambdas: false };
   }
   for (const key of await keysOf(failures, LAMBDA_FAILURES)) {
-    const stored = await readLambdaFailure(failures, key, locations.handlers);
+    const stored = await readLambdaFailure(failures, key, locations);
     if (stored) yield stored;
   }
-}
-
-async function keysOf(store: Store, prefix: string): Promise<string[]> {
-  const keys: string[] = [];
-  for await (const { key } of store.list(prefix)) keys.push(key);
-  return keys;
 }
 
 interface LambdaFailure {
@@ -64,23 +58,15 @@ interface LambdaFailure {
   readonly requestContext?: { readonly functionArn?: string; readonly condition?: string };
 }
 
-async function readLambdaFailure(
-  store: Store,
-  key: string,
-  handlers: Locations['handlers'],
-): Promise<KeptObject | undefined> {
+async function readLambdaFailure(store: Store, key: string, { handlers }: Locations) {
   const failure: LambdaFailure | undefined = await readJsonObject(store, key);
   if (!failure) return undefined;
   const { functionArn = '', condition = 'no reason given' } = failure.requestContext ?? {};
   const reason = `Lambda gave up on its batch (${condition}); mend what held it, then redrive`;
   const since = failure.timestamp ?? new Date().toISOString();
   const entries = payloadOf(failure, `${store.location}/${key}`).map((record) => {
-    const tables = tablesIn(record);
-    return {
-      record,
-      since,
-      problems: tables.length ? tables.map((table) => ({ table, reason })) : [{ reason }],
-    };
+    const problems = tablesIn(record).map((table) => ({ table, reason }));
+    return { record, since, problems: problems.length ? problems : [{ reason }] };
   });
   return { store, key, sink: sinkOfFunction(functionArn, handlers), entries, isLambdas: true };
 }
@@ -112,15 +98,13 @@ function payloadOf({ payload }: LambdaFailure, location: string): StreamRecord[]
 }
 
 function tablesIn(record: StreamRecord): string[] {
-  try {
-    return [...new Set(new DecodedBatch([record]).events.map((event) => qualifiedName(event.table)))];
-  } catch (error) {
-    if (error instanceof SetupError) return [];
-    throw error;
-  }
+  const batch = orError(SetupError, () => new DecodedBatch([record]));
+  return batch instanceof SetupError
+    ? []
+    : [...new Set(batch.events.map(({ table }) => qualifiedName(table)))];
 }
 
-export function isSelected({ since, problems }: QuarantineEntry, filter: EntryFilter): boolean {
+export function isSelected({ since, problems }: QuarantineEntry, filter: EntryFilter = {}): boolean {
   const time = new Date(since);
   if ((filter.since && time < filter.since) || (filter.until && time >= filter.until)) return false;
   const glob = filter.table;
@@ -131,10 +115,6 @@ function fitsName(glob: string, table: string): boolean {
   return [table, table.slice(table.lastIndexOf('.') + 1)].some((name) =>
     fitsGlob(name.toLowerCase(), glob.toLowerCase()),
   );
-}
-
-export function firstArrival({ record, since }: QuarantineEntry): Date {
-  return arrivalOf(record) ?? new Date(since);
 }
 
 export interface ListedEntry extends QuarantineEntry {
@@ -150,10 +130,7 @@ export interface EntryGroup extends Problem {
 }
 
 /** Each selected record once for each sink, however often it was delivered. */
-export async function* listEntries(
-  locations: Locations,
-  filter: EntryFilter = {},
-): AsyncIterable<ListedEntry> {
+export async function* listEntries(locations: Locations, filter?: EntryFilter): AsyncIterable<ListedEntry> {
   const seen = new Set<string>();
   for await (const { sink = 'any', entries } of keptObjects(locations)) {
     for (const entry of entries.filter((each) => isSelected(each, filter))) {

@@ -1,14 +1,15 @@
+import { arrivalOf } from '../../decode/record.js';
 import { groupBy } from '../../event/collections.js';
 import { mappingsFor, type Route, sinksOf } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
-import { DecodedBatch, type Delivered, deliver } from '../../pipeline/deliver.js';
+import { DecodedBatch, deliver } from '../../pipeline/deliver.js';
 import type { Pipeline, Runner } from '../../pipeline/pipeline.js';
 import type { Problem, QuarantineEntry } from '../../pipeline/quarantine.js';
 import type { Sink } from '../../sinks/sink.js';
 import { readHorizon } from '../../sinks/sql/bookkeeping/tables.js';
 import type { Database } from '../../sinks/sql/database.js';
 import type { Locations, Observer } from '../locations.js';
-import { type EntryFilter, firstArrival, isSelected, type KeptObject, keptObjects } from './entries.js';
+import { type EntryFilter, isSelected, type KeptObject, keptObjects } from './entries.js';
 
 export interface RedriveOptions extends EntryFilter {
   readonly dryRun?: boolean;
@@ -16,34 +17,32 @@ export interface RedriveOptions extends EntryFilter {
   readonly force?: boolean;
 }
 
-/** Counts of records. */
-export interface RedriveReport {
-  /** Written, or found to be written or outdated already; in a dry run, those that would be tried. */
-  redriven: number;
-  stillFailing: number;
-  beforeHorizon: number;
-  /** Their sink was not given, or no mapping takes them to it any more. */
-  withoutSink: number;
-}
-
-/** Sends kept records to their sinks again. A record leaves its object only once it is written or kept anew. */
+/** Sends kept records to their sinks again, and counts them. A record leaves its object only once it is written or kept anew. */
 export async function redrive(
   locations: Locations,
   { pipelines, mappings }: Runner,
   database: Database | undefined,
   options: RedriveOptions,
   { onProgress }: Observer,
-): Promise<RedriveReport> {
-  const report = { redriven: 0, stillFailing: 0, beforeHorizon: 0, withoutSink: 0 };
+) {
+  const report = {
+    /** Written, or found to be written or outdated already; in a dry run, those that would be tried. */
+    redriven: 0,
+    stillFailing: 0,
+    beforeHorizon: 0,
+    /** Their sink was not given, or no mapping takes them to it any more. */
+    withoutSink: 0,
+  };
   const horizon = database && !options.force ? await readHorizon(database) : undefined;
   for await (const stored of keptObjects(locations)) {
     const sinks = stored.sink ? [stored.sink] : sinksOf(mappings);
     const takers = pipelines.filter(({ sink }) => sinks.includes(sink.name));
     const chosen = stored.entries.filter((entry) => {
       if (!isSelected(entry, options)) return false;
+      const arrived = arrivalOf(entry.record) ?? new Date(entry.since);
       if (takers.length < sinks.length || (!stored.isLambdas && isUnmapped(entry, mappings, takers)))
         report.withoutSink++;
-      else if (horizon && sinks.includes('sql') && firstArrival(entry) < horizon) report.beforeHorizon++;
+      else if (horizon && sinks.includes('sql') && arrived < horizon) report.beforeHorizon++;
       else return true;
       return false;
     });
@@ -63,11 +62,7 @@ export async function redrive(
 }
 
 /** A misspelt or missing mapping must not make a redrive throw the record away. */
-function isUnmapped(
-  { record }: QuarantineEntry,
-  mappings: readonly Mapping[],
-  pipelines: readonly Pipeline[],
-): boolean {
+function isUnmapped({ record }: QuarantineEntry, mappings: readonly Mapping[], pipelines: Pipeline[]) {
   const { events } = new DecodedBatch([record]);
   const isLeftOut = ({ sink }: Pipeline) =>
     events.every(({ table }) => !mappingsFor(table, mappings, sink.name).length);
@@ -102,11 +97,7 @@ async function redriveObject(
  * A record goes only through the mappings that refused it. The others have written it, and a log
  * among them would write it again if `restartedAt` has since given it another era.
  */
-async function deliverAgain(
-  entries: readonly QuarantineEntry[],
-  mappings: readonly Mapping[],
-  sink: Sink,
-): Promise<Delivered['problems']> {
+async function deliverAgain(entries: readonly QuarantineEntry[], mappings: readonly Mapping[], sink: Sink) {
   const known = new Set<string | undefined>(mappings.map((mapping) => mapping.name));
   const refusers = ({ problems }: QuarantineEntry) =>
     problems.every(({ mapping }) => known.has(mapping))

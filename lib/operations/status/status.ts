@@ -1,7 +1,8 @@
+import { memoize } from '../../event/memoize.js';
 import { fold } from '../../mapping/names.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { Problem } from '../../pipeline/quarantine.js';
-import { type LastWrite, lastWrites } from '../../sinks/sql/read/rows.js';
+import { lastWrites } from '../../sinks/sql/read/rows.js';
 import { parseTableName, type TableName } from '../../sinks/sql/table.js';
 import { tableNameOf } from '../../sinks/sql/target/binding.js';
 import { reading } from '../destinations.js';
@@ -9,63 +10,44 @@ import { namedTable } from '../doctor/mappings.js';
 import type { Locations } from '../locations.js';
 import { listEntries } from '../quarantine/entries.js';
 
-export interface TableStatus {
-  readonly sink: string;
-  /** A target. Where quarantined records cannot be tied to one, their source. */
-  readonly table: string;
-  /** When the source made the last change that was written, in ISO 8601. */
-  readonly lastChange: string | null;
-  readonly lastWrite: string | null;
-  /** How long that change took to be written. */
-  readonly lagSeconds: number | null;
-  quarantined: number;
-  waiting: number;
-}
+type TableStatus = ReturnType<typeof statusOf>;
 
 const instant = (seconds: number) =>
   seconds ? new Date(seconds * 1000).toISOString().replace('.000', '') : null;
 
-function statusOf(
-  sink: string,
-  { table, writtenAt = 0, committedAt = 0 }: Partial<LastWrite> & { table: string },
-): TableStatus {
-  const lagSeconds = writtenAt && committedAt ? Math.max(writtenAt - committedAt, 0) : null;
+/** `table` is a target or, where quarantined records cannot be tied to one, their source. */
+function statusOf(sink: string, table: string, { writtenAt = 0, committedAt = 0 } = {}) {
   return {
     sink,
     table,
+    /** When the source made the last change that was written, in ISO 8601. */
     lastChange: instant(committedAt),
     lastWrite: instant(writtenAt),
-    lagSeconds,
+    /** How long that change took to be written. */
+    lagSeconds: writtenAt && committedAt ? Math.max(writtenAt - committedAt, 0) : null,
     quarantined: 0,
     waiting: 0,
   };
 }
 
 /** Joins each target's last write to the records that are in quarantine for it. */
-export async function tableStatuses(
-  locations: Locations,
-  mappings: readonly Mapping[],
-): Promise<TableStatus[]> {
+export async function tableStatuses(locations: Locations, mappings: readonly Mapping[]) {
   const writes = locations.db === undefined ? [] : await reading(locations.db, lastWrites);
-  const targets = writes.map((write) => statusOf('sql', write));
+  const targets = writes.map((write) => statusOf('sql', write.table, write));
   const others = new Map<string, TableStatus>();
-  const found = new Map<string, TableStatus>();
-
-  function rowFor(sink: string, problem: Problem): TableStatus {
+  const rowFor = memoize((_key, sink: string, problem: Problem) => {
     const target = sink === 'sql' ? targetOf(problem, targets, mappings) : undefined;
     const table = problem.table ?? '(unreadable records)';
-    const row = target ?? others.get(`${sink} ${table}`) ?? statusOf(sink, { table });
+    const row = target ?? others.get(`${sink} ${table}`) ?? statusOf(sink, table);
     if (!target) others.set(`${sink} ${table}`, row);
     return row;
-  }
+  });
 
   for await (const { sink, problems } of listEntries(locations)) {
     const rows = new Map<TableStatus, boolean | undefined>();
     for (const problem of problems) {
-      const cacheKey = JSON.stringify([sink, problem.table, problem.mapping]);
-      const row = found.get(cacheKey) ?? rowFor(sink, problem);
-      found.set(cacheKey, row);
-      rows.set(row, problem.waiting);
+      const key = JSON.stringify([sink, problem.table, problem.mapping]);
+      rows.set(rowFor(key, sink, problem), problem.waiting);
     }
     for (const [row, waiting] of rows) row[waiting ? 'waiting' : 'quarantined']++;
   }

@@ -1,6 +1,6 @@
 import { groupBy } from '../../event/collections.js';
 import { Decimal } from '../../event/decimal.js';
-import { BadRecord } from '../../event/errors.js';
+import { unlessBad } from '../../event/errors.js';
 import { parseJson, toJson, toText } from '../../event/json.js';
 import { asBuffer, field, isList, isNumeric, isStruct, Json, type Value } from '../../event/value.js';
 import type { MappedRow } from '../../mapping/row-reader.js';
@@ -36,7 +36,7 @@ const PLAIN_TEXT = /^(?:text|TEXT|character varying|bpchar|SET)$/;
 export async function compare(replica: Replica, expected: readonly Expected[]): Promise<RowDifference[]> {
   const { binding, database } = replica;
   const wanted = expected.flatMap((of): Wanted[] => {
-    const { rows, cells } = of.write.edit;
+    const { rows, cells } = of.edit;
     if (!rows) return [{ of, row: of.change.row, cells }];
     return rows.map((child, place) => ({ of, row: of.change.children?.[place] ?? [], cells: child }));
   });
@@ -46,7 +46,7 @@ export async function compare(replica: Replica, expected: readonly Expected[]): 
   const isFindable = replica.hasLedger || binding.keyedRowIndex === undefined;
   const keys = wanted.map(({ cells }) => cells);
   const stored = isFindable ? await retrying(() => readRows(database, binding, keys, read)) : [];
-  const parents = expected.map(({ write }) => write.edit.cells);
+  const parents = expected.map(({ edit }) => edit.cells);
   const counts =
     binding.childKey && isFindable ? await retrying(() => countChildren(database, binding, parents)) : [];
 
@@ -88,20 +88,17 @@ function agrees(binding: Binding, { of, row, cells }: Wanted, index: number, sto
   const value = row[index] ?? null;
   if (holds(binding.columns[index] as TargetColumn, stored, value)) return true;
   if (typeof stored !== 'string' || typeof value !== 'string') return false;
-  // A map or a number that is kept as text may be spelt another way by another reader of the source.
+  // A map or a number that is kept as text may be written another way by another reader of the source.
   const sources = binding.projection.sourcesOf(index).map((name) => field(of.change.event.image, name));
   const wasNotText = sources.every((source) => typeof source !== 'string');
   return wasNotText && haveOneMeaning(new Json(stored), new Json(value));
 }
 
-/** Less those where the database has only respelt the value. */
-async function confirmed(
-  { binding, database }: Replica,
-  mismatches: CellMismatch[],
-): Promise<CellMismatch[]> {
+/** Less those where the database only holds the same value in another form. */
+async function confirmed({ binding, database }: Replica, mismatches: CellMismatch[]) {
   const cleared = new Set<CellMismatch>();
-  const spelt = mismatches.filter(({ wanted, index, stored }) => stored !== null && wanted.cells[index]);
-  for (const [index, own] of groupBy(spelt, (each) => each.index)) {
+  const withValues = mismatches.filter(({ wanted, index, stored }) => stored !== null && wanted.cells[index]);
+  for (const [index, own] of groupBy(withValues, (each) => each.index)) {
     const column = binding.columns[index] as TargetColumn;
     const { kind } = column.type.kind === 'list' ? column.type.of : column.type;
     if (kind !== 'string' || PLAIN_TEXT.test(column.sqlType)) continue;
@@ -114,7 +111,7 @@ async function confirmed(
   return mismatches.filter((each) => !cleared.has(each));
 }
 
-/** Whether a column holds a value, however the database has padded, reordered or respelt it. */
+/** Whether a column holds a value, however the database has padded, reordered or reformatted it. */
 function holds(column: TargetColumn, stored: Value, expected: Value): boolean {
   if (stored === null || expected === null) return stored === expected;
   if (toText(stored) === toText(expected)) return true;
@@ -124,12 +121,7 @@ function holds(column: TargetColumn, stored: Value, expected: Value): boolean {
 
 /** Compares numbers by value, and documents whatever the order of their members. */
 function haveOneMeaning(a: Value, b: Value): boolean {
-  try {
-    return canonical(a) === canonical(b);
-  } catch (error) {
-    if (error instanceof BadRecord) return false;
-    throw error;
-  }
+  return unlessBad(() => canonical(a) === canonical(b)) ?? false;
 }
 
 function canonical(value: Value): string {
@@ -144,9 +136,7 @@ function canonical(value: Value): string {
 }
 
 function unpadded(value: Exclude<Value, null>): string {
-  if (value instanceof Uint8Array)
-    return asBuffer(value)
-      .toString('latin1')
-      .replace(/(?<!\0)\0+$/, '');
-  return toText(value).replace(/(?<! ) +$/, '');
+  if (!(value instanceof Uint8Array)) return toText(value).replace(/(?<! ) +$/, '');
+  const bytes = asBuffer(value).toString('latin1');
+  return bytes.replace(/(?<!\0)\0+$/, '');
 }

@@ -18,9 +18,9 @@ import { keysInTable } from '../../sinks/sql/target/truncate.js';
 import type { Cells } from '../../sinks/sql/write/edit.js';
 import { DigestSet } from './digest-set.js';
 import type { VerifyContext } from './mismatches.js';
-import { inheriting, isNewerThan, type Repair, repairPosition } from './repair.js';
+import { asRepair, isNewerThan, type Repair, repairPosition } from './repair.js';
 import type { Expected, LedgerView, Replica } from './replica.js';
-import { addDifference, addReason } from './report.js';
+import { addReason } from './report.js';
 
 /** A key that the table holds. */
 interface StoredKey {
@@ -46,7 +46,8 @@ interface ExtraRow extends StoredKey {
  * remains is extra once the source has lacked it twice, with no change to it in between.
  */
 export class ExtraRows {
-  #marked: DigestSet | undefined;
+  /** What the ledger held for each remaining key at the first look. */
+  #noted: DigestSet | undefined;
 
   private constructor(
     readonly replica: Replica,
@@ -61,7 +62,7 @@ export class ExtraRows {
   }
 
   get areLeft(): boolean {
-    return this.unclaimed.size > 0 && this.#marked?.size !== 0;
+    return this.unclaimed.size > 0 && this.#noted?.size !== 0;
   }
 
   /** `claimant` may be any mapping that writes this table under the same key. */
@@ -69,82 +70,67 @@ export class ExtraRows {
     const { database, hasLedger, binding } = claimant;
     const index = binding.keyedRowIndex;
     if (index === undefined) {
-      for (const { write } of expected) this.unclaimed.delete(write.edit.key);
+      for (const { edit } of expected) this.unclaimed.delete(edit.key);
     } else if (hasLedger) {
-      const sourceRows = expected.map(({ write }) => write.edit.cells[index] as string);
+      const sourceRows = expected.map(({ edit }) => edit.cells[index] as string);
       const numbers = await retrying(() => rowIndexesOf(database, sourceRows));
       const writer = new CellWriter(binding);
-      for (const [place, { change, write }] of expected.entries()) {
+      for (const [place, { change, edit }] of expected.entries()) {
         const number = numbers[place];
-        if (number) this.unclaimed.delete(writer.digest(change.row, write.edit.cells.with(index, number)));
+        if (number) this.unclaimed.delete(writer.digest(change.row, edit.cells.with(index, number)));
       }
     }
   }
 
-  /** Notes where each extra stands in the ledger. False if one was written from another source table. */
-  async mark(): Promise<boolean> {
+  /** Notes where each extra row stands in the ledger. False if one was written from another source table. */
+  async noteLedger(): Promise<boolean> {
     const { origin } = new ReplicaChanges(this.replica.binding, this.replica.source);
     let areOurs = true;
-    async function* standings(pages: AsyncIterable<[ExtraRow[], LedgerView]>) {
-      for await (const [extras, ledger] of pages) {
+    async function* ledgerDigests(pages: AsyncIterable<[ExtraRow[], LedgerView]>) {
+      for await (const [extraRows, ledger] of pages) {
         for (const entry of ledger.entries.values())
           areOurs &&= !origin || [0, origin].includes(entry.origin);
-        yield extras.map((extra) => standingOf(extra, ledger));
+        yield extraRows.map((extraRow) => ledgerDigestOf(extraRow, ledger));
       }
     }
-    this.#marked = await DigestSet.of(standings(this.#pages()));
+    this.#noted = await DigestSet.of(ledgerDigests(this.#pages()));
     return areOurs;
   }
 
-  /** Reports what remains. The source lacked these rows at `time`, which is after they were marked. */
+  /** Reports what remains. The source lacked these rows at `time`, which is after `noteLedger`. */
   async report(time: Temporal, { source: { asOf }, repairs }: VerifyContext): Promise<void> {
     const { replica } = this;
-    for await (const [extras, ledger] of this.#pages()) {
+    for await (const [extraRows, ledger] of this.#pages()) {
       const removable: ExtraRow[] = [];
-      for (const extra of extras) {
-        const entry = ledger.entries.get(extra.key);
+      for (const extraRow of extraRows) {
+        const entry = ledger.entries.get(extraRow.key);
         const isNewer = asOf && isNewerThan(entry, asOf) && entry?.state !== 'd';
-        if (isNewer || !this.#marked?.has(standingOf(extra, ledger))) {
-          replica.report.changing += extra.rows;
+        if (isNewer || !this.#noted?.has(ledgerDigestOf(extraRow, ledger))) {
+          replica.report.changing += extraRow.rows;
           continue;
         }
-        addDifference(
-          replica.report,
-          { missing: 0, extra: extra.rows, different: 0, columns: [] },
-          replica.keyOf(extra.row),
-        );
-        if (extra.flaw) addReason(replica.report, extra.flaw, extra.rows);
-        else removable.push(extra);
+        replica.note({ missing: 0, extra: extraRow.rows, different: 0, columns: [] }, extraRow.row);
+        if (extraRow.flaw) addReason(replica.report, extraRow.flaw, extraRow.rows);
+        else removable.push(extraRow);
       }
       await repairs?.write(this.#removals(removable, ledger, time));
     }
   }
 
-  #deletion(time: Temporal) {
-    const { source: table, mapping } = this.replica;
+  #removals(extraRows: readonly ExtraRow[], ledger: LedgerView, time: Temporal): Repair[] {
+    const { replica } = this;
+    const { binding, mapping, source: table } = replica;
     const offset = snapshotOffset(time.toEpoch('microseconds'));
     const event = new WAEvent({ table, op: 'delete', image: {}, offset, time });
-    return { event, position: new Identities(mapping, undefined).positionOf(event), id: () => event.id };
-  }
-
-  #removals(extras: readonly ExtraRow[], ledger: LedgerView, time: Temporal): Repair[] {
-    const { replica } = this;
-    const { binding } = replica;
-    const deletion = this.#deletion(time);
-    const changes = new ReplicaChanges(binding, replica.source);
+    const own = new Identities(mapping, undefined).positionOf(event);
+    const changes = new ReplicaChanges(binding, table);
     // A row whose number was never allotted is found by the number itself.
-    const byNumber = {
-      ...binding,
-      columns: binding.columns.map((column) => ({ ...column, isRowIndex: false })),
-    };
-    return extras.map(({ key, row, cells, rows, isUnnumbered }) => {
-      const cause = { ...deletion, position: repairPosition(ledger, key, deletion.position, time) };
-      const write = changes.keyChange(cause, changes.removal(cause, row, cells));
-      return {
-        replica,
-        rows,
-        write: inheriting(isUnnumbered ? { ...write, layout: byNumber } : write, ledger),
-      };
+    const columns = binding.columns.map((column) => ({ ...column, isRowIndex: false }));
+    return extraRows.map(({ key, row, cells, rows, isUnnumbered }) => {
+      const cause = { event, id: () => event.id, position: repairPosition(ledger, key, own, time) };
+      const removal = changes.keyChange(cause, changes.removal(cause, row, cells));
+      const layout = isUnnumbered ? { ...binding, columns } : removal.layout;
+      return asRepair({ ...removal, layout }, replica, rows, ledger);
     });
   }
 
@@ -153,8 +139,8 @@ export class ExtraRows {
     for await (const page of storedKeys(replica)) {
       const unclaimed = page.filter(({ name }) => this.unclaimed.has(name));
       if (unclaimed.length === 0) continue;
-      const extras = await this.#inLedgerTerms([...groupBy(unclaimed, ({ name }) => name).values()]);
-      yield [extras, await replica.readLedger(extras.map(({ key }) => key))];
+      const extraRows = await this.#inLedgerTerms([...groupBy(unclaimed, ({ name }) => name).values()]);
+      yield [extraRows, await replica.readLedger(extraRows.map(({ key }) => key))];
     }
   }
 
@@ -162,23 +148,23 @@ export class ExtraRows {
   async #inLedgerTerms(groups: readonly StoredKey[][]): Promise<ExtraRow[]> {
     const { database, hasLedger, binding } = this.replica;
     const index = binding.keyedRowIndex;
-    const extras = groups.map((group) => {
+    const extraRows = groups.map((group) => {
       const held = group[0] as StoredKey;
       return { ...held, rows: group.length, key: held.name, isUnnumbered: index !== undefined };
     });
-    if (index === undefined || !hasLedger) return extras;
-    const numbers = extras.map(({ cells }) => String(cells[index] ?? 0));
+    if (index === undefined || !hasLedger) return extraRows;
+    const numbers = extraRows.map(({ cells }) => String(cells[index] ?? 0));
     const sourceRows = await retrying(() => sourceRowsOf(database, binding.target.tag, numbers));
     const writer = new CellWriter(binding);
-    return extras.map((extra, place) => {
-      if (extra.flaw || !sourceRows[place]) return extra;
-      const cells = extra.cells.with(index, sourceRows[place]);
-      return { ...extra, cells, key: writer.digest(extra.row, cells), isUnnumbered: false };
+    return extraRows.map((extraRow, place) => {
+      if (extraRow.flaw || !sourceRows[place]) return extraRow;
+      const cells = extraRow.cells.with(index, sourceRows[place]);
+      return { ...extraRow, cells, key: writer.digest(extraRow.row, cells), isUnnumbered: false };
     });
   }
 }
 
-function standingOf({ name, key }: ExtraRow, { entries, truncatedTo }: LedgerView): string {
+function ledgerDigestOf({ name, key }: ExtraRow, { entries, truncatedTo }: LedgerView): string {
   return digest(`${name} ${entries.get(key)?.newest ?? ''} ${truncatedTo}`);
 }
 
@@ -212,11 +198,9 @@ export function whyRowsMayBelong(
   if (mapping.onExpire === 'ignore') return 'onExpire: ignore keeps rows that the source has dropped';
   if (mergesSources(mapping)) return `the other tables of "${mapping.source}" share the target`;
   const { projection, key } = binding;
-  if (
-    [...projection.reading('table'), ...projection.reading('change')].some((index) => key.includes(index))
-  ) {
+  const fromMetadata = [...projection.reading('table'), ...projection.reading('change')];
+  if (fromMetadata.some((index) => key.includes(index)))
     return "the key names the row's source table, so others may share the target";
-  }
 
   const isSame = (name: string | undefined, other: string) =>
     name === undefined || name.includes('${') || name.toLowerCase() === other.toLowerCase();

@@ -8,7 +8,7 @@ import { pick } from '../../sinks/sql/write/edit.js';
 import { compare, type RowDifference } from './compare.js';
 import { isNewerThan, type Repairs } from './repair.js';
 import type { LedgerView, Replica } from './replica.js';
-import { addDifference, addReason, rowsIn } from './report.js';
+import { addReason, rowsIn } from './report.js';
 import type { VerifiedSource } from './source.js';
 
 const MAX_PENDING = 50_000;
@@ -37,28 +37,28 @@ export async function waitSince(time: number, { wait }: VerifyContext): Promise<
 
 /** Source rows that the replica lacks or holds wrongly. One is reported once it has stood still and still differs. */
 export class Mismatches {
-  #open = new Map<Replica, Map<string, PendingMismatch>>();
+  #pending = new Map<Replica, Map<string, PendingMismatch>>();
   #lastSeen = 0;
 
   constructor(readonly context: VerifyContext) {}
 
-  async add(replica: Replica, differences: readonly RowDifference[]): Promise<void> {
+  async add(replica: Replica, differences: RowDifference[]): Promise<void> {
     if (differences.length === 0) return;
-    const ledger = await replica.readLedger(differences.map(({ write }) => write.edit.key));
+    const ledger = await replica.readLedger(differences.map(({ edit }) => edit.key));
     const { asOf } = this.context.source;
     if (asOf) return this.#judgeByExport(replica, differences, ledger, asOf);
     for (const difference of differences) this.#keep(replica, difference, ledger, false);
-    if (sum(this.#open.values(), (mismatches) => mismatches.size) >= MAX_PENDING) await this.settle();
+    if (sum(this.#pending.values(), (mismatches) => mismatches.size) >= MAX_PENDING) await this.settle();
   }
 
   async settle(): Promise<void> {
-    for (let look = 1; this.#open.size > 0; look++) {
+    for (let look = 1; this.#pending.size > 0; look++) {
       await waitSince(this.#lastSeen, this.context);
-      const open = this.#open;
-      this.#open = new Map();
+      const pending = this.#pending;
+      this.#pending = new Map();
       // The ledger is read before the source, so that a repair never outranks a change that it has not seen.
       const cases = [];
-      for (const [replica, mismatches] of open) {
+      for (const [replica, mismatches] of pending) {
         cases.push({ replica, mismatches, ledger: await replica.readLedger([...mismatches.keys()]) });
       }
       const keys = cases.flatMap(({ mismatches }) =>
@@ -81,12 +81,10 @@ export class Mismatches {
     ledger: LedgerView,
     isLastLook: boolean,
   ): Promise<void> {
-    const expected = (await replica.expect(events)).expected.filter(({ write }) =>
-      mismatches.has(write.edit.key),
-    );
+    const expected = (await replica.expect(events)).expected.filter(({ edit }) => mismatches.has(edit.key));
     const wrong: RowDifference[] = [];
     for (const difference of await compare(replica, expected)) {
-      const { key } = difference.write.edit;
+      const { key } = difference.edit;
       const before = mismatches.get(key) as PendingMismatch;
       const hasMoved = before.newest !== ledger.entries.get(key)?.newest;
       const stoodStill = !hasMoved && before.sourceDigest === digestOfSource(replica, difference);
@@ -95,24 +93,19 @@ export class Mismatches {
       else if (isLastLook) replica.report.changing += rowsIn(difference);
       else this.#keep(replica, difference, ledger, hasMoved || before.hasMoved);
     }
-    for (const { write } of expected) mismatches.delete(write.edit.key);
+    for (const { edit } of expected) mismatches.delete(edit.key);
     await this.#report(replica, wrong, ledger);
   }
 
   /** An export cannot be asked again, so the ledger tells which rows have changed since. */
-  async #judgeByExport(
-    replica: Replica,
-    differences: readonly RowDifference[],
-    ledger: LedgerView,
-    asOf: Temporal,
-  ) {
+  async #judgeByExport(replica: Replica, differences: RowDifference[], ledger: LedgerView, asOf: Temporal) {
     const { report, binding } = replica;
     const wrong: RowDifference[] = [];
     for (const difference of differences) {
-      const entry = ledger.entries.get(difference.write.edit.key);
+      const entry = ledger.entries.get(difference.edit.key);
       if (!isNewerThan(entry, asOf)) wrong.push(difference);
       else if (difference.isAbsent && entry?.state !== 'd' && !binding.childKey && !replica.marks.length) {
-        addDifference(report, difference, replica.keyOf(difference.change.row));
+        replica.note(difference, difference.change.row);
         addReason(report, 'the missing row has changed since the export; repair from the table itself');
       } else report.changing += rowsIn(difference);
     }
@@ -120,26 +113,21 @@ export class Mismatches {
   }
 
   async #report(replica: Replica, differences: readonly RowDifference[], ledger: LedgerView): Promise<void> {
-    for (const difference of differences)
-      addDifference(replica.report, difference, replica.keyOf(difference.change.row));
+    for (const difference of differences) replica.note(difference, difference.change.row);
     await this.context.repairs?.rewrite(replica, differences, ledger);
   }
 
   #keep(replica: Replica, difference: RowDifference, ledger: LedgerView, hasMoved: boolean): void {
     const { table, image } = difference.change.event;
-    const { key } = difference.write.edit;
+    const { key } = difference.edit;
     const sourceKey = Object.fromEntries((table.key ?? []).map((name) => [name, field(image, name) ?? null]));
-    const mismatch = {
-      sourceKey,
-      sourceDigest: digestOfSource(replica, difference),
-      newest: ledger.entries.get(key)?.newest,
-      hasMoved,
-    };
-    this.#open.set(replica, (this.#open.get(replica) ?? new Map()).set(key, mismatch));
+    const sourceDigest = digestOfSource(replica, difference);
+    const mismatch = { sourceKey, sourceDigest, newest: ledger.entries.get(key)?.newest, hasMoved };
+    this.#pending.set(replica, (this.#pending.get(replica) ?? new Map()).set(key, mismatch));
     this.#lastSeen = Date.now();
   }
 }
 
-function digestOfSource({ compared: columns }: Replica, { write: { edit } }: RowDifference): string {
+function digestOfSource({ compared: columns }: Replica, { edit }: RowDifference): string {
   return digest(JSON.stringify((edit.rows ?? [edit.cells]).map((cells) => pick(cells, columns))));
 }

@@ -13,12 +13,8 @@ const MAX_DEFERRED = 50_000;
 /** How a snapshot's position ends, and so a repair's: `snapshotOffset` of a time between 2001 and 2286. */
 const READ_AT = /000g(\d{16})$/;
 
-/** A write that mends `rows` rows. */
-export interface Repair {
-  readonly replica: Replica;
-  readonly write: KeyChange;
-  readonly rows: number;
-}
+/** A change that mends `rowCount` rows. */
+export type Repair = KeyChange & { readonly replica: Replica; readonly rowCount: number };
 
 /** Whether the ledger knows of a change that a source read at `time` may not show. */
 export function isNewerThan(entry: Entry | undefined, time: Temporal): boolean {
@@ -41,10 +37,10 @@ export function repairPosition(ledger: LedgerView, key: string, own: Position, t
 
 const highest = (...positions: Position[]) => positions.sort().at(-1) as Position;
 
-/** The entry keeps its commit time and origin, which later changes are checked against. */
-export function inheriting(write: KeyChange, { entries }: LedgerView): KeyChange {
-  const { committedAt = 0, origin = 0 } = entries.get(write.edit.key) ?? {};
-  return { ...write, committedAt, origin };
+/** The ledger's entry keeps its commit time and origin, which later changes are checked against. */
+export function asRepair(change: KeyChange, replica: Replica, rowCount: number, ledger: LedgerView): Repair {
+  const { committedAt = 0, origin = 0 } = ledger.entries.get(change.edit.key) ?? {};
+  return { ...change, committedAt, origin, replica, rowCount };
 }
 
 /** Writes repairs as ordinary changes, so that the ordinary guard lets any newer change beat them. */
@@ -56,21 +52,17 @@ export class Repairs {
   async rewrite(replica: Replica, differences: readonly RowDifference[], ledger: LedgerView): Promise<void> {
     const aboutTheChange = replica.binding.projection.reading('change');
     const repairs = differences.map((difference): Repair => {
-      const { change, write, isAbsent } = difference;
-      const position = repairPosition(ledger, write.edit.key, change.position, change.event.time as Temporal);
-      const stamped = replica.binding.ownIndex('position');
+      const { change, edit, isAbsent } = difference;
+      const position = repairPosition(ledger, edit.key, change.position, change.event.time as Temporal);
+      const positionIndex = replica.binding.ownIndex('position');
       // A row read from its table cannot say what its last change was, so those columns keep their values.
       const mended = (cells: Cells) =>
         cells.map((cell, index) =>
-          index === stamped ? position : !isAbsent && aboutTheChange.includes(index) ? undefined : cell,
+          index === positionIndex ? position : !isAbsent && aboutTheChange.includes(index) ? undefined : cell,
         );
-      const edit = {
-        ...write.edit,
-        position,
-        cells: write.edit.rows ? write.edit.cells : mended(write.edit.cells),
-        rows: write.edit.rows?.map(mended),
-      };
-      return { replica, write: inheriting({ ...write, edit }, ledger), rows: rowsIn(difference) };
+      const cells = edit.rows ? edit.cells : mended(edit.cells);
+      const repair = { ...difference, edit: { ...edit, position, cells, rows: edit.rows?.map(mended) } };
+      return asRepair(repair, replica, rowsIn(difference), ledger);
     });
     await this.write(repairs);
   }
@@ -79,20 +71,18 @@ export class Repairs {
     for (const [replica, own] of groupBy(repairs, (repair) => repair.replica)) {
       const { refusals } = await replica.targets.retrying(async (timeouts) => {
         const { target } = await replica.reopen();
-        const current = own
-          .map(({ write }) => write)
-          .filter(({ edit }) => edit.position >= (target.truncate?.position ?? ''));
+        const current = own.filter(({ edit }) => edit.position >= (target.truncate?.position ?? ''));
         const written = await writeChanges(replica.database, current, { targets: [target], timeouts });
         replica.targets.update(target);
         return written;
       });
       const refused = new Map(refusals.map((refusal) => [refusal.change, refusal]));
       for (const repair of own) {
-        const refusal = refused.get(repair.write);
-        if (!refusal) replica.report.repaired += repair.rows;
+        const refusal = refused.get(repair);
+        if (!refusal) replica.report.repaired += repair.rowCount;
         else if (refusal.waiting && !isLastTry && this.#deferred.length < MAX_DEFERRED)
           this.#deferred.push(repair);
-        else addReason(replica.report, messageOf(refusal.reason), repair.rows);
+        else addReason(replica.report, messageOf(refusal.reason), repair.rowCount);
       }
     }
   }

@@ -18,19 +18,10 @@ import type { Binding } from '../../sinks/sql/target/binding.js';
 import { sqlSettings } from '../../sinks/sql/target/columns.js';
 import type { OpenTarget, Targets } from '../../sinks/sql/target/targets.js';
 import type { KeyChange } from '../../sinks/sql/write/edit.js';
-import { emptyReport, type Report } from './report.js';
+import { addDifference, type Difference, emptyReport, type Report } from './report.js';
 
-/** What a source row should be in the replica: `write` is the write that would make it so. */
-export interface Expected {
-  readonly change: RowChange;
-  readonly write: KeyChange;
-}
-
-/** A source row that the replica cannot take. `place` holds its key, where that much fits. */
-export interface Unfit {
-  readonly reason: string;
-  readonly place?: Expected;
-}
+/** The change that would make the replica hold a source row, and the mapped row that it came from. */
+export type Expected = KeyChange & { readonly change: RowChange };
 
 /** What the bookkeeping held for some keys at one moment. */
 export interface LedgerView {
@@ -43,6 +34,9 @@ type Compared = OpenTarget & { readonly absent: string[] };
 
 /** One mapping's table. Unless `targets` may write, it leaves the database as it is, bookkeeping included. */
 export class Replica {
+  readonly database: Database;
+  readonly mapping: Mapping;
+  readonly source: SourceTable;
   readonly report: Report;
   /** Columns that the source has been seen to fill, which the bookkeeping learns of only from a repair. */
   #filled: Iterable<string> = [];
@@ -51,6 +45,9 @@ export class Replica {
     readonly targets: Targets,
     private opened: Compared,
   ) {
+    this.database = targets.database;
+    this.mapping = opened.route.mapping;
+    this.source = opened.route.table;
     this.report = emptyReport(this.mapping.name, displayName(opened.target));
   }
 
@@ -58,18 +55,6 @@ export class Replica {
   static async open(targets: Targets, route: Route): Promise<Replica | undefined> {
     const opened = await targets.retrying(() => openAsItIs(targets, route));
     return opened && new Replica(targets, opened);
-  }
-
-  get database(): Database {
-    return this.targets.database;
-  }
-
-  get mapping(): Mapping {
-    return this.opened.route.mapping;
-  }
-
-  get source(): SourceTable {
-    return this.opened.route.table;
   }
 
   get binding(): Binding {
@@ -97,12 +82,11 @@ export class Replica {
     return this.marks.some((index) => Boolean(stored[index]));
   }
 
-  /** The ledger key's columns, as the replica holds them. */
-  keyOf(row: MappedRow): Record<string, string | null> {
+  /** Reports a difference under the row's key, as the replica holds it. */
+  note(difference: Difference, row: MappedRow): void {
     const { binding } = this;
-    return Object.fromEntries(
-      binding.key.map((index) => [binding.nameOf(index), row[index] == null ? null : toText(row[index])]),
-    );
+    const key = binding.key.map((at) => [binding.nameOf(at), row[at] == null ? null : toText(row[at])]);
+    addDifference(this.report, difference, Object.fromEntries(key));
   }
 
   /** The table as it now stands, grown for these events if that may be done. */
@@ -111,7 +95,8 @@ export class Replica {
     return { ...this.opened, target: withFilled(this.opened.target, this.#filled) };
   }
 
-  async expect(events: readonly WAEvent[]): Promise<{ expected: Expected[]; unfit: Unfit[] }> {
+  /** `unfit` are the rows that the table cannot take, each with its `removal` where at least its key fits. */
+  async expect(events: readonly WAEvent[]) {
     const opened = await this.targets.retrying(() => this.reopen(events));
     this.report.absentColumns = opened.absent;
     const batch = SqlBatch.of([opened], true);
@@ -119,7 +104,7 @@ export class Replica {
     const unfit = batch.tally.rejected.map(({ event, reason }) => {
       // A delete needs only the key to fit.
       const route = { ...opened.route, events: [event.with({ op: 'delete' })] };
-      return { reason: messageOf(reason), place: expectedOf(SqlBatch.of([{ ...opened, route }], true))[0] };
+      return { reason: messageOf(reason), removal: expectedOf(SqlBatch.of([{ ...opened, route }], true))[0] };
     });
     return { expected: expectedOf(batch), unfit };
   }
@@ -131,16 +116,14 @@ export class Replica {
       const target =
         (opened.hasLedger || (await hasBookkeeping(database))) && (await findTarget(database, opened.target));
       if (!target) return { entries: new Map(), truncatedTo: '' };
-      return {
-        entries: await readEntries(database, target.tag, keys),
-        truncatedTo: target.truncate?.position ?? '',
-      };
+      const entries = await readEntries(database, target.tag, keys);
+      return { entries, truncatedTo: target.truncate?.position ?? '' };
     });
   }
 }
 
 function expectedOf({ changes, rows }: SqlBatch): Expected[] {
-  return changes.map((write, place) => ({ write, change: rows[place] as RowChange }));
+  return changes.map((each, place) => ({ ...each, change: rows[place] as RowChange }));
 }
 
 /** A preview's table is compared as it is, without the columns that `create` would add. */

@@ -3,6 +3,8 @@ const MAX_REASONS = 20;
 
 const KINDS = ['missing', 'extra', 'different'] as const;
 
+type RowKey = Record<string, string | null>;
+
 /** How the rows under one key are wrong. Only a child table can have more than one. */
 export interface Difference extends Record<(typeof KINDS)[number], number> {
   /** For each row that is different, the columns in which it is. */
@@ -29,7 +31,7 @@ export interface Report extends Record<(typeof KINDS)[number], number> {
   /** Why no row is called extra, if so. */
   extraUnknown?: string;
   /** The first differences, with row values in them. */
-  readonly keys: { kind: string; key: Record<string, string | null>; columns: string[] }[];
+  readonly keys: { kind: string; key: RowKey; columns: string[] }[];
 }
 
 export function emptyReport(mapping: string, table: string): Report {
@@ -45,11 +47,7 @@ export function isClean(report: Report): boolean {
   return rowsIn(report) === report.repaired && report.unfit === 0 && report.absentColumns.length === 0;
 }
 
-export function addDifference(
-  report: Report,
-  difference: Difference,
-  key: Record<string, string | null>,
-): void {
+export function addDifference(report: Report, difference: Difference, key: RowKey): void {
   for (const kind of KINDS.filter((each) => difference[each] > 0)) {
     report[kind] += difference[kind];
     const columns = kind === 'different' ? [...new Set(difference.columns)] : [];

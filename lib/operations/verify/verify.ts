@@ -3,10 +3,8 @@ import { Temporal } from '../../event/temporal.js';
 import { qualifiedName, type SourceTable, type WAEvent } from '../../event/wa-event.js';
 import { mappingsFor, unnamedStreams } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
-import type { Database } from '../../sinks/sql/database.js';
 import { Targets } from '../../sinks/sql/target/targets.js';
 import { connect, existingDatabase } from '../../sinks/sql/transports/connect.js';
-import { pick } from '../../sinks/sql/write/edit.js';
 import { withSource } from '../backfill/open-source.js';
 import type { BackfillRequest } from '../backfill/request.js';
 import type { Observer } from '../locations.js';
@@ -16,58 +14,24 @@ import { Mismatches, type VerifyContext, waitSince } from './mismatches.js';
 import { Repairs } from './repair.js';
 import { Replica } from './replica.js';
 import { addReason, type Report } from './report.js';
-import { exportedSource, liveSource, type VerifiedSource } from './source.js';
+import { exportedSource, liveSource } from './source.js';
 
-export interface VerifyOptions {
-  readonly repair?: boolean;
-  /** How long a change may take to reach the replica, in milliseconds. */
-  readonly wait: number;
-}
-
-/** Opens the source and the database for {@link verify}. */
+/** Compares each replicated table of a source with it, through its mapping. Writes nothing unless it repairs. */
 export async function verifySource(
-  request: BackfillRequest & VerifyOptions,
+  request: BackfillRequest & Pick<VerifyContext, 'wait'> & { readonly repair?: boolean },
   db: string,
   mappings: readonly Mapping[],
   observer: Observer,
 ): Promise<Report[]> {
+  const { repair, wait } = request;
   const database = await connect(existingDatabase(db));
   // An old export can revive no row unless it repairs.
-  const force = request.force || !request.repair;
-  return withSource({ ...request, force }, { mappings, db, database }, (source, files) =>
-    verify(database, files ? exportedSource(files) : liveSource(source), mappings, request, observer),
-  ).finally(() => database.close());
-}
-
-/** Compares each replicated table of a source with it, through its mapping. Writes nothing unless it repairs. */
-async function verify(
-  database: Database,
-  source: VerifiedSource,
-  mappings: readonly Mapping[],
-  { repair, wait }: VerifyOptions,
-  { onProgress }: Observer,
-): Promise<Report[]> {
-  const context = { source, wait: source.asOf ? 0 : wait, repairs: repair ? new Repairs() : undefined };
-  const verification = new Verification(new Targets(database, repair ? undefined : {}), mappings, context);
-  const mismatches = new Mismatches(context);
-  let rows = 0;
-  for await (const events of source.read()) {
-    for (const replica of await verification.open(events)) {
-      const { expected, unfit } = await verification.claim(replica, events);
-      replica.report.rows += expected.length + unfit.length;
-      replica.report.unfit += unfit.length;
-      for (const { reason } of unfit) addReason(replica.report, reason);
-      await mismatches.add(replica, await compare(replica, expected));
-    }
-    rows += events.length;
-    onProgress(rows, source.rowCount);
-  }
-  const replicas = await verification.open([]);
-  const readAt = Date.now();
-  await mismatches.settle();
-  await verification.settleExtras(readAt);
-  await context.repairs?.finish();
-  return replicas.map(({ report }) => report);
+  const force = request.force || !repair;
+  return withSource({ ...request, force }, { mappings, db, database }, (opened, files) => {
+    const source = files ? exportedSource(files) : liveSource(opened);
+    const context = { source, wait: source.asOf ? 0 : wait, repairs: repair ? new Repairs() : undefined };
+    return new Verification(new Targets(database, repair ? undefined : {}), mappings, context).run(observer);
+  }).finally(() => database.close());
 }
 
 /** The tables of one source, and the keys in each that the source has yet to account for. */
@@ -75,7 +39,7 @@ class Verification {
   readonly #peers: readonly Mapping[];
   readonly #replicas = new Map<Mapping, Replica>();
   /** By target, since several mappings may write one. */
-  readonly #extras = new Map<string, ExtraRows>();
+  readonly #extraRows = new Map<string, ExtraRows>();
 
   constructor(
     readonly targets: Targets,
@@ -85,8 +49,31 @@ class Verification {
     this.#peers = replicating(context.source.table, mappings);
   }
 
+  async run({ onProgress }: Observer): Promise<Report[]> {
+    const { source, repairs } = this.context;
+    const mismatches = new Mismatches(this.context);
+    let rows = 0;
+    for await (const events of source.read()) {
+      for (const replica of await this.#open(events)) {
+        const { expected, unfit } = await this.#claim(replica, events);
+        replica.report.rows += expected.length + unfit.length;
+        replica.report.unfit += unfit.length;
+        for (const { reason } of unfit) addReason(replica.report, reason);
+        await mismatches.add(replica, await compare(replica, expected));
+      }
+      rows += events.length;
+      onProgress(rows, source.rowCount);
+    }
+    const replicas = await this.#open([]);
+    const readAt = Date.now();
+    await mismatches.settle();
+    await this.#settleExtraRows(readAt);
+    await repairs?.finish();
+    return replicas.map(({ report }) => report);
+  }
+
   /** Every table that exists so far. Rows are needed first, since `create` goes by them. */
-  async open(events: readonly WAEvent[]): Promise<Replica[]> {
+  async #open(events: readonly WAEvent[]): Promise<Replica[]> {
     const { source } = this.context;
     const opened: Replica[] = [];
     for (const mapping of this.#peers.filter((each) => !this.#replicas.has(each))) {
@@ -96,44 +83,42 @@ class Verification {
     for (const replica of opened) this.#replicas.set(replica.mapping, replica);
     for (const replica of opened) {
       const sharing = this.#sharing(replica);
-      const peers = sharing
-        .filter((each) => keyNamesOf(each) === keyNamesOf(replica))
-        .map(({ mapping }) => mapping);
+      const peers = sharing.flatMap((each) => (keyNamesOf(each) === keyNamesOf(replica) ? each.mapping : []));
       const reasons = sharing.map((each) => whyRowsMayBelong(each, peers, this.mappings));
       replica.report.extraUnknown = reasons.find(Boolean);
-      if (!replica.report.extraUnknown && !this.#extras.has(tagOf(replica))) {
-        this.#extras.set(tagOf(replica), await ExtraRows.of(replica));
+      if (!replica.report.extraUnknown && !this.#extraRows.has(tagOf(replica))) {
+        this.#extraRows.set(tagOf(replica), await ExtraRows.of(replica));
       }
     }
     return [...this.#replicas.values()];
   }
 
   /** Maps source rows, and crosses their keys off. A row that does not fit still keeps its key from being extra. */
-  async claim(replica: Replica, events: readonly WAEvent[]): ReturnType<Replica['expect']> {
+  async #claim(replica: Replica, events: readonly WAEvent[]): ReturnType<Replica['expect']> {
     const { expected, unfit } = await replica.expect(events);
-    const places = [...expected, ...unfit.flatMap(({ place }) => place ?? [])];
-    await this.#extras.get(tagOf(replica))?.claim(replica, places);
+    const keyed = [...expected, ...unfit.flatMap(({ removal }) => removal ?? [])];
+    await this.#extraRows.get(tagOf(replica))?.claim(replica, keyed);
     return { expected, unfit };
   }
 
   /** A target's key cannot always be turned back into the source's, so the second look is a whole read. */
-  async settleExtras(readAt: number): Promise<void> {
+  async #settleExtraRows(readAt: number): Promise<void> {
     const { source } = this.context;
-    const left = () => [...this.#extras.values()].filter((extras) => extras.areLeft);
+    const left = () => [...this.#extraRows.values()].filter((extraRows) => extraRows.areLeft);
     if (left().length > 0) await waitSince(readAt, this.context);
-    for (const extras of left()) {
-      if (await extras.mark()) continue;
-      this.#extras.delete(tagOf(extras.replica));
-      for (const { report } of this.#sharing(extras.replica)) {
+    for (const extraRows of left()) {
+      if (await extraRows.noteLedger()) continue;
+      this.#extraRows.delete(tagOf(extraRows.replica));
+      for (const { report } of this.#sharing(extraRows.replica)) {
         report.extraUnknown = 'another source table has written rows to the target';
       }
     }
     const time = source.asOf ?? Temporal.fromEpoch('timestamp', Date.now(), 'milliseconds');
     const claimants = left().flatMap(({ replica }) => this.#sharing(replica));
     for await (const events of claimants.length > 0 && !source.asOf ? source.read() : []) {
-      for (const replica of claimants) await this.claim(replica, events);
+      for (const replica of claimants) await this.#claim(replica, events);
     }
-    for (const extras of left()) await extras.report(time, this.context);
+    for (const extraRows of left()) await extraRows.report(time, this.context);
   }
 
   #sharing(replica: Replica): Replica[] {
@@ -142,10 +127,7 @@ class Verification {
 }
 
 const tagOf = ({ binding }: Replica) => binding.target.tag;
-
-function keyNamesOf({ binding }: Replica): string {
-  return JSON.stringify(pick(binding.columns, binding.key).map(({ name }) => name));
-}
+const keyNamesOf = ({ binding }: Replica) => JSON.stringify(binding.key.map((at) => binding.nameOf(at)));
 
 function replicating(table: SourceTable, mappings: readonly Mapping[]): Mapping[] {
   throwAny(unnamedStreams([table], mappings));

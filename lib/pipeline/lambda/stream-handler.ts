@@ -39,11 +39,8 @@ export function streamHandler(
       const deadline = deadlineOf(context);
       const callsBefore = database?.calls ?? 0;
       const known = await mappings();
-      const { summary, problems, resumeAt } = await pipeline.process(
-        new DecodedBatch(records),
-        known,
-        deadline,
-      );
+      const batch = new DecodedBatch(records);
+      const { summary, problems, resumeAt } = await pipeline.process(batch, known, deadline);
       const arrival = records[0] && arrivalOf(records[0]);
       telemetry.processed(summary, problems, {
         lag: arrival && Math.max(Date.now() - arrival.getTime(), 0),

@@ -63,13 +63,8 @@ export async function recallTargets(session: Session, { schema, name }: TableNam
     const known = rows.filter(([tag]) => tag === target.tag);
     const filled = new Set(known.flatMap(([, column]) => (column ? [decodeURIComponent(column)] : [])));
     const [, , position, seconds] = known[0] ?? [];
-    return (
-      known[0] && {
-        ...target,
-        filled,
-        truncate: position ? { position, seconds: Number(seconds) } : undefined,
-      }
-    );
+    const truncate = position ? { position, seconds: Number(seconds) } : undefined;
+    return known[0] && { ...target, filled, truncate };
   };
 }
 

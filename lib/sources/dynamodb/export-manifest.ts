@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { parseTableArn } from '../../decode/dynamodb.js';
 import { sum } from '../../event/collections.js';
 import { SetupError } from '../../event/errors.js';
-import { openStore } from '../../files/open-store.js';
+import { openStore } from '../../files/file.js';
 import type { Store } from '../../files/store.js';
 
 /** One data file, with all that reading it takes. Plain data, so it can be handed to a worker. */

@@ -102,10 +102,8 @@ async function keyInChanges(exports: readonly TableExport[]): Promise<readonly s
 async function keyOfTable(name: string, location: string, { mappings }: ExportSettings) {
   const isNeeded = mappings.some((each) => takesTable(each, dynamoTable(name)) && usesSourceKey(each));
   if (!isNeeded || !(location.startsWith('s3://') || isAwsConfigured())) return undefined;
-  const [{ DynamoDBClient }, { describeInFirstEra }] = await Promise.all([
-    import('@aws-sdk/client-dynamodb'),
-    import('./table.js'),
-  ]);
+  const { DynamoDBClient } = await import('@aws-sdk/client-dynamodb');
+  const { describeInFirstEra } = await import('./table.js');
   const requestHandler = { connectionTimeout: DESCRIBE_TIMEOUT_MS, socketTimeout: DESCRIBE_TIMEOUT_MS };
   const described = describeInFirstEra(name, new DynamoDBClient({ maxAttempts: 1, requestHandler }));
   return (await described.catch(() => undefined))?.table.key;

@@ -16,7 +16,8 @@ import { toJson } from '../../event/json.js';
 import { Temporal } from '../../event/temporal.js';
 import { field, type Struct } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
-import type { TableDescription } from './table.js';
+import type { Part, Source } from '../source.js';
+import { describeInFirstEra, type TableDescription } from './table.js';
 
 export interface ScanOptions {
   /** The time that the items bear, in epoch milliseconds. By default, when their page was asked for. */
@@ -31,18 +32,12 @@ export interface ScanOptions {
   readonly client?: DynamoDBClient;
 }
 
-export interface ScanPage {
-  readonly events: WAEvent[];
-  /** Survives JSON, and holds an item's key. Undefined on the segment's last page. */
-  readonly cursor?: Item;
-}
-
 /** What a full page of 1 MB costs when read consistently. */
 const PAGE_UNITS = 256;
 const MAX_KEYS = 100;
 
-/** One segment of a parallel Scan, read consistently. */
-export async function* scanSegment(source: TableDescription, options: ScanOptions): AsyncIterable<ScanPage> {
+/** One segment of a parallel Scan, read consistently. A page's cursor is an item's key, and the last has none. */
+export async function* scanSegment(source: TableDescription, options: ScanOptions) {
   const { segment = 0, totalSegments = 1, capacity, client = new DynamoDBClient({}) } = options;
   const budget = Math.min(capacity?.unitsPerSecond ?? PAGE_UNITS, PAGE_UNITS);
   let start = options.cursor && keyOf(source, fromItem(options.cursor));
@@ -76,7 +71,7 @@ export async function getItems(
   source: TableDescription,
   keys: readonly Struct[],
   client = new DynamoDBClient({}),
-): Promise<WAEvent[]> {
+) {
   const { name } = source.table;
   const toEvent = snapshotsAt(source, Date.now());
   const attributes = keys.map((key) => keyOf(source, key));
@@ -138,4 +133,55 @@ export class ReadCapacity {
   adjust(units: number): void {
     this.#freeAt += (units / this.unitsPerSecond) * 1000;
   }
+}
+
+const SEGMENT_BYTES = 2 ** 28;
+const MAX_SEGMENTS = 10_000;
+
+/** Plain data, so it can be handed to a worker. */
+export interface Segment {
+  readonly table: TableDescription;
+  readonly segment: number;
+  readonly totalSegments: number;
+}
+
+export interface ScanSettings {
+  readonly concurrency: number;
+  /** Units a second, for all the segments together. */
+  readonly readCapacity: number;
+  /** As many as a scan that is being resumed had. By default the table's size decides. */
+  readonly segments?: number;
+}
+
+export function segmentsOf(table: TableDescription, { concurrency, segments }: ScanSettings): Segment[] {
+  const totalSegments =
+    segments ?? Math.min(Math.max(Math.ceil(table.sizeBytes / SEGMENT_BYTES), concurrency), MAX_SEGMENTS);
+  return Array.from({ length: totalSegments }, (_, segment) => ({ table, segment, totalSegments }));
+}
+
+export function segmentPart(
+  { table, ...share }: Segment,
+  capacity: ReadCapacity,
+  client: DynamoDBClient,
+): Part {
+  return {
+    id: `${share.segment}/${share.totalSegments}`,
+    read: (cursor) => scanSegment(table, { ...share, cursor: cursor as Item, capacity, client }),
+  };
+}
+
+export async function scanSource(name: string, settings: ScanSettings): Promise<Source> {
+  const client = new DynamoDBClient({});
+  const table = await describeInFirstEra(name, client);
+  const capacity = new ReadCapacity(settings.readCapacity);
+  return {
+    tables: [table.table],
+    parts: segmentsOf(table, settings).map((segment) => segmentPart(segment, capacity, client)),
+    width: settings.concurrency,
+    rowCount: table.itemCount,
+    async lookUp(keys) {
+      await capacity.reserve(keys.length);
+      return getItems(table, keys, client);
+    },
+  };
 }

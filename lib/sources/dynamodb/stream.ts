@@ -7,7 +7,6 @@ import {
   GetShardIteratorCommand,
 } from '@aws-sdk/client-dynamodb-streams';
 import type { DynamoRecord } from '../../decode/dynamodb.js';
-import type { StreamRecord } from '../../decode/record.js';
 import { SetupError } from '../../event/errors.js';
 import { asBuffer } from '../../event/value.js';
 import { type FollowOptions, followShards, type Shard, type ShardedStream } from '../shards.js';
@@ -19,10 +18,7 @@ export interface FollowTableOptions extends FollowOptions {
 }
 
 /** A table's changes as Lambda would deliver them, until `signal` aborts. `since` counts in whole seconds. */
-export async function* followTable(
-  name: string,
-  options: FollowTableOptions = {},
-): AsyncIterable<StreamRecord[]> {
+export async function* followTable(name: string, options: FollowTableOptions = {}) {
   const { streamArn, viewType } = await describeInFirstEra(name, options.client);
   if (!streamArn || !viewType?.startsWith('NEW_')) {
     throw new SetupError(

@@ -4,7 +4,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { redriveCommand } from '../../../lib/cli/redrive.js';
+import { redriveCommand } from '../../../lib/cli/quarantine.js';
 import { toItem } from '../../../lib/decode/attribute-value.js';
 import { Decimal } from '../../../lib/event/decimal.js';
 import { invoke } from '../../support/cli.js';

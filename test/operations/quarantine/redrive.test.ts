@@ -1,6 +1,5 @@
 import { expect, it, onTestFinished, vi } from 'vitest';
-import { quarantineCommand } from '../../../lib/cli/quarantine.js';
-import { redriveCommand } from '../../../lib/cli/redrive.js';
+import { quarantineCommand, redriveCommand } from '../../../lib/cli/quarantine.js';
 import { s3Store } from '../../../lib/files/s3-store.js';
 import { invoke } from '../../support/cli.js';
 import { debezium, dynamo, openRig, replica } from '../../support/rig.js';

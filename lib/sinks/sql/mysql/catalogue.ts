@@ -9,7 +9,7 @@ import { typeOf } from './types.js';
 const texts = (...columns: string[]) =>
   raw(columns.map((column) => `CONVERT(${column} USING utf8mb4)`).join(', '));
 
-const isTable = ({ schema, name }: Required<TableName>) =>
+export const isTable = ({ schema, name }: Required<TableName>) =>
   sql`TABLE_SCHEMA = ${schema} AND TABLE_NAME = ${name}`;
 
 function fingerprint(table: Required<TableName>): Statement {
@@ -56,31 +56,16 @@ async function describeTable(session: Session, table: Required<TableName>): Prom
 const cells = (rows: TextRows, place: number) => rows.map((row) => row[place] ?? '');
 
 function toColumn(row: TextRows[number], checks: readonly string[]): TargetColumn {
-  const [
-    name = '',
-    typeName = '',
-    full = '',
-    characters,
-    bytes,
-    charset,
-    collation,
-    nullable,
-    fallback,
-    extra = '',
-  ] = row.map((cell) => cell ?? undefined);
+  const given = row.map((cell) => cell ?? undefined);
+  const [name = '', typeName = '', full = '', characters, bytes, charset = null] = given;
+  const [collation, nullable, fallback, extra = ''] = given.slice(6);
   const checkedAsJson = checks.some(
     (check) => check.replace(/[()`]/g, '') === `json_valid${name.replace(/[()`]/g, '')}`,
   );
+  const size = { characters: Number(characters), bytes: Number(bytes) };
   return {
     name,
-    ...typeOf({
-      name: typeName,
-      full,
-      characters: Number(characters),
-      bytes: Number(bytes),
-      charset: charset ?? null,
-      checkedAsJson,
-    }),
+    ...typeOf({ name: typeName, full, ...size, charset, checkedAsJson }),
     collation,
     notNull: nullable === 'NO',
     // MariaDB spells "no default" as the text NULL.
@@ -101,8 +86,8 @@ function toForeignKey(rows: TextRows): ForeignKey {
 
 export const catalogue: Catalogue = {
   now: raw(`SELECT CAST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) AS CHAR)`),
-  estimatedRows: ({ schema, name }) =>
-    sql`SELECT CAST(TABLE_ROWS AS CHAR) FROM information_schema.TABLES WHERE TABLE_SCHEMA = ${schema} AND TABLE_NAME = ${name}`,
+  estimatedRows: (table) =>
+    sql`SELECT CAST(TABLE_ROWS AS CHAR) FROM information_schema.TABLES WHERE ${isTable(table)}`,
   async candidates(session, { schema, name }) {
     const found =
       await session.query(sql`SELECT ${texts('TABLE_SCHEMA', 'TABLE_NAME')} FROM information_schema.TABLES

@@ -3,7 +3,8 @@ import type { OwnTable } from '../dialect.js';
 import { quotedName } from '../fragments.js';
 import { type Inspector, READ_AND_WRITE } from '../inspector.js';
 import { raw, sql } from '../statement.js';
-import type { Table, TableName } from '../table.js';
+import type { TableName } from '../table.js';
+import { isTable } from './catalogue.js';
 import { mysql as dialect } from './dialect.js';
 
 const NAME = '(\\*|`(?:[^`]|``)*`)';
@@ -30,8 +31,6 @@ function fitsPattern(name: string, pattern: string): boolean {
   return RegExp(`^${source}$`, 's').test(name);
 }
 
-const isTable = ({ schema, name }: Table) => sql`TABLE_SCHEMA = ${schema} AND TABLE_NAME = ${name}`;
-
 export const mysqlInspector: Inspector = {
   async login(session) {
     const [[user, database] = []] = await session.query(
@@ -43,13 +42,8 @@ export const mysqlInspector: Inspector = {
   async needsOf(_, { name, found, privileges, creates }) {
     const more = { table: found ? ['ALTER'] : ['CREATE', 'ALTER'], view: ['CREATE VIEW', 'DROP'] };
     const { schema, name: table } = found ?? name;
-    return [
-      {
-        kind: 'table',
-        on: { schema, name: table },
-        privileges: [...privileges, ...(creates ? more[creates] : [])],
-      },
-    ];
+    const needed = [...privileges, ...(creates ? more[creates] : [])];
+    return [{ kind: 'table', on: { schema, name: table }, privileges: needed }];
   },
 
   bookkeepingNeeds: async (_, exists) =>
@@ -82,12 +76,9 @@ export const mysqlInspector: Inspector = {
   async hazardOf(session, table) {
     const [[engine] = []] = await session.query(sql`SELECT CONVERT(ENGINE USING utf8mb4)
       FROM information_schema.TABLES WHERE ${isTable(table)} AND ENGINE <> 'InnoDB'`);
-    return engine
-      ? {
-          problem: `its engine is ${engine}, so a failed batch is not rolled back`,
-          remedy: `run ALTER TABLE ${quotedName(dialect, table)} ENGINE = InnoDB`,
-        }
-      : undefined;
+    if (!engine) return undefined;
+    const remedy = `run ALTER TABLE ${quotedName(dialect, table)} ENGINE = InnoDB`;
+    return { problem: `its engine is ${engine}, so a failed batch is not rolled back`, remedy };
   },
 
   collationFix: ({ collation, type }) =>

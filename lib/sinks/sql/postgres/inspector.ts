@@ -56,13 +56,10 @@ export const postgresInspector: Inspector = {
   async needsOf(session, { name, found, privileges, creates }) {
     if (creates && !found) return [await toCreateIn(session, name.schema)];
     const { schema, name: table } = found ?? name;
+    const needed = creates ? [...privileges, OWNERSHIP] : privileges;
     return [
       { kind: 'schema', on: schema ? { name: schema } : undefined, privileges: ['USAGE'] },
-      {
-        kind: 'table',
-        on: { schema, name: table },
-        privileges: creates ? [...privileges, OWNERSHIP] : privileges,
-      },
+      { kind: 'table', on: { schema, name: table }, privileges: needed },
       ...(found && privileges.includes('INSERT') ? await sequencesOf(session, found) : []),
     ];
   },
@@ -103,13 +100,10 @@ export const postgresInspector: Inspector = {
 
   async hazardOf(session, table) {
     const rows = await session.query(sql`SELECT 1 WHERE row_security_active(${oidOf(table)})`);
-    return rows.length
-      ? {
-          problem:
-            'row-level security applies to this user, and updates and deletes pass over the rows that it hides',
-          remedy: 'give the user BYPASSRLS, or a policy that covers every row',
-        }
-      : undefined;
+    if (!rows.length) return undefined;
+    const problem =
+      'row-level security applies to this user, and updates and deletes pass over the rows that it hides';
+    return { problem, remedy: 'give the user BYPASSRLS, or a policy that covers every row' };
   },
 
   collationFix: ({ collation }) => collation && 'make it text with a deterministic collation',

@@ -29,9 +29,25 @@ export async function readPage(
       FROM (SELECT n, ${piece(0)} AS head, CHAR_LENGTH(doc) AS size,
         CASE WHEN CHAR_LENGTH(doc) > ${raw(String(PIECE_CHARACTERS))} THEN MD5(doc) END AS print FROM (${query}) docs) heads
     ) sized WHERE bytes <= ${raw(String(PAGE_BYTES))} ORDER BY n`);
+
+  /** What follows the first piece of a long row. `print` is the row's MD5. */
+  async function readRest(n: number, size: number, print: string): Promise<string> {
+    let text = '';
+    for (let first = 1; first * PIECE_CHARACTERS < size; first += PIECES_A_CALL) {
+      const numbers = Array.from({ length: PIECES_A_CALL }, (_, index) => `SELECT ${first + index} AS i`);
+      const pieces =
+        await session.query(sql`${select} ${piece('i')} FROM (${query}) docs, (${raw(numbers.join(' UNION ALL '))}) pieces
+      WHERE n = ${raw(String(n))} AND MD5(doc) = ${print} ORDER BY i`);
+      // The row has changed since its beginning was read.
+      if (!pieces.length) throw new DatabaseFailure({ sqlState: '40001' });
+      text += pieces.join('');
+    }
+    return text;
+  }
+
   const rows: PageRow[] = [];
   for (const [n, head, size, print] of found) {
-    const rest = print ? await readRest(session, syntax, query, Number(n), Number(size), print) : '';
+    const rest = print ? await readRest(Number(n), Number(size), print) : '';
     rows.push({ n: Number(n), cells: JSON.parse(head + rest) });
   }
   return { rows, more: Number(found[0]?.[4] ?? 0) > rows.length };
@@ -39,26 +55,4 @@ export async function readPage(
 
 function piece(index: number | string): Statement {
   return raw(`SUBSTR(doc, ${index} * ${PIECE_CHARACTERS} + 1, ${PIECE_CHARACTERS})`);
-}
-
-async function readRest(
-  session: Session,
-  syntax: Syntax,
-  query: Statement,
-  n: number,
-  size: number,
-  print: string,
-): Promise<string> {
-  const select = raw(syntax.pinned('SELECT'));
-  let text = '';
-  for (let first = 1; first * PIECE_CHARACTERS < size; first += PIECES_A_CALL) {
-    const numbers = Array.from({ length: PIECES_A_CALL }, (_, index) => `SELECT ${first + index} AS i`);
-    const pieces =
-      await session.query(sql`${select} ${piece('i')} FROM (${query}) docs, (${raw(numbers.join(' UNION ALL '))}) pieces
-      WHERE n = ${raw(String(n))} AND MD5(doc) = ${print} ORDER BY i`);
-    // The row has changed since its beginning was read.
-    if (!pieces.length) throw new DatabaseFailure({ sqlState: '40001' });
-    text += pieces.join('');
-  }
-  return text;
 }

@@ -23,12 +23,8 @@ export function documentOf(syntax: Syntax, columns: readonly TargetColumn[]): st
   return syntax.jsonArray(columns.map((column) => syntax.textOf(column, stored(column))));
 }
 
-/** What no `Value` can hold, such as an infinite date, stays as the database spells it. */
-export function valuesOf(
-  syntax: Syntax,
-  columns: readonly TargetColumn[],
-  texts: readonly (string | null)[],
-): Value[] {
+/** What no `Value` can hold, such as an infinite date, stays as the database's text. */
+export function valuesOf(syntax: Syntax, columns: readonly TargetColumn[], texts: PageRow['cells']): Value[] {
   return columns.map((column, index) => {
     const text = texts[index] ?? null;
     try {
@@ -96,18 +92,14 @@ export async function readCells(
 }
 
 /** The ledger's entries for those of `keys` that have one. */
-export async function readEntries(
-  session: Session,
-  tag: string,
-  keys: readonly string[],
-): Promise<Map<string, Entry>> {
+export async function readEntries(session: Session, tag: string, keys: readonly string[]) {
   const dialect = dialectOf(session);
   const columns = ENTRY_COLUMNS.map(
     (name): TargetColumn => ({ name, type: { kind: 'string' }, sqlType: '' }),
   );
   const join = `${dialect.own('ledger')} t ON t.row_key = r.c0`;
   const found = await lookUp(session, [keys.map((key) => tag + key)], documentOf(dialect, columns), join);
-  return new Map(
+  return new Map<string, Entry>(
     found.flatMap((texts, index) => (texts ? [[keys[index] as string, parseEntry(texts)]] : [])),
   );
 }
@@ -157,11 +149,7 @@ export async function countChildren(session: Session, layout: TableLayout, keys:
 }
 
 /** Those of a log's changes that it already holds. */
-export async function findLogged(
-  session: Session,
-  tag: string,
-  keys: readonly string[],
-): Promise<Set<string>> {
+export async function findLogged(session: Session, tag: string, keys: readonly string[]) {
   const join = `${dialectOf(session).own('logged')} t ON t.row_key = r.c0`;
   const found = await textsFor(session, [keys.map((key) => tag + key)], '1', join);
   return new Set(keys.filter((_, index) => found[index]));
@@ -182,11 +170,7 @@ export async function sourceRowsOf(session: Session, tag: string, rowIndexes: re
 }
 
 /** What a column would hold for each cell, for types that only the database can read, such as `interval`. */
-export async function asStored(
-  session: Session,
-  column: TargetColumn,
-  cells: readonly string[],
-): Promise<Value[]> {
+export async function asStored(session: Session, column: TargetColumn, cells: string[]): Promise<Value[]> {
   const dialect = dialectOf(session);
   try {
     const texts = await textsFor(session, [cells], dialect.textOf(column, dialect.cast(column, 'r.c0')));

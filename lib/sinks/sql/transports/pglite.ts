@@ -4,6 +4,7 @@ import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { PGlite } from '@electric-sql/pglite';
+import { turnTaker } from '../../../event/promises.js';
 import type { Database } from '../database.js';
 import { databaseOver, postgresCodes, postgresText } from './driver.js';
 
@@ -35,12 +36,7 @@ export async function openPglite(folder?: string) {
   if (folder) await mkdir(folder, { recursive: true });
   const exists = folder && existsSync(join(folder, 'PG_VERSION'));
   const pglite = await PGlite.create(folder, exists ? {} : { loadDataDir: await emptyDataDirectory() });
-  let queue = Promise.resolve();
-  const takeTurn = () =>
-    new Promise<() => void>((start) => {
-      queue = queue.then(() => new Promise<void>(start));
-    });
-  return { pglite, takeTurn };
+  return { pglite, takeTurn: turnTaker() };
 }
 
 /** `initdb` takes seconds, so its result is kept in `node_modules/.cache`, where that can be written. */
