@@ -32,6 +32,14 @@ const dms = (table: string, data: object) =>
   });
 
 describe('tailrace init', () => {
+  it('says why some records could not be read', async () => {
+    const input = eventsFile([dms('orders', { id: 1 }), kinesisRecord({ unknown: 'format' })]);
+    const { json } = await invoke(initCommand, input, '--out', scratchFolder(), '--json');
+    expect(json.warnings[0]).toMatch(
+      /^1 of the records could not be read: first at .*: the format is unknown/,
+    );
+  });
+
   it('suggests a mapping for each entity, with no value but the prefixes', async () => {
     const { mappings, inserts, text, schema } = await init(
       items(
