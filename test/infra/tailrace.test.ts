@@ -207,6 +207,7 @@ describe('with both sinks', () => {
       failureBucket: '<Failures>',
       lakeBucket: 'lake',
       glueDatabase: '<GlueDatabase>',
+      handlers: { sql: '<SqlSink>', parquet: '<ParquetSink>' },
       backfillStateMachineArn: '<BackfillStateMachine>',
       tables: ['Orders'],
       streams: ['changes'],
