@@ -2,8 +2,9 @@ import { execFile } from 'node:child_process';
 import { mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { afterAll, describe, expect, it, vi } from 'vitest';
-import { compilePrograms } from '../support/program.js';
+import { afterAll, describe, expect, it } from 'vitest';
+import { inScratchFolder } from '../support/live-table.js';
+import { compilePrograms, runHere } from '../support/program.js';
 
 const folder = mkdtempSync(join(tmpdir(), 'tailrace-cli-'));
 afterAll(() => rmSync(folder, { recursive: true }));
@@ -30,31 +31,9 @@ function tailrace(line: string, ...more: string[]) {
   ).then(checked);
 }
 
-let loads = 0;
-
-/** Runs the CLI's entry point in this process, which will do for a line that starts no work. */
-async function parseOnly(line: string) {
-  const printed = { out: '', err: '' };
-  const into = (name: string, end: string) => (text) => {
-    printed[name] += text + end;
-    return true;
-  };
-  const spies = [
-    vi.spyOn(process, 'argv', 'get').mockReturnValue(['node', 'tailrace', ...wordsOf(line)]),
-    vi.spyOn(process.stdout, 'on').mockReturnThis(),
-    vi.spyOn(process.stdout, 'write').mockImplementation(into('out', '')),
-    vi.spyOn(process.stderr, 'write').mockImplementation(into('err', '')),
-    vi.spyOn(console, 'log').mockImplementation(into('out', '\n')),
-    vi.spyOn(console, 'error').mockImplementation(into('err', '\n')),
-  ];
-  try {
-    await import(`${resolve('lib/cli/main.ts')}?load=${++loads}`);
-    return checked({ code: process.exitCode ?? 0, ...printed });
-  } finally {
-    process.exitCode = undefined;
-    for (const spy of spies) spy.mockRestore();
-  }
-}
+/** The same entry point in this process, which is much quicker. */
+const here = (line: string, ...more: string[]) =>
+  runHere('lib/cli/main.ts', [...wordsOf(line), ...more]).then(checked);
 
 const commandsIn = (help: string) =>
   Array.from(
@@ -73,7 +52,7 @@ describe('every command', () => {
     const pending = commandsIn(out);
     expect(pending).toEqual(expect.arrayContaining(['init', 'run', 'quarantine']));
     for (const command of pending) {
-      const { code, out: help } = await parseOnly(`${command} --help`);
+      const { code, out: help } = await here(`${command} --help`);
       const subcommands = commandsIn(help);
       expect(code).toBe(0);
       expect(help).toMatch(RegExp(`Examples?:\\n  tailrace ${command} `));
@@ -88,7 +67,14 @@ describe('every command', () => {
     expect(await tailrace('--version')).toEqual({ code: 0, out: `${version}\n`, err: '' });
   });
 
-  it('prints just JSON under --json, and exits 0', async () => {
+  // This waits for seconds between its attempts to connect, so it runs beside the next.
+  it.concurrent('exits 1 with a message when the database is out of reach', async () => {
+    const { code, out, err } = await tailrace('status --db mysql://app:hunter2@127.0.0.1:1/shop');
+    expect(out + err).toMatch(/^error: /m);
+    expect(code).toBe(1);
+  });
+
+  it.concurrent('prints just JSON under --json, and exits 0', async () => {
     const json = async (line: string, ...more: string[]) => {
       const { code, out, err } = await tailrace(line, ...more, '--json');
       expect(code, err).toBe(0);
@@ -148,7 +134,7 @@ describe('every command', () => {
     'compact',
     'views',
   ])('exits 2 for the wrong usage "%s"', async (line) => {
-    const run = line === '' || line === URL ? tailrace : parseOnly;
+    const run = line === '' || line === URL ? tailrace : here;
     expect(await run(line)).toMatchObject({
       code: 2,
       out: '',
@@ -156,12 +142,11 @@ describe('every command', () => {
     });
   });
 
-  it.concurrent.each([
+  it.each([
     `init --out elsewhere ${URL}`,
     `plan --mappings ${URL} x`,
     `plan --mappings M --db ${MALFORMED} E`,
     `doctor --mappings ${URL} --db ${MALFORMED} ${URL}`,
-    'status --db mysql://app:hunter2@127.0.0.1:1/shop',
     'status --db host=127.0.0.1;password=hunter2',
     `run --mappings M --db ${MALFORMED} E`,
     `backfill --mappings M --db ${MALFORMED} ${MALFORMED}#orders`,
@@ -173,7 +158,8 @@ describe('every command', () => {
     `compact --lake ${URL}`,
     `views --lake ${URL}`,
   ])('exits 1 with a message for "%s"', async (line) => {
-    const { code, out, err } = await tailrace(
+    inScratchFolder();
+    const { code, out, err } = await here(
       '',
       ...line.split(' ').map((word) => ({ M: MAPPINGS, E: EVENTS })[word] ?? word),
     );

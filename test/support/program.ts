@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { dirname, join, parse, resolve } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { build, type Plugin } from 'esbuild';
-import { afterAll } from 'vitest';
+import { afterAll, vi } from 'vitest';
 import { V8_FLAGS } from './v8-flags.js';
 
 const root = resolve(import.meta.dirname, '../..');
@@ -43,4 +43,30 @@ export async function compilePrograms(...paths: string[]) {
   });
   // Such a program ends before optimised JavaScript would pay.
   return (path = paths[0]) => [...V8_FLAGS, '--no-opt', join(outdir, `${parse(path).name}.js`)];
+}
+
+let runs = 0;
+
+/** Runs a program's entry point in this process, for a test in which the process is not the point. */
+export async function runHere(path: string, words: string[]) {
+  const printed = { out: '', err: '' };
+  const into = (name: string, end: string) => (text) => {
+    printed[name] += text + end;
+    return true;
+  };
+  const spies = [
+    vi.spyOn(process, 'argv', 'get').mockReturnValue(['node', path, ...words]),
+    vi.spyOn(process.stdout, 'on').mockReturnThis(),
+    vi.spyOn(process.stdout, 'write').mockImplementation(into('out', '')),
+    vi.spyOn(process.stderr, 'write').mockImplementation(into('err', '')),
+    vi.spyOn(console, 'log').mockImplementation(into('out', '\n')),
+    vi.spyOn(console, 'error').mockImplementation(into('err', '\n')),
+  ];
+  try {
+    await import(`${join(root, path)}?run=${++runs}`);
+    return { code: process.exitCode ?? 0, ...printed };
+  } finally {
+    process.exitCode = undefined;
+    for (const spy of spies) spy.mockRestore();
+  }
 }
