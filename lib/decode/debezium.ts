@@ -1,12 +1,13 @@
 import { BadRecord, locate } from '../event/errors.js';
 import { parseJson, toJson } from '../event/json.js';
+import { SECONDS_PER_DAY } from '../event/temporal.js';
 import { isList, isStruct, type Struct, setField, type Value } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
 import { type RowSchema, variableDecimal } from './debezium-schema.js';
 import { Marker, unknownOperation } from './decoded.js';
 import { digitsOf, epochTime, isTrue, textOf } from './fields.js';
 import { binlogPosition, hexNumber, later, numbers } from './log-position.js';
-import { type Delivery, ordering } from './order.js';
+import { type Delivery, identityOf, ordering } from './order.js';
 import { optionalRowOf, type RowType, rowOf, without } from './rows.js';
 import { splitName, tableOf } from './tables.js';
 
@@ -80,18 +81,30 @@ function decodeChange(message: Struct, source: Struct, delivery: Delivery, rowTy
   });
 }
 
+/** A snapshot stamps each row as it reads it, which for a large database can be days after it began. */
+const LONGEST_SNAPSHOT_SECONDS = 7 * SECONDS_PER_DAY;
+
 function orderingOf(message: Struct, source: Struct, op: Operation, delivery: Delivery) {
   // An incremental snapshot reads beside the log, and has no place in it.
-  const incremental = source.snapshot === 'incremental';
-  const position = incremental ? undefined : logPosition(source);
+  const position = source.snapshot === 'incremental' ? undefined : logPosition(source);
   const load = op === 'snapshot' || isTrue(source.snapshot) || source.snapshot === 'last';
   const logged = epochTime(source.commit_ts_ms, 1000) ?? epochTime(source.ts_ms, 1000);
   const time = logged ?? epochTime(message.ts_ms, 1000);
-  const order = ordering({ position, time, committed: logged !== undefined, load }, delivery);
-  // The last commit's LSN, which is part of the position, may differ when a change is sent again.
   const lsn = position && digitsOf(source.lsn);
+  // Only a position that goes by commits is below every change that a snapshot lacks.
+  const goesByChange = lsn || (digitsOf(source.scn) && !digitsOf(source.commit_scn));
+  const readSeconds = goesByChange ? (source.sequence ? LONGEST_SNAPSHOT_SECONDS : 0) : undefined;
+  const count = digitsOf(
+    isStruct(message.transaction) ? message.transaction.total_order : source.transaction_total_order,
+  );
+  const timing = { position, count, time, committed: logged !== undefined, load, readSeconds };
+  const order = ordering(timing, delivery);
+  // The last commit's LSN, which is part of the position, may differ when a change is sent again.
   if (lsn) order.identity = lsn;
-  return order;
+  // A binlog's row number starts again at each statement, so it tells changes apart and does not order them.
+  else if (position && source.file)
+    order.identity = identityOf({ ...timing, position: position + numbers(source.row) }, delivery);
+  return { ...order, repeat: count };
 }
 
 function exact(row: Struct, rowType: RowType | undefined): Struct {
@@ -146,7 +159,7 @@ function logPosition(source: Struct): string | undefined {
   if (scn) return numbers(digitsOf(source.commit_scn) ?? scn, scn, hexNumber(source.rs_id), source.ssn);
   const xstream = hexNumber(source.lcr_position);
   if (xstream !== undefined) return numbers(xstream);
-  return binlogPosition(source.file, source.pos, source.row);
+  return binlogPosition(source.file, source.pos);
 }
 
 /**

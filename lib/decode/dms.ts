@@ -45,16 +45,16 @@ function orderingOf(metadata: Struct, op: Operation, delivery: Delivery): Orderi
   const record = digitsOf(metadata['transaction-record-id']);
   const serial = `${streamPosition ?? ''} ${digitsOf(metadata['transaction-id']) ?? ''} ${record ?? ''}`;
   const logged = streamPosition && logPosition(streamPosition);
+  const sent = isoTime(metadata.timestamp);
   if (logged && committed) {
     const order = ordering(
-      { position: logged + numbers(record), time: committed, committed: true },
+      { position: logged + numbers(record), time: committed, committed: true, sent },
       delivery,
     );
     return { ...order, identity: serial };
   }
 
   // A task builds its messages in commit order, so their times order changes and loads alike.
-  const sent = isoTime(metadata.timestamp);
   const time = sent ?? delivery.arrival;
   // A commit time outlasts a resend, so it stands in for a position that cannot be read.
   const position = logged
@@ -63,7 +63,7 @@ function orderingOf(metadata: Struct, op: Operation, delivery: Delivery): Orderi
   if (!position && !time && metadata.timestamp !== undefined && (op === 'update' || op === 'delete')) {
     throw new BadRecord("the DMS message's timestamp is not a time, so the change has no order", 'mend it');
   }
-  const order = ordering({ position, time, load, inOrder: true, serial: sent && serial }, delivery);
+  const order = ordering({ position, time, load, timeOrders: true, serial: sent && serial }, delivery);
   const isNamed = streamPosition || (record && !load);
   return { ...order, time: committed ?? order.time, identity: isNamed ? serial : order.identity };
 }

@@ -1,10 +1,11 @@
 import { BadRecord, SetupError } from '../event/errors.js';
+import { BY_LOG, IMAGE_DIGITS } from '../event/order.js';
 import { snapshotOffset, sortable } from '../event/position.js';
 import { Temporal } from '../event/temporal.js';
 import { isNumeric, type Struct } from '../event/value.js';
 import { type Format, type Operation, type SourceTable, WAEvent } from '../event/wa-event.js';
 import { fromItem, type Item } from './attribute-value.js';
-import { BY_POSITION, type Delivery, ordering } from './order.js';
+import { type Delivery, ordering } from './order.js';
 import { tableOf } from './tables.js';
 
 export interface DynamoRecord {
@@ -90,8 +91,9 @@ export function decodeDynamoStream(record: DynamoRecord): WAEvent {
     op,
     image: imageOf(record, op, 1),
     beforeImage: op === 'update' && change.OldImage ? fromItem(change.OldImage) : undefined,
+    omitsOldRows: view === 'NEW_IMAGE',
     era,
-    offset: BY_POSITION + sortable(change.SequenceNumber),
+    offset: BY_LOG + sortable(change.SequenceNumber),
     time,
     timeIsCommit: time !== undefined,
     expired: isExpiry(record),
@@ -110,15 +112,44 @@ export function decodeDynamoMessage(message: Struct, delivery: Delivery): WAEven
   }
   // Taken now, so that the event does not keep the whole parsed message alive.
   const details = detailsOf(record);
+  const image = imageOf(record, op, 2);
+  const beforeImage = op === 'update' && change.OldImage ? fromItem(change.OldImage, 2) : undefined;
+  const old = op === 'insert' || change.OldImage ? itemDigest(op === 'insert' ? null : change.OldImage) : '';
+  const images = itemDigest(op === 'delete' ? null : change.NewImage) + old;
   return new WAEvent({
     table: dynamoTable(message.tableName, Object.keys(keys)),
     op,
-    image: imageOf(record, op, 2),
-    beforeImage: op === 'update' && change.OldImage ? fromItem(change.OldImage, 2) : undefined,
-    ...ordering({ time: creationTime(count), committed: true, serial: '' }, delivery),
+    image,
+    beforeImage,
+    ...ordering(
+      { time: creationTime(count), committed: true, timeOrders: true, images, serial: '' },
+      delivery,
+    ),
     expired: isExpiry(record),
     details: () => details,
   });
+}
+
+function itemDigest(item: unknown): string {
+  return (hashOf(item) >>> 0).toString(16).padStart(IMAGE_DIGITS, '0');
+}
+
+/** FNV-1a, summed over a map's or a set's members, whose order DynamoDB does not keep. Far quicker than a digest of their text. */
+function hashOf(value: unknown, seed = 0x811c9dc5, isSet = false): number {
+  let code = seed;
+  if (typeof value !== 'object' || value === null) {
+    const text = String(value);
+    for (let at = 0; at < text.length; at++) code = Math.imul(code ^ text.charCodeAt(at), 0x01000193);
+    return code ^ (code >>> 15);
+  }
+  for (const name in value) {
+    const member = (value as Record<string, unknown>)[name];
+    code =
+      (code +
+        hashOf(member, isSet ? seed : hashOf(name, seed), name === 'SS' || name === 'NS' || name === 'BS')) |
+      0;
+  }
+  return code;
 }
 
 function partsOf(record: DynamoRecord) {

@@ -4,7 +4,7 @@ import type { Decoded } from './decoded.js';
 import { digitsOf, epochTime, fromBase64, textOf } from './fields.js';
 import { isAggregate, unpackAggregate } from './kpl.js';
 import { decodeMessage } from './message.js';
-import { type Delivery, partOf, sequenceOrder } from './order.js';
+import { type Delivery, partOf, sequenceOrder, shardDigest } from './order.js';
 
 export interface KinesisRecord {
   readonly eventID?: string;
@@ -16,17 +16,20 @@ export interface KinesisRecord {
     readonly sequenceNumber: string;
     /** Set where an aggregate was unpacked before delivery. */
     readonly subSequenceNumber?: number;
+    /** Set where the sequence number is not a shard's, but counts the messages of a run of files. */
+    readonly shardId?: string;
     readonly partitionKey?: string;
     /** In epoch seconds. */
     readonly approximateArrivalTimestamp?: number;
   };
 }
 
-export function decodeKinesis({ kinesis, eventSourceARN }: KinesisRecord): Decoded | Decoded[] {
+export function decodeKinesis({ kinesis, eventID, eventSourceARN }: KinesisRecord): Decoded | Decoded[] {
   const data = fromBase64(kinesis.data);
   const seconds = kinesis.approximateArrivalTimestamp;
   const delivery: Delivery = {
     order: sequenceOrder(kinesis.sequenceNumber),
+    shard: shardDigest(textOf(kinesis.shardId) ?? /^shardId-\d+/.exec(textOf(eventID) ?? '')?.[0] ?? ''),
     partitionKey: textOf(kinesis.partitionKey),
     arrival: typeof seconds === 'number' ? epochTime(Math.round(seconds * 1000), 1000) : undefined,
     streamArn: textOf(eventSourceARN),

@@ -21,9 +21,9 @@ export function postgresLsn(value: Field): bigint | undefined {
 }
 
 /** By the file's number, since `mysql-bin.1000000` follows `mysql-bin.999999`. */
-export function binlogPosition(file: Field, offset: Field, row: Field): string | undefined {
+export function binlogPosition(file: Field, offset: Field, ...more: Field[]): string | undefined {
   const number = typeof file === 'string' ? digitsOf(file.slice(file.lastIndexOf('.') + 1)) : undefined;
-  return number && digitsOf(offset) ? numbers(number, offset, row) : undefined;
+  return number && digitsOf(offset) ? numbers(number, offset, ...more) : undefined;
 }
 
 export function later(a: bigint, b: bigint): bigint {

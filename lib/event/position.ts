@@ -1,7 +1,7 @@
 import { BadRecord } from './errors.js';
 
 /**
- * Where a change stands in its source's history. Positions are text of digits and lower-case
+ * Where a change stands in its source's history; `compare` orders two. Positions are text of digits and lower-case
  * letters, so that they sort the same way in JavaScript, in Parquet and under any SQL collation.
  * They are stored, so this encoding is part of the format.
  */
@@ -37,4 +37,10 @@ export function justAfter(position: Position, rank = ''): Position {
 /** The offset of a scan or an export: below every change of its era, and ordered by its time. */
 export function snapshotOffset(epochMicros: bigint): string {
   return sortable(0) + sortable(epochMicros);
+}
+
+/** When a scan or an export showed the row, in epoch microseconds. Undefined for any other position. */
+export function readTimeOf(position: Position): bigint | undefined {
+  const micros = /^(?:00|0d\d{13})000g(\d{16})$/.exec(position)?.[1];
+  return micros === undefined ? undefined : BigInt(micros);
 }

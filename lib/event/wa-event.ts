@@ -18,6 +18,8 @@ export interface Format {
   readonly exactNames?: boolean;
   /** Rows are documents: they have no fixed columns or order, and one's key never changes. */
   readonly hasItems?: boolean;
+  /** A row takes the place of whichever has its key in the target, wherever that came from. */
+  readonly replacesRows?: boolean;
   readonly conventions: Conventions;
 }
 
@@ -42,6 +44,8 @@ export interface EventFields {
   readonly image: Struct;
   /** An update's old values, where the source gave any. */
   readonly beforeImage?: Struct;
+  /** The stream is set to send no old rows, though its format can. */
+  readonly omitsOldRows?: boolean;
   /** Columns left out of `image` that the source marked as unchanged, whatever the format's default. */
   readonly unchanged?: readonly string[];
   /** When the source's numbering began, in epoch milliseconds. */
@@ -55,9 +59,11 @@ export interface EventFields {
   readonly identity?: string;
   /** Other changes of the row may have the same identity, so the id covers the images too. */
   readonly identityIsShared?: boolean;
+  /** Tells apart changes that are alike in all that the id covers. Format 1 did not count it. */
+  readonly repeat?: string;
   /** An instant: when the change was made, or the nearest time that the record gives. */
   readonly time?: Temporal;
-  /** `time` is the source's own commit time, so it can show that positions have restarted. */
+  /** `time` stays the same when the producer sends the change again, so it can show that positions have restarted. */
   readonly timeIsCommit?: boolean;
   /** DynamoDB's time to live removed the row. */
   readonly expired?: boolean;
@@ -106,14 +112,20 @@ export class WAEvent {
   /** The same for every delivery of this change, and for no other change. */
   get id(): string {
     if (this.#id) return this.#id;
-    const { era = 0, offset, identity = offset } = this.fields;
+    const { era = 0, offset, identity = offset, repeat } = this.fields;
     const { key } = this.table;
     const row = key?.map((name) => field(this.image, name)) ?? [];
     if (row.length === 0 || this.fields.identityIsShared) {
       row.push(toJson(this.image), toJson(this.beforeImage ?? null));
     }
+    if (repeat) row.push(repeat);
     this.#id = digest(keyText([qualifiedName(this.table), era, identity, this.op, ...row]));
     return this.#id;
+  }
+
+  /** Whether the feed that this came from gives the whole old row with every update and delete. */
+  get feedHasOldRows(): boolean {
+    return Boolean(this.table.format.wholeBeforeImages && !this.fields.omitsOldRows);
   }
 
   /** Column names in the source's order, as far as the wire tells it. */

@@ -1,7 +1,8 @@
 import type { Diagnosis } from '../event/errors.js';
 import { BadRecord } from '../event/errors.js';
-import type { Position } from '../event/position.js';
-import { justAfter } from '../event/position.js';
+import type { Mark } from '../event/order.js';
+import { isBefore, RESTARTED, sharePlace, showsRestart } from '../event/order.js';
+import { justAfter, readTimeOf } from '../event/position.js';
 import { nowSeconds } from '../event/temporal.js';
 import type { WAEvent } from '../event/wa-event.js';
 import type { Projection } from './projection.js';
@@ -25,19 +26,12 @@ export interface Tally {
   readonly rejected: Rejection[];
 }
 
-/** A truncate of a source table removed every change below `position`. */
-export interface Truncate {
-  readonly position: Position;
-  /** When, by the source's clock. */
-  readonly seconds: number;
-}
-
 /** Where one route's changes go. This is all that a sink supplies to have its events mapped. */
 export interface ChangeTarget {
   readonly route: Route;
   readonly projection: Projection;
-  /** The latest truncate that the target has taken, those just added included. */
-  lastTruncate(): Truncate | undefined;
+  /** A truncate removed every change below it. This is the latest that the target has taken, those just added included. */
+  lastTruncate(): Mark | undefined;
   /** Takes a change, and says how to count it. Throws `BadRecord` for one that the target cannot hold. */
   add(change: RowChange): 'applied' | 'stale' | 'leftOut';
 }
@@ -52,12 +46,17 @@ export function mapRoutes(targets: readonly ChangeTarget[], tally = emptyTally()
   for (const truncates of [true, false]) {
     for (const target of targets) {
       const { route, projection } = target;
-      const truncate = truncates ? undefined : target.lastTruncate();
+      let truncate = target.lastTruncate();
       for (const event of route.events) {
         if ((event.op === 'truncate') !== truncates) continue;
         try {
           const change = projection.apply(event);
-          if (change && truncate && change.position < truncate.position) rankAgainst(truncate, change);
+          if (truncates) truncate = target.lastTruncate();
+          // A truncate that is sent again keeps its first position, or it would remove the rows loaded since.
+          if (truncates && change && truncate && sharePlace(change.position, truncate.position))
+            change.position = truncate.position;
+          if (change && truncate && isBefore(change.position, truncate.position))
+            rankAgainst(truncate, change);
           tally[change ? target.add(change) : 'leftOut']++;
         } catch (error) {
           if (!(error instanceof BadRecord)) throw error;
@@ -69,16 +68,21 @@ export function mapRoutes(targets: readonly ChangeTarget[], tally = emptyTally()
   return tally;
 }
 
-/** A snapshot has no place in the source's log, so its time says which side of the truncate it is on. */
-function rankAgainst({ position, seconds }: Truncate, change: RowChange): void {
+/** For a change that ranks below a truncate. */
+function rankAgainst(truncate: Mark, change: RowChange): void {
   const { op, time } = change.event;
-  if (op === 'snapshot' && time && time.seconds >= seconds)
-    change.position = justAfter(position, change.position);
+  if (readTimeOf(change.position) !== undefined && op === 'snapshot') {
+    // Our own scans and exports have no place in the log, so their time says which side of it they are on.
+    if (time && time.seconds >= truncate.seconds)
+      change.position = justAfter(truncate.position, change.position);
+    else change.isTruncated = true;
+  } else if (showsRestart(change.mark, truncate)) throw new BadRecord(RESTARTED);
   else change.isTruncated = true;
 }
 
-export function laterTruncate(last: Truncate | undefined, { position, event }: RowChange): Truncate {
-  return last && last.position >= position
+export function laterTruncate(last: Mark | undefined, change: RowChange): Mark {
+  const { position, event } = change;
+  return last && !isBefore(last.position, position)
     ? last
     : { position, seconds: event.time?.seconds ?? nowSeconds() };
 }

@@ -1,4 +1,4 @@
-import { keyText } from '../event/digest.js';
+import { digest, keyText } from '../event/digest.js';
 import { BadRecord, SetupError, unlessBad } from '../event/errors.js';
 import { memoizeWeakly } from '../event/memoize.js';
 import type { Schema } from '../event/schema.js';
@@ -7,6 +7,8 @@ import { columnRulesOf, rootOf } from './column-rules.js';
 import { elementsOf } from './explode.js';
 import { Scope } from './expression/scope.js';
 import type { ExtraInput } from './expression/term.js';
+import { lossOf } from './key-loss.js';
+import { parseKeyTemplate } from './key-template.js';
 import { type Masker, maskerOf } from './mask/masker.js';
 import { type Tokenise, tokeniser } from './mask/rules.js';
 import { SpellingCheck } from './mask/spelling.js';
@@ -84,34 +86,54 @@ export class Projection {
 
   /** Undefined when the mapping leaves the event out. Throws `BadRecord`, naming the column. */
   apply(event: WAEvent): RowChange | undefined {
-    const selected = this.selector.select(event);
+    const selected = this.selector.select(
+      event,
+      event.op === 'snapshot' ? !event.table.format.hasItems : !event.feedHasOldRows,
+    );
     if (!selected) return undefined;
-    const { event: named, op } = selected;
+    const { event: named, op, filter } = selected;
     const context = this.contextOf(event.table.format);
     context.identities.check(named);
     const scope = Scope.of(this.masker.apply(named, this.tokenise), this.mapping, named);
     if (op === 'truncate') return new RowChange(event, op, [], context, named, scope);
+    const change =
+      op === 'delete' ? this.removal(event, context, named, scope) : this.write(event, context, named, scope);
+    if (!change) return undefined;
+    change.filter = op === 'delete' || scope.hasGaps ? filter : undefined;
+    change.feedLeavesDoubt = this.selector.leavesDoubt(event);
+    if (this.tracksKeys) this.identify(change, named, context.reader, scope);
+    return change;
+  }
+
+  private write(event: WAEvent, context: ChangeContext, named: WAEvent, scope: Scope): RowChange {
     const { reader } = context;
-    const isCleared = this.spelling.allows(named);
-    if (op === 'delete') {
-      const pass = isCleared ? DELETED_ROW : DELETED_KEY;
-      const old = op === event.op ? scope : scope.before;
-      const row = old === scope ? reader.read(scope, pass) : this.rowLeaving(reader, scope);
-      const change = new RowChange(event, op, row, context, named, scope);
-      change.wasFilteredOut = op === event.op && this.selector.wasFilteredOut(named);
-      if (this.tracksKeys) {
-        this.checkOldRow(named);
-        // A row that had no key was never written: it is one of another kind, which the filter leaves out.
-        if (this.missingKeyIn(row) && hasWholeOldRow(event)) return undefined;
-      }
-      if (old && this.mapping.explode) change.children = this.oldChildren(reader, old, pass, row);
-      return change;
-    }
-    const change = new RowChange(event, op, reader.read(scope, NEW_ROW), context, named, scope);
+    this.spelling.allows(named);
+    const change = new RowChange(event, event.op, reader.read(scope, NEW_ROW), context, named, scope);
     if (scope.hasGaps) this.settleGaps(change, reader, scope);
     if (this.mapping.explode) this.addChildren(change, reader, scope);
     if (this.plan.awaited.length > 0) this.checkAwaited(scope);
-    if (op === 'update' && this.tracksKeys) change.oldKey = this.oldKeyOf(named, reader, scope, change.row);
+    return change;
+  }
+
+  private removal(
+    event: WAEvent,
+    context: ChangeContext,
+    named: WAEvent,
+    scope: Scope,
+  ): RowChange | undefined {
+    const { reader } = context;
+    if (event.op === 'insert' || event.op === 'snapshot') {
+      const key = unlessBad(() => reader.read(scope, NEW_KEY));
+      const hasKey = key && this.key.length > 0 && !this.missingKeyIn(key);
+      return hasKey ? new RowChange(event, 'delete', key, context, named, scope) : undefined;
+    }
+    const pass = this.spelling.allows(named) ? DELETED_ROW : DELETED_KEY;
+    const old = event.op === 'delete' ? scope : scope.before;
+    const row = old === scope ? reader.read(scope, pass) : this.rowLeaving(reader, scope);
+    // A row that had no key was never written: it is one of another kind, which the filter leaves out.
+    if (this.tracksKeys && this.missingKeyIn(row) && hasWholeOldRow(event)) return undefined;
+    const change = new RowChange(event, 'delete', row, context, named, scope);
+    if (old && this.mapping.explode) change.children = this.oldChildren(reader, old, pass, row);
     return change;
   }
 
@@ -126,6 +148,11 @@ export class Projection {
     return this.plan.slots
       .filter(({ declared }) => declared?.expression?.reads.has(input))
       .map(({ index }) => index);
+  }
+
+  /** Whether the target's key leaves out part of the source's. */
+  dropsPartOfKey(table: SourceTable): boolean {
+    return this.keyFitOf(table).dropsPart ?? false;
   }
 
   isElement(index: number): boolean {
@@ -152,42 +179,72 @@ export class Projection {
     return [...new Set(names.flatMap(columnRulesOf(this.mapping).originsOf))];
   }
 
-  /** A key column that is not made from the source's key alone, and so can change while that stays. */
-  private readonly looseKeyOf = memoizeWeakly(({ key, format }: SourceTable) => {
-    const isKey = (name: string) => key && (format.exactNames ? key.includes(name) : matchName(name, key));
+  /**
+   * How the target's key stands to the source's. `looseColumn` is not made from the source's key alone,
+   * and so can change while that stays. `dropsPart`: two source keys can give one target key.
+   */
+  private readonly keyFitOf = memoizeWeakly(({ key, format }: SourceTable) => {
+    if (!key?.length) return {};
+    const isKey = (name: string) => (format.exactNames ? key.includes(name) : matchName(name, key));
     const unnamed = this.reading('unnamed');
-    const index =
-      key && this.key.find((each) => unnamed.includes(each) || !this.sourcesOf(each).every(isKey));
-    return { column: this.schema.columns[index ?? -1]?.name };
+    const loose = this.key.find((each) => unnamed.includes(each) || !this.sourcesOf(each).every(isKey));
+    const copied = this.plan.keySlots.flatMap(({ declared, reads }) =>
+      declared?.expression ? [] : reads.map(fold),
+    );
+    const templates = Object.entries(this.mapping.keyTemplates ?? {});
+    const isKept = (name: string) =>
+      copied.includes(fold(name)) ||
+      templates.some(
+        ([column, text]) =>
+          fold(column) === fold(name) &&
+          parseKeyTemplate(text).fields.every((each) => copied.includes(fold(each))),
+      );
+    return { looseColumn: this.schema.columns[loose ?? -1]?.name, dropsPart: !key.every(isKept) };
   });
 
-  /** Refuses an update or a delete that cannot say which row of the target it is about. */
-  private checkOldRow(event: WAEvent): void {
-    const { column } = this.looseKeyOf(event.table);
-    if (column === undefined || event.beforeImage) return;
-    const problem = `the key column "${column}" does not come from the source's key, so old images are needed`;
-    // A stream's view type holds for all its records.
-    if (
-      event.table.format.hasItems &&
-      (event.op === 'update' || event.metadata.StreamViewType === 'NEW_IMAGE')
-    ) {
-      throw new SetupError(problem, "set the stream's view type to NEW_AND_OLD_IMAGES, or set keyColumns");
-    }
-    if (event.op === 'update')
+  /** Says which row of the target a change is about, and which row of the source that belongs to. */
+  private identify(change: RowChange, event: WAEvent, reader: RowReader, scope: Scope): void {
+    const { table, op } = event;
+    const { looseColumn, dropsPart } = this.keyFitOf(table);
+    // A backfill's rows may be followed by the changes of any feed.
+    change.needsLookup = looseColumn !== undefined && (!event.feedHasOldRows || op === 'snapshot');
+    if (looseColumn !== undefined && op === 'update' && !event.beforeImage && !change.needsLookup) {
+      const problem = `the key column "${looseColumn}" does not come from the source's key, and the update has no old image`;
       throw new BadRecord(problem, 'have the source send before images, or set keyColumns');
-  }
-
-  private oldKeyOf(event: WAEvent, reader: RowReader, scope: Scope, row: MappedRow): MappedRow | undefined {
-    this.checkOldRow(event);
-    if (event.table.format.hasItems && this.looseKeyOf(event.table).column === undefined) return undefined;
-    const { before } = scope;
+    }
+    // An item's own key never changes.
+    const before =
+      op === 'update' && !(table.format.hasItems && looseColumn === undefined) ? scope.before : undefined;
     // The target cannot hold a row under a key that does not fit it.
     const old = before && unlessBad(() => reader.read(before, OLD_KEY));
-    if (!old || this.key.every((index) => old[index] === row[index])) return undefined;
+    const { row } = change;
     // An image of just the changed columns leaves out the parts of the key that stayed.
-    if (before.isPartial) for (const index of this.key) if (old[index] === undefined) old[index] = row[index];
-    const textOf = (cells: MappedRow) => keyText(this.key.map((index) => cells[index]));
-    return this.missingKeyIn(old) || textOf(old) === textOf(row) ? undefined : old;
+    if (old && before.isPartial)
+      for (const index of this.key) if (old[index] === undefined) old[index] = row[index];
+    if (old && change.op === 'update' && this.key.some((index) => old[index] !== row[index])) {
+      const textOf = (cells: MappedRow) => keyText(this.key.map((index) => cells[index]));
+      if (!this.missingKeyIn(old) && textOf(old) !== textOf(row)) change.oldKey = old;
+    }
+    if (dropsPart) {
+      change.owner = change.sourceKey() ?? '';
+      change.ownerBefore = before ? (change.sourceKey('before') ?? '') : change.owner;
+      return;
+    }
+    change.ownerBefore = this.lossIn(reader, old ? [before, scope] : [scope], old ?? row);
+    change.owner =
+      old && change.op === 'update' ? this.lossIn(reader, [scope, before], row) : change.ownerBefore;
+  }
+
+  /** What the key of `row` has lost of the values in the first of `images` that holds each. */
+  private lossIn(reader: RowReader, [image, other]: readonly Scope[], row: MappedRow): string {
+    let loss = '';
+    for (const slot of this.plan.keySlots) {
+      if (slot.isElement || slot.declared?.expression) continue;
+      const given = reader.unfitted(image as Scope, slot) ?? (other && reader.unfitted(other, slot));
+      const lost = lossOf(given, row[slot.index], (image?.event as WAEvent).table.format);
+      if (lost) loss += keyText([slot.column.name, lost]);
+    }
+    return loss && digest(loss);
   }
 
   /** The old values of a row that an update takes out of the mapping. */

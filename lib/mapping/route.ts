@@ -13,6 +13,8 @@ export interface Route {
   readonly mapping: Mapping;
   readonly table: SourceTable;
   readonly events: readonly WAEvent[];
+  /** Other source tables may write to the mapping's SQL table. */
+  readonly isShared?: boolean;
 }
 
 export function sinksOf(mappings: readonly Mapping[]): SinkName[] {
@@ -83,4 +85,9 @@ function fits(glob: string, table: SourceTable): boolean {
 function specificity({ source }: Mapping): number {
   const literal = source.replace(/[*?]/g, '');
   return literal === source ? EXACT : literal.length;
+}
+
+/** Whether all the tables that the mapping's source matches go to one SQL table. */
+export function mergesSources({ source, sql }: Mapping): boolean {
+  return /[*?]/.test(source) && !sql?.table.includes('${table}');
 }

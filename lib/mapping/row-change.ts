@@ -1,5 +1,6 @@
 import { digest, keyText } from '../event/digest.js';
 import { BadRecord, SetupError } from '../event/errors.js';
+import type { Mark } from '../event/order.js';
 import type { Position } from '../event/position.js';
 import { positionOf } from '../event/position.js';
 import { Temporal } from '../event/temporal.js';
@@ -10,6 +11,7 @@ import type { Scope } from './expression/scope.js';
 import { type Masker, maskerOf } from './mask/masker.js';
 import type { Tokenise } from './mask/rules.js';
 import type { MappedRow, RowReader } from './row-reader.js';
+import type { FilterVerdict } from './select.js';
 import type { Mapping } from './settings.js';
 
 /** What all the changes of one projection and wire format share. */
@@ -37,8 +39,25 @@ export class RowChange {
   children: readonly MappedRow[] | undefined;
   /** For an update that explodes a list: the rows of the old list, where the source gave it. */
   childrenBefore: readonly MappedRow[] | undefined;
-  /** A delete whose old values fail `where`. If the row ever passed, an earlier update took it out. */
-  wasFilteredOut = false;
+  /**
+   * Under a filter, what the record shows of a row that it leaves alone in part, or removes.
+   * - `passes`, `undecided`: a partial image, which may only change a row that the filter has let in.
+   * - `leaves`: the row fails the filter now, and may or may not have passed it before.
+   * - `mayBeOut`: a delete that does not show whether its row passed.
+   * - `wasOut`: a delete whose row failed the filter; or a new row that fails it, given as its key alone.
+   * For all but `passes`, no value may be written unless the row is known to have been let in.
+   */
+  filter: FilterVerdict | undefined;
+  /**
+   * Where two source keys could give this target key, text that tells which one this row has, and
+   * had before an update. Empty where the target's key says it all.
+   */
+  owner = '';
+  ownerBefore = '';
+  /** The target's key can change while the source's stays, and this feed may not say what it was. */
+  needsLookup = false;
+  /** Other records of this feed leave `filter` in doubt, so a target must note which rows it has let in. */
+  feedLeavesDoubt = false;
   /** A later truncate of the source has removed the row. */
   isTruncated = false;
   #id: string | undefined;
@@ -60,6 +79,16 @@ export class RowChange {
     this.position = context.identities.positionOf(event);
   }
 
+  /** The source's row is still there, and the filter keeps it out. */
+  get isKeptOut(): boolean {
+    return this.op === 'delete' && this.event.op !== 'delete';
+  }
+
+  get mark(): Mark {
+    const { fields, time } = this.event;
+    return { position: this.position, seconds: fields.timeIsCommit ? (time?.seconds ?? 0) : 0 };
+  }
+
   /** The event's id, taken after masking and in the position's era. */
   id(): string {
     this.#id ??= this.context.identities.idOf(this.named, this.scope.event as WAEvent);
@@ -70,6 +99,13 @@ export class RowChange {
   versionId(): string {
     const covering = (event: WAEvent) => event.with({ identityIsShared: true });
     return this.context.identities.idOf(covering(this.named), covering(this.scope.event as WAEvent));
+  }
+
+  /** The id that format 1 gave this change, where that is another. */
+  formerId(): string | undefined {
+    if (!this.event.fields.repeat) return undefined;
+    const former = (event: WAEvent) => event.with({ repeat: undefined });
+    return this.context.identities.idOf(former(this.named), former(this.scope.event as WAEvent));
   }
 
   /** A digest of the source table and the source row's key, where the wire names that key. */
@@ -106,7 +142,7 @@ export class Identities {
     mapping: Mapping,
     private readonly tokenise: Tokenise | undefined,
   ) {
-    this.restarts = mapping.restartedAt.map((text) => millisecondsOf(Temporal.parse(text) as Temporal));
+    this.restarts = restartsOf(mapping);
     this.masker = mapping.mask && maskerOf(mapping);
   }
 
@@ -164,4 +200,9 @@ export class Identities {
 
 function millisecondsOf({ seconds, nanos }: Temporal): number {
   return seconds * 1000 + Math.floor(nanos / 1e6);
+}
+
+/** The mapping's `restartedAt`, in epoch milliseconds. */
+export function restartsOf({ restartedAt }: Mapping): number[] {
+  return restartedAt.map((text) => millisecondsOf(Temporal.parse(text) as Temporal));
 }

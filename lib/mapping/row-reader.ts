@@ -1,5 +1,5 @@
 import { coercerFor } from '../event/coerce.js';
-import { BadRecord, located } from '../event/errors.js';
+import { BadRecord, located, unlessBad } from '../event/errors.js';
 import type { Conventions, Schema } from '../event/schema.js';
 import { field, setField, type Value } from '../event/value.js';
 import type { Format } from '../event/wa-event.js';
@@ -66,6 +66,11 @@ export class RowReader {
       }
     }
     return row;
+  }
+
+  /** What the source gave for a column, before it was made to fit. */
+  unfitted(scope: Scope, slot: Slot): Value | undefined {
+    return unlessBad(() => this.find(slot, this.shapes.of(scope.image), this.slots.indexOf(slot), scope));
   }
 
   /** An update's old row. */

@@ -10,11 +10,15 @@ import { type KeyTemplate, parseKeyTemplate } from './key-template.js';
 import { matchName } from './names.js';
 import type { Mapping } from './settings.js';
 
+export type FilterVerdict = 'passes' | 'undecided' | 'leaves' | 'mayBeOut' | 'wasOut';
+
 export interface Selected {
   /** With `sourceColumns` named and the key templates' fields added. Not yet masked. */
   readonly event: WAEvent;
   /** A delete where an update takes the row out of the mapping. */
   readonly op: Operation;
+  /** See `RowChange.filter`. */
+  readonly filter?: FilterVerdict;
 }
 
 /** Decides which events a mapping takes, and as what. */
@@ -30,7 +34,8 @@ export class Selector {
     this.filter = mapping.where === undefined ? undefined : compileFilter(mapping.where);
   }
 
-  select(decoded: WAEvent): Selected | undefined {
+  /** With `tellsLeftOut`, a new row that fails `where` comes as a delete, for a target that must remember that. */
+  select(decoded: WAEvent, tellsLeftOut = false): Selected | undefined {
     if (decoded.op === 'truncate') return { event: decoded, op: decoded.op };
     if (decoded.fields.expired && this.mapping.onExpire === 'ignore') return undefined;
     const { sourceColumns } = this.mapping;
@@ -45,14 +50,32 @@ export class Selector {
       event = event.with({ image: now.image, beforeImage, unchanged: this.unchangedOf(event) });
       if (now.misfits.length > 0) return this.leaving(event);
     }
-    if (event.op === 'delete' || this.matches(event) !== false) return { event, op: event.op };
-    return event.op === 'update' ? this.leaving(event) : undefined;
+    const { op } = event;
+    if (!this.filter) return { event, op };
+    if (op === 'delete') {
+      const passed = this.filter.reads.has('change')
+        ? undefined
+        : this.passed(Scope.of(event, this.mapping), event);
+      return { event, op, filter: passed ? undefined : passed === false ? 'wasOut' : 'mayBeOut' };
+    }
+    const matches = this.matches(event);
+    if (matches !== false) return { event, op, filter: matches ? 'passes' : 'undecided' };
+    if (op === 'update') return this.leaving(event);
+    return tellsLeftOut ? { event, op: 'delete', filter: 'wasOut' } : undefined;
   }
 
-  /** Whether a delete's old values show that the row was outside `where` when it was deleted. */
-  wasFilteredOut(event: WAEvent): boolean {
-    if (!this.filter || this.filter.reads.has('change') || !hasWholeOldRow(event)) return false;
-    return unlessBad(() => this.matches(event)) === false;
+  /** Whether some records of this event's feed cannot show, by themselves, that their row passed `where`. */
+  leavesDoubt(event: WAEvent): boolean {
+    return this.filter !== undefined && (!event.feedHasOldRows || this.filter.reads.has('change'));
+  }
+
+  /** Whether an old row passed `where`. Undefined when the source has not given enough of it to tell. */
+  private passed(old: Scope, event: WAEvent): boolean | undefined {
+    const { filter } = this;
+    // Where only the key is logged, a producer may fill the other columns with nulls, zeros or empty text.
+    const isGiven = (path: string) => ![undefined, null, '', 0, false].includes(old.readPath(path) as null);
+    const isTelling = () => hasWholeOldRow(event) || (filter?.paths.length && filter.paths.every(isGiven));
+    return unlessBad(() => (filter && isTelling() ? passes(filter, old) : undefined));
   }
 
   /** Whether the event's own row passes `where`. Undefined when unchanged columns leave it open. */
@@ -66,9 +89,8 @@ export class Selector {
 
   private leaving(event: WAEvent): Selected | undefined {
     const { before } = Scope.of(event, this.mapping);
-    // An old value that cannot be compared shows nothing, so the row may be in the target.
-    if (unlessBad(() => before && this.filter && passes(this.filter, before)) === false) return undefined;
-    return { event, op: 'delete' };
+    const passed = before && this.filter ? this.passed(before, event) : before && true;
+    return passed === false ? undefined : { event, op: 'delete', filter: passed ? undefined : 'leaves' };
   }
 
   /** The image with the templates' fields, and the columns that do not fit theirs. */

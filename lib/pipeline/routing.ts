@@ -3,7 +3,7 @@ import { type Diagnosis, SetupError } from '../event/errors.js';
 import { memoize, memoizeWeakly } from '../event/memoize.js';
 import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
 import { emptyTally } from '../mapping/map-routes.js';
-import { mappingsFor, type Route, type SinkName } from '../mapping/route.js';
+import { mappingsFor, mergesSources, type Route, type SinkName } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
 
 /** Decoders may make a new table object for each record, so tables are told apart by this text. */
@@ -14,6 +14,18 @@ const identityOf = memoizeWeakly(({ format, schema, name, key, positional }: Sou
 const knownTakers = memoizeWeakly((_: readonly Mapping[]) =>
   memoize((_identity): Partial<Record<SinkName, Mapping[]>> => ({})),
 );
+
+const sharers = memoizeWeakly((mappings: readonly Mapping[]) => {
+  const byTable = groupBy(mappings, ({ sql }) => sql?.table.toLowerCase());
+  const hasOtherSource = (mapping: Mapping) =>
+    byTable.get(mapping.sql?.table.toLowerCase())?.some(({ source }) => source !== mapping.source);
+  return new Set(
+    mappings.filter(
+      (mapping) =>
+        mergesSources(mapping) || (hasOtherSource(mapping) && !mapping.sql?.table.includes('${table}')),
+    ),
+  );
+});
 
 /** Gives the routes to a sink. `tally` gains what no mapping takes, and what their own settings keep back. */
 export function routeEvents(
@@ -35,7 +47,8 @@ export function routeEvents(
         if (reason) tally.rejected.push({ event, mapping: mapping.name, reason });
         return !reason;
       });
-      if (passed.length) routes.push({ mapping, table, events: passed });
+      if (passed.length)
+        routes.push({ mapping, table, events: passed, isShared: sharers(mappings).has(mapping) });
     }
   }
   // A truncate decides what the other changes of its table come to, and they may be in another route.

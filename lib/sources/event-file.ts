@@ -1,5 +1,6 @@
 import { asLambdaRecord } from '../decode/kinesis.js';
 import type { StreamRecord } from '../decode/record.js';
+import { digest } from '../event/digest.js';
 import { BadRecord, SetupError, within } from '../event/errors.js';
 import { readBytes } from '../files/file.js';
 import { damaged, JsonSplitter, linesOf, type Piece } from '../files/json/splitter.js';
@@ -21,13 +22,19 @@ export async function* readRecords(paths: string | readonly string[]): AsyncIter
 /** {@link readRecords}, as many at a time as each read gives. */
 export async function* readRecordBatches(paths: string | readonly string[]): AsyncIterable<StreamRecord[]> {
   let count = 0;
+  let shardId: string | undefined;
   for (const path of [paths].flat()) {
     const name = path === '-' ? 'standard input' : path;
-    const wrap = ({ text, line }: Piece): StreamRecord => ({
-      eventID: `${name}:${line}`,
-      eventSource: 'aws:kinesis',
-      kinesis: { data: Buffer.from(text).toString('base64'), sequenceNumber: String(++count) },
-    });
+    const wrap = ({ text, line }: Piece): StreamRecord => {
+      // Each run counts from 1, so runs that begin differently must not be taken for one shard.
+      shardId ??= digest(text);
+      const kinesis = {
+        data: Buffer.from(text).toString('base64'),
+        sequenceNumber: String(++count),
+        shardId,
+      };
+      return { eventID: `${name}:${line}`, eventSource: 'aws:kinesis', kinesis };
+    };
     try {
       for await (const pieces of piecesOf(path))
         yield pieces.flatMap((piece) => recordsIn(piece, name) ?? wrap(piece));

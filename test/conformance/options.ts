@@ -105,7 +105,10 @@ export function sinkOptions(backend: Backend) {
     await rig.send(insert(1, { id: 1, a: 'x' }), insert(2, { id: 2, a: 'y' }));
     await rig.send(update(3, { id: 1, a: 'z' }, { a: 'x' }), remove(4, { id: 2, a: 'y' } as any));
     expect(await rig.rows('SELECT * FROM t')).toEqual([[1, 'z']]);
-    expect(await rig.hold(update(5, { id: 1, a: 'w' }))).toContain('NEW_AND_OLD_IMAGES');
+    // These rows came with old images, so the ledger has not noted their keys.
+    await rig.send(update(5, { id: 1, a: 'w' }));
+    expect(await rig.rows('SELECT * FROM t')).toEqual([[1, 'z']]);
+    expect(rig.reasons()).toEqual([expect.stringContaining('before images')]);
   });
 
   it('allots each source row an index, which may be the key', async () => {

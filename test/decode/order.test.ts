@@ -1,5 +1,6 @@
 import { describe, expect, it } from 'vitest';
-import { snapshotOffset } from '../../lib/event/position.js';
+import { compare } from '../../lib/event/order.js';
+import { positionOf, snapshotOffset } from '../../lib/event/position.js';
 import type { WAEvent } from '../../lib/event/wa-event.js';
 import { kplAggregate } from '../../lib/testing/events.js';
 import {
@@ -19,20 +20,20 @@ const read = { op: 'r' };
 
 const histories: Record<string, object[]> = {
   'Debezium on PostgreSQL': [
-    debezium({ lsn: null, snapshot: 'incremental', ts_ms: 1_800_000_000_000 }, read),
+    debezium({ lsn: null, snapshot: 'incremental', ts_ms: 1_600_000_000_000 }, read),
     debezium({ lsn: 99 }),
     debezium({ lsn: 200 }, read),
     debezium({ lsn: 150, sequence: '["210","150"]' }),
     debezium({ lsn: 160, sequence: '["210","160"]' }),
-    debezium({ lsn: 1000, ts_ms: 1_800_000_000_000 }, read),
+    debezium({ lsn: 1000, ts_ms: 1_800_000_000_001 }, read),
     debezium({ lsn: 1000, sequence: '[null,"1000"]' }),
     debezium({ lsn: 2n ** 60n }),
     debezium({ lsn: 2n ** 60n + 1n }),
   ],
   'Debezium on MySQL': [
     debezium({ file: 'bin.999999', pos: 90, row: 0, snapshot: 'true' }, { op: 'c' }),
-    debezium({ file: 'bin.999999', pos: 90, row: 0 }),
-    debezium({ file: 'bin.999999', pos: 90, row: 10 }),
+    debezium({ file: 'bin.999999', pos: 90, row: 10 }, { transaction: { total_order: 9 } }),
+    debezium({ file: 'bin.999999', pos: 90, row: 0 }, { transaction: { total_order: 10 } }),
     debezium({ file: 'bin.999999', pos: 100, row: 0 }),
     debezium({ file: 'bin.1000000', pos: 4, row: 0 }),
   ],
@@ -83,8 +84,8 @@ const histories: Record<string, object[]> = {
     at('a', { 'commit-timestamp': '2024-01-01T00:00:02Z' }),
   ],
   'DMS with no position': [
+    dms({ operation: 'load', timestamp: '2024-01-01T00:00:00.000000Z' }),
     dms(),
-    dms({ operation: 'load', timestamp: '2024-01-01T00:00:00.000002Z' }),
     dms({ timestamp: '2024-01-01T00:00:00.000003Z' }),
   ],
   Maxwell: [
@@ -93,13 +94,6 @@ const histories: Record<string, object[]> = {
     maxwell({ position: 'm.000006:90', xid: 9, commit: true }),
     maxwell({ position: 'm.000006:100', xid: 8, xoffset: 0 }),
   ],
-  'Maxwell with no position': [
-    maxwell({ type: 'bootstrap-insert', ts: 1_700_000_060 }),
-    maxwell(),
-    maxwell({ ts: 1_700_000_001 }),
-    maxwell({ type: 'bootstrap-insert', ts: 1_700_090_000 }),
-  ],
-  Canal: [canal({ id: 900 }), canal({ id: 1, es: 1_700_000_001_000 })],
   GoldenGate: [
     goldenGate({ pos: '-0000000000000000001' }),
     goldenGate(),
@@ -117,12 +111,47 @@ const histories: Record<string, object[]> = {
   ],
 };
 
+/** Feeds that only their arrival puts in order. */
+const inOrder: Record<string, object[]> = {
+  'Maxwell with no position': [
+    maxwell({ type: 'bootstrap-insert', ts: 1_700_000_060 }),
+    maxwell({ ts: 1_700_000_005 }),
+    maxwell({ ts: 1_700_000_001 }),
+    maxwell({ type: 'bootstrap-insert', ts: 1_700_000_061 }),
+    maxwell({ ts: 1_700_000_002 }),
+  ],
+  Canal: [canal({ id: 900, es: 1_700_000_009_000 }), canal({ id: 1, es: 1_700_000_001_000 })],
+  'one binlog position': [
+    debezium({ file: 'bin.1', pos: 90, row: 1 }),
+    debezium({ file: 'bin.1', pos: 90, row: 0, ts_ms: 5000 }),
+  ],
+  'a transaction that was open during a snapshot': [
+    debezium({ lsn: 1000, sequence: '[null,"1000"]', ts_ms: 1_700_000_600_000 }, read),
+    debezium({ lsn: 900, sequence: '[null,"900"]' }),
+    debezium({ lsn: null, snapshot: 'incremental', ts_ms: 1_700_000_700_000 }, read),
+    debezium({ lsn: 1100, sequence: '["1050","1100"]' }),
+  ],
+  'DMS with a reload': [
+    dms(),
+    dms({ operation: 'load', timestamp: '2024-01-01T00:00:00.000002Z' }),
+    dms({ timestamp: '2024-01-01T00:00:00.000003Z' }),
+  ],
+};
+
+function expectInOrder(events: WAEvent[]) {
+  const positions = [positionOf(0, snapshotOffset(10n ** 17n)), ...events.map(({ position }) => position)];
+  const verdicts = positions.map((a) => positions.map((b) => Math.sign(compare(a, b))));
+  expect(verdicts).toEqual(positions.map((_, a) => positions.map((_, b) => Math.sign(a - b))));
+  expect(positions.join('')).toMatch(/^[0-9a-z]+$/);
+}
+
 describe('order', () => {
   it.each(Object.entries(histories))('follows the source when %s arrives backwards', (_, history) => {
-    const events = history.map((message, index) => eventOf(message, { sequence: 100 - index }));
-    const offsets = [snapshotOffset(10n ** 17n), ...events.map(({ fields }) => fields.offset)];
-    expect([...new Set(offsets)].sort()).toEqual(offsets);
-    expect(offsets.join('')).toMatch(/^[0-9a-z]+$/);
+    expectInOrder(history.map((message, index) => eventOf(message, { sequence: 100 - index })));
+  });
+
+  it.each(Object.entries(inOrder))('follows arrival for %s', (_, history) => {
+    expectInOrder(history.map((message, index) => eventOf(message, { sequence: 95 + index })));
   });
 
   it('breaks ties by sequence number and place in the aggregate, never by xid', () => {
@@ -135,18 +164,15 @@ describe('order', () => {
     expect(positions).toHaveLength(36);
   });
 
-  it('calls only a time from the log a commit time', () => {
+  it('trusts only a time that a resend keeps to show a restart', () => {
     const committed = [
       debezium(),
-      at('0000002b:000003a8:0003', { 'commit-timestamp': '2024-01-01T00:00:00Z' }),
-    ];
-    const others = [
-      debezium({ lsn: 1, ts_ms: 0 }, { ts_ms: 5 }),
       debezium({ lsn: 1 }, read),
       dms(),
-      at('0000002b:000003a8:0003'),
+      at('0000002b:000003a8:0003', { 'commit-timestamp': '2024-01-01T00:00:00Z' }),
     ];
-    expect(committed.map((each) => eventOf(each).fields.timeIsCommit)).toEqual([true, true]);
+    const others = [debezium({ lsn: 1, ts_ms: 0 }, { ts_ms: 5 }), at('0000002b:000003a8:0003')];
+    expect(committed.map((each) => eventOf(each).fields.timeIsCommit)).toEqual([true, true, true, true]);
     expect(others.filter((each) => eventOf(each).fields.timeIsCommit)).toEqual([]);
   });
 });

@@ -1,4 +1,3 @@
-import { ordering } from '../../decode/order.js';
 import { BadRecord, within } from '../../event/errors.js';
 import { sortable } from '../../event/position.js';
 import type { Schema } from '../../event/schema.js';
@@ -16,6 +15,7 @@ export const LIBRARY_FORMAT: Format = {
   name: 'library',
   absent: 'null',
   wholeBeforeImages: true,
+  replacesRows: true,
   conventions: FILE_CONVENTIONS,
 };
 
@@ -51,7 +51,8 @@ export async function clockOf(database: Database): Promise<Clock> {
   return () => {
     const micros = Number(now) + Math.floor((performance.now() - started) * 1000);
     const time = new Temporal('timestamp', Math.floor(micros / 1e6), (micros % 1e6) * 1000);
-    return { offset: ordering({ time }, { order: sortable(count++) }).offset, time };
+    // One writer's own changes need no witness but its clock.
+    return { offset: `1${sortable(micros)}1${sortable(count++)}`, time };
   };
 }
 

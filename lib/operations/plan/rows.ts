@@ -1,9 +1,12 @@
 import { sum } from '../../event/collections.js';
+import { compare } from '../../event/order.js';
 import type { Session } from '../../sinks/sql/database.js';
 import { countChildren, findLogged, readEntries, readRows } from '../../sinks/sql/read/rows.js';
 import type { OpenTarget } from '../../sinks/sql/target/targets.js';
 import { type Cells, type KeyChange, pick, type Refusal } from '../../sinks/sql/write/edit.js';
-import { type Outcome, Reduction } from '../../sinks/sql/write/reduction.js';
+import { admitToLog } from '../../sinks/sql/write/log-admission.js';
+import type { Outcome } from '../../sinks/sql/write/outcome.js';
+import { Reduction } from '../../sinks/sql/write/reduction.js';
 import { reduceStored } from '../../sinks/sql/write/settle.js';
 
 export interface PlannedRow {
@@ -24,11 +27,14 @@ export interface RowPlan {
 export async function planRows(session: Session, opened: OpenTarget, changes: KeyChange[]): Promise<RowPlan> {
   const { binding: layout, hasLedger, target } = opened;
   if (layout.mode === 'replicate') return planReplica(session, opened, changes);
-  const { outcomes, refusals } = new Reduction(layout, changes);
+  const { admitted, rows: admission } = admitToLog(layout, changes, { entries: new Map(), rows: new Map() });
+  const [{ outcomes }, { refusals, leftOut } = admission] = hasLedger
+    ? await reduceStored(session, layout, changes)
+    : [new Reduction(layout, admitted)];
   const logged = hasLedger ? await findLogged(session, target.tag, [...outcomes.keys()]) : undefined;
   const fresh = [...outcomes.values()].filter(({ key }) => !logged?.has(key));
   const rows = fresh.flatMap(({ rows = [] }) => rows.map((cells): PlannedRow => ({ kind: 'insert', cells })));
-  return { rows, trimmed: 0, stale: changes.length - fresh.length, refusals };
+  return { rows, trimmed: 0, stale: changes.length - fresh.length - leftOut - refusals.length, refusals };
 }
 
 async function planReplica(session: Session, opened: OpenTarget, changes: KeyChange[]): Promise<RowPlan> {
@@ -39,13 +45,14 @@ async function planReplica(session: Session, opened: OpenTarget, changes: KeyCha
   );
   const keys = changes.flatMap(({ edit, vacates }) => (vacates ? [edit.key, vacates.key] : edit.key));
   const before = hasLedger ? await readEntries(session, target.tag, [...new Set(keys)]) : undefined;
-  const { outcomes: all, refusals } =
+  const [{ outcomes: all, refusals, leftOut }] =
     hasLedger && canLookUp
       ? await reduceStored(session, layout, changes)
-      : new Reduction(layout, changes, { entries: new Map(), rows: new Map() });
+      : [new Reduction(layout, changes, { entries: new Map(), rows: new Map() })];
   const outcomes = [...all.values()].filter(({ action }) => action);
   // An equal position is applied again, which changes a row only if it has gone missing.
-  const isRepeat = ({ key, change }: Outcome) => change?.edit.position === before?.get(key)?.newest;
+  const isRepeat = ({ key, change }: Outcome) =>
+    compare(change?.edit.position ?? '', before?.get(key)?.newest ?? '') === 0;
 
   const candidates = outcomes.flatMap((outcome) =>
     (layout.childKey ? (outcome.rows ?? []) : [outcome.cells]).map((cells) => ({ outcome, cells })),
@@ -64,5 +71,10 @@ async function planReplica(session: Session, opened: OpenTarget, changes: KeyCha
   const children = layout.childKey && canLookUp ? await countChildren(session, layout, replaced) : undefined;
   const trimmed = children ? sum(children, Number) - stored.filter(Boolean).length : 0;
   const applied = sum(outcomes, (outcome) => (isRepeat(outcome) ? 0 : outcome.applied));
-  return { rows, trimmed, stale: Math.max(changes.length - applied - refusals.length, 0), refusals };
+  return {
+    rows,
+    trimmed,
+    stale: Math.max(changes.length - applied - leftOut - refusals.length, 0),
+    refusals,
+  };
 }

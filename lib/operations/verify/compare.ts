@@ -33,7 +33,10 @@ interface CellMismatch {
 const PLAIN_TEXT = /^(?:text|TEXT|character varying|bpchar|SET)$/;
 
 /** Compares by value, on the columns that the mapping fills. */
-export async function compare(replica: Replica, expected: readonly Expected[]): Promise<RowDifference[]> {
+export async function findDifferences(
+  replica: Replica,
+  expected: readonly Expected[],
+): Promise<RowDifference[]> {
   const { binding, database } = replica;
   const wanted = expected.flatMap((of): Wanted[] => {
     const { rows, cells } = of.edit;

@@ -5,17 +5,20 @@ import { toText } from '../../event/json.js';
 import { snapshotOffset } from '../../event/position.js';
 import type { Temporal } from '../../event/temporal.js';
 import { WAEvent } from '../../event/wa-event.js';
+import { mergesSources } from '../../mapping/route.js';
 import { Identities } from '../../mapping/row-change.js';
 import type { MappedRow } from '../../mapping/row-reader.js';
 import type { Mapping } from '../../mapping/settings.js';
+import type { Entry } from '../../sinks/sql/bookkeeping/ledger.js';
+import { isGone } from '../../sinks/sql/bookkeeping/ledger.js';
 import { retrying } from '../../sinks/sql/failure.js';
 import { rowIndexesOf, sourceRowsOf } from '../../sinks/sql/read/rows.js';
 import { parseTableName } from '../../sinks/sql/table.js';
-import { mergesSources } from '../../sinks/sql/target/binding.js';
 import { CellWriter } from '../../sinks/sql/target/cells.js';
 import { ReplicaChanges } from '../../sinks/sql/target/key-changes.js';
 import { keysInTable } from '../../sinks/sql/target/truncate.js';
 import type { Cells } from '../../sinks/sql/write/edit.js';
+import { mayBeOfTable, tableOrigin } from '../../sinks/sql/write/owner.js';
 import { DigestSet } from './digest-set.js';
 import type { VerifyContext } from './mismatches.js';
 import { asRepair, isNewerThan, type Repair, repairPosition } from './repair.js';
@@ -84,12 +87,14 @@ export class ExtraRows {
 
   /** Notes where each extra row stands in the ledger. False if one was written from another source table. */
   async noteLedger(): Promise<boolean> {
-    const { origin } = new ReplicaChanges(this.replica.binding, this.replica.source);
+    const table = tableOrigin(this.replica.source);
+    // After a restart, the same rows may come from a table of another name.
+    const isOurs = ({ origin }: Entry) =>
+      this.replica.binding.restarts.length > 0 || mayBeOfTable(origin, table);
     let areOurs = true;
     async function* ledgerDigests(pages: AsyncIterable<[ExtraRow[], LedgerView]>) {
       for await (const [extraRows, ledger] of pages) {
-        for (const entry of ledger.entries.values())
-          areOurs &&= !origin || [0, origin].includes(entry.origin);
+        areOurs &&= [...ledger.entries.values()].every(isOurs);
         yield extraRows.map((extraRow) => ledgerDigestOf(extraRow, ledger));
       }
     }
@@ -104,7 +109,7 @@ export class ExtraRows {
       const removable: ExtraRow[] = [];
       for (const extraRow of extraRows) {
         const entry = ledger.entries.get(extraRow.key);
-        const isNewer = asOf && isNewerThan(entry, asOf) && entry?.state !== 'd';
+        const isNewer = asOf && isNewerThan(entry, asOf) && !isGone(entry as Entry);
         if (isNewer || !this.#noted?.has(ledgerDigestOf(extraRow, ledger))) {
           replica.report.changing += extraRow.rows;
           continue;
@@ -123,14 +128,14 @@ export class ExtraRows {
     const offset = snapshotOffset(time.toEpoch('microseconds'));
     const event = new WAEvent({ table, op: 'delete', image: {}, offset, time });
     const own = new Identities(mapping, undefined).positionOf(event);
-    const changes = new ReplicaChanges(binding, table);
+    const changes = new ReplicaChanges(binding, { table });
     // A row whose number was never allotted is found by the number itself.
     const columns = binding.columns.map((column) => ({ ...column, isRowIndex: false }));
     return extraRows.map(({ key, row, cells, rows, isUnnumbered }) => {
       const cause = { event, id: () => event.id, position: repairPosition(ledger, key, own, time) };
-      const removal = changes.keyChange(cause, changes.removal(cause, row, cells));
+      const removal = changes.removalOf(cause, row, cells);
       const layout = isUnnumbered ? { ...binding, columns } : removal.layout;
-      return asRepair({ ...removal, layout }, replica, rows, ledger);
+      return asRepair({ ...removal, layout }, replica, rows);
     });
   }
 

@@ -4,8 +4,10 @@ import { digest } from '../../event/digest.js';
 import type { Temporal } from '../../event/temporal.js';
 import { field, type Struct } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
+import type { Entry } from '../../sinks/sql/bookkeeping/ledger.js';
+import { isGone } from '../../sinks/sql/bookkeeping/ledger.js';
 import { pick } from '../../sinks/sql/write/edit.js';
-import { compare, type RowDifference } from './compare.js';
+import { findDifferences, type RowDifference } from './compare.js';
 import { isNewerThan, type Repairs } from './repair.js';
 import type { LedgerView, Replica } from './replica.js';
 import { addReason, rowsIn } from './report.js';
@@ -83,7 +85,7 @@ export class Mismatches {
   ): Promise<void> {
     const expected = (await replica.expect(events)).expected.filter(({ edit }) => mismatches.has(edit.key));
     const wrong: RowDifference[] = [];
-    for (const difference of await compare(replica, expected)) {
+    for (const difference of await findDifferences(replica, expected)) {
       const { key } = difference.edit;
       const before = mismatches.get(key) as PendingMismatch;
       const hasMoved = before.newest !== ledger.entries.get(key)?.newest;
@@ -104,7 +106,7 @@ export class Mismatches {
     for (const difference of differences) {
       const entry = ledger.entries.get(difference.edit.key);
       if (!isNewerThan(entry, asOf)) wrong.push(difference);
-      else if (difference.isAbsent && entry?.state !== 'd' && !binding.childKey && !replica.marks.length) {
+      else if (difference.isAbsent && !isGone(entry as Entry) && !binding.childKey && !replica.marks.length) {
         replica.note(difference, difference.change.row);
         addReason(report, 'the missing row has changed since the export; repair from the table itself');
       } else report.changing += rowsIn(difference);

@@ -1,9 +1,11 @@
 import { groupBy } from '../../event/collections.js';
 import { messageOf } from '../../event/errors.js';
+import { compare, isBefore } from '../../event/order.js';
 import { type Position, snapshotOffset } from '../../event/position.js';
 import type { Temporal } from '../../event/temporal.js';
 import type { Entry } from '../../sinks/sql/bookkeeping/ledger.js';
 import type { Cells, KeyChange } from '../../sinks/sql/write/edit.js';
+import { ANY_OWNER } from '../../sinks/sql/write/owner.js';
 import { writeChanges } from '../../sinks/sql/write/write.js';
 import type { RowDifference } from './compare.js';
 import type { LedgerView, Replica } from './replica.js';
@@ -30,17 +32,17 @@ export function isNewerThan(entry: Entry | undefined, time: Temporal): boolean {
  */
 export function repairPosition(ledger: LedgerView, key: string, own: Position, time: Temporal): Position {
   const floor = highest(ledger.entries.get(key)?.newest ?? '', ledger.truncatedTo);
-  if (own > floor) return own;
+  if (isBefore(floor, own)) return own;
   // An earlier repair's ending is replaced, or positions would grow with each.
   return highest(floor, floor.replace(READ_AT, '') + snapshotOffset(time.toEpoch('microseconds')));
 }
 
-const highest = (...positions: Position[]) => positions.sort().at(-1) as Position;
+const highest = (...positions: Position[]) => positions.sort(compare).at(-1) as Position;
 
-/** The ledger's entry keeps its commit time and origin, which later changes are checked against. */
-export function asRepair(change: KeyChange, replica: Replica, rowCount: number, ledger: LedgerView): Repair {
-  const { committedAt = 0, origin = 0 } = ledger.entries.get(change.edit.key) ?? {};
-  return { ...change, committedAt, origin, replica, rowCount };
+/** A repair mends a row whichever source row wrote it, and whatever the filter last made of it. */
+export function asRepair(change: KeyChange, replica: Replica, rowCount: number): Repair {
+  const lookup = change.lookup && { ...change.lookup, isCertain: true };
+  return { ...change, owner: ANY_OWNER, lookup, replica, rowCount };
 }
 
 /** Writes repairs as ordinary changes, so that the ordinary guard lets any newer change beat them. */
@@ -62,7 +64,7 @@ export class Repairs {
         );
       const cells = edit.rows ? edit.cells : mended(edit.cells);
       const repair = { ...difference, edit: { ...edit, position, cells, rows: edit.rows?.map(mended) } };
-      return asRepair(repair, replica, rowsIn(difference), ledger);
+      return asRepair(repair, replica, rowsIn(difference));
     });
     await this.write(repairs);
   }
@@ -71,7 +73,7 @@ export class Repairs {
     for (const [replica, own] of groupBy(repairs, (repair) => repair.replica)) {
       const { refusals } = await replica.targets.retrying(async (timeouts) => {
         const { target } = await replica.reopen();
-        const current = own.filter(({ edit }) => edit.position >= (target.truncate?.position ?? ''));
+        const current = own.filter(({ edit }) => !isBefore(edit.position, target.truncate?.position ?? ''));
         const written = await writeChanges(replica.database, current, { targets: [target], timeouts });
         replica.targets.update(target);
         return written;

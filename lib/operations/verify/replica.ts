@@ -7,9 +7,8 @@ import type { RowChange } from '../../mapping/row-change.js';
 import type { MappedRow } from '../../mapping/row-reader.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { Entry } from '../../sinks/sql/bookkeeping/ledger.js';
-import { hasBookkeeping } from '../../sinks/sql/bookkeeping/tables.js';
 import type { Database } from '../../sinks/sql/database.js';
-import { findTarget, missingTable } from '../../sinks/sql/describe.js';
+import { missingTable, recallIfAny } from '../../sinks/sql/describe.js';
 import { retrying } from '../../sinks/sql/failure.js';
 import { readEntries } from '../../sinks/sql/read/rows.js';
 import { displayName, withFilled } from '../../sinks/sql/table.js';
@@ -74,8 +73,7 @@ export class Replica {
 
   /** The column that marks a row as deleted, if there is one. */
   get marks(): number[] {
-    const mark = this.binding.ownIndex('deleted') ?? this.binding.ownIndex('deletedAt');
-    return mark === undefined ? [] : [mark];
+    return [this.binding.markColumn ?? []].flat();
   }
 
   isMarkedDeleted(stored: MappedRow): boolean {
@@ -106,15 +104,14 @@ export class Replica {
       const route = { ...opened.route, events: [event.with({ op: 'delete' })] };
       return { reason: messageOf(reason), removal: expectedOf(SqlBatch.of([{ ...opened, route }], true))[0] };
     });
-    return { expected: expectedOf(batch), unfit };
+    return { expected: expectedOf(batch).filter(({ removal }) => !removal), unfit };
   }
 
   /** Takes in what other writers have recorded since the table was opened. */
   async readLedger(keys: readonly string[]): Promise<LedgerView> {
     const { database, opened } = this;
     return retrying(async () => {
-      const target =
-        (opened.hasLedger || (await hasBookkeeping(database))) && (await findTarget(database, opened.target));
+      const target = (await recallIfAny(database, opened.target))?.(opened.target);
       if (!target) return { entries: new Map(), truncatedTo: '' };
       const entries = await readEntries(database, target.tag, keys);
       return { entries, truncatedTo: target.truncate?.position ?? '' };

@@ -8,7 +8,7 @@ import { connect, existingDatabase } from '../../sinks/sql/transports/connect.js
 import { withSource } from '../backfill/open-source.js';
 import type { BackfillRequest } from '../backfill/request.js';
 import type { Observer } from '../locations.js';
-import { compare } from './compare.js';
+import { findDifferences } from './compare.js';
 import { ExtraRows, whyRowsMayBelong } from './extra-rows.js';
 import { Mismatches, type VerifyContext, waitSince } from './mismatches.js';
 import { Repairs } from './repair.js';
@@ -59,7 +59,7 @@ class Verification {
         replica.report.rows += expected.length + unfit.length;
         replica.report.unfit += unfit.length;
         for (const { reason } of unfit) addReason(replica.report, reason);
-        await mismatches.add(replica, await compare(replica, expected));
+        await mismatches.add(replica, await findDifferences(replica, expected));
       }
       rows += events.length;
       onProgress(rows, source.rowCount);

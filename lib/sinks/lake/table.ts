@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Diagnosis } from '../../event/errors.js';
 import { SetupError } from '../../event/errors.js';
+import type { Mark } from '../../event/order.js';
 import type { Column } from '../../event/schema.js';
 import { SECONDS_PER_DAY } from '../../event/temporal.js';
 import { qualifiedName, type SourceTable } from '../../event/wa-event.js';
 import type { Store } from '../../files/store.js';
-import type { Truncate } from '../../mapping/map-routes.js';
 import { fieldFor, type LakeColumn, withoutLimits } from './columns.js';
 import { TABLE_FILE, TABLES_FOLDER } from './layout.js';
 
@@ -29,7 +29,7 @@ export interface LakeTable {
   readonly mappings: readonly string[];
   readonly features: readonly Feature[];
   /** The latest truncate of each source. Releases before this field left it to the files. */
-  readonly truncates?: readonly (Truncate & { readonly source: string })[];
+  readonly truncates?: readonly (Mark & { readonly source: string })[];
   /** The earliest partition, and the furthest that one has lain in the future. */
   readonly firstDay?: string;
   readonly daysAhead: number;
@@ -120,7 +120,7 @@ export function noKeyNotice({ prefix }: LakeTable): Diagnosis {
   return { problem, remedy: 'set keyColumns in its mapping' };
 }
 
-export function withTruncate(table: LakeTable, source: string, truncate: Truncate): LakeTable {
+export function withTruncate(table: LakeTable, source: string, truncate: Mark): LakeTable {
   const others = table.truncates?.filter((each) => each.source !== source) ?? [];
   return { ...table, truncates: [...others, { ...truncate, source }] };
 }

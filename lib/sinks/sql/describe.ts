@@ -1,7 +1,9 @@
 import { digest } from '../../event/digest.js';
 import { SetupError } from '../../event/errors.js';
-import type { Truncate } from '../../mapping/map-routes.js';
-import { FORMAT_VERSION } from './bookkeeping/tables.js';
+import type { Mark } from '../../event/order.js';
+import { isBefore } from '../../event/order.js';
+import { nowSeconds } from '../../event/temporal.js';
+import { FORMAT_VERSION, formatOf } from './bookkeeping/tables.js';
 import type { Database, Session } from './database.js';
 import { dialectOf } from './dialects.js';
 import { retrying } from './failure.js';
@@ -50,30 +52,41 @@ export function blankTarget(table: Table): Target {
 export type Recall = (table: Table) => Target | undefined;
 
 /** Needs only the name, so it can be asked while the table is being described. */
-export async function recallTargets(session: Session, { schema, name }: TableName): Promise<Recall> {
+export async function recallTargets(
+  session: Session,
+  { schema, name }: TableName,
+  format = FORMAT_VERSION,
+): Promise<Recall> {
+  // What only reads leaves an earlier format as it is.
+  const facts = raw(
+    format === 1
+      ? `t.truncated_to, t.truncated_at, ${nowSeconds()}`
+      : 't.truncated, t.truncated_at, t.upgraded_at',
+  );
   const { own } = dialectOf(session);
   const inSchema =
     schema === undefined ? raw('') : sql` AND LOWER(t.name) = LOWER(${displayName({ schema, name })})`;
-  const rows =
-    await session.query(sql`SELECT t.tag, f.name, t.truncated_to, t.truncated_at FROM ${raw(own('targets'))} t
-    JOIN ${raw(own('meta'))} m ON m.name = 'format' AND m.number = ${raw(String(FORMAT_VERSION))}
+  const rows = await session.query(sql`SELECT t.tag, f.name, ${facts} FROM ${raw(own('targets'))} t
+    JOIN ${raw(own('meta'))} m ON m.name = 'format' AND m.number = ${raw(String(format))}
     LEFT JOIN ${raw(own('filled'))} f ON f.tag = t.tag WHERE LOWER(t.table_name) = LOWER(${name})${inSchema}`);
   return (table) => {
     const target = blankTarget(table);
     const known = rows.filter(([tag]) => tag === target.tag);
     const filled = new Set(known.flatMap(([, column]) => (column ? [decodeURIComponent(column)] : [])));
-    const [, , position, seconds] = known[0] ?? [];
+    const [, , position, seconds, upgradedAt] = known[0] ?? [];
     const truncate = position ? { position, seconds: Number(seconds) } : undefined;
-    return known[0] && { ...target, filled, truncate };
+    return known[0] && { ...target, filled, truncate, upgradedAt: Number(upgradedAt) };
   };
 }
 
-export async function findTarget(session: Session, table: Table): Promise<Target | undefined> {
-  return (await recallTargets(session, table))(table);
+/** As {@link recallTargets}, without assuming that there is any bookkeeping, or of which format. */
+export async function recallIfAny(session: Session, name: TableName): Promise<Recall | undefined> {
+  const format = await formatOf(session);
+  return format === undefined ? undefined : recallTargets(session, name, format);
 }
 
 export async function registerTarget(session: Session, table: Table): Promise<Target> {
-  const found = await findTarget(session, table);
+  const found = (await recallTargets(session, table))(table);
   if (found) return found;
   const { own, orSkip } = dialectOf(session);
   const target = blankTarget(table);
@@ -88,10 +101,18 @@ export async function registerTarget(session: Session, table: Table): Promise<Ta
 export async function recordTruncate(
   database: Database,
   target: Target,
-  { position, seconds }: Truncate,
+  { position, seconds }: Mark,
 ): Promise<void> {
   const dialect = dialectOf(database);
-  await database.query(sql`UPDATE ${raw(dialect.own('targets'))} SET truncated_to = ${position},
-    truncated_at = ${bigint(dialect, seconds)} WHERE tag = ${target.tag} AND truncated_to < ${position}`);
+  const targets = raw(dialect.own('targets'));
+  // The database cannot order positions, so this replaces only what it has read, and looks again.
+  for (;;) {
+    const [[last] = []] = await database.query(
+      sql`SELECT truncated FROM ${targets} WHERE tag = ${target.tag}`,
+    );
+    if (!isBefore(last ?? position, position)) break;
+    await database.query(sql`UPDATE ${targets} SET truncated = ${position}, truncated_at = ${bigint(dialect, seconds)}
+      WHERE tag = ${target.tag} AND truncated = ${last ?? ''}`);
+  }
   await dialect.awaitWriters(database, target);
 }

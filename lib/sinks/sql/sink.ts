@@ -53,12 +53,13 @@ export function sqlSink(database: Database, { onNotice, allOrNothing }: SqlOptio
     }
 
     const { stale, leftOut, rejected } = batch.tally;
-    const settled = written.applied + written.refusals.length + written.unfinished.length;
+    const settled = written.applied + written.leftOut + written.refusals.length + written.unfinished.length;
     return {
       applied: written.applied + truncated,
       stale: stale + Math.max(batch.changes.length - settled, 0),
       leftOut:
         leftOut +
+        written.leftOut +
         sum(
           routes.filter((_, place) => !all[place]),
           ({ events }) => events.length,

@@ -1,5 +1,5 @@
+import type { Mark } from '../../event/order.js';
 import type { Column, Schema } from '../../event/schema.js';
-import type { Truncate } from '../../mapping/map-routes.js';
 
 export interface TableName {
   readonly schema?: string;
@@ -15,6 +15,10 @@ export interface TargetColumn extends Column {
   readonly padded?: boolean;
   /** The members of a MySQL SET. */
   readonly members?: readonly string[];
+  /** Tailrace fills it, with no value of the source's. */
+  readonly isOwn?: boolean;
+  /** An identity that is always generated: it can be inserted, but never updated. */
+  readonly isFixed?: boolean;
   /** Its cells hold a source row's digest, which the database turns into that row's number. */
   readonly isRowIndex?: boolean;
 }
@@ -37,6 +41,8 @@ export interface Table extends Schema, Required<TableName> {
   readonly checks: readonly string[];
   /** Some foreign key points at this table. */
   readonly referenced: boolean;
+  /** One of those follows a change of its key. */
+  readonly cascadesKey?: boolean;
   readonly hasTriggers: boolean;
   /** Changes when the table's definition does. */
   readonly fingerprint: string;
@@ -50,7 +56,9 @@ export interface Target extends Table {
   readonly filled: ReadonlySet<string>;
   /** Those of `filled` that the bookkeeping does not hold yet. */
   readonly newlyFilled: readonly string[];
-  readonly truncate?: Truncate;
+  readonly truncate?: Mark;
+  /** When the bookkeeping left format 1, in epoch seconds, if that had written to the table. */
+  readonly upgradedAt?: number;
 }
 
 export function displayName({ schema, name }: TableName): string {

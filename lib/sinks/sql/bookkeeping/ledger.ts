@@ -1,4 +1,6 @@
+import { RULES, SHARD_DIGITS } from '../../../event/order.js';
 import type { Position } from '../../../event/position.js';
+import { positionOf } from '../../../event/position.js';
 
 /** The row left this key at `at`, and took the columns `carried` with it. */
 export interface Move {
@@ -7,10 +9,26 @@ export interface Move {
   readonly to: string;
   readonly toKey: readonly string[];
   readonly carried: readonly string[];
+  /** An earlier row left the key here, and the entry has had no room to keep that move. */
+  readonly after?: Position;
 }
 
-/** Whole row, whole row from a snapshot, only partial images so far, or deleted. */
-export type KeyState = 'w' | 's' | 'p' | 'd';
+/**
+ * `w`: a whole row. `s`: a whole row from a snapshot. `p`: only partial images so far. `d`: deleted.
+ * `x`: the filter keeps the source's row out. `y`: it did so until that row was deleted.
+ */
+export type KeyState = 'w' | 's' | 'p' | 'd' | 'x' | 'y';
+
+/** What few entries need. An entry that has any of it is never judged stale by the database alone. */
+export interface Notes {
+  moves?: Move[];
+  /** For each other source row that has had this key, by its origin: the position at which it gave it up. */
+  former?: Record<string, Position>;
+  /** A soft delete's own columns, kept for a row that may yet arrive. */
+  mark?: { readonly at: Position; readonly cells: Record<string, string | null> };
+  /** In the entry of a source row: the key that it has in the target. */
+  where?: Move;
+}
 
 /** What the ledger knows of one key. */
 export interface Entry {
@@ -20,36 +38,88 @@ export interface Entry {
   base: Position;
   /** The position of each column that was set after `base`. */
   patches?: Map<string, Position>;
-  moves?: Move[];
+  notes?: Notes;
+  /** The latest time that the source has given for this key, in epoch seconds. */
   committedAt: number;
+  /** The source row that wrote it; see `Owner`. */
   origin: number;
 }
 
-/** A lower position committed this much later is not late: the source's numbering has restarted. */
-export const RESTART_MARGIN_SECONDS = 60;
-
 export function blankEntry(): Entry {
-  return { state: 'p', newest: '', base: '', patches: undefined, committedAt: 0, origin: 0 };
+  return {
+    state: 'p',
+    newest: '',
+    base: '',
+    patches: undefined,
+    notes: undefined,
+    committedAt: 0,
+    origin: 0,
+  };
+}
+
+export function notesOf(entry: Entry): Notes {
+  entry.notes ??= {};
+  return entry.notes;
+}
+
+/** Whether the table should have no row under the key. */
+export const isGone = ({ state }: Entry) => state === 'd' || state === 'x' || state === 'y';
+
+/** What the claims of one statement leave the database to allow for. */
+export interface Doubts {
+  /** The rules of their positions; see `RULES`. */
+  readonly rules: ReadonlySet<string | undefined>;
+  /** The latest of their mappings' restarts, in epoch milliseconds. */
+  readonly restart: number;
+  /** Some have notes, which only `Reduction` can add to an entry's own. */
+  readonly hasNotes: boolean;
+  /** A stale claim is contested too. */
+  readonly mustWin?: boolean;
 }
 
 /**
  * The two verdicts that the database can reach alone on a claim (`mine`) against the ledger's row
- * (`held`). Any other case is contested, and `Reduction` decides it with the row in hand.
+ * (`held`), by comparing positions as text. Each holds only where `Reduction` would surely agree. Any
+ * other case is contested, and `Reduction` decides it with the row in hand.
  */
-export function verdicts(held: (column: string) => string, mine: (column: string) => string) {
+export function verdicts(held: (column: string) => string, mine: (column: string) => string, doubts: Doubts) {
+  const { rules, restart, hasNotes, mustWin } = doubts;
   const base = (row: typeof held) => `COALESCE(${row('base')}, ${row('newest')})`;
-  const sameOrigin = `(${held('origin')} IN (0, ${mine('origin')}) OR ${mine('origin')} = 0)`;
-  const deleted = `${held('state')} = 'd'`;
+  const [was, now] = [held('newest'), mine('newest')];
+  const hasWitnesses = (position: string) => `POSITION('zz' IN ${position}) > 0`;
+  const place = (position: string) => `LEFT(${position}, POSITION('zz' IN ${now}))`;
+  const isComparable = [
+    `(${held('origin')} IN (0, ${mine('origin')}, -${mine('origin')}) OR ${mine('origin')} = 0)`,
+    rules.has(RULES.arrival) &&
+      `(RIGHT(${was}, ${SHARD_DIGITS}) = RIGHT(${now}, ${SHARD_DIGITS}) OR LEFT(${was}, 4) = '0000' OR ${was} = '')`,
+    hasNotes && `${mine('moves')} IS NULL`,
+    rules.has(RULES.images) && `(${place(was)} <> ${place(now)} OR ${was} = ${now})`,
+    restart > 0 &&
+      `(${was} >= '${positionOf(restart, '')}' OR ${held('committed_at')} < ${Math.floor(restart / 1000)})`,
+  ];
+  const all = (...tests: (string | false)[]) => [...isComparable, ...tests].filter(Boolean).join(' AND ');
+  const isLater = `${mine('committed_at')} > ${held('committed_at')}`;
   return {
-    wins: `${held('newest')} <= ${base(mine)} AND (${sameOrigin} OR ${deleted})`,
-    isStale: `${base(held)} > ${mine('newest')} AND ${held('state')} <> 'p' AND ${held('moves')} IS NULL
-      AND ${sameOrigin} AND (${mine('state')} <> 's' OR ${deleted})
-      AND (${held('committed_at')} = 0 OR ${mine('committed_at')} <= ${held('committed_at')} + ${RESTART_MARGIN_SECONDS})`,
+    wins: all(
+      `${was} <= ${base(mine)}`,
+      // A change from before a load may rank above it as text.
+      `(${held('state')} <> 's' OR ${isLater} OR ${held('committed_at')} = 0 OR ${was} = ${now})`,
+    ),
+    isStale: mustWin
+      ? 'FALSE'
+      : all(
+          `${base(held)} > ${now}`,
+          `${held('state')} IN ('w', 'd') AND ${held('moves')} IS NULL`,
+          `(${mine('state')} <> 's' OR (${held('state')} = 'd' AND NOT ${hasWitnesses(now)}))`,
+          `(${held('committed_at')} = 0 OR NOT ${isLater})`,
+          [...rules].some(Boolean) && `${hasWitnesses(base(held))} AND POSITION('zzz' IN ${base(mine)}) = 0`,
+        ),
     /** A winning claim of partial images adds to what the ledger holds; any other replaces it. */
     merged: (addPatches: string) => ({
       patches: `CASE WHEN ${mine('state')} = 'p' THEN ${addPatches} ELSE ${mine('patches')} END`,
       base: `CASE WHEN ${mine('state')} = 'p' THEN ${base(held)} ELSE ${mine('base')} END`,
       state: `CASE WHEN ${mine('state')} = 'p' AND ${held('state')} <> 'p' THEN 'w' ELSE ${mine('state')} END`,
+      committed_at: `GREATEST(${held('committed_at')}, ${mine('committed_at')})`,
     }),
   };
 }
@@ -57,4 +127,31 @@ export function verdicts(held: (column: string) => string, mine: (column: string
 /** Column names as patches hold them: no character needs quoting in an array or in JSON. */
 export function patchName(column: string): string {
   return encodeURIComponent(column);
+}
+
+export const ENTRY_COLUMNS = ['state', 'newest', 'base', 'patches', 'moves', 'committed_at', 'origin'];
+
+/** For the `moves` column. ASCII only, so that a beginning which several share never ends inside a character. */
+export function encodeNotes({ notes }: Entry): string | null {
+  const text = JSON.stringify(notes ?? {});
+  return text === '{}' ? null : Buffer.from(text).toString('base64');
+}
+
+/** Reads back the ledger's `ENTRY_COLUMNS`. */
+export function parseEntry([state, newest, base, patches, notes, committedAt, origin]: readonly (
+  | string
+  | null
+)[]): Entry {
+  const patched = patches ? Object.entries<string>(JSON.parse(patches)) : [];
+  const noted = notes ? JSON.parse(Buffer.from(notes, 'base64').toString()) : undefined;
+  return {
+    state: state as KeyState,
+    newest: newest ?? '',
+    base: base ?? newest ?? '',
+    patches: patched.length ? new Map(patched) : undefined,
+    // Format 1 noted only moves.
+    notes: Array.isArray(noted) ? { moves: noted } : noted,
+    committedAt: Number(committedAt),
+    origin: Number(origin),
+  };
 }

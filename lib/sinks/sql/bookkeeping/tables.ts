@@ -6,15 +6,16 @@ import { dialectOf } from '../dialects.js';
 import { retrying } from '../failure.js';
 import { bigint } from '../fragments.js';
 import { raw, sql } from '../statement.js';
+import { parseTableName } from '../table.js';
 
-export const FORMAT_VERSION = 1;
+export const FORMAT_VERSION = 2;
 
 /** Times are epoch seconds. */
 export function tablesOf({ ownTypes: { token, text, json, serial } }: Dialect): Record<OwnTable, string> {
   const [key, position] = [token(32), token(4000)];
   return {
     targets: `tag ${token(8)} PRIMARY KEY, name ${text} NOT NULL, table_name ${text} NOT NULL, 
-      truncated_to ${position} NOT NULL DEFAULT '', truncated_at bigint NOT NULL DEFAULT 0`,
+      truncated ${position} NOT NULL DEFAULT '', truncated_at bigint NOT NULL DEFAULT 0, upgraded_at bigint NOT NULL DEFAULT 0`,
     filled: `tag ${token(8)}, name ${token(800)}, PRIMARY KEY (tag, name)`,
     ledger: `row_key ${key} PRIMARY KEY, committed_at bigint NOT NULL DEFAULT 0, written_at bigint NOT NULL,
       origin int NOT NULL DEFAULT 0, state ${token(1)} NOT NULL DEFAULT 'p', newest ${position} NOT NULL DEFAULT '',
@@ -26,32 +27,56 @@ export function tablesOf({ ownTypes: { token, text, json, serial } }: Dialect): 
   };
 }
 
-/** False before first use. Throws if the bookkeeping is of a format that this release does not know. */
-export async function hasBookkeeping(session: Session): Promise<boolean> {
+/** Undefined before first use. Throws if the bookkeeping is of a format that this release does not know. */
+export async function formatOf(session: Session): Promise<number | undefined> {
   const found = await session.query(dialectOf(session).findBookkeeping);
   const version = found.length ? await readSetting(session, 'format') : undefined;
-  if (version !== undefined && version !== FORMAT_VERSION) {
-    throw new SetupError(
-      `the database's bookkeeping has format ${version}, and this release reads format ${FORMAT_VERSION}`,
-      'upgrade Tailrace',
-    );
-  }
-  return version !== undefined;
+  if (version === undefined || version <= FORMAT_VERSION) return version;
+  throw new SetupError(
+    `the database's bookkeeping has format ${version}, and this release reads format ${FORMAT_VERSION}`,
+    'upgrade Tailrace',
+  );
+}
+
+export async function hasBookkeeping(session: Session): Promise<boolean> {
+  return (await formatOf(session)) !== undefined;
 }
 
 /** Cold handlers race to do this, and IF NOT EXISTS does not stop them colliding, so they take turns. */
 export async function ensureBookkeeping(database: Database): Promise<void> {
-  if (await hasBookkeeping(database)) return;
+  if ((await formatOf(database)) === FORMAT_VERSION) return;
   const dialect = dialectOf(database);
   await dialect.exclusively(database, async (session) => {
-    if (await hasBookkeeping(session)) return;
-    await dialect.prepareBookkeeping(session);
-    for (const [table, columns] of Object.entries(tablesOf(dialect))) {
-      const name = dialect.own(table as OwnTable);
-      await session.query(raw(`CREATE TABLE IF NOT EXISTS ${name} (${columns}) ${dialect.ownTableOptions}`));
+    const format = await formatOf(session);
+    if (format === 1) await leaveFormat1(session);
+    if (format === undefined) {
+      await dialect.prepareBookkeeping(session);
+      for (const [table, columns] of Object.entries(tablesOf(dialect))) {
+        const name = dialect.own(table as OwnTable);
+        await session.query(
+          raw(`CREATE TABLE IF NOT EXISTS ${name} (${columns}) ${dialect.ownTableOptions}`),
+        );
+      }
     }
     await raiseSetting(session, 'format', FORMAT_VERSION);
   });
+}
+
+/**
+ * Format 2 reads format 1's entries as they are, so only the small table of targets changes. A handler of
+ * format 1 would misjudge the new entries. Each of its writes reads `truncated_to`, so renaming that
+ * column makes it hold its batch. Each step may be repeated, since MySQL commits them one by one.
+ */
+async function leaveFormat1(session: Session): Promise<void> {
+  const dialect = dialectOf(session);
+  const name = dialect.own('targets');
+  const [table] = await dialect.candidates(session, parseTableName(name));
+  const has = (wanted: string) => table?.columns.some((column) => column.name === wanted);
+  if (has('truncated_to'))
+    await session.query(raw(`ALTER TABLE ${name} RENAME COLUMN truncated_to TO truncated`));
+  if (!has('upgraded_at'))
+    await session.query(raw(`ALTER TABLE ${name} ADD COLUMN upgraded_at bigint NOT NULL DEFAULT 0`));
+  await session.query(sql`UPDATE ${raw(name)} SET upgraded_at = ${bigint(dialect, nowSeconds())}`);
 }
 
 /** `horizon`: what was written before it may have been pruned. */
@@ -79,7 +104,7 @@ const KEYS_A_STATEMENT = 20_000;
 const PAST_EVERY_KEY = '~';
 
 const PRUNABLE: readonly { table: OwnTable; key: string; age: string; only?: string }[] = [
-  { table: 'ledger', key: 'row_key', age: 'written_at', only: `(state = 'd' OR newest = '')` },
+  { table: 'ledger', key: 'row_key', age: 'written_at', only: `(state IN ('d', 'y') OR newest = '')` },
   { table: 'logged', key: 'row_key', age: 'written_at' },
   { table: 'row_indexes', key: 'source_row', age: 'gone_at' },
 ];

@@ -21,7 +21,7 @@ async function describeTable(session: Session, table: Required<TableName>): Prom
   const { schema, name } = table;
   // The fingerprint is read first, so that a change made meanwhile shows as outdated.
   const [[print, referenced, triggers] = []] = await session.query(sql`SELECT ${fingerprint(table)},
-    (SELECT COUNT(*) FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = ${schema} AND REFERENCED_TABLE_NAME = ${name}),
+    (SELECT MAX(CASE WHEN UPDATE_RULE IN ('CASCADE', 'SET NULL') THEN 1 ELSE 0 END) FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = ${schema} AND REFERENCED_TABLE_NAME = ${name}),
     (SELECT COUNT(*) FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ${schema} AND EVENT_OBJECT_TABLE = ${name})`);
   const columns =
     await session.query(sql`SELECT ${texts('COLUMN_NAME', 'DATA_TYPE', 'COLUMN_TYPE', 'CHARACTER_MAXIMUM_LENGTH', 'CHARACTER_OCTET_LENGTH', 'CHARACTER_SET_NAME', 'COLLATION_NAME', 'IS_NULLABLE', 'COLUMN_DEFAULT', 'EXTRA')}
@@ -47,7 +47,8 @@ async function describeTable(session: Session, table: Required<TableName>): Prom
     uniques: [...uniques.values()],
     foreignKeys: [...groupBy(references, ([constraint]) => constraint).values()].map(toForeignKey),
     checks: cells(checks, 0),
-    referenced: referenced !== '0',
+    referenced: Boolean(referenced),
+    cascadesKey: referenced === '1',
     hasTriggers: triggers !== '0',
     fingerprint: print ?? '',
   };

@@ -14,8 +14,8 @@ import {
   rowsToNumber,
   stepsOfRound,
 } from '../write/claims.js';
+import type { Outcome } from '../write/outcome.js';
 import type { WriteRequest } from '../write/plan.js';
-import type { Outcome } from '../write/reduction.js';
 import type { Step } from '../write/steps.js';
 import { catalogue } from './catalogue.js';
 import {

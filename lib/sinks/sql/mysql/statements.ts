@@ -1,11 +1,12 @@
 import { nowSeconds } from '../../../event/temporal.js';
+import type { Doubts } from '../bookkeeping/ledger.js';
 import { verdicts } from '../bookkeeping/ledger.js';
 import type { TextColumn } from '../dialect.js';
 import { bigint, keyMatch, quotedName, stepFragments, textColumns } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
-import { claimRows, Packer, type Round } from '../write/claims.js';
+import { claimRows, doubtsOf, Packer, type Round } from '../write/claims.js';
 import { pick, type TableLayout } from '../write/edit.js';
-import type { Outcome } from '../write/reduction.js';
+import type { Outcome } from '../write/outcome.js';
 import type { Step } from '../write/steps.js';
 import { syntax } from './syntax.js';
 
@@ -13,17 +14,9 @@ import { syntax } from './syntax.js';
 export const RAISED = 1242;
 const raise = (column: string) => `(SELECT ${column} UNION ALL SELECT ${column})`;
 
-const { wins, isStale, merged } = verdicts(
-  (column) => `tailrace_ledger.${column}`,
-  (column) => `VALUES(${column})`,
-);
-
 /** `claims` are in key order. `token` marks the log claims that this statement wins. */
-export function claimStatement(
-  { guard, mustWin }: Round,
-  claims: readonly Outcome[],
-  token: number,
-): Statement {
+export function claimStatement(round: Round, claims: readonly Outcome[], token: number): Statement {
+  const { guard } = round;
   const { rows, values } = claimRows(syntax, guard, claims);
   if (guard === 'log') values.token = bigint(syntax, token);
   const names = Object.keys(values);
@@ -31,7 +24,9 @@ export function claimStatement(
     SELECT ${join(Object.values(values))} FROM ${rows}`;
   if (guard === 'log') return sql`${insert} ${raw(syntax.orSkip('token'))}`;
   const updates =
-    guard === 'settled' ? names.slice(1).map((name) => `${name} = VALUES(${name})`) : guardedUpdates(mustWin);
+    guard === 'settled'
+      ? names.slice(1).map((name) => `${name} = VALUES(${name})`)
+      : guardedUpdates(doubtsOf(round));
   return sql`${insert} ON DUPLICATE KEY UPDATE ${raw(updates.join(', '))}`;
 }
 
@@ -40,12 +35,17 @@ export function claimStatement(
  * it, so the verdict cannot be worked out again for each column. The first assignment reaches it, and
  * notes a win by making `written_at` negative. The others test that, and the last puts the sign back.
  */
-function guardedUpdates(mustWin?: boolean): string[] {
+function guardedUpdates(doubts: Doubts): string[] {
+  const { wins, isStale, merged } = verdicts(
+    (column) => `tailrace_ledger.${column}`,
+    (column) => `VALUES(${column})`,
+    doubts,
+  );
   const kept: Record<string, string> = merged(
     `COALESCE(JSON_MERGE_PATCH(patches, VALUES(patches)), patches, VALUES(patches))`,
   );
   return [
-    `written_at = CASE WHEN ${wins} THEN -VALUES(written_at) WHEN ${mustWin ? 'FALSE' : isStale} THEN written_at ELSE ${raise('tailrace_ledger.written_at')} END`,
+    `written_at = CASE WHEN ${wins} THEN -VALUES(written_at) WHEN ${isStale} THEN written_at ELSE ${raise('tailrace_ledger.written_at')} END`,
     ...['patches', 'base', 'state', 'newest', 'committed_at', 'origin'].map(
       (name) => `${name} = IF(written_at < 0, ${kept[name] ?? `VALUES(${name})`}, ${name})`,
     ),
@@ -77,7 +77,11 @@ export function numberingStatement(columns: TextColumn[]): Statement {
 }
 
 export function stepStatements(layout: TableLayout, step: Step): Statement[] {
-  const { data, names, values, match, assignments } = stepFragments(syntax, layout.columns, step);
+  const { data, names, values, match, assignments } = stepFragments(
+    syntax,
+    step.over ?? layout.columns,
+    step,
+  );
   const rows = syntax.rows(data);
   const table = quotedName(syntax, layout.target);
   const around = (before: string, after: string) => sql`${raw(before)} ${rows} ${raw(after)}`;

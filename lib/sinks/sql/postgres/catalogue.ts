@@ -28,6 +28,7 @@ interface CatalogueTable {
   foreignKeys: ForeignKey[] | null;
   checks: string[];
   referenced: boolean;
+  cascadesKey: boolean;
   hasTriggers: boolean;
   fingerprint: string;
 }
@@ -85,6 +86,7 @@ function description({ schema, name }: TableName): Statement {
       'schema', n.nspname, 'name', c.relname, 'columns', ${COLUMNS}, 'indexes', ${INDEXES}, 'foreignKeys', ${FOREIGN_KEYS},
       'checks', ARRAY(SELECT pg_get_expr(conbin, conrelid) FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c'),
       'referenced', EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid),
+      'cascadesKey', EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND confupdtype IN ('c', 'n', 'd')),
       'hasTriggers', EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal
         AND (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))),
       'fingerprint', ${fingerprintOf(raw('c.oid'))}) AS text)) AS text) AS doc
@@ -103,6 +105,7 @@ function toColumn(column: CatalogueColumn, key: readonly string[]): TargetColumn
     sqlType: isArray ? `${sqlType}[]` : sqlType,
     // An identity that is always generated can be inserted, but never updated.
     generated: column.computed || (column.alwaysIdentity && !key.includes(name)),
+    isFixed: column.alwaysIdentity,
     collation: typeName === 'citext' ? typeName : (column.collation ?? undefined),
     padded: typeName === 'bpchar' && !isArray,
   };

@@ -3,18 +3,19 @@ import { verdicts } from '../bookkeeping/ledger.js';
 import { CONTESTED, type TextColumn } from '../dialect.js';
 import { bigint, keyMatch, quotedName, stepFragments, textColumns } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
-import { claimRows, type Round } from '../write/claims.js';
+import { claimRows, doubtsOf, type Round } from '../write/claims.js';
 import { pick, type TableLayout } from '../write/edit.js';
 import type { Step } from '../write/steps.js';
 import { syntax } from './syntax.js';
 
-const { wins, isStale, merged } = verdicts(
-  (column) => `held.${column}`,
-  (column) => `excluded.${column}`,
-);
-
 /** Claims a round's keys in key order, and gives the ordinals of the claims that lost. */
-export function claimStatement({ guard, claims, mustWin }: Round): Statement {
+export function claimStatement(round: Round): Statement {
+  const { guard, claims } = round;
+  const { wins, isStale, merged } = verdicts(
+    (column) => `held.${column}`,
+    (column) => `excluded.${column}`,
+    doubtsOf(round),
+  );
   const { rows, values, keyParts } = claimRows(syntax, guard, claims);
   if (values.patches) values.patches = sql`CAST(${values.patches} AS jsonb)`;
   const names = Object.keys(values);
@@ -22,6 +23,7 @@ export function claimStatement({ guard, claims, mustWin }: Round): Statement {
     guard === 'ledger'
       ? merged(`COALESCE(held.patches || excluded.patches, held.patches, excluded.patches)`)
       : {};
+  if (guard === 'ledger') kept.moves = 'held.moves';
   const update = `UPDATE SET ${names
     .slice(1)
     .map((name) => `${name} = ${kept[name] ?? `excluded.${name}`}`)
@@ -29,7 +31,7 @@ export function claimStatement({ guard, claims, mustWin }: Round): Statement {
   const onConflict = {
     log: 'NOTHING',
     settled: update,
-    ledger: `${update} WHERE CASE WHEN ${wins} THEN true WHEN ${mustWin ? 'FALSE' : isStale} THEN false ELSE tailrace.fail('${CONTESTED}') END`,
+    ledger: `${update} WHERE CASE WHEN ${wins} THEN true WHEN ${isStale} THEN false ELSE tailrace.fail('${CONTESTED}') END`,
   }[guard];
   return sql`WITH won AS (
       INSERT INTO ${raw(syntax.own(guard === 'log' ? 'logged' : 'ledger'))} AS held (${raw(names.join(', '))})
@@ -54,7 +56,11 @@ export function numberingStatement(columns: TextColumn[]): Statement {
 
 /** `$1` holds the claims that lost; `first` is the number of claims before this write's. */
 export function stepStatement(layout: TableLayout, step: Step, first: number): Statement {
-  const { data, names, values, match, assignments } = stepFragments(syntax, layout.columns, step);
+  const { data, names, values, match, assignments } = stepFragments(
+    syntax,
+    step.over ?? layout.columns,
+    step,
+  );
   const start = step.claims[0] ?? 0;
   let claim = sql`r.n + ${bigint(syntax, first + start)}`;
   if (step.claims.some((number, index) => number !== start + index)) {

@@ -1,6 +1,7 @@
 import { BadRecord } from '../../../event/errors.js';
 import type { Value } from '../../../event/value.js';
 import type { Entry } from '../bookkeeping/ledger.js';
+import { ENTRY_COLUMNS, parseEntry } from '../bookkeeping/ledger.js';
 import { hasBookkeeping } from '../bookkeeping/tables.js';
 import type { Session } from '../database.js';
 import { TAG_LENGTH } from '../describe.js';
@@ -10,7 +11,6 @@ import { isAboutRows } from '../failure.js';
 import { keyMatch, quotedName, textColumns } from '../fragments.js';
 import { raw, sql } from '../statement.js';
 import type { TableName, TargetColumn } from '../table.js';
-import { ENTRY_COLUMNS, parseEntry } from '../write/claims.js';
 import { type Cells, pick, type TableLayout } from '../write/edit.js';
 import { type PageRow, readPage } from './page.js';
 

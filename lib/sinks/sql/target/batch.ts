@@ -61,7 +61,7 @@ export class SqlBatch {
     } = opened;
     const current = () => this.targets.get(tag) as Target;
     const writer = new CellWriter(binding, filled);
-    const replica = binding.mode === 'log' ? undefined : new ReplicaChanges(binding, route.table, filled);
+    const replica = binding.mode === 'log' ? undefined : new ReplicaChanges(binding, route, filled);
     const noteColumns = this.#columnWatcher(opened);
     return {
       route,

@@ -6,11 +6,13 @@ import { maskerOf } from '../../../mapping/mask/masker.js';
 import { Projection } from '../../../mapping/projection.js';
 import { proposeSchema } from '../../../mapping/propose.js';
 import { expandName } from '../../../mapping/route.js';
+import { restartsOf } from '../../../mapping/row-change.js';
 import type { Mapping } from '../../../mapping/settings.js';
 import type { Slot } from '../../../mapping/slots.js';
 import type { Syntax } from '../dialect.js';
 import { displayName, parseTableName, type Table, type TableName, type TargetColumn } from '../table.js';
 import type { TableLayout } from '../write/edit.js';
+import { pick } from '../write/edit.js';
 import type { OwnRole } from './columns.js';
 import { columnNamed, missingColumns, ownColumns, sqlSettings } from './columns.js';
 
@@ -34,6 +36,10 @@ export class Binding implements TableLayout {
   readonly childKey: readonly number[] | undefined;
   /** The place of the row index, if there is one. */
   readonly rowIndex: number | undefined;
+  readonly restarts: readonly number[];
+  readonly markColumn: number | undefined;
+  readonly updatesKeys: boolean;
+  readonly isFiltered: boolean;
   /** The mapped columns that a record can give a value. */
   readonly fillable: ReadonlySet<number>;
 
@@ -54,7 +60,7 @@ export class Binding implements TableLayout {
     this.mappedCount = mapped.length;
     this.columns = [
       ...mapped,
-      ...own.map(({ role, column }) => ({ ...column, isRowIndex: role === 'rowIndex' })),
+      ...own.map(({ role, column }) => ({ ...column, isOwn: true, isRowIndex: role === 'rowIndex' })),
     ];
     this.own = own.map(({ role, column }, place) => ({
       role,
@@ -76,6 +82,14 @@ export class Binding implements TableLayout {
     this.fillable = new Set(
       [...this.projection.slots.values()].flatMap((slot) => (isDropped(slot) ? [] : slot.index)),
     );
+    this.isFiltered = mapping.where !== undefined;
+    this.restarts = restartsOf(mapping);
+    this.markColumn = this.ownIndex('deleted') ?? this.ownIndex('deletedAt');
+    // Children that do not follow by themselves need the old row and the new to be there together.
+    this.updatesKeys =
+      (!target.referenced || Boolean(target.cascadesKey)) &&
+      !settings.softDelete &&
+      pick(this.columns, this.key).every(({ isFixed, isRowIndex }) => !isFixed && !isRowIndex);
     if (this.mode === 'replicate') this.#checkKey();
   }
 
@@ -125,9 +139,4 @@ export function targetKeyOf(mapping: Mapping, table: Table, events: readonly WAE
 export function tableNameOf(template: string, source: SourceTable): TableName {
   const { schema, name } = parseTableName(template);
   return { schema: expandName(schema ?? '', source) || undefined, name: expandName(name, source) };
-}
-
-/** Whether all the tables that the mapping's source matches go to one target. */
-export function mergesSources(mapping: Mapping): boolean {
-  return /[*?]/.test(mapping.source) && !sqlSettings(mapping).table.includes('${table}');
 }

@@ -1,11 +1,13 @@
-import { hash } from 'node:crypto';
-import { digest } from '../../../event/digest.js';
+import { digest, keyText } from '../../../event/digest.js';
 import { BadRecord } from '../../../event/errors.js';
-import { qualifiedName, type SourceTable } from '../../../event/wa-event.js';
+import type { Position } from '../../../event/position.js';
+import type { Route } from '../../../mapping/route.js';
 import type { RowChange } from '../../../mapping/row-change.js';
 import type { MappedRow } from '../../../mapping/row-reader.js';
 import type { Target } from '../table.js';
 import type { Cells, Edit, KeyChange } from '../write/edit.js';
+import type { Owner } from '../write/owner.js';
+import { ANY_OWNER, rowOrigin, tableOrigin } from '../write/owner.js';
 import type { Binding } from './binding.js';
 import type { Stamp } from './cells.js';
 import { CellWriter } from './cells.js';
@@ -13,59 +15,135 @@ import { sqlSettings } from './columns.js';
 
 /** Turns changes into edits of a replicated table. */
 export class ReplicaChanges {
-  readonly origin: number;
+  /** Of the rows whose keys lose nothing, which is nearly all. */
+  readonly owner: Owner;
   readonly #cells: CellWriter;
   readonly #isSoft: boolean;
 
   constructor(
     readonly binding: Binding,
-    source: SourceTable,
+    { table: source, isShared }: Pick<Route, 'table' | 'isShared'>,
     readonly filled?: Target['filled'],
   ) {
     this.#cells = new CellWriter(binding, filled);
-    this.#isSoft = Boolean(sqlSettings(binding.mapping).softDelete);
-    // After a restart, the same rows may come from a table of another name.
-    this.origin = binding.mapping.restartedAt.length || source.anonymous ? 0 : originOf(source);
+    this.#isSoft = binding.markColumn !== undefined;
+    const { format, key, anonymous } = source;
+    const table = anonymous ? 0 : tableOrigin(source);
+    // An export may not name its key. And the library's rows replace whichever has their key.
+    const origin = format.replacesRows ? 0 : format.hasItems && !key ? table : -table;
+    this.owner = { origin, before: origin, table, trustsLoads: !isShared && !format.hasItems };
   }
 
   /** Undefined when it changes nothing in this table. */
   of(change: RowChange): KeyChange | undefined {
-    if (change.op === 'delete') return this.keyChange(change, this.#deletion(change));
     const { fillable, key, childKey } = this.binding;
+    const { op, event, filter } = change;
+    if (op === 'delete') {
+      // A new row that the filter keeps out is noted only for the sake of partial images that may follow.
+      const mayBePatched = (this.binding.mapping.absent ?? event.table.format.absent) === 'unchanged';
+      if (event.op === 'insert' && !mayBePatched) return undefined;
+      return this.#keyChange(change, this.#deletion(change), { filter: this.#isSoft ? filter : undefined });
+    }
     const kept = change.unchanged?.filter((index) => fillable.has(index) && !key.includes(index));
     const edit = childKey ? this.#children(change, kept) : this.#row(change, kept);
-    const vacates = change.op === 'update' ? this.#vacated(change) : undefined;
-    if (vacates && childKey && !edit?.rows) {
-      throw new BadRecord(
-        'the key changed and the list was left out, so its rows cannot follow',
-        'have the source send whole rows',
-      );
-    }
-    if (!edit) return undefined;
-    if (!vacates || !kept?.length || childKey) return this.keyChange(change, edit, vacates);
-    return this.keyChange(change, { ...edit, kind: 'put' }, vacates, { columns: kept, id: change.id() });
+    const vacates = op === 'update' ? this.#vacated(change) : undefined;
+    const setsNothing =
+      childKey &&
+      !edit.rows &&
+      !change.row.some((value, index) => value !== undefined && !key.includes(index));
+    if (setsNothing && !vacates && !change.needsLookup) return undefined;
+    if (edit.kind !== 'patch') return this.#keyChange(change, edit, { vacates });
+    if (!vacates && !change.needsLookup) return this.#keyChange(change, edit, { filter });
+    const carries = { columns: kept ?? [], id: change.id() };
+    return this.#keyChange(change, vacates && !childKey ? { ...edit, kind: 'put' } : edit, {
+      vacates,
+      carries,
+      filter,
+    });
   }
 
-  keyChange(
-    { event }: Pick<Stamp, 'event'>,
-    edit: Edit,
-    vacates?: Edit,
-    carries?: KeyChange['carries'],
-  ): KeyChange {
+  /** Removes the row whose key `row` holds, whichever source row wrote it. */
+  removalOf(cause: Omit<Stamp, 'op'>, row: MappedRow, cells?: Cells): KeyChange {
+    const { event } = cause;
     const { binding: layout } = this;
     const committedAt = event.fields.timeIsCommit ? (event.time?.seconds ?? 0) : 0;
-    const origin = event.op === 'snapshot' ? 0 : this.origin;
-    return { event, mapping: layout.mapping.name, layout, edit, vacates, carries, committedAt, origin };
+    const edit = this.#removal(cause, this.#keyed(cause.position, row, cells));
+    return {
+      event,
+      mapping: layout.mapping.name,
+      layout,
+      edit,
+      committedAt,
+      owner: ANY_OWNER,
+      removal: 'deleted',
+    };
   }
 
-  /** Removes the row whose key `row` holds, or marks it. */
-  removal(cause: Omit<Stamp, 'op'>, row: MappedRow, cells: Cells = this.#cells.key(row)): Edit {
-    const { event, position } = cause;
-    const key = this.#cells.digest(row, cells);
-    if (!this.#isSoft) return { key, kind: 'delete', position, cells, rows: undefined };
-    // As a patch, the mark lets a late image still fill in the row.
-    this.#cells.stamp(cells, { op: 'delete', event, position, id: () => cause.id() });
-    return { key, kind: 'patch', position, cells, rows: undefined };
+  #keyChange(change: RowChange, edit: Edit, { vacates, carries, filter }: Partial<KeyChange>): KeyChange {
+    const { binding: layout } = this;
+    const { event, op, needsLookup } = change;
+    const rowKey = (when?: 'before') => digest(`row ${change.sourceKey(when)}`);
+    const remove = (old: Edit) => this.#removal(change, old);
+    return {
+      event,
+      mapping: layout.mapping.name,
+      layout,
+      edit,
+      vacates,
+      carries,
+      committedAt: change.mark.seconds,
+      owner: this.#ownerOf(change),
+      removal: op === 'delete' ? (change.isKeptOut ? 'keptOut' : 'deleted') : undefined,
+      filter,
+      lookup:
+        needsLookup && this.#findsRows ? { row: rowKey(), before: rowKey('before'), remove } : undefined,
+    };
+  }
+
+  get #findsRows(): boolean {
+    return this.binding.keyedRowIndex === undefined && !this.#replacesRows;
+  }
+
+  get #replacesRows(): boolean {
+    return this.owner.origin === 0 && this.owner.table !== 0;
+  }
+
+  #ownerOf({ owner, ownerBefore, event }: RowChange): Owner {
+    // A row index stands for the whole of the source's key.
+    if (!(owner || ownerBefore) || !this.#findsRows || this.owner.origin > 0) return this.owner;
+    const { table } = this.owner;
+    const isFromKey = this.binding.projection.dropsPartOfKey(event.table);
+    return {
+      ...this.owner,
+      origin: rowOrigin(table, owner),
+      before: rowOrigin(table, ownerBefore),
+      isFromKey,
+    };
+  }
+
+  /** An edit that holds just a key. A key that the ledger is to supply may be incomplete, and is then empty. */
+  #keyed(position: Position, row: MappedRow, cells = this.#cells.key(row), change?: RowChange): Edit {
+    const isLacking =
+      change?.needsLookup &&
+      this.#findsRows &&
+      (change.op === 'update' || change.op === 'delete') &&
+      this.binding.projection.missingKeyIn(row);
+    const isUnknown =
+      isLacking && (change.op === 'delete' || this.binding.key.every((index) => row[index] !== null));
+    return {
+      key: isUnknown ? '' : this.#cells.digest(row, cells),
+      kind: 'put',
+      position,
+      cells,
+      rows: undefined,
+    };
+  }
+
+  /** Removes the row of `keyed`, or marks it. As a patch, the mark lets a late image still fill in the row. */
+  #removal(cause: Omit<Stamp, 'op'>, { key, position, cells }: Edit): Edit {
+    if (this.#isSoft)
+      this.#cells.stamp(cells, { op: 'delete', event: cause.event, position, id: () => cause.id() });
+    return { key, kind: this.#isSoft ? 'patch' : 'delete', position, cells, rows: undefined };
   }
 
   #keyCells(change: RowChange, row: MappedRow, when?: 'before'): Cells {
@@ -73,28 +151,25 @@ export class ReplicaChanges {
   }
 
   #deletion(change: RowChange): Edit {
-    const { row, event, wasFilteredOut } = change;
+    const { row, event, filter, position } = change;
     const cells = this.#keyCells(change, row);
-    if (this.#isSoft && wasFilteredOut) return { ...this.removal(change, row, cells), ifKnown: true };
-    if (this.#isSoft && event.op === 'delete' && event.table.format.wholeBeforeImages) {
+    if (this.#isSoft && event.op === 'delete' && event.table.format.wholeBeforeImages && !filter) {
       // The old values let the marked row be inserted if it is missing.
       row.forEach((value, index) => {
         if (value !== undefined && value !== null) cells[index] = this.binding.encoders[index]?.(value);
       });
     }
-    return this.removal(change, row, cells);
+    return this.#removal(change, this.#keyed(position, row, cells, change));
   }
 
   #row(change: RowChange, kept: readonly number[] | undefined): Edit {
-    const { row, position } = change;
-    const cells = this.#full(change, row, kept?.length ? new Set(kept) : undefined);
-    return {
-      key: this.#cells.digest(row, cells),
-      kind: kept?.length ? 'patch' : 'put',
-      position,
-      cells,
-      rows: undefined,
-    };
+    const edit = this.#keyed(
+      change.position,
+      change.row,
+      this.#full(change, change.row, change.unchanged && new Set(change.unchanged)),
+      change,
+    );
+    return kept?.length ? { ...edit, kind: 'patch' } : edit;
   }
 
   #full(change: RowChange, row: MappedRow, skipped?: ReadonlySet<number>): Cells {
@@ -104,15 +179,16 @@ export class ReplicaChanges {
       : cells;
   }
 
-  #children(change: RowChange, kept: readonly number[] = []): Edit | undefined {
+  #children(change: RowChange, kept: readonly number[] = []): Edit {
     const { projection, rowKey, fillable } = this.binding;
     const { row, children, position } = change;
-    const keyCells = this.#keyCells(change, row);
-    const key = this.#cells.digest(row, keyCells);
+    const keyed = this.#keyed(position, row, this.#keyCells(change, row), children ? undefined : change);
     if (!children) {
-      if (!row.some((value, index) => value !== undefined && !rowKey.includes(index))) return undefined;
-      const skipped = new Set([...kept, ...[...fillable].filter((index) => projection.isElement(index))]);
-      return { key, kind: 'patch', position, cells: this.#full(change, row, skipped), rows: undefined };
+      const skipped = new Set([
+        ...(change.unchanged ?? []),
+        ...[...fillable].filter((index) => projection.isElement(index)),
+      ]);
+      return { ...keyed, kind: 'patch', cells: this.#full(change, row, skipped) };
     }
     if (kept.some((index) => !projection.isElement(index) && this.filled?.has(this.binding.nameOf(index)))) {
       throw new BadRecord(
@@ -127,51 +203,81 @@ export class ReplicaChanges {
     if (keys.size < rows.length) {
       throw new BadRecord("two of the list's elements have the same key", 'key the table by their index');
     }
-    return { key, kind: 'put', position, cells: keyCells, rows };
+    return { ...keyed, rows };
   }
 
   /** The removal of the old key, when an update has changed it. A row index changes with the source's key. */
   #vacated(change: RowChange): Edit | undefined {
-    const { row, oldKey, event } = change;
-    if (!oldKey && (this.binding.keyedRowIndex === undefined || !event.beforeImage)) return undefined;
-    const edit = this.removal(change, oldKey ?? row, this.#keyCells(change, oldKey ?? row, 'before'));
-    return edit.key === this.#cells.digest(row, this.#keyCells(change, row)) ? undefined : edit;
+    const { row, oldKey = row, event, position } = change;
+    if (oldKey === row && (this.binding.keyedRowIndex === undefined || !event.beforeImage)) return undefined;
+    const old = this.#keyed(position, oldKey, this.#keyCells(change, oldKey, 'before'));
+    return old.key === this.#keyed(position, row, this.#keyCells(change, row), change).key
+      ? undefined
+      : this.#removal(change, old);
   }
 }
 
-function originOf(source: SourceTable): number {
-  return hash('sha256', qualifiedName(source).toLowerCase(), 'buffer').readUInt32BE() >>> 1 || 1;
-}
-
-/** Turns a change into rows of a log table. Undefined when it has none. */
+/** Turns a change into rows of a log table. Undefined when it has none, and the ledger need not hear of it. */
 export function logChange(writer: CellWriter, change: RowChange): KeyChange | undefined {
   const { binding } = writer;
-  const { mapping } = binding;
-  const { event, op, position, row } = change;
+  const { mapping, projection, target } = binding;
+  const { event, op, position, row, filter } = change;
+  const admission = change.feedLeavesDoubt ? admissionOf(binding, change) : undefined;
+  if (!admission && (filter === 'wasOut' || (filter === 'leaves' && !projection.key.length)))
+    return undefined;
+  if (!admission && change.feedLeavesDoubt && (filter === 'mayBeOut' || filter === 'undecided')) {
+    throw new BadRecord(
+      'the record does not show whether its row passed the filter, and the log has no key to tell by',
+      'set keyColumns, or have the source send whole rows',
+    );
+  }
   const logRow = (operation: string) => (values: MappedRow) =>
     writer.number(writer.stamp(writer.whole(values), change, operation), change, row);
   const logsOld = op === 'update' && sqlSettings(mapping).logPreviousValues;
   const before =
     logsOld &&
     (mapping.explode ? change.childrenBefore : change.before && [withKey(binding, change.before, row)]);
-  const after = change.children ?? (mapping.explode && op !== 'delete' ? [] : [row]);
+  const after =
+    filter === 'wasOut' ? [] : (change.children ?? (mapping.explode && op !== 'delete' ? [] : [row]));
   const rows = [
     ...(before || []).map(logRow('ModifiedOld')),
     ...after.map(logRow(op === 'delete' ? 'Removed' : op === 'update' ? 'ModifiedNew' : 'Added')),
   ];
-  if (!rows[0]) return undefined;
+  if (!rows[0] && !admission) return undefined;
   // Two mappings may log different things about one change to one table.
-  const key = digest(`${mapping.name} ${change.id()}`);
+  const keyOf = (id: string) => digest(`${mapping.name} ${id}`);
+  const formerId =
+    target.upgradedAt && (event.time?.seconds ?? 0) <= target.upgradedAt + CLOCK_SKEW_SECONDS
+      ? change.formerId()
+      : undefined;
   return {
     event,
     mapping: mapping.name,
     layout: binding,
-    edit: { key, kind: 'log', position, cells: binding.rowIndex === undefined ? [] : rows[0], rows },
-    vacates: undefined,
-    carries: undefined,
+    edit: {
+      key: keyOf(change.id()),
+      kind: 'log',
+      position,
+      cells: binding.rowIndex === undefined ? [] : (rows[0] ?? []),
+      rows,
+    },
     committedAt: event.time?.seconds ?? 0,
-    origin: 0,
+    owner: ANY_OWNER,
+    removal: op === 'delete' ? (change.isKeptOut ? 'keptOut' : 'deleted') : undefined,
+    filter: admission && filter,
+    admission,
+    formerKey: formerId && keyOf(formerId),
   };
+}
+
+const CLOCK_SKEW_SECONDS = 3600;
+
+function admissionOf({ projection, mapping }: Binding, change: RowChange): KeyChange['admission'] {
+  const { row, before } = change;
+  if (!projection.key.length || projection.missingKeyIn(row)) return undefined;
+  const keyOf = (values?: MappedRow) =>
+    digest(`row ${mapping.name} ${keyText(projection.key.map((index) => values?.[index] ?? row[index]))}`);
+  return { row: keyOf(), before: keyOf(before) };
 }
 
 /** A before image of just the changed columns still has to say which row it was. */

@@ -5,13 +5,14 @@ import type { Route } from '../../../mapping/route.js';
 import { inMapping } from '../../../mapping/route.js';
 import { loadHashKey } from '../../../mapping/secrets.js';
 import type { Mapping } from '../../../mapping/settings.js';
-import { ensureBookkeeping, hasBookkeeping } from '../bookkeeping/tables.js';
+import { ensureBookkeeping } from '../bookkeeping/tables.js';
 import type { Database, DatabaseFailure } from '../database.js';
 import {
   blankTarget,
   describe,
   missingTable,
   type Recall,
+  recallIfAny,
   recallTargets,
   registerTarget,
 } from '../describe.js';
@@ -160,7 +161,7 @@ export class Targets {
 
   async #recallIfAny(name: TableName): Promise<Recall | undefined> {
     try {
-      return (await hasBookkeeping(this.database)) ? await recallTargets(this.database, name) : undefined;
+      return await recallIfAny(this.database, name);
     } catch (error) {
       if (meaningOf(error) !== 'setup' || !this.preview?.onDenied) throw error;
       return void this.preview.onDenied(error as DatabaseFailure);

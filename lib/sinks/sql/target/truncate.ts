@@ -1,5 +1,6 @@
 import { BadRecord, Outage } from '../../../event/errors.js';
 import { laterTruncate } from '../../../mapping/map-routes.js';
+import { mergesSources } from '../../../mapping/route.js';
 import type { RowChange } from '../../../mapping/row-change.js';
 import type { MappedRow } from '../../../mapping/row-reader.js';
 import type { Database } from '../database.js';
@@ -8,7 +9,6 @@ import { scanTable } from '../read/table.js';
 import { pick, type Refusal } from '../write/edit.js';
 import { writeChanges } from '../write/write.js';
 import type { Binding } from './binding.js';
-import { mergesSources } from './binding.js';
 import { ReplicaChanges } from './key-changes.js';
 import type { OpenTarget } from './targets.js';
 
@@ -55,15 +55,15 @@ export function checkTruncatable({ mapping, mode, keyedRowIndex }: Binding): voi
  */
 export async function applyTruncate(
   database: Database,
-  { binding, target }: OpenTarget,
+  { binding, target, route }: OpenTarget,
   change: RowChange,
   deadline: number,
 ): Promise<Refusal | undefined> {
   await recordTruncate(database, target, laterTruncate(undefined, change));
-  const replica = new ReplicaChanges(binding, change.event.table);
+  const replica = new ReplicaChanges(binding, route);
   let refusal: Refusal | undefined;
   for await (const rows of keysInTable(database, binding, binding.key)) {
-    const removals = rows.map((row) => replica.keyChange(change, replica.removal(change, row)));
+    const removals = rows.map((row) => replica.removalOf(change, row));
     const written =
       Date.now() < deadline && (await writeChanges(database, removals, { targets: [], deadline }));
     if (!written || written.unfinished.length) {

@@ -1,12 +1,13 @@
+import { ruleOf } from '../../../event/order.js';
 import { nowSeconds } from '../../../event/temporal.js';
-import type { Entry } from '../bookkeeping/ledger.js';
-import { patchName } from '../bookkeeping/ledger.js';
+import type { Doubts, Entry } from '../bookkeeping/ledger.js';
+import { encodeNotes, patchName } from '../bookkeeping/ledger.js';
 import type { Catalogue, Syntax, TextColumn } from '../dialect.js';
 import { bigint } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import type { Target } from '../table.js';
+import type { Outcome } from './outcome.js';
 import type { Write } from './plan.js';
-import type { Outcome } from './reduction.js';
 import type { Step } from './steps.js';
 
 /** Writes whose keys are claimed by one statement. */
@@ -35,6 +36,19 @@ export function roundsOf(writes: readonly Write[]): Round[] {
     round.claims = round.claims.concat(outcomes);
   }
   return rounds;
+}
+
+const hasNotes = (claims: readonly Outcome[]) => claims.some(({ entry }) => entry.notes);
+
+export function doubtsOf({ claims, writes, mustWin }: Round): Doubts {
+  const rules = new Set<string | undefined>();
+  for (const { entry } of claims) rules.add(ruleOf(entry.newest));
+  return {
+    rules,
+    mustWin,
+    hasNotes: hasNotes(claims),
+    restart: Math.max(...writes.flatMap(({ write }) => write.layout.restarts ?? []), 0),
+  };
 }
 
 export function stepsOfRound(round: Round): { write: Write; step: Step; first: number }[] {
@@ -102,7 +116,7 @@ export function claimRows(syntax: Syntax, guard: Round['guard'], claims: readonl
       patches: claims.some(({ entry }) => entry.patches) ? patchesAsJson(patches, newest) : raw('NULL'),
     });
   }
-  if (guard === 'settled') values.moves = column(encodeMoves);
+  if (guard === 'settled' || hasNotes(claims)) values.moves = column(encodeNotes);
   return { rows: syntax.rows(packer.data), values, keyParts };
 }
 
@@ -118,30 +132,6 @@ function patchesAsJson(spelt: Statement, newest: Statement): Statement {
   const members = sql`REPLACE(REPLACE(REPLACE(${spelt}, '=', '":"'), ' ', '","'), '@', ${newest})`;
   return sql`CASE WHEN ${spelt} IS NOT NULL THEN CONCAT('{"', ${members}, '"}') END`;
 }
-
-// ASCII only, so that a shared beginning never ends inside a character.
-function encodeMoves({ moves }: Entry): string | null {
-  return moves ? Buffer.from(JSON.stringify(moves)).toString('base64') : null;
-}
-
-/** Reads back the ledger's `ENTRY_COLUMNS`. */
-export function parseEntry([state, newest, base, patches, moves, committedAt, origin]: readonly (
-  | string
-  | null
-)[]): Entry {
-  const patched = patches ? Object.entries<string>(JSON.parse(patches)) : [];
-  return {
-    state: state as Entry['state'],
-    newest: newest ?? '',
-    base: base ?? newest ?? '',
-    patches: patched.length ? new Map(patched) : undefined,
-    moves: moves ? JSON.parse(Buffer.from(moves, 'base64').toString()) : undefined,
-    committedAt: Number(committedAt),
-    origin: Number(origin),
-  };
-}
-
-export const ENTRY_COLUMNS = ['state', 'newest', 'base', 'patches', 'moves', 'committed_at', 'origin'];
 
 /** The source rows that a write needs numbers for: digest, position, and 1 if the row is gone. */
 export function rowsToNumber({ layout, outcomes }: Write): TextColumn[] | undefined {
@@ -178,7 +168,7 @@ export function isOutdated(
       AND POSITION(CONCAT(' ', name, ' ') IN ${` ${unfilled.join(' ')} `}) > 0${latest})`;
     return [
       sql`COALESCE(${dialect.fingerprint(target)}, '') <> ${fingerprint}`,
-      sql`COALESCE((SELECT truncated_to FROM ${raw(dialect.own('targets'))} WHERE tag = ${tag}${latest}), '-') <> ${truncate?.position ?? ''}`,
+      sql`COALESCE((SELECT truncated FROM ${raw(dialect.own('targets'))} WHERE tag = ${tag}${latest}), '-') <> ${truncate?.position ?? ''}`,
       ...(unfilled.length ? [isFilled] : []),
     ];
   });

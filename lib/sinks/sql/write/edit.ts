@@ -1,8 +1,11 @@
 import type { Diagnosis } from '../../../event/errors.js';
+import { compare } from '../../../event/order.js';
 import type { Position } from '../../../event/position.js';
 import type { WAEvent } from '../../../event/wa-event.js';
 import type { Rejection } from '../../../mapping/map-routes.js';
+import type { FilterVerdict } from '../../../mapping/select.js';
 import type { Table, Target, TargetColumn } from '../table.js';
+import type { Owner } from './owner.js';
 
 /** The column takes the database's default. */
 export const DEFAULT = Symbol('default');
@@ -15,7 +18,7 @@ export type Cells = Cell[];
 
 /** How one mapping writes one table. Numbers are indexes into `columns`. */
 export interface TableLayout {
-  readonly target: Table & Pick<Target, 'tag'>;
+  readonly target: Table & Pick<Target, 'tag' | 'upgradedAt'>;
   readonly columns: readonly TargetColumn[];
   readonly mode: 'replicate' | 'log';
   /** What the ledger guards: a row's key, or for a child table its parent's. */
@@ -26,6 +29,13 @@ export interface TableLayout {
   readonly batchSize: number;
   /** Each change commits by itself. */
   readonly rowByRow?: boolean;
+  /** The mapping's `restartedAt`, in epoch milliseconds. */
+  readonly restarts?: readonly number[];
+  /** Under `softDelete`, the column that shows a row as deleted. */
+  readonly markColumn?: number;
+  readonly isFiltered?: boolean;
+  /** A key change can be made by updating the row. */
+  readonly updatesKeys?: boolean;
 }
 
 /** What an event does to one key. */
@@ -40,8 +50,8 @@ export interface Edit {
   readonly rows?: readonly Cells[];
   /** It came along with a key change, and ranks at that change's place and not its own. */
   readonly isCarried?: boolean;
-  /** It is dropped if the ledger has never seen its key. */
-  readonly ifKnown?: boolean;
+  /** A column that a key change has left unchanged, and whose value has not arrived. */
+  readonly awaits?: number;
 }
 
 /** One event through one mapping: written whole, or not at all. */
@@ -56,8 +66,25 @@ export interface KeyChange {
   readonly carries?: { readonly columns: readonly number[]; readonly id: string };
   /** The source's commit time in epoch seconds, or 0 when it is not known. */
   readonly committedAt: number;
-  /** Tells the source tables that share a target apart; 0 agrees with any. */
-  readonly origin: number;
+  readonly owner: Owner;
+  /** It removes the row: because the source has, or because the filter now keeps it out. */
+  readonly removal?: 'deleted' | 'keptOut';
+  /** What `RowChange.filter` says, where only the ledger can tell whether the change may be written. */
+  readonly filter?: FilterVerdict;
+  /** The ledger keys of the source's row, now and before, where the ledger must say which key it has here. */
+  readonly lookup?: {
+    readonly row: string;
+    readonly before: string;
+    readonly remove: (key: Edit) => Edit;
+    /** The row has just been read from the source, so its key is right whatever the ledger says. */
+    readonly isCertain?: boolean;
+  };
+  /** In a log under a filter, the ledger keys that say whether the row has been let in, now and before. */
+  readonly admission?: { readonly row: string; readonly before: string };
+  /** The new key is written, and the old row is left for when its children have gone. */
+  readonly keepsOldRow?: boolean;
+  /** In a log, the key under which format 1 would have claimed the change, if that is another. */
+  readonly formerKey?: string;
 }
 
 /** A change that could not be written. */
@@ -69,8 +96,15 @@ export interface Refusal {
 }
 
 /** Whether the change can be reduced only once its ledger entries have been read. */
-export function needsLedger({ carries, edit }: KeyChange): boolean {
-  return Boolean(carries || edit.ifKnown);
+export function needsLedger({ vacates, filter, lookup, admission, formerKey, event }: KeyChange): boolean {
+  const isNewRow = event.op === 'insert' || event.op === 'snapshot';
+  return (
+    Boolean(vacates || filter || (lookup && !isNewRow) || admission || formerKey) || event.op === 'truncate'
+  );
+}
+
+export function byPosition({ edit: a }: KeyChange, { edit: b }: KeyChange): number {
+  return compare(a.position, b.position);
 }
 
 export function pick<T>(items: readonly T[], indexes: readonly number[]): T[] {

@@ -3,11 +3,12 @@ import { DatabaseFailure, type Session } from '../database.js';
 import type { Dialect, WriteReply } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { explain, isAboutRows, meaningOf } from '../failure.js';
-import { type KeyChange, needsLedger, type Refusal } from './edit.js';
+import { byPosition, type KeyChange, needsLedger, type Refusal } from './edit.js';
 import type { WriteRequest } from './plan.js';
 import { type Limits, parentsFirst, planWrites } from './plan.js';
-import { type Reduction, reduce } from './reduction.js';
-import { byPosition, settle } from './settle.js';
+import type { Reduced } from './reduction.js';
+import { reduce } from './reduction.js';
+import { settle } from './settle.js';
 import { findSwaps, type Swap, temporaryValueSteps } from './swaps.js';
 import { findOrphans } from './violations.js';
 
@@ -23,7 +24,7 @@ interface Group {
 
 interface Trial {
   readonly group: Group;
-  readonly reductions: readonly Reduction[];
+  readonly reductions: readonly Reduced[];
   readonly request: WriteRequest;
   readonly bytes: number;
 }
@@ -36,6 +37,7 @@ const ORPHANED = new DatabaseFailure({ sqlState: '23503' });
  */
 export class Isolator {
   applied = 0;
+  leftOut = 0;
   readonly refusals: Refusal[] = [];
   /** What there was no time for. */
   unfinished: readonly KeyChange[] = [];
@@ -66,6 +68,7 @@ export class Isolator {
       this.unfinished = this.#queue.flatMap((group) => group.changes);
       const early = this.#early;
       if (this.unfinished.length || !early.length || early.length === count || Date.now() >= this.deadline) {
+        await this.#writeNewKeys(early);
         for (const refusal of early) this.refusals.push(refusal);
         return;
       }
@@ -75,6 +78,19 @@ export class Isolator {
       this.#queue = [{ changes: changes.filter((change) => again.has(change)).sort(byPosition) }];
       this.#early = [];
     }
+  }
+
+  /**
+   * A key change whose old row still has children must wait, but its new row need not: the children may
+   * be waiting for that, and a later row may take the old key and overwrite the values that it needs.
+   */
+  async #writeNewKeys(early: readonly Refusal[]): Promise<void> {
+    const halves = early.flatMap(({ change, reason }) =>
+      change.vacates && reason.problem === explain(ORPHANED).problem && !change.keepsOldRow
+        ? [{ ...change, keepsOldRow: true }]
+        : [],
+    );
+    if (halves.length) await new Isolator(this.transaction, this.limits, this.deadline).write(halves);
   }
 
   /** Tries as many groups as fit one request. What fails goes to the front, so the earliest finish first. */
@@ -106,8 +122,10 @@ export class Isolator {
       if (reply instanceof DatabaseFailure) retries.push(await this.#recover(group, reply));
       else {
         this.applied += reply.applied;
-        for (const refusal of reductions.flatMap((reduction) => reduction.refusals))
-          this.refusals.push(refusal);
+        this.leftOut += sum(reductions, ({ leftOut }) => leftOut);
+        for (const refusal of reductions.flatMap((reduction) => reduction.refusals)) {
+          (refusal.waiting ? this.#early : this.refusals).push(refusal);
+        }
       }
     }
     this.#queue = [...retries.flat(), ...this.#queue];
@@ -150,7 +168,7 @@ export class Isolator {
 
   /** Asks the database which rows are in the way, which spares trying them one by one. */
   async #examine(changes: readonly KeyChange[], meaning: 'orphan' | 'duplicate'): Promise<Group[]> {
-    const [reduction] = (await settle(this.transaction, changes)) as [Reduction];
+    const [reduction] = (await settle(this.transaction, changes)) as [Reduced];
     if (meaning === 'orphan') {
       const orphans = await findOrphans(this.transaction, reduction);
       for (const change of orphans) this.#early.push({ change, reason: explain(ORPHANED), waiting: true });

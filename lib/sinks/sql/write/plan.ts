@@ -1,9 +1,13 @@
 import { chunk, groupBy, sum } from '../../../event/collections.js';
 import { BadRecord } from '../../../event/errors.js';
+import { encodeNotes } from '../bookkeeping/ledger.js';
 import type { Table } from '../table.js';
 import { displayName, type Target } from '../table.js';
 import type { Cells, Edit, TableLayout } from './edit.js';
-import type { Outcome, Reduction } from './reduction.js';
+import { pick } from './edit.js';
+import { rekeySteps } from './moves.js';
+import type { Outcome } from './outcome.js';
+import type { Reduced } from './reduction.js';
 import { type Step, stepsFor } from './steps.js';
 
 /** Claims some keys of one table in the ledger, then writes the rows of the claims that won. */
@@ -48,7 +52,7 @@ export interface Limits {
 }
 
 /** Writes parents before children, and deletes them after. Logs come last. */
-export function planWrites(reductions: readonly Reduction[], limits: Limits): Write[] {
+export function planWrites(reductions: readonly Reduced[], limits: Limits): Write[] {
   const early: Write[] = [];
   const late: Write[] = [];
   for (const reduction of parentsFirst(reductions, (each) => each.layout.target)) {
@@ -57,14 +61,20 @@ export function planWrites(reductions: readonly Reduction[], limits: Limits): Wr
     // A key change frees its old unique values first, or the new row could not take them.
     const mayCollide = target.uniques.length > 1 || key.some((index) => columns[index]?.collation);
     const goesLate = (outcome: Outcome) =>
-      target.referenced && outcome.action === 'delete' && !(mayCollide && outcome.change?.vacates);
-    early.push(
-      ...split(
-        reduction,
-        outcomes.filter((outcome) => !goesLate(outcome)),
-        limits,
-      ),
+      target.referenced &&
+      outcome.action === 'delete' &&
+      !(mayCollide && outcome.change && !outcome.change.removal);
+    const own = split(
+      reduction,
+      outcomes.filter((outcome) => !goesLate(outcome)),
+      limits,
     );
+    const rekeys = rekeySteps(reduction.layout, outcomes);
+    if (own[0] && rekeys.length) {
+      const bytes = sum(rekeys, ({ rows }) => STEP_BYTES + sum(rows, (row) => 2 * cellBytes(pick(row, key))));
+      own[0] = { ...own[0], steps: [...rekeys, ...own[0].steps], bytes: own[0].bytes + bytes };
+    }
+    early.push(...own);
     late.unshift(...split(reduction, outcomes.filter(goesLate), limits));
   }
   const writes = [...early, ...late];
@@ -86,7 +96,7 @@ export function parentsFirst<T>(items: readonly T[], targetOf: (item: T) => Tabl
   return ordered;
 }
 
-function split({ layout, locked }: Reduction, outcomes: Outcome[], limits: Limits): Write[] {
+function split({ layout, locked }: Reduced, outcomes: Outcome[], limits: Limits): Write[] {
   const toWrite = (part: readonly Outcome[], bytes: number): Write => {
     const { steps, claimed } = stepsFor(layout, part);
     const overhead = sum(steps, (step) => STEP_BYTES + step.columns.length * COLUMN_BYTES);
@@ -112,17 +122,16 @@ export const STEP_BYTES = 2500;
 export const COLUMN_BYTES = 250;
 
 const CLAIM_BYTES = 30;
-const MOVE_BYTES = 1000;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are what JSON escapes
 const ESCAPED = /["\\\x00-\x1f\x80-\uffff]/;
 
 export function outcomeBytes(outcome: Outcome): number {
-  const { newest, patches, moves } = outcome.entry;
+  const { newest, patches } = outcome.entry;
   outcome.bytes ||=
     CLAIM_BYTES +
     newest.length +
     (patches?.size ?? 0) * (newest.length + CLAIM_BYTES) +
-    (moves?.length ?? 0) * MOVE_BYTES +
+    (outcome.entry.notes ? (encodeNotes(outcome.entry)?.length ?? 0) : 0) +
     editBytes(outcome);
   return outcome.bytes;
 }

@@ -1,45 +1,56 @@
 import { groupBy } from '../../../event/collections.js';
-import { justAfter } from '../../../event/position.js';
-import { blankEntry, type Entry, patchName, RESTART_MARGIN_SECONDS } from '../bookkeeping/ledger.js';
-import { type Cells, type Edit, type KeyChange, pick, type Refusal, type TableLayout } from './edit.js';
-
-/** What a batch comes to for one key. */
-export interface Outcome {
-  readonly tag: string;
-  readonly key: string;
-  readonly entry: Entry;
-  /** Undefined when the table stays as it is. */
-  action?: 'put' | 'delete' | 'log';
-  cells: Cells;
-  rows?: readonly Cells[];
-  /** The last change that took effect, and how many did. */
-  change?: KeyChange;
-  applied: number;
-  /** In a request; 0 until it has been measured. */
-  bytes: number;
-}
+import type { Mark } from '../../../event/order.js';
+import {
+  eraOf,
+  isBefore,
+  isLoadSeen,
+  lacksLink,
+  movedToEra,
+  remembering,
+  showsRestart,
+} from '../../../event/order.js';
+import { readTimeOf } from '../../../event/position.js';
+import type { Notes } from '../bookkeeping/ledger.js';
+import { blankEntry, type Entry, isGone, notesOf, patchName } from '../bookkeeping/ledger.js';
+import type { Cells, Edit, KeyChange, Refusal, TableLayout } from './edit.js';
+import { Moves } from './moves.js';
+import type { Outcome } from './outcome.js';
+import { blankOutcome, outranks, patch, replace } from './outcome.js';
+import { hadLeft, isOwner, noteLeft } from './owner.js';
+import type { Reason } from './reasons.js';
+import { REASONS, refusalOf } from './reasons.js';
 
 /** What the database held when the batch's keys were locked. */
 export interface LockedState {
   readonly entries: ReadonlyMap<string, Entry>;
-  /** The rows that are about to change key. */
-  readonly rows: ReadonlyMap<string, Cells>;
-  /** The keys of older snapshots whose rows the ledger has seen written, and that the table lacks. */
-  readonly missing?: ReadonlySet<string>;
+  /** What the table has under the keys for which that matters: the columns to carry, and the soft delete's mark. */
+  readonly rows: ReadonlyMap<string, Cells | undefined>;
 }
 
-const MAX_MOVES = 16;
-const NOTHING: readonly never[] = [];
+/** What some changes come to. */
+export interface Reduced {
+  readonly layout: TableLayout;
+  readonly outcomes: ReadonlyMap<string, Outcome>;
+  readonly refusals: readonly Refusal[];
+  /** Changes that the filter turned out to keep out. */
+  readonly leftOut: number;
+  /** Given when the outcomes were reduced from locked entries, and simply replace them. */
+  readonly locked?: LockedState;
+}
+
+/** Stands among an entry's patches for the last partial image that showed its row to pass the filter. */
+const PASSED = '*';
 
 /**
  * Folds one layout's changes into one outcome a key, with the same result in any order. Without
  * `locked` it starts from nothing, and the database compares each outcome with its ledger.
  */
-export class Reduction {
+export class Reduction implements Reduced {
   readonly outcomes = new Map<string, Outcome>();
   readonly refusals: Refusal[] = [];
+  leftOut = 0;
   readonly #names: readonly string[];
-  readonly #values: readonly number[];
+  readonly #moves: Moves;
 
   constructor(
     readonly layout: TableLayout,
@@ -47,220 +58,261 @@ export class Reduction {
     readonly locked?: LockedState,
   ) {
     this.#names = layout.columns.map((column) => patchName(column.name));
-    this.#values = [...layout.columns.keys()].filter((index) => !layout.key.includes(index));
-    for (const change of changes) this.#add(change);
-  }
-
-  #add(change: KeyChange): void {
-    const { edit, vacates } = this.#firstSend(change) ?? change;
-    const outcome = this.#outcome(edit.key);
-    if (edit.ifKnown && outcome.entry.newest === '') return;
-    const refusal =
-      this.#objection(change, outcome.entry) ??
-      (vacates && this.#objection(change, this.#outcome(vacates.key).entry));
-    if (refusal) {
-      this.refusals.push(refusal);
-      return;
+    this.#moves = new Moves(layout, this.#names, (key) => this.#outcome(key));
+    // A change that waits may only need another of this batch to go first.
+    for (let left = changes, waiting: Refusal[] = []; left.length; waiting = []) {
+      for (const change of left) {
+        const reason = this.#add(change);
+        if (reason) (REASONS[reason].waiting ? waiting : this.refusals).push(refusalOf(change, reason));
+      }
+      const isStuck = waiting.length === left.length;
+      if (isStuck) for (const refusal of waiting) this.refusals.push(refusal);
+      left = isStuck ? [] : waiting.map(({ change }) => change);
     }
-    const carried =
-      change.carries && vacates && vacates === change.vacates
-        ? this.#takeOver(change, vacates, change.carries)
-        : NOTHING;
-    if (vacates) this.#apply(change, vacates);
-    if (this.#apply(change, edit, outcome)) outcome.applied++;
-    for (const patch of carried) this.#apply(change, patch);
-  }
-
-  /** A key change that comes again keeps the position at which it was first seen, since its columns rank by that. */
-  #firstSend({ edit, vacates, carries }: KeyChange): Pick<KeyChange, 'edit' | 'vacates'> | undefined {
-    if (!vacates || !carries) return undefined;
-    const move = this.#outcome(vacates.key).entry.moves?.find(({ id }) => id === carries.id);
-    return move && { edit: { ...edit, position: move.at }, vacates: { ...vacates, position: move.at } };
   }
 
   #outcome(key: string): Outcome {
     let outcome = this.outcomes.get(key);
     if (!outcome) {
-      const entry = this.locked?.entries.get(key) ?? blankEntry();
-      outcome = {
-        tag: this.layout.target.tag,
-        key,
-        entry,
-        action: undefined,
-        cells: NOTHING as never[],
-        rows: undefined,
-        change: undefined,
-        applied: 0,
-        bytes: 0,
-      };
+      outcome = blankOutcome(this.layout.target.tag, key, this.locked?.entries.get(key));
+      const stored = this.locked?.rows.get(key);
+      if (stored) outcome.storedAs = { key, cells: stored };
+      if (stored)
+        outcome.isMarked = ![undefined, null, 'false', '0'].includes(
+          stored[this.layout.markColumn ?? -1] as null,
+        );
       this.outcomes.set(key, outcome);
     }
     return outcome;
   }
 
-  #objection(change: KeyChange, entry: Entry): Refusal | undefined {
-    if (entry.newest === '' || change.edit.kind === 'log') return undefined;
-    const { position, rows } = change.edit;
-    const isLower = position < entry.newest;
-    if (change.origin && entry.origin && change.origin !== entry.origin && (isLower || entry.state !== 'd')) {
-      const reason = {
-        problem: 'another source table has written this key',
-        remedy: 'add a key column that tells the sources apart',
-      };
-      return { change, reason, waiting: true };
+  /** Gives the reason for a refusal. A change that must wait leaves no trace. */
+  #add(change: KeyChange): Reason | undefined {
+    const edits = change.lookup ? this.#moves.locate(change, change.lookup) : change;
+    if (typeof edits !== 'object') return edits;
+    const { edit, vacates, carries } = this.#moves.asFirstSent(edits);
+    const { owner, removal } = change;
+    const outcome = this.#outcome(edit.key);
+    if (edit.kind === 'log') {
+      if (!outcome.action && this.#apply(change, edit, outcome)) outcome.applied++;
+      return undefined;
     }
-    if (isLower && entry.committedAt && change.committedAt > entry.committedAt + RESTART_MARGIN_SECONDS) {
-      const reason = {
-        problem:
-          "the change is later than its row but has a lower position, so the source's positions have restarted",
-        remedy: 'set restartedAt in the mapping, then redrive',
-      };
-      return { change, reason, waiting: false };
+    const old = vacates && this.#outcome(vacates.key);
+    const isOwn =
+      this.#isOwn(change, outcome, edit) || (!vacates && isOwner(outcome.entry, owner.before, change));
+    const isOldOwn = old && this.#isOwn(change, old, vacates, owner.before);
+    const isOver = !isOwn && hadLeft(outcome.entry, owner.origin, edit.position);
+    if (!isOwn && !isOver && !removal && !isGone(outcome.entry) && !outcome.isMarked) return 'taken';
+    const objection =
+      (isOwn && objectionTo(change, edit, outcome.entry)) ||
+      (isOldOwn && objectionTo(change, vacates, old.entry));
+    if (objection) return objection;
+    const verdict =
+      change.filter && admit(change, vacates ?? edit, old ?? outcome, old ? Boolean(isOldOwn) : isOwn);
+    if (verdict && verdict !== 'leftOut') return verdict;
+
+    if (change.lookup) this.#moves.noteWhere(change, change.lookup, { edit, vacates, carries });
+    if (owner.before !== owner.origin && !vacates) this.#noteLeft(change, outcome, owner.before);
+    if (old && !isOldOwn) this.#noteLeft(change, old, owner.before);
+    if (!isOwn && removal) this.#noteLeft(change, outcome, owner.origin);
+    else if (!isOwn && !isOver) takeOver(outcome, owner.origin);
+    const applies = isOwn || !(isOver || removal);
+    if (verdict)
+      return void this.#leaveOut(change, edit, applies ? outcome : undefined, isOldOwn ? [vacates, old] : []);
+
+    const move =
+      isOldOwn && carries
+        ? this.#moves.record(change, edit, vacates, carries, this.locked?.rows.get(vacates.key))
+        : undefined;
+    const stored = isOldOwn && !outranks(old.entry, vacates.position) ? old.storedAs : undefined;
+    if (isOldOwn && !change.keepsOldRow) this.#apply(change, vacates, old, true);
+    const { state, newest } = outcome.entry;
+    if (applies && this.#apply(change, edit, outcome)) {
+      if (removal === 'keptOut' && change.event.op !== 'update') this.leftOut++;
+      else outcome.applied++;
+      if (stored && old && !change.keepsOldRow) outcome.storedAs = stored;
+      if (state === 'x' && !removal && isBefore(edit.position, newest) && !outcome.isMarked)
+        return 'enteredLate';
     }
-    if (isLower && rows && entry.patches?.size && (entry.state === 'p' || position > entry.base)) {
-      const reason = {
-        problem: 'the list arrived after a newer change that left it out, whose values its rows need',
-        remedy: 'run verify --repair',
-      };
-      return { change, reason, waiting: false };
+    for (const each of applies ? (move?.edits ?? []) : []) this.#apply(change, each);
+    return move?.isIncomplete
+      ? 'keyReused'
+      : outcome.entry.state === 'x' && this.#dropped === outcome
+        ? 'entersInPart'
+        : undefined;
+  }
+
+  /** The outcome whose row a late change has just taken out of the filter, after a partial image had brought it back. */
+  #dropped: Outcome | undefined;
+
+  /** Also moves the entry's positions into the edit's era, if they were written before that era was declared. */
+  #isOwn(change: KeyChange, { entry }: Outcome, edit: Edit, origin = change.owner.origin): boolean {
+    if (entry.newest === '') return true;
+    const era = this.layout.restarts?.length ? eraOf(edit.position) : 0;
+    if (era && entry.committedAt * 1000 >= era) {
+      entry.base = movedToEra(entry.base, era);
+      entry.newest = movedToEra(entry.newest, era);
+      for (const [name, position] of entry.patches ?? []) entry.patches?.set(name, movedToEra(position, era));
     }
-    return undefined;
+    return isOwner(entry, origin, change);
+  }
+
+  #noteLeft(change: KeyChange, outcome: Outcome, origin: number): void {
+    noteLeft(outcome.entry, origin, change.edit.position);
+    outcome.change ??= change;
+  }
+
+  /** Notes a change of a row that the filter keeps out, and writes none of it. */
+  #leaveOut(
+    change: KeyChange,
+    edit: Edit,
+    outcome: Outcome | undefined,
+    [vacates, old]: [Edit?, Outcome?],
+  ): void {
+    this.leftOut++;
+    if (vacates && old && !outranks(old.entry, vacates.position) && !old.isMarked) {
+      Object.assign(old.entry, { state: 'y', base: edit.position, newest: edit.position });
+      old.change = change;
+    }
+    if (!outcome || outcome.isMarked || (!isGone(outcome.entry) && outcome.entry.newest !== '')) return;
+    const { entry } = outcome;
+    if (entry.state === 'p') Object.assign(entry, { state: 'x', base: vacates ? edit.position : '' });
+    if (change.removal && edit.kind === 'patch' && !isBefore(edit.position, entry.notes?.mark?.at ?? '')) {
+      const own = this.#names.flatMap((name, index) =>
+        this.layout.columns[index]?.isOwn && edit.cells[index] !== undefined
+          ? [[name, edit.cells[index]]]
+          : [],
+      );
+      notesOf(entry).mark = { at: edit.position, cells: Object.fromEntries(own) };
+    }
+    if (!isBefore(edit.position, entry.newest)) {
+      entry.state = change.removal === 'deleted' ? 'y' : 'x';
+      this.#advance(change, edit, entry);
+    }
+    outcome.change = change;
   }
 
   /** True when the edit changed anything. */
-  #apply(change: KeyChange, edit: Edit, outcome = this.#outcome(edit.key)): boolean {
+  #apply(change: KeyChange, edit: Edit, outcome = this.#outcome(edit.key), vacates = false): boolean {
     const { entry } = outcome;
-    if (edit.kind === 'log' && outcome.action) return false;
-    if (entry.state !== 'p' && edit.position < entry.base) {
-      if (entry.moves && edit.kind !== 'delete' && this.#forward(change, edit, entry)) return true;
-      // An older snapshot is better than no row, as in a table that someone has emptied.
-      if (change.event.op !== 'snapshot' || outcome.action || !this.locked?.missing?.has(edit.key))
+    const { op, time } = change.event;
+    const removes = vacates || Boolean(change.removal);
+    if (entry.newest !== '') {
+      // Our own scans and exports have no place in the log, so their time says which side of a truncate they are on.
+      if (op === 'truncate' && time && (readTimeOf(entry.newest) ?? 0n) >= BigInt(time.seconds) * 1_000_000n)
         return false;
-      Object.assign(outcome, { action: 'put', cells: edit.cells, change });
-      return true;
+      if (isLoadSeen({ position: edit.position, seconds: change.committedAt }, markOf(entry))) return false;
+      if (outranks(entry, edit.position)) return this.#applyLate(change, edit, outcome, removes);
+      const position = remembering(edit.position, entry.base);
+      if (position !== edit.position) edit = { ...edit, position };
     }
-    if (edit.kind === 'patch') this.#patch(outcome, edit);
-    else this.#replace(outcome, edit, change.event.op === 'snapshot');
+    const isLatest = !isBefore(edit.position, entry.newest);
+    if (edit.kind === 'patch') patch(outcome, edit, this.layout.key, this.#names);
+    else {
+      const isKeptOut = change.removal === 'keptOut';
+      if (isKeptOut && isBefore(edit.position, entry.patches?.get(PASSED) ?? '')) this.#dropped = outcome;
+      // Later partial images were let in only because this had not yet arrived.
+      if (isKeptOut) entry.patches = undefined;
+      const state = edit.kind === 'delete' ? (isKeptOut ? 'x' : 'd') : op === 'snapshot' ? 's' : 'w';
+      replace(outcome, edit, state, this.#names);
+      if (outcome.action === 'delete') outcome.storedAs = undefined;
+    }
+    if (change.filter === 'passes' && isLatest) entry.patches?.set(PASSED, edit.position);
+    if (isLatest && !edit.isCarried) outcome.isMarked = removes && edit.kind === 'patch';
     outcome.change = change;
-    if (edit.position >= entry.newest) {
-      entry.newest = edit.position;
-      if (!edit.isCarried) entry.committedAt = change.committedAt;
-      entry.origin = change.origin;
-    }
+    if (isLatest) this.#advance(change, edit, entry, vacates ? change.owner.before : change.owner.origin);
+    else entry.committedAt = Math.max(entry.committedAt, change.committedAt);
+    if (entry.notes?.mark && outcome.action === 'put') this.#applyMark(outcome, entry.notes.mark, edit);
     return true;
   }
 
-  #replace(outcome: Outcome, edit: Edit, isSnapshot: boolean): void {
-    const { entry } = outcome;
-    entry.base = edit.position;
-    for (const [name, position] of entry.patches ?? NOTHING) {
-      if (position <= edit.position) entry.patches?.delete(name);
-    }
-    const newer = entry.patches?.size ? entry.patches : undefined;
-    entry.patches = newer;
-    if (newer) {
-      // After a late delete the row stays: the insert that the newer columns belong to is on its way.
-      entry.state = 'w';
-      if (edit.kind === 'delete') return;
-      const pending = outcome.action === 'put' ? outcome.cells : [];
-      outcome.cells = edit.cells.map((cell, index) =>
-        newer.has(this.#names[index] ?? '') ? pending[index] : cell,
-      );
-      outcome.action = 'put';
-    } else {
-      entry.state = edit.kind === 'delete' ? 'd' : isSnapshot ? 's' : 'w';
-      outcome.cells = edit.cells;
-      outcome.action = edit.kind === 'patch' ? 'put' : edit.kind;
-    }
-    outcome.rows = edit.rows;
+  #advance(change: KeyChange, edit: Edit, entry: Entry, origin = change.owner.origin): void {
+    entry.newest = edit.position;
+    entry.committedAt = Math.max(entry.committedAt, change.committedAt);
+    entry.origin = origin;
   }
 
-  #patch(outcome: Outcome, edit: Edit): void {
-    const { entry } = outcome;
-    if (entry.state !== 'p') entry.state = 'w';
-    else if (entry.newest === '' || edit.position < entry.base) entry.base = edit.position;
-    entry.patches ??= new Map();
-    const cells = outcome.action === 'put' ? [...outcome.cells] : [];
-    for (const index of this.layout.key) cells[index] = edit.cells[index];
-    for (const index of this.#values) {
-      const name = this.#names[index] as string;
-      if (edit.cells[index] === undefined || edit.position < (entry.patches.get(name) ?? '')) continue;
-      cells[index] = edit.cells[index];
-      entry.patches.set(name, edit.position);
-    }
-    if (outcome.action !== 'put') outcome.rows = undefined;
-    outcome.rows = outcome.rows?.map((row) =>
-      row.map((cell, index) => (entry.patches?.has(this.#names[index] ?? '') ? cells[index] : cell)),
+  /** The row has arrived after the soft delete that found none to mark. */
+  #applyMark(outcome: Outcome, { at, cells }: NonNullable<Notes['mark']>, edit: Edit): void {
+    notesOf(outcome.entry).mark = undefined;
+    if (isBefore(at, edit.position)) return;
+    const marked = this.#names.map((name, index) =>
+      this.layout.key.includes(index) ? edit.cells[index] : cells[name],
     );
-    outcome.cells = cells;
-    outcome.action = 'put';
+    patch(outcome, { ...edit, position: at, cells: marked }, this.layout.key, this.#names);
+    outcome.isMarked = true;
   }
 
-  /** Records a key change, and returns the old row's carried columns as patches for the new key. */
-  #takeOver(change: KeyChange, vacates: Edit, { id, columns }: NonNullable<KeyChange['carries']>): Edit[] {
-    const old = this.#outcome(vacates.key);
-    const { entry } = old;
-    const { key, position, cells } = change.edit;
-
-    const toKey = pick(cells, this.layout.key) as string[];
-    const move = { id, at: position, to: key, toKey, carried: pick(this.#names, columns) };
-    entry.moves = [...(entry.moves ?? []), move].sort((a, b) => (a.at < b.at ? -1 : 1)).slice(-MAX_MOVES);
-    old.change = change;
-
-    const stored = this.locked?.rows.get(vacates.key);
-    const patches: Edit[] = [];
-    let overwritten = false;
-    for (const index of columns) {
-      const setAt =
-        entry.patches?.get(this.#names[index] as string) ?? (entry.state === 'p' ? '' : entry.base);
-      const pending = old.action === 'put' ? old.cells[index] : undefined;
-      const value = pending === undefined ? stored?.[index] : pending;
-      if (setAt > position) overwritten = true;
-      else if (value !== undefined && entry.state !== 'd') {
-        const patch = this.#keyCells(toKey);
-        patch[index] = value;
-        patches.push({
-          key,
-          kind: 'patch',
-          position: justAfter(position, setAt),
-          cells: patch,
-          isCarried: true,
-        });
-      }
+  /** For an edit below its entry's base. */
+  #applyLate(change: KeyChange, edit: Edit, outcome: Outcome, removes: boolean): boolean {
+    const { entry } = outcome;
+    const base = remembering(entry.base, edit.position);
+    if (base !== entry.base) {
+      if (entry.newest === entry.base) entry.newest = base;
+      entry.base = base;
+      outcome.change ??= change;
     }
-    if (overwritten) {
-      const reason = {
-        problem:
-          'the key changed, but the old key had been used again before this change arrived, so unchanged columns may be missing from the row',
-        remedy: 'run verify --repair',
-      };
-      this.refusals.push({ change, reason, waiting: false });
-    }
-    return patches;
+    const onward =
+      removes && edit.kind === 'delete' ? undefined : this.#moves.forwarded(edit, entry.notes?.moves);
+    if (onward) return this.#apply(change, onward);
+    // An older snapshot is better than no row, as in a table that someone has emptied.
+    const isMissing = this.locked?.rows.has(edit.key) && !outcome.storedAs && !isGone(entry);
+    if (change.event.op !== 'snapshot' || removes || outcome.action || !isMissing) return false;
+    Object.assign(outcome, { action: 'put', cells: edit.cells, change });
+    return true;
   }
+}
 
-  /** A late edit to a key that its row has since left follows the row. */
-  #forward(change: KeyChange, edit: Edit, entry: Entry): boolean {
-    const move = entry.moves?.find((each) => each.at > edit.position);
-    if (!move) return false;
-    const cells = this.#keyCells(move.toKey);
-    for (const index of this.#values) {
-      if (move.carried.includes(this.#names[index] as string)) cells[index] = edit.cells[index];
-    }
-    return this.#apply(change, {
-      key: move.to,
-      kind: 'patch',
-      position: justAfter(move.at, edit.position),
-      cells,
-      isCarried: true,
-    });
-  }
+const markOf = ({ newest, committedAt }: Entry): Mark => ({ position: newest, seconds: committedAt });
 
-  #keyCells(key: readonly string[]): Cells {
-    const cells: Cells = this.#names.map(() => undefined);
-    for (const [place, index] of this.layout.key.entries()) cells[index] = key[place];
-    return cells;
-  }
+/** Why an edit cannot be judged against its own row's entry. */
+function objectionTo(
+  { committedAt }: KeyChange,
+  { position, rows, kind }: Edit,
+  entry: Entry,
+): Reason | undefined {
+  if (entry.newest === '') return undefined;
+  if (position.includes('zx') && lacksLink(position, entry.base)) return 'unlinked';
+  if (!isBefore(position, entry.newest)) return undefined;
+  if (showsRestart({ position, seconds: committedAt }, markOf(entry))) return 'restarted';
+  if (rows && entry.patches?.size && (entry.state === 'p' || isBefore(entry.base, position)))
+    return 'lateList';
+  const forgotten = entry.notes?.moves?.[0]?.after;
+  return forgotten && kind !== 'delete' && isBefore(position, forgotten) ? 'keyReused' : undefined;
+}
+
+/** Whether a change whose record leaves the filter in doubt may be written. Undefined if it may. */
+function admit(
+  { filter, removal }: KeyChange,
+  edit: Edit,
+  outcome: Outcome,
+  isOwn: boolean,
+): Reason | 'leftOut' | undefined {
+  const { entry, isMarked } = outcome;
+  const isIn = isOwn && entry.newest !== '' && !isGone(entry);
+  if (removal) return isIn ? undefined : 'leftOut';
+  if (isOwn && outranks(entry, edit.position)) return undefined;
+  if (isIn && !(isMarked && isBefore(entry.newest, edit.position))) return undefined;
+  if (
+    !isOwn ||
+    !(isMarked || entry.state === 'x' || (entry.state === 'y' && isBefore(edit.position, entry.newest)))
+  )
+    return 'notLetIn';
+  return filter === 'passes' ? 'entersInPart' : 'leftOut';
+}
+
+/** Gives a key that its row has left to another source row, whose positions have nothing to do with that one's. */
+function takeOver(outcome: Outcome, origin: number): void {
+  const { entry } = outcome;
+  const left = entry.notes?.former?.[origin];
+  noteLeft(entry, entry.origin, entry.newest);
+  Object.assign(
+    entry,
+    blankEntry(),
+    { notes: entry.notes },
+    left && { state: 'd', base: left, newest: left, origin },
+  );
+  if (entry.notes) entry.notes.mark = undefined;
 }
 
 export function reduce(changes: readonly KeyChange[]): Reduction[] {

@@ -1,6 +1,7 @@
 import { groupBy } from '../../../event/collections.js';
+import type { TargetColumn } from '../table.js';
 import { type Cells, DEFAULT, pick, type TableLayout } from './edit.js';
-import type { Outcome } from './reduction.js';
+import type { Outcome } from './outcome.js';
 
 /** One set-based statement over rows that have the same shape. */
 export interface Step {
@@ -20,6 +21,8 @@ export interface Step {
   /** For each row, its outcome's index in the `Write`. A row is skipped if that claim loses. */
   readonly claims: readonly number[];
   readonly kept?: readonly Cells[];
+  /** The columns that the numbers here refer to, where those are not the layout's. */
+  readonly over?: readonly TargetColumn[];
 }
 
 /** Rows, and for each the index of its claim. */

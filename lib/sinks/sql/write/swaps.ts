@@ -6,7 +6,8 @@ import type { Session } from '../database.js';
 import { readCells } from '../read/rows.js';
 import type { TargetColumn } from '../table.js';
 import type { Cell, Cells, TableLayout } from './edit.js';
-import type { Outcome, Reduction } from './reduction.js';
+import type { Outcome } from './outcome.js';
+import type { Reduced } from './reduction.js';
 import { type Step, shapedSteps } from './steps.js';
 
 /** Rows that want unique values which others of them hold now. */
@@ -17,7 +18,7 @@ export interface Swap {
 }
 
 /** Databases check a unique index row by row, so no order of writes lets two rows swap a value. */
-export async function findSwaps(transaction: Session, { layout, outcomes }: Reduction): Promise<Swap[]> {
+export async function findSwaps(transaction: Session, { layout, outcomes }: Reduced): Promise<Swap[]> {
   const uniques = layout.target.uniques
     .map((names) => names.map((name) => layout.columns.findIndex((column) => column.name === name)))
     .filter((indexes) => !indexes.includes(-1) && indexes.some((index) => !layout.key.includes(index)));
@@ -81,7 +82,7 @@ function looseText(layout: TableLayout, indexes: readonly number[], cells: Cells
 const YEAR_2038 = 2 ** 31 - 1;
 
 /** A value that fits the column and that no row is likely to hold. Nobody sees it committed. */
-function temporaryValue({ type, notNull }: TargetColumn, current: Cell, ordinal: number): Cell {
+export function temporaryValue({ type, notNull }: TargetColumn, current: Cell, ordinal: number): Cell {
   if (!notNull) return null;
   switch (type.kind) {
     case 'string': {

@@ -7,12 +7,12 @@ import { raw, sql } from '../statement.js';
 import { displayName } from '../table.js';
 import type { TableLayout } from './edit.js';
 import { type KeyChange, pick } from './edit.js';
-import type { Reduction } from './reduction.js';
+import type { Reduced } from './reduction.js';
 
 /** The changes whose rows name a parent that is missing. One call a foreign key, however many there are. */
 export async function findOrphans(
   transaction: Session,
-  { layout, outcomes }: Reduction,
+  { layout, outcomes }: Reduced,
 ): Promise<Set<KeyChange>> {
   const dialect = dialectOf(transaction);
   const orphans = new Set<KeyChange>();

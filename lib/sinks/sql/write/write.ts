@@ -1,5 +1,6 @@
-import { type Database, type DatabaseFailure, inTransaction, type Session } from '../database.js';
-import { combined, type WriteReply } from '../dialect.js';
+import { sum } from '../../../event/collections.js';
+import { type Database, DatabaseFailure, inTransaction, type Session } from '../database.js';
+import { CONTESTED, combined, type WriteReply } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { isAboutRows, meaningOf } from '../failure.js';
 import type { Target } from '../table.js';
@@ -13,6 +14,8 @@ import { findCheckViolations } from './violations.js';
 
 export interface Written extends WriteReply {
   readonly refusals: readonly Refusal[];
+  /** Changes that the filter turned out to keep out. */
+  readonly leftOut: number;
   /** Neither written nor refused, because the deadline came first. */
   readonly unfinished: readonly KeyChange[];
   /** Under `allOrNothing`, the write was taken back. The counts say what would have happened. */
@@ -59,6 +62,7 @@ export async function writeChanges(
   if (blocked.length) results.push(await write(blocked));
   return {
     ...combined(results),
+    leftOut: sum(results, ({ leftOut }) => leftOut),
     isUndone: results.some(({ isUndone }) => isUndone),
     refusals: results.flatMap((result) => result.refusals),
     unfinished: [...unfinished, ...results.flatMap((result) => result.unfinished)],
@@ -83,10 +87,12 @@ async function writeTogether(
       const reductions = reduce(changes);
       const refusals = reductions.flatMap((reduction) => reduction.refusals);
       const writes = planWrites(reductions, limits).map((write) => ({ ...write, mustWin: allOrNothing }));
-      if (!(allOrNothing && refusals.length)) {
+      // A change that waits for another of its key may find that in the ledger.
+      if (!refusals.some(({ waiting }) => waiting || allOrNothing)) {
         return {
           ...(await commit(database, planRequests(writes, targets, limits))),
           refusals,
+          leftOut: sum(reductions, ({ leftOut }) => leftOut),
           unfinished: [],
         };
       }
@@ -102,12 +108,13 @@ async function writeTogether(
       await applyAll(transaction, planRequests([], targets.map(asRecorded), limits));
     }
     const isolator = new Isolator(transaction, limits, deadline);
-    await isolator.write(changes, failure, violations);
+    await isolator.write(changes, failure ?? new DatabaseFailure({ sqlState: CONTESTED }), violations);
     const { waitingDue } = await applyAll(transaction, planRequests([], targets, limits));
-    const { applied, refusals, unfinished } = isolator;
+    const { applied, leftOut, refusals, unfinished } = isolator;
     const expected = changes.filter(({ layout }) => layout.mode === 'replicate').length;
     return {
       applied,
+      leftOut,
       refusals,
       unfinished,
       waitingDue,

@@ -1,0 +1,97 @@
+import { isBefore } from '../../../event/order.js';
+import type { Position } from '../../../event/position.js';
+import type { Entry, KeyState } from '../bookkeeping/ledger.js';
+import { blankEntry } from '../bookkeeping/ledger.js';
+import type { Cells, Edit, KeyChange } from './edit.js';
+
+/** What a batch comes to for one key. */
+export interface Outcome {
+  readonly tag: string;
+  readonly key: string;
+  readonly entry: Entry;
+  /** Undefined when the table stays as it is. */
+  action?: 'put' | 'delete' | 'log';
+  cells: Cells;
+  rows?: readonly Cells[];
+  /** The last change that took effect, and how many did. Only an outcome that has one is claimed. */
+  change?: KeyChange;
+  applied: number;
+  /** In a request; 0 until it has been measured. */
+  bytes: number;
+  /** Under `softDelete`, the row is there and shows as deleted. */
+  isMarked?: boolean;
+  /** The key under which the table now has this row, where a key change needs to know. */
+  storedAs?: Pick<Edit, 'key' | 'cells'>;
+}
+
+const NO_CELLS: Cells = [];
+
+export function blankOutcome(tag: string, key: string, entry = blankEntry()): Outcome {
+  return {
+    tag,
+    key,
+    entry,
+    action: undefined,
+    cells: NO_CELLS,
+    rows: undefined,
+    change: undefined,
+    applied: 0,
+    bytes: 0,
+    isMarked: false,
+    storedAs: undefined,
+  };
+}
+
+/** Whether the entry holds a whole image or a delete that is later than `position`. */
+export function outranks({ state, base }: Entry, position: Position): boolean {
+  return state !== 'p' && isBefore(position, base);
+}
+
+/**
+ * Takes in a whole image or a delete, which becomes the entry's base. Columns that a later partial image
+ * has set keep their values. `names` are the columns' `patchName`s.
+ */
+export function replace(outcome: Outcome, edit: Edit, state: KeyState, names: readonly string[]): void {
+  const { entry } = outcome;
+  entry.base = edit.position;
+  for (const [name, position] of entry.patches ?? [])
+    if (!isBefore(edit.position, position)) entry.patches?.delete(name);
+  const newer = entry.patches?.size ? entry.patches : undefined;
+  entry.patches = newer;
+  entry.state = newer ? 'w' : state;
+  // After a late delete the row stays: the insert that the newer columns belong to is on its way.
+  if (newer && edit.kind === 'delete') return;
+  const pending = outcome.action === 'put' ? outcome.cells : [];
+  outcome.cells = newer
+    ? edit.cells.map((cell, index) => (newer.has(names[index] ?? '') ? pending[index] : cell))
+    : edit.cells;
+  outcome.action = edit.kind === 'patch' ? 'put' : edit.kind;
+  outcome.rows = edit.rows;
+}
+
+/** Takes in a partial image, each of whose columns counts unless a later one has set it. */
+export function patch(outcome: Outcome, edit: Edit, key: readonly number[], names: readonly string[]): void {
+  const { entry } = outcome;
+  if (entry.state !== 'p') entry.state = 'w';
+  else if (entry.newest === '' || isBefore(edit.position, entry.base)) entry.base = edit.position;
+  entry.patches ??= new Map();
+  const cells = outcome.action === 'put' ? [...outcome.cells] : [];
+  for (let index = 0; index < names.length; index++) {
+    const cell = edit.cells[index];
+    const name = names[index] as string;
+    if (key.includes(index)) cells[index] = cell;
+    else if (
+      (cell !== undefined || index === edit.awaits) &&
+      !isBefore(edit.position, entry.patches.get(name) ?? '')
+    ) {
+      if (cell !== undefined) cells[index] = cell;
+      entry.patches.set(name, edit.position);
+    }
+  }
+  if (outcome.action !== 'put') outcome.rows = undefined;
+  outcome.rows = outcome.rows?.map((row) =>
+    row.map((cell, index) => (entry.patches?.has(names[index] ?? '') ? cells[index] : cell)),
+  );
+  outcome.cells = cells;
+  outcome.action = 'put';
+}

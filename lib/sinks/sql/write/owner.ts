@@ -1,0 +1,75 @@
+import { hash } from 'node:crypto';
+import { eraOf, isBefore } from '../../../event/order.js';
+import type { Position } from '../../../event/position.js';
+import { readTimeOf } from '../../../event/position.js';
+import type { SourceTable } from '../../../event/wa-event.js';
+import { qualifiedName } from '../../../event/wa-event.js';
+import type { Entry } from '../bookkeeping/ledger.js';
+import { notesOf } from '../bookkeeping/ledger.js';
+import type { KeyChange } from './edit.js';
+
+/**
+ * The source row that a change is about, as the ledger's `origin` holds it. That is a number made from
+ * the source table, and from whatever the target's key has lost of the source's.
+ * - 0 agrees with any row.
+ * - A positive one names just the table, as format 1 wrote it. It agrees with any row of that table.
+ * - Its negative names a row of that table whose key has lost nothing.
+ * - Any other negative one names a row whose key has. Its lowest bits are still the table's.
+ */
+export interface Owner {
+  readonly origin: number;
+  /** For an update of the source's key, what `origin` was until then. */
+  readonly before: number;
+  readonly table: number;
+  /** The feed has come to name its key, so an entry that says nothing was lost may still be this row's. */
+  readonly isFromKey?: boolean;
+  /** A backfill and a feed may name this target's one source table differently. */
+  readonly trustsLoads?: boolean;
+}
+
+export const ANY_OWNER: Owner = { origin: 0, before: 0, table: 0 };
+
+const TABLE_BITS = 0x3ff;
+const MAX_FORMER_OWNERS = 64;
+
+const numberOf = (text: string) => hash('sha256', text, 'buffer').readUInt32BE() >>> 1 || 1;
+
+export function tableOrigin(source: SourceTable): number {
+  return numberOf(qualifiedName(source).toLowerCase());
+}
+
+/** `loss` is a `RowChange`'s `owner`. */
+export function rowOrigin(table: number, loss: string): number {
+  return loss ? -((numberOf(`${table} ${loss}`) & ~TABLE_BITS) | (table & TABLE_BITS)) : -table;
+}
+
+export function mayBeOfTable(origin: number, table: number): boolean {
+  return origin >= 0 ? origin === 0 || origin === table : (-origin & TABLE_BITS) === (table & TABLE_BITS);
+}
+
+/** Whether the entry was written by the source row `origin`, so that their positions can be compared. */
+export function isOwner(entry: Entry, origin: number, { owner, layout, edit }: KeyChange): boolean {
+  const held = entry.origin;
+  if (!origin || !held || held === origin || held === owner.table) return true;
+  if (origin > 0 ? mayBeOfTable(held, origin) : owner.isFromKey && held === -owner.table) return true;
+  if (
+    owner.trustsLoads &&
+    (readTimeOf(entry.base) === undefined) !== (readTimeOf(edit.position) === undefined)
+  )
+    return true;
+  // After a restart, the same rows may come from a table of another name.
+  return Boolean(layout.restarts?.length) && eraOf(entry.newest) !== eraOf(edit.position);
+}
+
+/** Whether the source row `origin` had already given the key up at `position`. */
+export function hadLeft({ notes }: Entry, origin: number, position: Position): boolean {
+  const left = notes?.former?.[origin];
+  return left !== undefined && !isBefore(left, position);
+}
+
+/** Keeps a tombstone for a source row that does not hold the key, or no longer does. */
+export function noteLeft(entry: Entry, origin: number, position: Position): void {
+  if (!origin || hadLeft(entry, origin, position)) return;
+  const others = Object.entries(entry.notes?.former ?? {}).filter(([each]) => each !== String(origin));
+  notesOf(entry).former = Object.fromEntries([...others, [origin, position]].slice(-MAX_FORMER_OWNERS));
+}

@@ -1,0 +1,57 @@
+import { RESTARTED } from '../../../event/order.js';
+import type { KeyChange, Refusal } from './edit.js';
+
+/** Why the ledger does not let a change be written. Those that wait are tried again by themselves. */
+export const REASONS = {
+  taken: {
+    waiting: true,
+    problem: 'another source table or row has written this key',
+    remedy: 'add a key column that tells them apart, or widen the key so that it loses nothing',
+  },
+  restarted: { waiting: false, ...RESTARTED },
+  unlinked: {
+    waiting: true,
+    problem:
+      'the item changed several times in one instant, and a change between this and the one written has not arrived',
+    remedy: "set the Kinesis destination's precision to MICROSECOND, and run verify --repair",
+  },
+  lateList: {
+    waiting: false,
+    problem: 'the list arrived after a newer change that left it out, whose values its rows need',
+    remedy: 'run verify --repair',
+  },
+  keyReused: {
+    waiting: false,
+    problem:
+      'the key changed, but the old key had been used again before this change arrived, so unchanged columns may be missing from the row',
+    remedy: 'run verify --repair',
+  },
+  notLetIn: {
+    waiting: true,
+    problem: 'the record holds only part of its row, and no record has shown that the row passes the filter',
+    remedy: 'have the source send whole rows, or run verify --repair',
+  },
+  entersInPart: {
+    waiting: false,
+    problem: 'the row enters the filter by an update that leaves some of its columns out',
+    remedy: 'have the source send whole rows, and run verify --repair',
+  },
+  enteredLate: {
+    waiting: false,
+    problem:
+      'a newer change of the row arrived first, and was left out because the filter had not let the row in',
+    remedy: 'run verify --repair; a log lacks that change',
+  },
+  keyUnknown: {
+    waiting: true,
+    problem: "the record does not give the row's key in the target, and no earlier record has",
+    remedy: 'have the source send whole before images, or backfill the table',
+  },
+} as const;
+
+export type Reason = keyof typeof REASONS;
+
+export function refusalOf(change: KeyChange, reason: Reason): Refusal {
+  const { waiting, ...diagnosis } = REASONS[reason];
+  return { change, reason: diagnosis, waiting };
+}
