@@ -1,0 +1,3 @@
+import { faultFilesHold } from './fault-files.js';
+
+faultFilesHold(['postgres', 'mysql']);
