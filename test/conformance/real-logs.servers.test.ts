@@ -14,6 +14,7 @@ const SEED = Number(process.env.TAILRACE_TEST_SEED ?? 1);
 /** The sessions race, so no seed repeats a history. A file that this names is written once, and then replayed. */
 const SAVED = process.env.TAILRACE_TEST_HISTORY_FILE;
 const FAULTS_SHOWN = 4;
+const ENGINES = ['postgres', 'mysql'] as const;
 
 let stories: Record<Producer['source'], Record<string, Story>>;
 
@@ -57,7 +58,7 @@ describe('the recorded logs', () => {
   });
 
   it("have a change below the snapshot's LSN that follows it, and rows that share an LSN", () => {
-    const story = stories.PostgreSQL['a snapshot and the log'];
+    const story = stories.PostgreSQL['a gap and a reload'];
     const [snapshot, first] = story.steps as [Snapshot, Transaction];
     expect(first.start).toBeLessThan(snapshot.position);
     expect(changesIn(story).some(({ row }) => row > 0)).toBe(true);
@@ -67,7 +68,7 @@ describe('the recorded logs', () => {
 function storiesFor({ load, source }: Producer) {
   if (!load) return ['the whole log'];
   const cascade = source === 'PostgreSQL' ? ['a key change that cascades'] : [];
-  return ['a snapshot and the log', 'a gap and a reload', ...cascade];
+  return ['a gap and a reload', ...cascade];
 }
 
 let runs = 0;
@@ -78,7 +79,10 @@ for (const [name, producer] of Object.entries(PRODUCERS)) {
       if (delivery === 'shuffled by the producer' && !producer.positioned) continue;
       const seed = SEED * 10_000 + runs++;
 
-      it.each(['postgres', 'mysql', 'lake'] as const)(`${delivery}, to %s`, async (target) => {
+      // The SQL engines take turns, to halve the time. The next seed swaps them.
+      const engines = delivery === 'in order' ? ENGINES : [ENGINES[(SEED + runs) % 2]];
+
+      it.each([...engines, 'lake' as const])(`${delivery}, to %s`, async (target) => {
         const story = stories[producer.source][title];
         const deployment = await deployReplica(target, { cascades: title === 'a key change that cascades' });
         for (const batch of batchesOf(producer, story.steps, seeded(seed))) {

@@ -20,12 +20,14 @@ interface Sent {
 function produce(producer: Producer, steps: Step[]): Sent[] {
   let now = 0;
   const clock = () => (now += 137);
+  // A connector that starts to stream has seen no commit yet. An incremental snapshot does not stop the stream.
+  const opening = steps.filter((_, index) => index === 1 || (index > 1 && !producer.incremental && isSnapshot(steps[index - 1])));
   return steps.flatMap((step) => {
     const isLoad = isSnapshot(step);
     now = Math.max(now, (step.time + 20) * 1000);
     const messages = isLoad
       ? (producer.load?.(step, clock, step === steps[0]) ?? [])
-      : producer.changes(step, clock);
+      : producer.changes(opening.includes(step) ? { ...step, lastCommit: undefined } : step, clock);
     return messages.map((message) => ({
       body: message.body,
       partitionKey: producer.partitionKey(message, isLoad),

@@ -27,7 +27,7 @@ export interface Transaction {
   /** Where its first record or event starts, and where its commit ends. */
   readonly start: number;
   readonly end: number;
-  /** Where the commit before it ended, if the reader has seen one since its snapshot. */
+  /** In a WAL, where the commit before it ended. */
   readonly lastCommit?: number;
   readonly time: number;
   readonly changes: Change[];

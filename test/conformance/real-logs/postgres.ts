@@ -9,7 +9,7 @@ const rowOf = (columns?: any[]) =>
   columns && Object.fromEntries(columns.map(({ name, value }) => [name, value]));
 
 /** From wal2json's second format, which has a line for each begin, change and commit. */
-function transactionsOf(lines: any[]) {
+function transactionsOf(lines: any[], endBefore?: number) {
   const transactions: Transaction[] = [];
   let changes: Change[] = [];
   for (const { action, xid, timestamp, lsn, nextlsn, table, columns, identity } of lines) {
@@ -20,7 +20,7 @@ function transactionsOf(lines: any[]) {
       const row = changes.filter((other) => other.position === position).length;
       changes.push({ table, before: rowOf(identity), after: rowOf(columns), position, row, time });
     } else if (changes.length > 0) {
-      const lastCommit = transactions.at(-1)?.end;
+      const lastCommit = transactions.at(-1)?.end ?? endBefore;
       transactions.push({
         id: xid,
         start: changes[0].position,
@@ -65,6 +65,7 @@ export async function postgresSource(): Promise<Source> {
     throw new Error('The log cannot be decoded: install the package postgresql-15-wal2json', { cause });
   });
 
+  let lastCommit: number | undefined;
   return {
     logsCascades: true,
     connect,
@@ -72,7 +73,9 @@ export async function postgresSource(): Promise<Source> {
     async readLog() {
       const lines = await query(`SELECT data FROM pg_logical_slot_get_changes('log', NULL, NULL,
         'format-version', '2', 'include-lsn', 'true', 'include-timestamp', 'true', 'include-xids', 'true')`);
-      return transactionsOf(lines.map(({ data }) => JSON.parse(data)));
+      const transactions = transactionsOf(lines.map(({ data }) => JSON.parse(data)), lastCommit);
+      lastCommit = transactions.at(-1)?.end;
+      return transactions;
     },
     endOfLog: async () => ({
       position: offsetOf((await query('SELECT pg_current_wal_lsn() AS lsn'))[0].lsn),

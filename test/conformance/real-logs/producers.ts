@@ -24,6 +24,8 @@ export interface Producer {
   /** Left out by a producer that takes no snapshots. */
   load?(snapshot: Snapshot, clock: Clock, isFirst: boolean): Message[];
   partitionKey(message: Message, isLoad: boolean): string;
+  /** Its later snapshots are read beside the stream. */
+  readonly incremental?: boolean;
   /** Which messages carry a log position that tells a row's versions apart. */
   readonly positioned?: 'changes' | 'changes and loads';
   /** Which updates leave out the columns that keep their value. */
@@ -137,6 +139,7 @@ function debeziumPostgres({ identityFull = false, incremental = false }): Produc
       incremental,
     ),
     partitionKey: debeziumKey,
+    incremental,
     positioned: incremental ? 'changes' : 'changes and loads',
   };
 }
@@ -158,6 +161,7 @@ function debeziumMysql({ compressed = false, incremental = false }): Producer {
     ),
     load: debeziumLoad(({ file, position }) => at(file, position, 0), incremental),
     partitionKey: debeziumKey,
+    incremental,
     ...(!compressed && { positioned: 'changes and loads' }),
   };
 }
@@ -269,28 +273,29 @@ function dms(source: Producer['source'], { details = false }): Producer {
   };
 }
 
-const compressed = ({ before, after }: Change) =>
-  after && { ...keyOf(after), ...differing(after, before ?? {}) };
+function partialImage(change: Change, partial: Producer['partial']) {
+  const { before, after } = change;
+  if (!before || !after || (changesKey(change) && partial !== 'all')) return after;
+  return { ...keyOf(after), ...differing(after, before) };
+}
 
-/** A trail is written in commit order. This one has every column of a key change, as `FETCHPKUPDATECOLS` gives. */
-const goldenGate: Producer = {
+/** A trail is written in commit order. Under `FETCHPKUPDATECOLS`, a key change has every column. */
+const goldenGate = (partial: Producer['partial']): Producer => ({
   source: 'MariaDB',
   changes: eachChange((change, { file = '', start, time }, index, clock) => ({
     table: `shop.${change.table}`,
     op_type: kindOf(change, 'I', 'U', 'D'),
-    op_ts: isoOf(time * 1000)
-      .replace('T', ' ')
-      .slice(0, -1),
+    op_ts: isoOf(time * 1000).replace('T', ' ').slice(0, -1),
     current_ts: isoOf(clock()).slice(0, -1),
     pos: `${file.slice(-6).padStart(10, '0')}${`${start + index}`.padStart(10, '0')}`,
     primary_keys: ['id'],
     before: change.before && keyOf(change.before),
-    after: changesKey(change) ? change.after : compressed(change),
+    after: partialImage(change, partial),
   })),
   partitionKey: byKey,
   positioned: 'changes',
-  partial: 'but for key changes',
-};
+  partial,
+});
 
 /** Its PostgreSQL reader gives the commit's LSN and a count within the transaction. Its MySQL reader gives only a time. */
 function striim(source: Producer['source']): Producer {
@@ -306,7 +311,7 @@ function striim(source: Producer['source']): Producer {
         ...(isPostgres && { LSN: `0/${hex(end)}`, Sequence: index + 1 }),
         ...(changesKey(change) && { PK_UPDATE: true }),
       },
-      data: isPostgres ? (compressed(change) ?? keyOf(latest(change))) : latest(change),
+      data: isPostgres ? (partialImage(change, 'but for key changes') ?? keyOf(latest(change))) : latest(change),
       before: change.before && change.after ? (isPostgres ? keyOf(change.before) : change.before) : null,
     })),
     load: (snapshot, clock) =>
@@ -316,7 +321,7 @@ function striim(source: Producer['source']): Producer {
         before: null,
       })),
     partitionKey: byTable,
-    ...(isPostgres && { positioned: 'changes', partial: 'all' }),
+    ...(isPostgres && { positioned: 'changes', partial: 'but for key changes' }),
   };
 }
 
@@ -337,7 +342,8 @@ export const PRODUCERS: Record<string, Producer> = {
   'DMS on MySQL': dms('MariaDB', {}),
   'DMS on MySQL with transaction details': dms('MariaDB', { details: true }),
   'DMS on PostgreSQL with transaction details': dms('PostgreSQL', { details: true }),
-  'GoldenGate with partial images': goldenGate,
+  'GoldenGate with partial images': goldenGate('but for key changes'),
+  'GoldenGate with partial key changes': goldenGate('all'),
   'Striim on PostgreSQL with partial images': striim('PostgreSQL'),
   'Striim on MySQL': striim('MariaDB'),
 };

@@ -7,7 +7,7 @@ import type { Session, Snapshot, Source, Story } from './history.js';
 
 /** Long enough for a binlog's clock to move on. */
 const OVER_A_SECOND = 1100;
-const TRANSACTIONS_A_SESSION = 9;
+const TRANSACTIONS_A_SESSION = 12;
 const REGIONS = ['EU', 'US'];
 
 const range = (first: number, last: number) => Array.from({ length: last - first + 1 }, (_, n) => first + n);
@@ -38,8 +38,15 @@ async function swapEmails(session: Session, one: number, other: number) {
 
 /** Statements on a few rows, all below 100, so that sessions wait for each other and keys are used again. */
 function randomStatement(session: Session, random: Random) {
-  const [c, d] = [1 + random.below(8), 1 + random.below(8)];
-  const [o, p] = [1 + random.below(10), 1 + random.below(10)];
+  const [c, d] = [1 + random.below(8), 1 + random.below(10)];
+  // Only the first few customers have orders, so the others' keys can change.
+  const parent = 1 + random.below(4);
+  const [o, p] = [1 + random.below(8), 1 + random.below(12)];
+  if (random.chance(0.15)) return session.query(`UPDATE orders SET id = ${p} WHERE id = ${o}`);
+  if (random.chance(0.15)) {
+    return session.query(`SELECT id FROM customers WHERE id = ${c} FOR UPDATE;
+      UPDATE customers SET id = ${d} WHERE id = ${c} AND id NOT IN (SELECT customer_id FROM orders)`);
+  }
   if (random.chance(0.1)) return swapEmails(session, c, d);
   return session.query(
     random.oneOf([
@@ -49,12 +56,9 @@ function randomStatement(session: Session, random: Random) {
       changeRegion(c),
       `INSERT INTO customers SELECT ${customer(c).slice(1, -1)} WHERE ${c} NOT IN (SELECT id FROM customers)`,
       `DELETE FROM orders WHERE customer_id = ${c}; DELETE FROM customers WHERE id = ${c}`,
-      `SELECT id FROM customers WHERE id = ${c} FOR UPDATE;
-        UPDATE customers SET id = ${d} WHERE id = ${c} AND id NOT IN (SELECT customer_id FROM orders)`,
-      `DELETE FROM orders WHERE id = ${o}; INSERT INTO orders VALUES ${order(o, c, random.below(4))}`,
+      `DELETE FROM orders WHERE id = ${o}; INSERT INTO orders VALUES ${order(o, parent, random.below(4))}`,
       `UPDATE orders SET status = ${fresh('paid')} WHERE customer_id IN (${c}, ${d})`,
-      `UPDATE orders SET customer_id = ${c} WHERE id = ${o}`,
-      `UPDATE orders SET id = ${p} WHERE id = ${o}`,
+      `UPDATE orders SET customer_id = ${parent} WHERE id = ${o}`,
       `UPDATE orders SET items = NULL WHERE id = ${o}`,
       setItems(o, random.below(4)),
       setItems(p, random.below(4)),
@@ -139,7 +143,7 @@ export async function recordStories(source: Source, seed: number): Promise<Recor
 
   try {
     await a.query(
-      `INSERT INTO customers VALUES ${[...range(1, 6), ...range(101, 110)].map((id) => customer(id))}`,
+      `INSERT INTO customers VALUES ${[...range(1, 7), ...range(101, 110)].map((id) => customer(id))}`,
     );
     await a.query(`INSERT INTO orders VALUES ${range(1, 6).map((id) => order(id, 1 + (id % 3)))}`);
     await a.query(`INSERT INTO orders VALUES ${range(101, 103).map((id) => order(id, 101))}`);
@@ -154,7 +158,6 @@ export async function recordStories(source: Source, seed: number): Promise<Recor
 
     const stories: Record<string, Story> = {
       'the whole log': { steps: [...first.earlier, ...first.log], end: first.end },
-      'a snapshot and the log': { steps: [first.start, ...first.log], end: first.end },
       'a gap and a reload': {
         steps: [first.start, ...first.log, second.start, ...second.log],
         end: second.end,
