@@ -9,7 +9,7 @@ import { optionalRowOf, rowOf } from './rows.js';
 import { tableOf } from './tables.js';
 
 // DMS does not document how it encodes binary, so the mapping must say.
-const DMS: Format = { name: 'dms', absent: 'null', conventions: { jsonText: true } };
+const DMS: Format = { name: 'dms', absent: 'null', omitsNulls: true, conventions: { jsonText: true } };
 
 const OPERATIONS = new Map<unknown, Operation>([
   ['load', 'snapshot'],

@@ -14,6 +14,8 @@ export interface Format {
   readonly absent: 'null' | 'unchanged';
   /** Before images hold the whole row, so a column that one leaves out was null. */
   readonly wholeBeforeImages?: boolean;
+  /** A row may leave out the columns that are null. */
+  readonly omitsNulls?: boolean;
   /** Tables and columns are matched by their exact names; relational names match in any case. */
   readonly exactNames?: boolean;
   /** Rows are documents: they have no fixed columns or order, and one's key never changes. */

@@ -37,14 +37,19 @@ export const columnRulesOf = memoizeWeakly((mapping: Mapping) => {
     key,
     hasField: among(parseKeyTemplate(text).fields),
   }));
+  const inherited = (mapping.inherited ?? []).flatMap(({ path, isExclusion }) => (isExclusion ? path : []));
+  const excluded = [...mapping.exclude, ...inherited];
+  const revealing = templates.filter(({ hasField }) => excluded.some((name) => hasField(name)));
+  const readsWholeRows = declared.some(({ expression }) => expression?.reads.has('unnamed'));
   return {
     declared,
     /** It writes source columns that it does not name. */
-    passesUnnamed:
-      mapping.otherColumns === 'match' ||
-      mapping.restColumn !== undefined ||
-      declared.some(({ expression }) => expression?.reads.has('unnamed')),
-    isExcluded: among(mapping.exclude),
+    passesUnnamed: mapping.otherColumns === 'match' || mapping.restColumn !== undefined || readsWholeRows,
+    /** Some expression reads columns without naming them, as `DATA(x)` and `data[n]` do. */
+    readsWholeRows,
+    isExcluded: among(excluded),
+    /** It is excluded, or it is a templated key that holds an excluded field's text. */
+    isWithheld: among([...excluded, ...revealing.map(({ key }) => key)]),
     /** A declared column, a key template or `explode` has taken it, so it needs no column of its own. */
     isConsumed: (source: string, exactNames?: boolean) => isNamesake(source) || isTaken(source, exactNames),
     /** Some declared column reads it, or a part of it. */

@@ -70,7 +70,8 @@ function* maskConflicts(mapping: Mapping): Iterable<Diagnosis> {
   const readPaths = pathsReadBy(mapping);
   for (const [path, mask] of Object.entries(mapping.mask ?? {})) {
     for (const each of methodConflicts(mask, mapping)) yield within(`mask.${path}`, each);
-    if (!readPaths || readPaths.some((read) => overlap(foldedSteps(read), foldedSteps(path)))) continue;
+    if (!readPaths || mask.method === 'none') continue;
+    if (readPaths.some((read) => overlap(foldedSteps(read), foldedSteps(path)))) continue;
     const renamed = Object.entries(mapping.columns ?? {}).find(([name]) => fold(name) === fold(path))?.[1]
       .from;
     const remedy = renamed

@@ -27,6 +27,8 @@ export interface ProjectionOptions {
   readonly hashKey?: Uint8Array;
   /** The target keeps every change and finds no row by its key, so it needs no old keys. */
   readonly isLog?: boolean;
+  /** The target gains columns as records bring them. */
+  readonly grows?: boolean;
 }
 
 const NEW_ROW: Pass = { mustFit: 'all', defaults: 'all' };
@@ -55,7 +57,7 @@ export class Projection {
   constructor(
     private readonly mapping: Mapping,
     private readonly schema: Schema,
-    { hashKey, isLog }: ProjectionOptions = {},
+    { hashKey, isLog, grows = false }: ProjectionOptions = {},
   ) {
     this.plan = planSlots(mapping, schema);
     const { slots, keySlots } = this.plan;
@@ -64,10 +66,7 @@ export class Projection {
     this.tracksKeys = !isLog && this.key.length > 0;
     this.selector = selectorOf(mapping);
     this.masker = maskerOf(mapping);
-    this.spelling = new SpellingCheck(
-      mapping,
-      slots.filter((slot) => !slot.declared).flatMap(({ reads }) => reads),
-    );
+    this.spelling = new SpellingCheck(mapping, { schema, slots, grows });
     if (!hashKey && this.masker.rules.some(({ mask }) => mask.method === 'hmac')) {
       throw new SetupError('hmac needs its key', 'pass the one that loadHashKey gives');
     }
@@ -94,7 +93,7 @@ export class Projection {
     const { event: named, op, filter } = selected;
     const context = this.contextOf(event.table.format);
     context.identities.check(named);
-    const scope = Scope.of(this.masker.apply(named, this.tokenise), this.mapping, named);
+    const scope = Scope.of(this.masker.apply(named, this.tokenise), this.masker.reading, named);
     if (op === 'truncate') return new RowChange(event, op, [], context, named, scope);
     const change =
       op === 'delete' ? this.removal(event, context, named, scope) : this.write(event, context, named, scope);

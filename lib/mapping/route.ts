@@ -1,5 +1,8 @@
+import { groupBy } from '../event/collections.js';
 import { type Diagnosis, SetupError, within } from '../event/errors.js';
 import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
+import { inheriting } from './mask/inherit.js';
+import { hasMasks } from './mask/rules.js';
 import type { Mapping } from './settings.js';
 import { fitsGlob } from './wildcard.js';
 
@@ -25,15 +28,30 @@ const EXACT = Number.MAX_SAFE_INTEGER;
 
 /**
  * The mappings that take a table to `sink`: of those whose source fits, all the most specific ones.
- * An exact name beats a glob, and a glob beats one with fewer literal characters.
+ * An exact name beats a glob, and a glob beats one with fewer literal characters. Each comes with
+ * what it inherits, so it may not be the object in `mappings`.
  */
 export function mappingsFor(table: SourceTable, mappings: readonly Mapping[], sink: SinkName): Mapping[] {
   // A mapping that hides columns wins even for a sink that it does not write, or a broader one would show them there.
   const candidates = mappings.filter(
-    (mapping) => (mapping[sink] || mapping.mask || mapping.exclude.length) && takesTable(mapping, table),
+    (mapping) => (mapping[sink] || hidesColumns(mapping)) && takesTable(mapping, table),
   );
   const highest = Math.max(...candidates.map(specificity));
-  return candidates.filter((mapping) => mapping[sink] && specificity(mapping) === highest);
+  return candidates
+    .filter((mapping) => mapping[sink] && specificity(mapping) === highest)
+    .map((mapping) => asAppliedTo(table, mapping, mappings));
+}
+
+export function hidesColumns(mapping: Mapping): boolean {
+  return hasMasks(mapping) || mapping.exclude.length > 0;
+}
+
+/** The mapping with what the table's broader mappings hide, whichever sink they write and even if they are paused. */
+export function asAppliedTo(table: SourceTable, mapping: Mapping, mappings: readonly Mapping[]): Mapping {
+  const broader = mappings
+    .filter((other) => specificity(other) < specificity(mapping) && takesTable(other, table))
+    .sort((a, b) => specificity(b) - specificity(a) || (a.name < b.name ? -1 : 1));
+  return inheriting(mapping, [...groupBy(broader, specificity).values()], table);
 }
 
 /** Whether the mapping's `source` fits the table and its `excludeSources` do not. */

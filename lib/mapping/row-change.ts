@@ -143,7 +143,7 @@ export class Identities {
     private readonly tokenise: Tokenise | undefined,
   ) {
     this.restarts = restartsOf(mapping);
-    this.masker = mapping.mask && maskerOf(mapping);
+    this.masker = (mapping.mask || mapping.inherited) && maskerOf(mapping);
   }
 
   positionOf(event: WAEvent): Position {
@@ -166,7 +166,7 @@ export class Identities {
     const era = this.eraOf(event);
     const idIn = (version: WAEvent) => (era === (event.fields.era ?? 0) ? version : version.with({ era })).id;
     const coversRow = !event.table.key?.length || event.fields.identityIsShared;
-    const isRevealing = this.masker && (coversRow || this.maskedKeyOf(event) !== undefined);
+    const isRevealing = this.masker?.guards(event) && (coversRow || this.maskedKeyOf(event) !== undefined);
     if (!isRevealing) return idIn(event);
     return this.tokenise ? this.conceal(idIn(event)) : idIn(masked);
   }

@@ -125,7 +125,10 @@ export const mappingSettings = z.strictObject({
   ),
   restColumn: optional('A JSON column for the source columns that have no target.', text),
   exclude: defaulted('Source columns to leave out.', names, []),
-  mask: optional('Source column or dotted path: how to hide it.', z.record(text, maskOrMethod)),
+  mask: optional(
+    'Source column or dotted path: how to hide it. none keeps it readable.',
+    z.record(text, maskOrMethod),
+  ),
   hashKeySecret: optional('The Secrets Manager name or ARN of the key for hmac masks.', text),
   keyColumns: optional(
     "By default the target's primary key, else the source's key.",
@@ -151,7 +154,23 @@ export const mappingSettings = z.strictObject({
 export type MappingInput = z.input<typeof mappingSettings>;
 
 /** A validated mapping, with its defaults filled in. It is plain data, and valid as input again. */
-export type Mapping = Readonly<z.output<typeof mappingSettings> & { otherColumns: 'ignore' | 'match' }>;
+export type Mapping = Readonly<
+  z.output<typeof mappingSettings> & {
+    otherColumns: 'ignore' | 'match';
+    /** No setting: routing adds it, for one table. */
+    inherited?: readonly InheritedMask[];
+  }
+>;
+
+/** A mask or an exclusion that a mapping takes over from a broader one. */
+export interface InheritedMask {
+  /** The broader mapping's name. */
+  readonly from: string;
+  readonly path: string;
+  readonly mask: MaskSettings;
+  readonly hashKeySecret?: string;
+  readonly isExclusion?: boolean;
+}
 
 export type ColumnSettings = z.output<typeof column>;
 export type MaskSettings = z.output<typeof mask>;

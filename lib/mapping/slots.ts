@@ -2,6 +2,7 @@ import { type Diagnosis, throwAny } from '../event/errors.js';
 import type { Column, Schema } from '../event/schema.js';
 import { columnRulesOf, type DeclaredColumn } from './column-rules.js';
 import { maskerOf } from './mask/masker.js';
+import type { MaskRule } from './mask/rules.js';
 import { fold, matchName, missingColumn } from './names.js';
 import type { Mapping } from './settings.js';
 
@@ -50,14 +51,14 @@ export function planSlots(mapping: Mapping, schema: Schema): SlotPlan {
     if (isKey && lossy) {
       problems.push({
         problem: `the ${lossy.mask.method} mask on "${lossy.path}" could give two rows the same key "${column.name}"`,
-        remedy: 'use hmac',
+        remedy: `use hmac${orLift(lossy)}`,
       });
     }
     const whole = declared?.expression ? undefined : reads[0] && masker.covering(reads[0]);
     if (whole && whole.mask.method !== 'drop' && !['string', 'json', 'list'].includes(column.type.kind)) {
       problems.push({
         problem: `the mask on "${whole.path}" gives text, and column "${column.name}" is ${column.type.kind}`,
-        remedy: 'use a text column, or drop',
+        remedy: `use a text column, or drop${orLift(whole)}`,
       });
     }
     const isMasked = masks.length > 0;
@@ -71,11 +72,23 @@ export function planSlots(mapping: Mapping, schema: Schema): SlotPlan {
       remedy: `add "${index}" to it, or declare a key column as ${as}.<field>`,
     });
   }
+  const listRule = mapping.explode && masker.covering(mapping.explode.from);
+  if (listRule?.from && listRule.mask.method === 'drop') {
+    // The list would seem empty, and every parent would lose its rows.
+    problems.push({
+      problem: `explode: "${listRule.path}" is left out`,
+      remedy: `remove this mapping${orLift(listRule)}`,
+    });
+  }
   throwAny(problems);
   const keySlots = (schema.key ?? []).flatMap(
     (name) => slots.find(({ column }) => column.name === name) ?? [],
   );
   return { slots, keySlots, awaited };
+}
+
+function orLift({ from, path }: MaskRule): string {
+  return from ? `, or lift what mapping "${from}" passes on with mask: { ${path}: none }` : '';
 }
 
 function placeDeclared(mapping: Mapping, schema: Schema, problems: Diagnosis[]) {

@@ -20,10 +20,12 @@ const sharers = memoizeWeakly((mappings: readonly Mapping[]) => {
   const hasOtherSource = (mapping: Mapping) =>
     byTable.get(mapping.sql?.table.toLowerCase())?.some(({ source }) => source !== mapping.source);
   return new Set(
-    mappings.filter(
-      (mapping) =>
-        mergesSources(mapping) || (hasOtherSource(mapping) && !mapping.sql?.table.includes('${table}')),
-    ),
+    mappings
+      .filter(
+        (mapping) =>
+          mergesSources(mapping) || (hasOtherSource(mapping) && !mapping.sql?.table.includes('${table}')),
+      )
+      .map(({ name }) => name),
   );
 });
 
@@ -48,7 +50,7 @@ export function routeEvents(
         return !reason;
       });
       if (passed.length)
-        routes.push({ mapping, table, events: passed, isShared: sharers(mappings).has(mapping) });
+        routes.push({ mapping, table, events: passed, isShared: sharers(mappings).has(mapping.name) });
     }
   }
   // A truncate decides what the other changes of its table come to, and they may be in another route.

@@ -368,12 +368,16 @@ const owners = [
       [goldenGate(1, 3, { id: 1 }, row('c')), goldenGate(1, 4, { id: 2 }, null)],
     ],
     ['1 c'],
-    { ddl: 'create table t(id int, v text primary key)', lake: {
- mayQuarantine: true,
- rowsMeanwhile(kept) {
- const isKept = (op: string) => kept.some(({ op_type }) => op_type === op);
- return [['1', isKept('U') ? 'a' : 'c'], ...(isKept('D') ? [['2', 'b']] : [])];
- } } },
+    {
+      ddl: 'create table t(id int, v text primary key)',
+      lake: {
+        mayQuarantine: true,
+        rowsMeanwhile(kept) {
+          const isKept = (op: string) => kept.some(({ op_type }) => op_type === op);
+          return [['1', isKept('U') ? 'a' : 'c'], ...(isKept('D') ? [['2', 'b']] : [])];
+        },
+      },
+    },
   ),
   story(
     "the target's key has a column more, and a Debezium update changes it twice",
@@ -382,7 +386,10 @@ const owners = [
       [debezium('u', 1, wal(2), null, row('b')), debezium('u', 2, wal(3), null, row('c'))],
     ],
     ['1 c'],
-    { ddl: 'create table t(id int, v text, primary key(id, v))', lake: { mayQuarantine: true, rowsMeanwhile: () => [['1', 'a']] } },
+    {
+      ddl: 'create table t(id int, v text, primary key(id, v))',
+      lake: { mayQuarantine: true, rowsMeanwhile: () => [['1', 'a']] },
+    },
   ),
 ];
 

@@ -1,7 +1,7 @@
 import { createHmac } from 'node:crypto';
 import { describe, expect, it } from 'vitest';
 import { Decimal } from '../../lib/event/decimal.js';
-import { BadRecord, SetupError } from '../../lib/event/errors.js';
+import { BadRecord } from '../../lib/event/errors.js';
 import { Json } from '../../lib/event/value.js';
 import { insert, mappingOf, PARTIAL, project, ROWS, remove, texts, update } from './support.js';
 
@@ -144,6 +144,24 @@ describe('reach', () => {
   });
 });
 
+it('keeps an excluded column from whole rows, even where another column reads it or a key holds it', () => {
+  const expressions = ['DATA(x)', 'DATAORDERED(x)', 'BEFORE(x)', 'data[1]', 'before[1]', 'data[2]'];
+  const settings = {
+    keyTemplates: { PK: 'U#{email}' },
+    exclude: ['ssn', 'email'],
+    columns: {
+      id: 'id',
+      tail: { expr: 'SUBSTRING(ssn, 7)' },
+      ...Object.fromEntries(expressions.map((expr, n) => [`e${n}`, { expr }])),
+    },
+  };
+  const item = { id: 'a', ssn: 'SECRET1234', PK: 'U#SECRET' };
+  const change = project(settings, Object.keys(settings.columns)).apply(update(item, item));
+  expect(change.row[1]).toMatch(/234$/);
+  expect(change.row[2]).toBe('{"id":"a"}');
+  expect(everything(change)).not.toContain('SECRET');
+});
+
 describe('set-ups that are refused', () => {
   it('refuses a lossy mask on a key, however the key reads it', () => {
     expect(() => project({ mask: { id: 'redact' } }, ['id'])).toThrow(/same key/);
@@ -174,9 +192,9 @@ describe('a misspelt mask', () => {
     );
   });
 
-  it.each(['emial', 'address.stret', 'adress.street'])('holds the batch when %s is a slip', (path) => {
+  it.each(['emial', 'address.stret', 'adress.street'])('refuses the record when %s is a slip', (path) => {
     for (const make of [insert, remove]) {
-      expect(() => project({ mask: { [path]: 'redact' } }, columns).apply(make(item))).toThrow(SetupError);
+      expect(() => project({ mask: { [path]: 'redact' } }, columns).apply(make(item))).toThrow(BadRecord);
     }
     const optional = project({ mask: { [path]: { method: 'redact', optional: true } } }, columns);
     expect(() => optional.apply(insert(item))).toThrow(BadRecord);
@@ -191,7 +209,9 @@ describe('a misspelt mask', () => {
 
   it('is caught when only the before image has the real column', () => {
     const projection = project({ mask: { 'address.stret': 'redact' } }, columns);
-    expect(() => projection.apply(update(item, { id: 'a', address: null }))).toThrow(SetupError);
+    expect(() => projection.apply(update(item, { id: 'a', address: null }))).toThrow(
+      /"address.street" instead/,
+    );
   });
 
   it('is told from a sparse column', () => {
@@ -201,9 +221,76 @@ describe('a misspelt mask', () => {
         insert({ id: 'a', sku: 1 }),
       ).op,
     ).toBe('insert');
-    const projection = project({ mask: { ssn: 'drop' } }, ['id']);
-    projection.apply(insert({ id: 'a', ssn: '1' }));
-    expect(projection.apply(insert({ id: 'b' })).op).toBe('insert');
+    expect(project({ mask: { ssn: 'drop' } }, ['id']).apply(insert({ id: 'b' })).op).toBe('insert');
+  });
+
+  const growing = (mask, more = {}) =>
+    project({ mask, restColumn: 'rest', ...more }, ['id', 'rest json'], ['id'], { grows: true });
+
+  it.each([
+    ['email', 'email_address'],
+    ['mailbox', 'email'],
+    ['passwd', 'password'],
+    ['ssn', 'socialSecurityNumber'],
+    ['date_of_birth', 'dob'],
+    ['card_no', 'card_number'],
+  ])('refuses an item that lacks %s and has %s, unless the mapping says that they differ', (name, real) => {
+    const record = insert({ id: 'a', [real]: 'SECRET' });
+    expect(() => growing({ [name]: 'drop' }).apply(record)).toThrow(`has "${real}", unmasked`);
+    expect(growing({ [name]: 'drop', [real]: 'none' }).apply(record).op).toBe('insert');
+    expect(growing({ [name]: { method: 'drop', optional: true } }).apply(record).op).toBe('insert');
+  });
+
+  it('refuses a whole row that lacks the column, and not one that may have left it out', () => {
+    const projection = growing({ user_pin: 'drop' });
+    const row = { id: 'a', code: 'SECRET' };
+    expect(() => projection.apply(insert(row, { table: ROWS }))).toThrow(/optional: true/);
+    expect(everything(projection.apply(remove(row, { table: ROWS })))).not.toContain('SECRET');
+    const withoutNulls = { ...ROWS, format: { ...ROWS.format, omitsNulls: true } };
+    expect(projection.apply(insert(row, { table: withoutNulls })).op).toBe('insert');
+    const partial = update(undefined, { id: 'a', user: 1 }, { table: { ...PARTIAL, key: ['id', 'user'] } });
+    expect(project({ mask: { user_pin: 'drop' } }, ['id', 'user']).apply(partial).op).toBe('update');
+  });
+
+  it.each([null, { kind: 'visa' }, undefined])('takes an item whose card is %j for a sparse one', (card) => {
+    const record = insert({ id: 'a', ...(card !== undefined && { card }) });
+    expect(growing({ 'card.number': 'redact' }).apply(record).op).toBe('insert');
+  });
+
+  it('is not excused by a mask on a namesake elsewhere', () => {
+    const projection = growing({ emial: 'drop', 'boss.email': 'drop' });
+    expect(() => projection.apply(insert({ id: 'a', email: 'x' }))).toThrow(/"email" instead/);
+  });
+
+  it('refuses a record whose columns have no names', () => {
+    const record = insert({ 0: 'a', 1: 'SECRET' }, { table: { ...ROWS, positional: true } });
+    expect(() => growing({}, { exclude: ['pin'] }).apply(record)).toThrow(/set sourceColumns/);
+  });
+});
+
+describe('a misspelt exclude', () => {
+  it.each([
+    [{ exclude: ['pasword'] }, ['password']],
+    [{ exclude: ['pasword'], restColumn: 'rest' }, ['rest json']],
+    [{ exclude: ['pasword'], columns: { id: 'id', all: { expr: 'DATA(x)' } } }, ['all json']],
+    [{ exclude: ['doc.snn'] }, ['doc json']],
+    [{ exclude: ['dco.ssn'], columns: { id: 'id', doc: 'doc' } }, ['doc json']],
+    [{ exclude: ['crad'], explode: 'lines', sql: { mode: 'log' } }, ['card']],
+  ])('refuses a record that would write the real column: %j', (settings, columns) => {
+    const item = { id: 'a', password: 'x', doc: { ssn: 'x' }, lines: [{ card: 'x' }] };
+    for (const make of [insert, remove])
+      expect(() => project(settings, ['id', ...columns]).apply(make(item))).toThrow(/^exclude .* instead/);
+  });
+
+  it.each([
+    ['lacks anything like it', { exclude: ['token'] }, { note: 'x' }],
+    ['has both', { exclude: ['notes'] }, { note: 'x', Notes: 'y' }],
+    ['has one that is said to be another', { exclude: ['notes'], mask: { note: 'none' } }, { note: 'x' }],
+    ['has one that is asked for', { exclude: ['notes'], columns: { id: 'id', note: 'note' } }, { note: 'x' }],
+    ['has one that the target lacks', { exclude: ['tags'] }, { note: 'x', tag: 'y' }],
+    ['has only its key like it', { exclude: ['uid'] }, { note: 'x' }],
+  ])('writes a record that %s', (_, settings, item) => {
+    expect(project(settings, ['id', 'note']).apply(insert({ id: 'a', ...item })).row).toEqual(['a', 'x']);
   });
 });
 

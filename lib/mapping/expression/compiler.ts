@@ -71,6 +71,7 @@ export class Compiler {
     return {
       evaluate(scope) {
         const name = scope.columns[number];
+        if (name !== undefined && scope.reading.withholds?.(name)) return null;
         if (image === 'data')
           return name === undefined ? (scope.isPartial ? undefined : null) : scope.read(name);
         return name === undefined ? null : (scope.before?.find(name) ?? null);

@@ -1,7 +1,7 @@
 import { BadRecord } from '../../event/errors.js';
 import { BEFORE, DATA, DATAORDERED, IS_PRESENT, META } from '../../event/functions.js';
 import { toText } from '../../event/json.js';
-import { isNumeric } from '../../event/value.js';
+import { isNumeric, type Struct } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
 import type { Scope } from './scope.js';
 import { type Call, Mistake, type Node } from './syntax.js';
@@ -27,7 +27,17 @@ function wordOf(node: Node | undefined): string | undefined {
   return node?.kind === 'literal' && node.value !== null ? toText(node.value) : undefined;
 }
 
-function wholeRow(usage: string, evaluate: Evaluate, ...more: ExtraInput[]): EventFunction {
+function wholeRow(
+  usage: string,
+  read: (scope: Scope) => Struct | null | undefined,
+  ...more: ExtraInput[]
+): EventFunction {
+  const evaluate: Evaluate = (scope) => {
+    const row = read(scope);
+    return (
+      row && Object.fromEntries(Object.entries(row).filter(([name]) => !scope.reading.withholds?.(name)))
+    );
+  };
   const term: EventTerm = { type: JSON_TYPE, evaluate, reads: ['unnamed', ...more] };
   return { usage, build: (args) => (args.length === 0 ? term : undefined) };
 }

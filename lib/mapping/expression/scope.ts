@@ -8,6 +8,8 @@ export interface Reading {
   readonly timeZone?: string;
   readonly absent?: 'null' | 'unchanged';
   readonly sourceColumns?: readonly string[];
+  /** The columns that only an expression which names them may read. */
+  withholds?(name: string): boolean;
 }
 
 /** One image of a row, and what its missing columns mean. */

@@ -4,10 +4,19 @@ import { memoize, memoizeWeakly } from '../../event/memoize.js';
 import { checkDepth, isList, isStruct, Json, type Struct, setField, type Value } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
 import { columnRulesOf } from '../column-rules.js';
+import type { Reading } from '../expression/scope.js';
 import { fold } from '../names.js';
 import { foldedSteps, isIndex, opened, overlap, startsWith } from '../path.js';
 import type { Mapping } from '../settings.js';
-import { impliedRules, type MaskRule, maskValue, REDACTED, type Tokenise, writtenRules } from './rules.js';
+import {
+  hasMasks,
+  impliedRules,
+  type MaskRule,
+  maskValue,
+  REDACTED,
+  statedRules,
+  type Tokenise,
+} from './rules.js';
 
 /** The rules as a tree of folded names. A list shares its node with its elements. */
 interface Branch {
@@ -19,16 +28,22 @@ interface Branch {
 export class Masker {
   /** Every rule but `none`. */
   readonly rules: readonly MaskRule[];
-  readonly written: readonly MaskRule[];
-  /** The rules whose column some record has held, which shows that they are spelt right. */
-  readonly seen = new Set<MaskRule>();
+  /** The rules that some mapping spells out, `none` included. */
+  readonly stated: readonly MaskRule[];
+  /** How the target's columns read a masked row. */
+  readonly reading: Reading;
   private readonly listDepth: number;
+  private readonly hasOwnMasks: boolean;
   private readonly root: Branch = { children: new Map() };
 
   constructor(private readonly mapping: Mapping) {
     this.listDepth = foldedSteps(mapping.explode?.from ?? '').length;
-    this.written = writtenRules(mapping);
-    this.rules = [...this.written, ...impliedRules(mapping)].filter(({ mask }) => mask.method !== 'none');
+    this.hasOwnMasks = hasMasks(mapping);
+    this.reading = { ...mapping, withholds: columnRulesOf(mapping).isWithheld };
+    this.stated = statedRules(mapping);
+    this.rules = [...this.stated, ...impliedRules(mapping, this.stated)].filter(
+      ({ mask }) => mask.method !== 'none',
+    );
     for (const rule of this.rules) for (const place of rule.places) this.plant(place, rule);
   }
 
@@ -44,6 +59,12 @@ export class Masker {
 
   /** Whether a mask, and not a mere exclusion, hides any of a source column. */
   readonly hides = memoize((name: string) => this.touching(name).some((rule) => !rule.isExclusion));
+
+  /** Whether the event's id must not be made from its values as they are. */
+  guards(event: WAEvent): boolean {
+    // A mask that is inherited for other tables' sake leaves this one's ids as they were.
+    return this.hasOwnMasks || (this.mapping.inherited !== undefined && event.columns.some(this.hides));
+  }
 
   apply(event: WAEvent, tokenise: Tokenise): WAEvent {
     if (this.rules.length === 0) return event;
@@ -77,7 +98,6 @@ export class Masker {
     for (const name in struct) {
       const value = struct[name] as Value;
       const child = branch.children.get(fold(name)) ?? (depth > 0 && isIndex(name) ? branch : undefined);
-      if (child?.rule) this.seen.add(child.rule);
       if (child?.rule?.mask.method === 'drop') continue;
       setField(masked, name, child ? this.mask(value, child, tokenise, depth + 1) : value);
     }

@@ -16,24 +16,44 @@ export interface MaskRule {
   readonly places: readonly (readonly string[])[];
   /** It comes from `exclude`, so the value is unwanted but no secret. */
   readonly isExclusion?: boolean;
+  /** The broader mapping that it is inherited from. */
+  readonly from?: string;
 }
 
-/** The mapping's own masks. */
-export function writtenRules(mapping: Mapping): MaskRule[] {
-  return Object.entries(mapping.mask ?? {}).map(([path, mask]) => ruleOf(mapping, path, mask));
+/** Whether the mapping itself masks anything. */
+export function hasMasks({ mask = {} }: Mapping): boolean {
+  return Object.values(mask).some(({ method }) => method !== 'none');
 }
 
-/** The masks that follow from other settings. */
-export function impliedRules(mapping: Mapping): MaskRule[] {
-  // An excluded column is dropped too, so that DATA(x) lacks it, unless a declared column reads it.
-  const { isRead, declared } = columnRulesOf(mapping);
-  const readsWholeRows = declared.some(({ expression }) => expression?.reads.has('unnamed'));
-  const dropped = mapping.exclude.filter(
-    (path) => stepsOf(path).length > 1 || (readsWholeRows && !isRead(path)),
-  );
+/** The mapping's own masks, and then all that it inherits. */
+export function statedRules(mapping: Mapping): MaskRule[] {
   return [
-    ...[...inheritedMasks(mapping)].map(([path, mask]) => ruleOf(mapping, path, mask)),
-    ...dropped.map((path) => ({ ...ruleOf(mapping, path, { method: 'drop' }), isExclusion: true })),
+    ...Object.entries(mapping.mask ?? {}).map(([path, mask]) => ruleOf(mapping, path, mask)),
+    ...(mapping.inherited ?? []).map(({ path, mask, from, isExclusion }) => {
+      const { places } = ruleOf(mapping, path, mask);
+      // It may mean a column of the parent that has the name which this mapping gives its elements.
+      const ofParent = columnRulesOf(mapping).isElement(path) ? [foldedSteps(path)] : [];
+      return { path, mask, from, isExclusion, places: [...places, ...ofParent] };
+    }),
+  ];
+}
+
+/** The mapping's own `exclude`. */
+export function exclusionRules(mapping: Mapping): MaskRule[] {
+  const mask = { method: 'drop', optional: true } as const;
+  return mapping.exclude.map((path) => ({ ...ruleOf(mapping, path, mask), isExclusion: true }));
+}
+
+/** The masks that follow from the stated ones and from other settings. */
+export function impliedRules(mapping: Mapping, stated: readonly MaskRule[]): MaskRule[] {
+  const { isRead, readsWholeRows } = columnRulesOf(mapping);
+  const masks = stated.map(({ path, mask }) => [path, mask] as const);
+  return [
+    ...[...templateMasks(mapping.keyTemplates, masks)].map(([path, mask]) => ruleOf(mapping, path, mask)),
+    // An excluded column is dropped too, wherever DATA(x) would hold it, unless a declared column reads it.
+    ...exclusionRules(mapping).filter(
+      ({ path }) => stepsOf(path).length > 1 || (readsWholeRows && !isRead(path)),
+    ),
   ];
 }
 
@@ -51,13 +71,16 @@ function ruleOf(mapping: Mapping, path: string, mask: MaskSettings): MaskRule {
 }
 
 /** A key and its template's fields hold the same text, so a mask on one side covers the other. */
-function* inheritedMasks(mapping: Mapping): Iterable<[string, MaskSettings]> {
-  const masks = new Map(Object.entries(mapping.mask ?? {}).map(([path, mask]) => [fold(path), mask]));
-  const pairs = Object.entries(mapping.keyTemplates ?? {}).map(([key, text]) => ({
+export function* templateMasks(
+  templates: Mapping['keyTemplates'],
+  stated: readonly (readonly [string, MaskSettings])[],
+): Iterable<[string, MaskSettings]> {
+  const masks = new Map(stated.map(([path, mask]) => [fold(path), mask]));
+  const pairs = Object.entries(templates ?? {}).map(([key, text]) => ({
     key,
     fields: parseKeyTemplate(text).fields,
   }));
-  function* inherit(heir: string, from: readonly string[]): Iterable<[string, MaskSettings]> {
+  function* cover(heir: string, from: readonly string[]): Iterable<[string, MaskSettings]> {
     const methods = from
       .map((name) => masks.get(fold(name))?.method ?? 'none')
       .filter((method) => method !== 'none');
@@ -66,8 +89,8 @@ function* inheritedMasks(mapping: Mapping): Iterable<[string, MaskSettings]> {
     masks.set(fold(heir), mask);
     yield [heir, mask];
   }
-  for (const { key, fields } of pairs) for (const field of fields) yield* inherit(field, [key]);
-  for (const { key, fields } of pairs) yield* inherit(key, fields);
+  for (const { key, fields } of pairs) for (const field of fields) yield* cover(field, [key]);
+  for (const { key, fields } of pairs) yield* cover(key, fields);
 }
 
 /** What is left of a value that is masked whole. It does not show the value's length. */

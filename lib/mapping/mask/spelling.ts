@@ -1,98 +1,151 @@
-import { distance } from 'fastest-levenshtein';
-import { BadRecord, SetupError, unlessBad } from '../../event/errors.js';
-import { isList, isStruct, type Value } from '../../event/value.js';
+import { BadRecord } from '../../event/errors.js';
+import type { Schema } from '../../event/schema.js';
 import type { WAEvent } from '../../event/wa-event.js';
-import { columnRulesOf } from '../column-rules.js';
+import { type ColumnRules, columnRulesOf } from '../column-rules.js';
 import { fold } from '../names.js';
-import { foldedSteps, opened, startsWith } from '../path.js';
+import { foldedSteps, isIndex, overlap, startsWith } from '../path.js';
 import type { Mapping } from '../settings.js';
+import type { Slot } from '../slots.js';
+import { isSlip, resembles, sharesWord } from './likeness.js';
 import { type Masker, maskerOf } from './masker.js';
-import type { MaskRule } from './rules.js';
+import { type Miss, missesOf } from './misses.js';
+import { exclusionRules, type MaskRule } from './rules.js';
+
+/** What a target shows about names. */
+export interface SpellingTarget {
+  readonly schema: Schema;
+  readonly slots: readonly Slot[];
+  /** It gains a column for whatever records bring, so the columns that it has so far show nothing. */
+  readonly grows: boolean;
+}
 
 /**
- * A mask that is misspelt would let the real column through. So no record is written without a
- * mask's column until something shows that the name is right.
+ * A mask or an exclude that is misspelt would let the real column through. So a record that lacks
+ * the column is written only if nothing that it holds could be what was meant. Nothing is remembered
+ * from one record to the next.
  */
 export class SpellingCheck {
   private readonly masker: Masker;
+  private readonly columnRules: ColumnRules;
   private readonly doubted: readonly MaskRule[];
-  private readonly isSettled: (name: string) => boolean;
+  /** Masks whose result the target has no place for, which suggests that they name the wrong thing. */
+  private readonly homeless: ReadonlySet<MaskRule>;
+  private readonly readable: ReadonlySet<string | undefined>;
+  private readonly keyNames: ReadonlySet<string>;
+  private readonly takes: (name: string) => boolean;
 
-  /** `targets` are the columns that match by name, which vouch for a mask of the same name. */
-  constructor(mapping: Mapping, targets: readonly string[]) {
+  constructor(
+    private readonly mapping: Mapping,
+    { schema, slots, grows }: SpellingTarget,
+  ) {
     this.masker = maskerOf(mapping);
-    const { declared, sourcePathsOf, isExcluded } = columnRulesOf(mapping);
-    const vouched = [...declared.flatMap(({ reads }) => reads), ...targets]
+    this.columnRules = columnRulesOf(mapping);
+    const { declared, sourcePathsOf, readsWholeRows } = this.columnRules;
+    const isMatching = mapping.otherColumns === 'match';
+    const isDeclared = (name: string) => slots.some((slot) => slot.declared && slot.column.name === name);
+    const columns = schema.columns.flatMap(({ name, generated }) => (generated ? [] : name));
+    const byName = isMatching && !grows ? columns.filter((name) => !isDeclared(name)) : [];
+    const known = [...declared.flatMap(({ reads }) => reads), ...byName]
       .flatMap(sourcePathsOf)
       .map(foldedSteps);
-    this.doubted = this.masker.written.filter(
-      ({ mask, places }) =>
-        mask.method !== 'none' && !places.some((place) => vouched.some((steps) => startsWith(steps, place))),
+    const isKnown = ({ places }: MaskRule, relates: typeof overlap) =>
+      places.some((place) => known.some((steps) => relates(steps, place)));
+
+    const { stated } = this.masker;
+    this.doubted = [...stated, ...exclusionRules(mapping)].filter(
+      (rule) => rule.mask.method !== 'none' && !isKnown(rule, startsWith),
     );
-    const named = new Set(this.masker.written.flatMap(({ places }) => places.flat()));
-    this.isSettled = (name) => named.has(fold(name)) || isExcluded(name);
+    const takesAll = (isMatching && grows) || mapping.restColumn !== undefined || readsWholeRows;
+    const lacksPlace = (rule: MaskRule) => rule.mask.method !== 'drop' && !isKnown(rule, overlap);
+    this.homeless = new Set(takesAll || mapping.parquet ? [] : this.doubted.filter(lacksPlace));
+    this.readable = new Set(
+      stated.flatMap(({ mask, path }) =>
+        mask.method === 'none' ? [fold(path), foldedSteps(path).at(-1)] : [],
+      ),
+    );
+    this.keyNames = new Set(slots.flatMap(({ isKey, reads }) => (isKey ? reads.map(fold) : [])));
+    const matched = new Set(byName.map(fold));
+    this.takes = (name) => takesAll || matched.has(fold(name));
   }
 
   /**
-   * Takes an event that the masker has seen. Throws if it must not be written. A delete seldom has
-   * every column and must not be stopped, so false says to write only its key.
+   * Takes an event that is not yet masked. Throws if it must not be written. A delete seldom has
+   * every column, so false says to write only its key.
    */
   allows(event: WAEvent): boolean {
     let isClear = true;
     for (const rule of this.doubted) {
-      if (this.masker.seen.has(rule)) continue;
-      const missed = missedSteps(event, rule);
-      if (!missed) continue;
-      const lookalike = missed
-        .flatMap(({ step, names }) => names.filter((name) => isTypo(step, name)))
-        .find((name) => !this.isSettled(name));
-      if (lookalike !== undefined) {
-        throw new (rule.mask.optional ? BadRecord : SetupError)(
-          `mask.${rule.path}: the source has "${lookalike}" instead, unmasked`,
-          'mend the name, or give that column a mask of its own (none leaves it readable)',
+      if (Object.hasOwn(event.image, rule.path)) continue;
+      const misses = missesOf(rule, event, this.mapping.sourceColumns);
+      if (misses.length === 0) continue;
+      if (event.table.positional && !rule.places.some(([root = '']) => isIndex(root))) {
+        throw new BadRecord(`${labelOf(rule)}: the record does not name its columns`, 'set sourceColumns');
+      }
+      const slip = this.lookalike(rule, misses, isSlip);
+      if (slip !== undefined) {
+        throw new BadRecord(
+          `${labelOf(rule)}: the source has "${slip}" instead, unmasked`,
+          `mend the name, or if that is another column, say so with mask: { ${slip}: none }`,
         );
       }
-      if (rule.mask.optional) continue;
+      const doubt = rule.mask.optional ? undefined : this.doubtAbout(rule, misses, event);
+      if (doubt === undefined) continue;
       if (event.op === 'delete') isClear = false;
-      else {
-        throw new (event.table.types ? SetupError : BadRecord)(
-          `mask.${rule.path}: no record has held this column yet, so a misspelling could let the real one through`,
-          'mend the name, or set optional: true on the mask',
-        );
-      }
+      else
+        throw new BadRecord(`${labelOf(rule)}: ${doubt}`, 'mend the name, or set optional: true on the mask');
     }
     return isClear;
   }
+
+  /** Why a mask that is not optional may be more than a slip away from its column. */
+  private doubtAbout(rule: MaskRule, misses: readonly Miss[], event: WAEvent): string | undefined {
+    const { key, format } = event.table;
+    const isAtTop = misses.filter(({ parents }) => parents.length === 0).length === rule.places.length;
+    if (this.homeless.has(rule) || (isAtTop && this.namesAllColumns(event))) {
+      return 'the record lacks this column, so a misspelling could let the real one through';
+    }
+    // A table's inserts show whether the name is right. Nothing does for a document.
+    const isAlike = (step: string, name: string) =>
+      format.hasItems || format.omitsNulls || !isAtTop
+        ? resembles(step, name) || sharesWord(step, name)
+        : resembles(step, name) && !key?.some((each) => fold(each) === name);
+    // A whole path, taken for one column's name, is like each of its own steps.
+    const ofSteps = misses.filter(({ step }) => !step.includes('.'));
+    const alike = this.lookalike(rule, ofSteps, isAlike);
+    return alike && `the record lacks this column, and has "${alike}", unmasked`;
+  }
+
+  private namesAllColumns({ op, table: { format, types } }: WAEvent): boolean {
+    if (types) return true;
+    if (format.hasItems || format.omitsNulls) return false;
+    return op !== 'update' || (this.mapping.absent ?? format.absent) === 'null';
+  }
+
+  /** The path of a column that is like the one missed, and that would be written readable. */
+  private lookalike(rule: MaskRule, misses: readonly Miss[], isAlike: typeof isSlip): string | undefined {
+    for (const { parents, step, names } of misses) {
+      const found = names.find((name) => isAlike(step, fold(name)) && this.isExposed(rule, parents, name));
+      if (found !== undefined) return [...parents, found].join('.');
+    }
+    return undefined;
+  }
+
+  private isExposed(rule: MaskRule, parents: readonly string[], name: string): boolean {
+    const { isRead, isExcluded, isConsumed } = this.columnRules;
+    const [root = name] = parents;
+    const steps = [...parents, name].map(fold);
+    const isHidden = this.masker.rules.some(({ places }) => places.some((place) => startsWith(steps, place)));
+    if (isHidden || this.readable.has(fold(name))) return false;
+    const list = this.mapping.explode && foldedSteps(this.mapping.explode.from);
+    const isElementField = list?.length === parents.length && startsWith(steps, list);
+    if (parents.length > 0 && !isElementField) return isRead(root) || (this.takes(root) && !isExcluded(root));
+    // Nobody means to exclude the target's key, or a column that the same mapping asks for.
+    const isAskedFor = !rule.from && isRead(name) && foldedSteps(rule.path).length === 1;
+    if (rule.isExclusion && (isAskedFor || this.keyNames.has(fold(name)))) return false;
+    return isRead(name) || isConsumed(name) || (!isExcluded(name) && (isElementField || this.takes(name)));
+  }
 }
 
-/** A step of a path that led nowhere, and the names that stood in its place. */
-interface Miss {
-  readonly step: string;
-  readonly names: readonly string[];
-}
-
-/** Undefined when the path ends at a column or at a null, so that nothing can slip past it. */
-function missedSteps(event: WAEvent, { places }: MaskRule): Miss[] | undefined {
-  const blank = Object.fromEntries(event.columns.map((name) => [name, null]));
-  const rows = [event.image, event.beforeImage].map((image) => ({ ...blank, ...image }));
-  const [own = [], ...others] = places.map((place) => missesIn(rows, place));
-  return own.length === 0 ? undefined : [own, ...others].flat();
-}
-
-function missesIn(value: Value, [step, ...rest]: readonly string[]): Miss[] {
-  if (step === undefined) return [];
-  const parent = unlessBad(() => opened(value));
-  if (isList(parent)) return parent.flatMap((item) => missesIn(item, [step, ...rest]));
-  if (!isStruct(parent)) return [];
-  const names = Object.keys(parent);
-  const found = names.filter((name) => fold(name) === step);
-  return found.length === 0
-    ? [{ step, names }]
-    : found.flatMap((name) => missesIn(parent[name] as Value, rest));
-}
-
-/** One letter wrong, or two swapped. */
-function isTypo(step: string, name: string): boolean {
-  const edits = distance(step, fold(name));
-  return edits === 1 || (edits === 2 && [...step].sort().join() === [...fold(name)].sort().join());
+function labelOf({ path, isExclusion, from }: MaskRule): string {
+  return `${isExclusion ? `exclude "${path}"` : `mask.${path}`}${from ? ` of mapping "${from}"` : ''}`;
 }

@@ -1,6 +1,7 @@
 import { dynamoTable } from '../../decode/dynamodb.js';
 import { loadMappings } from '../../mapping/load.js';
-import { type SinkName, sinksOf, takesTable, unnamedStreams } from '../../mapping/route.js';
+import type { SinkName } from '../../mapping/route.js';
+import { asAppliedTo, sinksOf, takesTable, unnamedStreams } from '../../mapping/route.js';
 import { loadHashKey } from '../../mapping/secrets.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { routeEvents } from '../../pipeline/routing.js';
@@ -10,7 +11,7 @@ import { SinkPreview } from '../plan/preview.js';
 import { byTable, coverageNotes, joinSamples, readSample, type Sample } from '../sample.js';
 import { checkDatabase } from './database.js';
 import { type Finding, Findings, quarantineWarnings, subjectOf } from './finding.js';
-import { checkMappings, namedTable } from './mappings.js';
+import { checkMappings, namedTable, unseenMasks } from './mappings.js';
 import { checkProducer, checkStream } from './sources.js';
 
 export interface DoctorOptions extends Locations {
@@ -53,9 +54,10 @@ export async function diagnose(options: DoctorOptions): Promise<Finding[]> {
   const routes = routesTo('sql');
   if (db !== undefined) {
     for (const mapping of mappings) {
-      if (!mapping.sql || routes.some((route) => route.mapping === mapping)) continue;
+      if (!mapping.sql || routes.some((route) => route.mapping.name === mapping.name)) continue;
       const isNamed = namesItsTarget(mapping);
-      if (isNamed) routes.push({ mapping, table: namedTable(mapping), events: [] });
+      const table = namedTable(mapping);
+      if (isNamed) routes.push({ mapping: asAppliedTo(table, mapping, mappings), table, events: [] });
       const unchecked = isNamed ? "the source's columns and the producer's settings" : 'its tables';
       findings.add('note', subjectOf(mapping), `${unchecked} were not checked`, 'give sample events');
     }
@@ -65,6 +67,8 @@ export async function diagnose(options: DoctorOptions): Promise<Finding[]> {
   }
 
   const toLake = routesTo('parquet');
+  for (const route of [...routes, ...toLake])
+    findings.addAll('warning', subjectOf(route.mapping), unseenMasks(route));
   if (toLake.length) {
     const preview = new SinkPreview();
     const { planLake } = await import('../plan/lake.js');

@@ -55,7 +55,7 @@ export function planColumns({ mapping, events }: Route, projection: Projection):
     const masks = maskerOf(mapping)
       .touching(source)
       .filter(({ isExclusion }) => !isExclusion)
-      .map(({ path, mask }) => `${path}: ${mask.method}`);
+      .map(({ path, mask, from }) => `${path}: ${mask.method}${from ? ` from "${from}"` : ''}`);
     if (masks.length) return { source, targets, fate: 'masked', masks };
     if (targets.length) return { source, targets, fate: 'written' };
     const isWanted =

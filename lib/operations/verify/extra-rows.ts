@@ -210,7 +210,7 @@ export function whyRowsMayBelong(
   const isSame = (name: string | undefined, other: string) =>
     name === undefined || name.includes('${') || name.toLowerCase() === other.toLowerCase();
   const other = mappings.find((each) => {
-    if (!each.sql || peers.includes(each)) return false;
+    if (!each.sql || peers.some(({ name }) => name === each.name)) return false;
     const { schema, name } = parseTableName(each.sql.table);
     // A glob names each table after its own source, and this table's source is taken.
     const table = name.replaceAll('${table}', () => each.source.split('.').at(-1) as string);

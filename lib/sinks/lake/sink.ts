@@ -72,7 +72,7 @@ export function lakeSink(
       const text = JSON.stringify(schema);
       const known = projectionsOf(mapping).get(prefix);
       const projection =
-        known?.schema === text ? known.projection : new Projection(mapping, schema, { hashKey });
+        known?.schema === text ? known.projection : new Projection(mapping, schema, { hashKey, grows: true });
       projectionsOf(mapping).set(prefix, { schema: text, projection });
       return projection;
     }

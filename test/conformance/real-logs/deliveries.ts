@@ -21,7 +21,9 @@ function produce(producer: Producer, steps: Step[]): Sent[] {
   let now = 0;
   const clock = () => (now += 137);
   // A connector that starts to stream has seen no commit yet. An incremental snapshot does not stop the stream.
-  const opening = steps.filter((_, index) => index === 1 || (index > 1 && !producer.incremental && isSnapshot(steps[index - 1])));
+  const opening = steps.filter(
+    (_, index) => index === 1 || (index > 1 && !producer.incremental && isSnapshot(steps[index - 1])),
+  );
   return steps.flatMap((step) => {
     const isLoad = isSnapshot(step);
     now = Math.max(now, (step.time + 20) * 1000);

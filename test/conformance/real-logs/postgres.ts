@@ -73,7 +73,10 @@ export async function postgresSource(): Promise<Source> {
     async readLog() {
       const lines = await query(`SELECT data FROM pg_logical_slot_get_changes('log', NULL, NULL,
         'format-version', '2', 'include-lsn', 'true', 'include-timestamp', 'true', 'include-xids', 'true')`);
-      const transactions = transactionsOf(lines.map(({ data }) => JSON.parse(data)), lastCommit);
+      const transactions = transactionsOf(
+        lines.map(({ data }) => JSON.parse(data)),
+        lastCommit,
+      );
       lastCommit = transactions.at(-1)?.end;
       return transactions;
     },

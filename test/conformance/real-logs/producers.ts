@@ -285,7 +285,9 @@ const goldenGate = (partial: Producer['partial']): Producer => ({
   changes: eachChange((change, { file = '', start, time }, index, clock) => ({
     table: `shop.${change.table}`,
     op_type: kindOf(change, 'I', 'U', 'D'),
-    op_ts: isoOf(time * 1000).replace('T', ' ').slice(0, -1),
+    op_ts: isoOf(time * 1000)
+      .replace('T', ' ')
+      .slice(0, -1),
     current_ts: isoOf(clock()).slice(0, -1),
     pos: `${file.slice(-6).padStart(10, '0')}${`${start + index}`.padStart(10, '0')}`,
     primary_keys: ['id'],
@@ -311,7 +313,9 @@ function striim(source: Producer['source']): Producer {
         ...(isPostgres && { LSN: `0/${hex(end)}`, Sequence: index + 1 }),
         ...(changesKey(change) && { PK_UPDATE: true }),
       },
-      data: isPostgres ? (partialImage(change, 'but for key changes') ?? keyOf(latest(change))) : latest(change),
+      data: isPostgres
+        ? (partialImage(change, 'but for key changes') ?? keyOf(latest(change)))
+        : latest(change),
       before: change.before && change.after ? (isPostgres ? keyOf(change.before) : change.before) : null,
     })),
     load: (snapshot, clock) =>

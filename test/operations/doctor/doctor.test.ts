@@ -12,7 +12,7 @@ import { doctorCommand } from '../../../lib/cli/doctor.js';
 import { initCommand } from '../../../lib/cli/init.js';
 import { eventsFile, invoke, mappingsFile } from '../../support/cli.js';
 import { scratchFolder } from '../../support/duckdb.js';
-import { debezium, replica } from '../../support/rig.js';
+import { debezium, dynamo, replica } from '../../support/rig.js';
 
 function mocked(client) {
   const mock = mockClient(client);
@@ -95,6 +95,26 @@ describe('tailrace doctor', () => {
       ),
     });
     expect(secrets.calls()).toEqual([]);
+  });
+
+  it('finds what an inherited mask does to a mapping, and a mask that no sampled item bears out', async () => {
+    const mappings = mappingsFile(
+      { name: 'all', source: '*', exclude: ['pin'], mask: { email: 'hmac' }, hashKeySecret: 'a', sql: {} },
+      replica('t', {
+        columns: { code: 'pin' },
+        otherColumns: 'match',
+        hashKeySecret: 'b',
+        mask: { tax: 'drop' },
+      }),
+    );
+    const events = eventsFile(dynamo().insert(1, { id: 1, ssn: 'x' }));
+    expect((await doctor('--mappings', mappings, events)).lines).toEqual(
+      matching(
+        /^warning: mapping "t": column "code" reads "pin", which "all" leaves out => .*pin: none/,
+        /^warning: mapping "t": its tokens for "email" differ from those of "all"/,
+        /^warning: mapping "t": mask.tax: no sampled record of "t" has this column/,
+      ),
+    );
   });
 });
 

@@ -53,6 +53,16 @@ it('groups by table and reason, counts a record once, and shows it only with --r
   expect((await rig.quarantine('show', '--reveal')).text).toContain('secret');
 });
 
+it("keeps to the wildcard's masks when a table's own mapping is no longer paused", async () => {
+  const wildcard = { name: 'all', source: '*', mask: { a: 'redact' }, sql: {} };
+  const rig = await deployed([wildcard, replica('t', { paused: true })], `${TABLES}; ${WIDEN}`);
+  await rig.send(insert(1, { id: 1, a: 'secret' }));
+  expect(rig.reasons()).toEqual([expect.stringContaining('paused')]);
+  rig.aws.putMapping(replica('t'));
+  await rig.redrive();
+  expect(await rig.rows('SELECT a FROM t')).toEqual([['****']]);
+});
+
 it('removes only what it has written, never overwrites a newer row, and can be run twice', async () => {
   const rig = await deployed();
   await rig.send(

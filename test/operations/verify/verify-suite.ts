@@ -154,6 +154,17 @@ export function verifySuite(backend: Backend) {
       expect(JSON.stringify(await rig.rows('SELECT * FROM t'))).not.toContain('secret');
     });
 
+    it("keeps to a wildcard's masks in backfill and repair, and still finds extra rows", async () => {
+      const ddl = 'CREATE TABLE t (id varchar(20) PRIMARY KEY, n int, s text)';
+      const wildcard = { source: '*', mask: { s: 'redact' }, sql: { table: 'others' } };
+      const rig = await backfillRig(backend, ddl, REPLICA, wildcard);
+      await rig.putAll(ITEMS.map((item) => ({ ...item, s: 'secret' })));
+      await rig.backfill();
+      await rig.query(DAMAGE);
+      await expectMended(rig, ONE_OF_EACH);
+      expect(await rig.rows('SELECT s FROM t')).toEqual(ITEMS.map(() => ['****']));
+    });
+
     it('checks the rows of a child table', async () => {
       const ddl = 'CREATE TABLE t (id varchar(20), i int, n int, PRIMARY KEY (id, i))';
       const rig = await backfillRig(backend, ddl, {

@@ -72,7 +72,7 @@ export class Binding implements TableLayout {
     this.projection = new Projection(
       mapping,
       { columns: mapped, key },
-      { hashKey, isLog: this.mode === 'log' },
+      { hashKey, isLog: this.mode === 'log', grows: settings.create },
     );
     this.rowKey = key.map((name) => this.columns.findIndex((column) => column.name === name));
     this.key = this.rowKey.filter((index) => !this.projection.isElement(index));
