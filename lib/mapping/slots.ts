@@ -72,12 +72,13 @@ export function planSlots(mapping: Mapping, schema: Schema): SlotPlan {
       remedy: `add "${index}" to it, or declare a key column as ${as}.<field>`,
     });
   }
-  const listRule = mapping.explode && masker.covering(mapping.explode.from);
-  if (listRule?.from && listRule.mask.method === 'drop') {
-    // The list would seem empty, and every parent would lose its rows.
+  // Without its list, every parent would seem to have lost its rows.
+  const needed = [...(schema.key ?? []).filter((name) => !named.has(name)), mapping.explode?.from];
+  for (const rule of needed.map((path) => (path === undefined ? undefined : masker.covering(path)))) {
+    if (!rule?.from || rule.mask.method !== 'drop') continue;
     problems.push({
-      problem: `explode: "${listRule.path}" is left out`,
-      remedy: `remove this mapping${orLift(listRule)}`,
+      problem: `"${rule.path}" is left out, and the key or explode needs it`,
+      remedy: `change this mapping${orLift(rule)}`,
     });
   }
   throwAny(problems);
