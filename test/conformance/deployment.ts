@@ -2,8 +2,8 @@ import { expect, onTestFinished, vi } from 'vitest';
 import { tailraceProgram } from '../../lib/cli/program.js';
 import { startLocalAws } from '../../lib/testing/index.js';
 import { invoke } from '../support/cli.js';
-import { restartable } from '../support/cold-starts.js';
 import { duckdb } from '../support/duckdb.js';
+import { restartHandler } from '../support/reused-handler.js';
 import { type Backend, emptyAws } from '../support/rig.js';
 import { lakeFolder } from './lake-reader.js';
 
@@ -17,8 +17,6 @@ export interface Kept {
 export const messageIn = ({ record }: Kept) =>
   record.kinesis ? JSON.parse(Buffer.from(record.kinesis.data, 'base64').toString()) : record;
 
-const handlers = { sql: restartable('sql-sink'), lake: restartable('parquet-sink') };
-
 async function awsFor(target: Target) {
   if (target !== 'lake') return (await emptyAws(target)).aws;
   const aws = await startLocalAws({ database: false });
@@ -30,10 +28,16 @@ async function awsFor(target: Target) {
 export async function deploy(target: Target, ddl: string, mappings: object[]) {
   const aws = await awsFor(target);
   const { env } = aws;
-  const handler = target === 'lake' ? handlers.lake : handlers.sql;
   if (ddl && target !== 'lake') await aws.query(ddl);
   aws.putMapping(mappings);
-  handler.start(env);
+  const start = () => restartHandler(target === 'lake' ? 'parquet-sink' : 'sql-sink', { ...env });
+  let handler = start();
+  onTestFinished(() => handler.close());
+
+  async function coldStart() {
+    await handler.close();
+    handler = start();
+  }
 
   /** Each record in quarantine, bad or waiting, once. */
   function kept(): Kept[] {
@@ -46,7 +50,7 @@ export async function deploy(target: Target, ddl: string, mappings: object[]) {
   return {
     aws,
     kept,
-    coldStart: () => handler.start(env),
+    coldStart,
     /** Gives the handler's log if it holds the batch. */
     async send(Records: object[]) {
       const { response, error, log } = await handler.invoke({ Records });
@@ -66,8 +70,13 @@ export async function deploy(target: Target, ddl: string, mappings: object[]) {
     /** Changes a setting in every mapping, and runs `tailrace redrive`. */
     async redriveWith(setting: object) {
       aws.putMapping(mappings.map((mapping) => ({ ...mapping, ...setting })));
-      handler.start(env);
-      const db = [env.TAILRACE_CLUSTER_ARN, env.TAILRACE_SECRET_ARN, env.TAILRACE_DATABASE].join();
+      await coldStart();
+      const db = [
+        env.TAILRACE_CLUSTER_ARN,
+        env.TAILRACE_SECRET_ARN,
+        env.TAILRACE_DATABASE,
+        env.TAILRACE_ENGINE,
+      ].join();
       vi.stubEnv('AWS_ENDPOINT_URL', env.AWS_ENDPOINT_URL);
       await invoke(
         tailraceProgram,

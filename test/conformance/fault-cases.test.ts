@@ -1,7 +1,8 @@
-import { describe } from 'vitest';
+// The first case of each kind. fault-cases.servers.test.ts has them all.
 import { faultCasesHold } from './fault-cases.js';
 import { FILTER_CASES } from './filter-cases.js';
 import { ORDER_CASES } from './order-cases.js';
 
-describe('never worse than in order', () => faultCasesHold(['embedded', 'lake'], ORDER_CASES));
-describe('kept out stays out', () => faultCasesHold(['embedded', 'lake'], FILTER_CASES));
+const firsts = [...ORDER_CASES, ...FILTER_CASES].map(([first]) => first);
+
+faultCasesHold(['embedded', 'lake'], firsts, { quick: true });

@@ -143,8 +143,11 @@ function play(target: Target, each: FaultCase, deployment: Deployment) {
   };
 }
 
-/** Each case must hold in each target, however its records are cut into batches and however often they come. */
-export function faultCasesHold(targets: Target[], cases: FaultCase[]) {
+/**
+ * Each case must hold in each target, however its records are cut into batches and however often they come.
+ * `quick` leaves out the cold starts, which take most of the time.
+ */
+export function faultCasesHold(targets: Target[], cases: FaultCase[], { quick = false } = {}) {
   for (const given of cases) {
     describe(given.title, () => {
       for (const target of targets) {
@@ -161,11 +164,12 @@ export function faultCasesHold(targets: Target[], cases: FaultCase[]) {
           await check('redelivered');
         });
 
+        if (quick) continue;
         it(`${target}: one record for each cold handler`, async () => {
           const deployment = await open();
           const { send, check } = play(target, each, deployment);
           for (const [index, record] of each.batches.flat().entries()) {
-            if (index > 0) deployment.coldStart();
+            if (index > 0) await deployment.coldStart();
             await send([record]);
           }
           await check('one at a time');

@@ -1,3 +1,3 @@
 import { faultFilesHold } from './fault-files.js';
 
-faultFilesHold(['postgres', 'mysql']);
+faultFilesHold(['postgres', 'mysql', 'lake']);

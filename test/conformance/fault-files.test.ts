@@ -1,3 +1,3 @@
 import { faultFilesHold } from './fault-files.js';
 
-faultFilesHold(['embedded', 'lake']);
+faultFilesHold(['embedded', 'lake'], { quick: true });

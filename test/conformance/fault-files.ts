@@ -76,7 +76,7 @@ function caseOf(section: string): FaultCase {
   };
 }
 
-export function faultFilesHold(targets: Target[]) {
+export function faultFilesHold(targets: Target[], options?: { quick: boolean }) {
   for (const [name, notes] of Object.entries(FILES)) {
     describe(`${name}.md`, () => {
       const path = join(FOLDER, `${name}.md`);
@@ -86,7 +86,7 @@ export function faultFilesHold(targets: Target[]) {
         ...caseOf(section),
         ...notes[Number.parseInt(section, 10)],
       }));
-      faultCasesHold(targets, cases);
+      faultCasesHold(targets, cases, options);
     });
   }
 }

@@ -224,4 +224,5 @@ const masks = [
   ),
 ];
 
-export const FILTER_CASES = [partialImages, logs, softDeletes, masks].flat();
+/** By kind. */
+export const FILTER_CASES = [partialImages, logs, softDeletes, masks];

@@ -446,6 +446,7 @@ const keyChanges = [
   ),
 ];
 
+/** By kind. */
 export const ORDER_CASES = [
   clocks,
   sharedPositions,
@@ -455,11 +456,11 @@ export const ORDER_CASES = [
   equalChanges,
   owners,
   keyChanges,
-].flat();
+];
 
 const KEYS = Array.from({ length: 150 }, (_, n) => `${n}`.padEnd(120, '-'));
 
-/** Too slow for the quick suite. */
+/** Too long for a cold start at each record. */
 export const LONG_ORDER_CASES = [
   story(
     'a long key changes many times, by partial images',
