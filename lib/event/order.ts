@@ -13,13 +13,13 @@ import { type Position, positionOf, sortable } from './position.js';
  * part of the format.
  */
 
-const MARK = '00000zz';
+export const MARK = '00000zz';
 const BY_TIME = '1';
 export const BY_LOG = '2';
 const BY_ARRIVAL = '1z';
 /** Above our own scans and exports, and below every change. */
 const BEFORE_CHANGES = '0z';
-const CLOCK_DIGITS = 11;
+export const CLOCK_DIGITS = 11;
 export const SHARD_DIGITS = 5;
 export const IMAGE_DIGITS = 8;
 /** Bounds what a position remembers of the changes that share its instant. */

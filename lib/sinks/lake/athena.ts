@@ -3,13 +3,17 @@ import { fileType, type LakeColumn } from './columns.js';
 import { type QueryEngine, quoteName, quoteText } from './views.js';
 
 const MAX_TYPE_LENGTH = 131_072;
-const DOUBLINGS = 10;
-const TOO_MANY_MOVES = `a row has changed its key more than ${2 ** DOUBLINGS} times, which this view cannot follow; query it in DuckDB with tailrace views, or use a new prefix with keyColumns that do not change`;
+/** Enough for a longer chain than a worker's memory could hold. */
+const DOUBLINGS = 26;
+const ENDLESS_MOVES =
+  "a row's key changes form a loop, which this view cannot follow; query it in DuckDB with tailrace views";
 
 /** The SQL of Athena, which is built on Trino. The columns of `relation` are of their `storedType`. */
 export function athena(relation: string): QueryEngine {
-  return { relation, canRead: athenaCanRead, quote, show, origins };
+  return { relation, canRead: athenaCanRead, quote, show, origins, fromHex };
 }
+
+const fromHex = (sql: string) => `from_base(${sql}, 16)`;
 
 /** Glue has names in lower case, and Trino would not match `İ` with its lower case, which is two characters. */
 const quote = (name: string) => quoteName(name.toLowerCase());
@@ -98,7 +102,7 @@ FROM (
     map_agg(life, parent),
     (back, doubling) -> transform_values(back, (heir, ancestor) -> coalesce(element_at(back, ancestor), ancestor)),
     back -> transform_values(back, (heir, ancestor) ->
-      IF(element_at(back, ancestor) IS NULL, ancestor, fail(${quoteText(TOO_MANY_MOVES)})))
+      IF(element_at(back, ancestor) IS NULL, ancestor, fail(${quoteText(ENDLESS_MOVES)})))
   ) AS origins
   FROM ${moves}
 ) AS chains CROSS JOIN UNNEST(origins) AS links (life, origin)`;

@@ -11,7 +11,7 @@ import type { Route } from '../../mapping/route.js';
 import type { RowChange } from '../../mapping/row-change.js';
 import { missingKey } from '../../mapping/row-change.js';
 import type { Mapping } from '../../mapping/settings.js';
-import { type LakeTable, withColumns } from './table.js';
+import { hasFormat1, type LakeTable, withColumns } from './table.js';
 
 const MAX_COLUMNS = 1000;
 
@@ -66,11 +66,11 @@ export class LakeBinding {
   }
 
   /** Throws `BadRecord` for a change that the prefix cannot hold. */
-  check({ event, op, row, children = [] }: RowChange): void {
+  check(change: RowChange): void {
+    const { event, op, row, children = [] } = change;
     if (op === 'truncate') return;
     if (this.#keyConflict) throw new BadRecord(this.#keyConflict);
-    const missing = this.#key.find(({ index }) => (row[index] ?? null) === null);
-    if (missing) throw missingKey(missing.name);
+    this.#checkKey(change);
     if (op === 'delete') return;
     for (const [index, reason] of this.#conflicts) {
       if ([row, ...children].some((cells) => (cells[index] ?? null) !== null)) throw new BadRecord(reason);
@@ -81,6 +81,20 @@ export class LakeBinding {
         'list the ones to keep, and set restColumn for the others',
       );
     }
+  }
+
+  /** The views can find a row by its source's key, unless it was written before owners were. */
+  #checkKey({ event, op, row, unchanged, needsLookup }: RowChange): void {
+    const isFound = needsLookup && !hasFormat1(this.table);
+    if (needsLookup && !isFound && event.op === 'update' && !event.beforeImage) {
+      throw new BadRecord(
+        `the update has no old image, and the older rows of "${this.table.prefix}" can be found only by their own key`,
+        'have the source send before images, or use a new prefix',
+      );
+    }
+    const mayLack = (index: number) => isFound && (op === 'delete' || unchanged?.includes(index));
+    const missing = this.#key.find(({ index }) => (row[index] ?? null) === null && !mayLack(index));
+    if (missing) throw missingKey(missing.name);
   }
 }
 

@@ -1,16 +1,19 @@
 import { Decimal } from '../../event/decimal.js';
 import { keyText } from '../../event/digest.js';
+import { RULES, ruleOf } from '../../event/order.js';
 import { justAfter, sortable } from '../../event/position.js';
 import { SECONDS_PER_DAY, Temporal } from '../../event/temporal.js';
 import type { Operation } from '../../event/wa-event.js';
 import type { RowChange } from '../../mapping/row-change.js';
 import type { MappedRow } from '../../mapping/row-reader.js';
 import { fileType, type RowRole } from './columns.js';
-import type { Feature, LakeTable } from './table.js';
+import { type Owners, ownersOf, PLAIN_OWNER } from './owners.js';
+import { type Feature, hasFormat1, type LakeTable } from './table.js';
 
 /** One partition's share of a batch. */
 export interface DayRows {
   readonly rows: MappedRow[];
+  /** What tells each row from every other, and so names the file. */
   readonly eventIds: string[];
 }
 
@@ -23,13 +26,23 @@ interface Part {
   readonly known?: number;
 }
 
+const FEATURES_OF_RULES: Readonly<Record<string, Feature>> = {
+  [RULES.arrival]: 'arrivals',
+  [RULES.images]: 'images',
+  [RULES.load]: 'loads',
+  [RULES.snapshot]: 'loads',
+};
+
 /** Gathers one source's changes as the rows of lake files, by the day on which they were made. */
 export class ChangeRows {
-  readonly features = new Set<Feature>();
+  readonly features = new Set<Feature>(['format2']);
   readonly #days = new Map<number, DayRows>();
   readonly #ids = new Set<string>();
   /** Of the change that is being added. */
   #id = '';
+  #copy = '';
+  #formerId: string | undefined;
+  #owners: Owners = { after: PLAIN_OWNER, before: PLAIN_OWNER };
   /** Of two copies of one snapshot, the later has the newer mapping's columns, and must rank higher. */
   readonly #writtenAt = sortable(Date.now());
   readonly #key: readonly number[];
@@ -52,6 +65,7 @@ export class ChangeRows {
       return type?.kind === 'decimal' && fileType(type).kind === 'string';
     });
     if (options.explodes) this.features.add('elements');
+    if (hasFormat1(table)) this.features.add('format1');
   }
 
   get days(): Map<string, DayRows> {
@@ -62,10 +76,10 @@ export class ChangeRows {
 
   /** False when the change is already here. */
   add(change: RowChange): boolean {
-    const { op, row, oldKey, children, childrenBefore } = change;
-    // The views take rows with one id for copies, so a row that has changed since it was last read needs a new one.
-    this.#id = op === 'snapshot' ? change.versionId() : change.id();
-    if (this.#ids.size === this.#ids.add(this.#id).size) return false;
+    const { op, row, children, childrenBefore } = change;
+    if (!this.#begin(change)) return false;
+    // A row that passes to another source row leaves its old owner, as it would an old key.
+    const oldKey = change.oldKey ?? (this.#owners.after === this.#owners.before ? undefined : row);
     if (op === 'truncate') {
       this.features.add('truncates');
       this.#push(change, this.#blank(), { op });
@@ -84,6 +98,23 @@ export class ChangeRows {
           known,
         });
     }
+    return true;
+  }
+
+  /** Notes what all the rows of a change share. */
+  #begin(change: RowChange): boolean {
+    const { op, position } = change;
+    // The views take rows with one id for copies, so a row that has changed since it was last read needs a new one.
+    this.#id = op === 'snapshot' ? change.versionId() : change.id();
+    const rule = ruleOf(position);
+    // Where arrival is a witness, a copy that arrived at another time has something to tell.
+    this.#copy = rule ? this.#id + position : this.#id;
+    if (this.#ids.size === this.#ids.add(this.#copy).size) return false;
+    this.#formerId = this.features.has('format1') ? change.formerId() : undefined;
+    this.#owners = ownersOf(change);
+    const { after, before } = this.#owners;
+    if (after !== PLAIN_OWNER || before !== PLAIN_OWNER) this.features.add('owners');
+    if (rule) this.features.add('witnesses').add(FEATURES_OF_RULES[rule] ?? 'witnesses');
     return true;
   }
 
@@ -135,7 +166,22 @@ export class ChangeRows {
       (index) => (cells[index] === undefined && this.table.columns[index]?.field) || [],
     );
     if (names) this.features.add('partial');
-    const row = [...cells, op, id, position, time, this.source, names, known, role];
+    const owner = suffix.startsWith('.old') ? this.#owners.before : this.#owners.after;
+    const formerId = this.#formerId && this.#formerId + suffix;
+    const row = [
+      ...cells,
+      op,
+      id,
+      position,
+      time,
+      this.source,
+      names,
+      known,
+      role,
+      owner,
+      formerId,
+      undefined,
+    ];
     for (const index of this.#textKey) {
       const number = row[index];
       if (number instanceof Decimal) row[index] = number.canonical();
@@ -144,7 +190,7 @@ export class ChangeRows {
     const partition = this.#days.get(day) ?? { rows: [], eventIds: [] };
     if (partition.rows.length === 0) this.#days.set(day, partition);
     partition.rows.push(row);
-    partition.eventIds.push(id);
+    partition.eventIds.push(this.#copy + suffix);
   }
 
   #blank(): MappedRow {

@@ -18,6 +18,15 @@ export type RowRole = 'moved' | 'element' | 'removed' | 'emptied';
 
 const STRING: Type = { kind: 'string' };
 
+/** Files of format 1 lack these. No mapped column can have taken their names. */
+export const NEWER_COLUMNS = [
+  { name: 'tailrace_owner', type: STRING },
+  // The id that format 1 gave the change, where that is another.
+  { name: 'tailrace_former_id', type: STRING },
+  // The arrival of the change's last copy, once compaction has dropped that.
+  { name: 'tailrace_resent', type: STRING },
+] as const satisfies readonly Column[];
+
 /** These follow the mapped columns in every file. */
 export const OWN_COLUMNS = [
   { name: '_op', type: STRING },
@@ -29,6 +38,7 @@ export const OWN_COLUMNS = [
   // A partial image also leaves alone the columns that the prefix had not met when it was written.
   { name: '_known_columns', type: { kind: 'int' } },
   { name: '_row_role', type: STRING },
+  ...NEWER_COLUMNS,
 ] as const satisfies readonly Column[];
 
 const RESERVED = [...OWN_COLUMNS.map(({ name }) => name), '_valid_from', '_valid_to'];

@@ -1,4 +1,7 @@
+import { MARK, RULES } from '../../event/order.js';
+import { NEWER_COLUMNS } from './columns.js';
 import { PARTITION_COLUMN, partitionsOf, relationNames, tableNames } from './layout.js';
+import { PLAIN_OWNER } from './owners.js';
 import type { Feature, LakeTable } from './table.js';
 import { quoteName, quoteText, viewsOf } from './views.js';
 
@@ -9,12 +12,19 @@ export interface DuckdbViews {
   readonly sql: string;
 }
 
+const hasRule = (...rules: string[]) => rules.map((rule) => `contains(_position, 'zy${rule}')`).join(' OR ');
+
 const SIGNS = {
   partial: '_unchanged IS NOT NULL',
   moves: "_row_role = 'moved'",
   truncates: "_op = 'truncate'",
   elements: "_row_role = 'element'",
-} as const satisfies Record<Feature, string>;
+  witnesses: `contains(_position, '${MARK}')`,
+  loads: hasRule(RULES.load, RULES.snapshot),
+  arrivals: hasRule(RULES.arrival),
+  images: hasRule(RULES.images),
+  owners: `tailrace_owner <> '${PLAIN_OWNER}'`,
+} as const satisfies Record<Exclude<Feature, 'format1' | 'format2'>, string>;
 
 /** Statements that define each table's views in DuckDB. `location` is the lake's folder or address. */
 export function duckdbViews(location: string, tables: readonly LakeTable[]): DuckdbViews[] {
@@ -29,6 +39,7 @@ export function duckdbViews(location: string, tables: readonly LakeTable[]): Duc
       quote: quoteName,
       show: (sql) => sql,
       origins,
+      fromHex: (sql) => `CAST('0x' || ${sql} AS bigint)`,
     });
     const all = [{ suffix: '', sql: rawChanges(location, table) }, ...views];
     return {
@@ -58,18 +69,16 @@ function rawChanges(location: string, table: LakeTable): string {
   if (table.sources.length === 1)
     unforeseen.push(`_source_table <> ${quoteText(table.sources[0] as string)}`);
   const outdated = "error('the lake has new kinds of change; run tailrace views again')";
-  const nulls = table.columns.map(({ field }) => `NULL AS ${quoteName(field)}`);
+  // A column is recorded before the first file that holds it.
+  const nulls = [
+    ...table.columns.map(({ field }) => `NULL AS ${quoteName(field)}`),
+    ...NEWER_COLUMNS.map(({ name }) => `NULL::VARCHAR AS ${name}`),
+  ];
   const options = `union_by_name = true, hive_partitioning = true, hive_types = {${PARTITION_COLUMN}: DATE}`;
-  const files = `read_parquet(${quoteText(`${folder}*/*.parquet`)}, ${options})`;
+  const files = `SELECT * FROM read_parquet(${quoteText(`${folder}*/*.parquet`)}, ${options})
+  UNION ALL BY NAME SELECT ${nulls.join(', ')} WHERE false`;
   const check = `SELECT CASE WHEN count(*) > 0 THEN ${outdated} ELSE true END
-  FROM ${files}
-  WHERE ${unforeseen.join(' OR ')}`;
-  return [
-    `SELECT * FROM ${files}`,
-    unforeseen.length > 0 && `WHERE (\n  ${check}\n)`,
-    // A column is recorded before the first file that holds it.
-    nulls.length > 0 && `UNION ALL BY NAME SELECT ${nulls.join(', ')} WHERE false`,
-  ]
-    .filter(Boolean)
-    .join('\n');
+  FROM files WHERE ${unforeseen.join(' OR ')}`;
+  const all = `WITH files AS NOT MATERIALIZED (\n  ${files}\n)\nSELECT * FROM files`;
+  return unforeseen.length > 0 ? `${all} WHERE (\n  ${check}\n)` : all;
 }

@@ -11,6 +11,7 @@ import { openParquet, type ParquetReader, readParquet } from '../../files/parque
 import { writeParquet } from '../../files/parquet/writer.js';
 import type { Store, StoredObject } from '../../files/store.js';
 import { fileSchema, placeOf } from './columns.js';
+import { withoutCopies } from './copies.js';
 import { mergedKey } from './layout.js';
 import { type Batches, orderBy, sortRows } from './sort.js';
 import { keyFields, type LakeTable } from './table.js';
@@ -23,8 +24,6 @@ export interface MergeOptions {
 
 const WHOLE_READ_BYTES = 4 << 20;
 export const REQUESTS_AT_ONCE = 8;
-const MAX_REMEMBERED_IDS = 100_000;
-const MAX_HELD_SNAPSHOTS = 10_000;
 const DRAFT = 'draft.parquet';
 
 /**
@@ -41,11 +40,7 @@ export async function mergeFiles(
   const key = keyFields(table) ?? [];
   const recipe = JSON.stringify([schema, key, inputs.map((input) => [input.key, input.size])]);
   const output = mergedKey(posix.dirname(inputs[0]?.key ?? ''), recipe);
-  const [idAt, opAt, timeAt] = [
-    placeOf(schema, '_event_id'),
-    placeOf(schema, '_op'),
-    placeOf(schema, '_event_time'),
-  ];
+  const idAt = placeOf(schema, '_event_id');
   const scratch = folderStore(await mkdtemp(join(tmpdir(), 'tailrace-compact-')));
   const [read, repeated, written] = [new IdChecksum(idAt), new IdChecksum(idAt), new IdChecksum(idAt)];
 
@@ -60,39 +55,11 @@ export async function mergeFiles(
     }
   }
 
-  /** Keeps the same copy of a change as the views do. They drop any copies that lie too far apart to be seen here. */
-  async function* withoutCopies(sorted: Batches): Batches {
-    const byKey = orderBy(schema, key);
-    const seen = new Set<Value | undefined>();
-    // A key's snapshots are held back, since a later copy takes an earlier one's place, and keeps its time.
-    const snapshots = new Map<Value | undefined, Value[]>();
-    let previous: Value[] = [];
-    for await (const rows of sorted) {
-      checkpoint();
-      const kept: Value[][] = [];
-      for (const row of rows) {
-        const [id, isSnapshot, isNewKey] = [row[idAt], row[opAt] === 'snapshot', byKey(previous, row) !== 0];
-        if (isNewKey || seen.size === MAX_REMEMBERED_IDS) seen.clear();
-        if (snapshots.size && (isNewKey || !isSnapshot || snapshots.size === MAX_HELD_SNAPSHOTS)) {
-          kept.push(...snapshots.values());
-          snapshots.clear();
-        }
-        previous = row;
-        const earlier = snapshots.get(id);
-        if (snapshots.delete(id) || seen.has(id)) repeated.add(row);
-        else if (!isSnapshot) kept.push(row);
-        if (isSnapshot) snapshots.set(id, earlier ? row.with(timeAt, earlier[timeAt] ?? null) : row);
-        else seen.add(id);
-      }
-      yield kept;
-    }
-    yield [...snapshots.values()];
-  }
-
   try {
     const compare = orderBy(schema, [...key, '_position', '_event_id', '_event_time']);
     const sorted = sortRows(readInputs(), { schema, compare, scratch, runBytes });
-    await scratch.put(DRAFT, writeParquet(schema, withoutCopies(sorted)));
+    const distinct = withoutCopies(sorted, { schema, key, checkpoint, onRepeat: (row) => repeated.add(row) });
+    await scratch.put(DRAFT, writeParquet(schema, distinct));
     for await (const rows of (await openParquet(scratch, DRAFT)).batches()) {
       checkpoint();
       for (const row of rows) written.add(row);

@@ -12,7 +12,23 @@ import { TABLE_FILE, TABLES_FOLDER } from './layout.js';
 const FORMAT = 1;
 
 /** Kinds of row that cost the views more work, so they handle only those that have been written. */
-export type Feature = 'partial' | 'moves' | 'truncates' | 'elements';
+export type Feature =
+  | 'partial'
+  | 'moves'
+  | 'truncates'
+  | 'elements'
+  | 'witnesses'
+  | 'loads'
+  | 'arrivals'
+  | 'images'
+  | 'owners'
+  | 'format1'
+  | 'format2';
+
+/** Whether some rows were written with the positions and ids of format 1, and with no owner. */
+export function hasFormat1({ revision, features }: LakeTable): boolean {
+  return features.includes('format1') || (revision > 0 && !features.includes('format2'));
+}
 
 /** What is known about one prefix. It is only added to, and always before the files that need it. */
 export interface LakeTable {

@@ -1,6 +1,9 @@
 import type { Column, Type } from '../../event/schema.js';
 import { fileSchema, fileType, type LakeColumn, OWN_COLUMNS } from './columns.js';
 import { PARTITION_COLUMN } from './layout.js';
+import { partitionByOwner } from './owners.js';
+import { Ranking, type RankOptions, witnessColumns } from './rank.js';
+import { Steps } from './steps.js';
 import { type Feature, keyFields, type LakeTable } from './table.js';
 
 /** Athena and DuckDB run the same SQL, but for these. */
@@ -14,6 +17,7 @@ export interface QueryEngine {
   readonly show: (sql: string, type: Type) => string;
   /** Given the name of a relation (life, parent), a query for (life, origin): where its chain of parents ends. */
   readonly origins: (moves: string) => string;
+  readonly fromHex: RankOptions['fromHex'];
 }
 
 export interface View {
@@ -47,8 +51,9 @@ export function rawView(table: LakeTable, engine: QueryEngine): View {
 class ViewQuery {
   readonly key: readonly string[] | undefined;
   readonly #columns: readonly LakeColumn[];
-  readonly #steps: string[] = [];
-  #last = '';
+  readonly #steps: Steps;
+  /** Text that sorts a row's changes in the source's order. */
+  #rank = '_position';
   /** Partitions that hold the changes of one key, and of one row under all the keys that it has had. */
   #byKey: string;
   #byRow: string;
@@ -60,8 +65,15 @@ class ViewQuery {
     this.#columns = table.columns.filter(engine.canRead);
     const key = keyFields(table);
     this.key = key?.every((name) => this.#columns.some(({ field }) => field === name)) ? key : undefined;
-    this.#byKey = ['_source_table', ...(this.key ?? []).map(engine.quote)].join(', ');
+    const fields = (this.key ?? []).map(engine.quote);
+    this.#byKey = ['_source_table', ...fields].join(', ');
+    this.#steps = new Steps(engine.relation);
+    const options = { has: (feature: Feature) => this.#has(feature), fromHex: engine.fromHex };
+    if (this.#has('witnesses')) this.#steps.extend('tailrace_witnesses', witnessColumns(options));
     this.#dropRepeats();
+    if (this.#has('witnesses') && this.#has('format1')) this.#dropFormerRepeats();
+    if (this.key && this.#has('owners')) this.#byKey = partitionByOwner(this.#steps, fields);
+    if (this.key) this.#rankChanges(options);
     if (this.key && this.#has('truncates')) this.#cutAtTruncates();
     this.#byRow = this.#byKey;
     if (this.key && this.#has('moves')) {
@@ -76,13 +88,13 @@ class ViewQuery {
     const outputs = this.#values((column) => {
       const merged = this.#merged(column, window);
       if (!merged || !this.#has('elements')) return merged;
-      const isOwn = `max(${this.#setAt(column)}) ${window} = _position`;
+      const isOwn = `max(${this.#setAt(column)}) ${window} = ${this.#rank}`;
       return `CASE WHEN ${isOwn} THEN ${this.engine.quote(column.field)} ELSE ${merged} END`;
     });
     if (this.table.sources.length > 1) outputs.push(own('_source_table'));
     const isLatest = this.#has('elements')
-      ? `_row_role = 'element' AND _position = max(CASE WHEN ${IS_LISTING} THEN _position END) ${window}`
-      : `_op NOT IN ('delete', 'truncate') AND row_number() OVER (PARTITION BY ${this.#byKey} ORDER BY _position DESC, _event_id DESC) = 1`;
+      ? `_row_role = 'element' AND ${this.#rank} = max(CASE WHEN ${IS_LISTING} THEN ${this.#rank} END) ${window}`
+      : `_op NOT IN ('delete', 'truncate') AND row_number() OVER (PARTITION BY ${this.#byKey} ORDER BY ${this.#rank} DESC, _event_id DESC) = 1`;
     const isLive = this.#has('truncates') ? `tailrace_cut IS NULL AND ${isLatest}` : isLatest;
     return this.#view('_current', outputs, isLive);
   }
@@ -91,18 +103,19 @@ class ViewQuery {
     const isMerged = this.key && !this.#has('elements');
     const outputs = this.#values((column) => {
       const merged =
-        isMerged && this.#merged(column, `OVER (PARTITION BY ${this.#byRow} ORDER BY _position)`);
+        isMerged && this.#merged(column, `OVER (PARTITION BY ${this.#byRow} ORDER BY ${this.#rank})`);
       return merged
         ? `CASE WHEN _op = 'delete' THEN ${this.engine.quote(column.field)} ELSE ${merged} END`
         : undefined;
     });
     const time = { ...own('_event_time'), sql: 'tailrace_time' };
-    outputs.push(own('_op'), own('_event_id'), own('_position'), time, own('_source_table'));
+    const position = { ...own('_position'), sql: this.#rank };
+    outputs.push(own('_op'), own('_event_id'), position, time, own('_source_table'));
     if (!isMerged) outputs.push(own('_unchanged'));
     if (this.key) {
       const next = this.#has('elements')
-        ? `min_by(tailrace_time, CASE WHEN ${IS_LISTING} THEN _position END) OVER (PARTITION BY ${this.#byRow} ORDER BY _position DESC ${EARLIER_CHANGES})`
-        : `lead(tailrace_time) OVER (PARTITION BY ${this.#byKey} ORDER BY _position, _event_id)`;
+        ? `min_by(tailrace_time, CASE WHEN ${IS_LISTING} THEN ${this.#rank} END) OVER (PARTITION BY ${this.#byRow} ORDER BY ${this.#rank} DESC ${EARLIER_CHANGES})`
+        : `lead(tailrace_time) OVER (PARTITION BY ${this.#byKey} ORDER BY ${this.#rank}, _event_id)`;
       const end = this.#has('truncates') ? `coalesce(${next}, tailrace_cut_time)` : next;
       outputs.push(
         { ...time, name: '_valid_from' },
@@ -123,47 +136,73 @@ class ViewQuery {
    */
   #dropRepeats(): void {
     const copies = `PARTITION BY ${this.#byKey}, _event_id`;
-    const copy = `row_number() OVER (${copies} ORDER BY CASE WHEN _op = 'snapshot' THEN _position END DESC, _position, _event_time)`;
-    const time = `CASE WHEN _op = 'snapshot' THEN min(_event_time) OVER (${copies}) ELSE _event_time END`;
-    const numbered = `SELECT *, ${copy} AS tailrace_copy, ${time} AS tailrace_time FROM ${this.engine.relation}`;
-    this.#add('tailrace_changes', `SELECT * FROM (${numbered}) AS copies\nWHERE tailrace_copy = 1`);
+    const arrival = this.#has('witnesses') ? 'tailrace_arrival NULLS FIRST, ' : '';
+    const columns: Record<string, string> = {
+      tailrace_copy: `row_number() OVER (${copies} ORDER BY CASE WHEN _op = 'snapshot' THEN _position END DESC, ${arrival}_position, _event_time)`,
+      tailrace_time: `CASE WHEN _op = 'snapshot' THEN min(_event_time) OVER (${copies}) ELSE _event_time END`,
+    };
+    if (arrival)
+      columns.tailrace_last_arrival = `max(coalesce(tailrace_resent, tailrace_arrival)) OVER (${copies})`;
+    if (this.#has('owners')) columns.tailrace_known_owner = `min(tailrace_owner) OVER (${copies})`;
+    this.#steps.extend('tailrace_changes', columns, 'tailrace_copy = 1');
+  }
+
+  /** Format 1 gave equal changes one id, so the row that it stored stands for the first of them. */
+  #dropFormerRepeats(): void {
+    const alike = `PARTITION BY ${this.#byKey}, coalesce(tailrace_former_id, _event_id)`;
+    const isStored = `lag(tailrace_former_id IS NULL, 1, false) OVER (${alike} ORDER BY tailrace_former_id NULLS FIRST, _position)`;
+    this.#steps.extend('tailrace_new_changes', { tailrace_is_stored: isStored }, 'NOT tailrace_is_stored');
+  }
+
+  #rankChanges(options: RankOptions): void {
+    const ranking = this.#has('witnesses') ? new Ranking(this.#steps, this.#byKey, options) : undefined;
+    if (this.#has('truncates')) this.#listTruncates(ranking);
+    if (this.#has('loads')) ranking?.placeLoads(this.#has('truncates') ? 'tailrace_truncates' : undefined);
+    this.#rank = ranking?.column ?? this.#rank;
+    if (!this.#has('owners')) return;
+    // Both rows of a key change may have one owner, and then the old key's delete must come first.
+    const tie = "CASE WHEN strpos(_event_id, '.old') > 0 THEN '' ELSE '0' END";
+    this.#steps.extend('tailrace_ranked', { tailrace_rank: `${this.#rank} || ${tie}` });
+    this.#rank = 'tailrace_rank';
+  }
+
+  #listTruncates(ranking: Ranking | undefined): void {
+    // Picking them out of the files is far cheaper, where their positions say it all.
+    const sql =
+      ranking && (this.#has('arrivals') || this.#has('loads'))
+        ? `SELECT _source_table, _event_time, ${ranking.truncateColumns}\nFROM ${this.#steps.last} WHERE _op = 'truncate'`
+        : `SELECT _source_table, min(_event_time) AS _event_time, min(_position) AS rank
+FROM ${this.engine.relation} WHERE _op = 'truncate' GROUP BY _source_table, _event_id`;
+    this.#steps.define('tailrace_truncates', sql);
   }
 
   /** Gives each change the truncate that ended it, if any. */
   #cutAtTruncates(): void {
-    const previous = "coalesce(lag(_position) OVER (PARTITION BY _source_table ORDER BY _position), '')";
-    this.#add(
-      'tailrace_truncates',
-      `SELECT _source_table, _position, _event_time, ${previous} AS previous
-FROM (
-  SELECT _source_table, min(_position) AS _position, min(_event_time) AS _event_time
-  FROM ${this.engine.relation} WHERE _op = 'truncate' GROUP BY _source_table, _event_id
-) AS truncates`,
-    );
-    this.#add(
+    const previous = "coalesce(lag(rank) OVER (PARTITION BY _source_table ORDER BY rank), '')";
+    this.#steps.add(
       'tailrace_cut_changes',
-      `SELECT c.*, t._position AS tailrace_cut, t._event_time AS tailrace_cut_time
-FROM tailrace_changes AS c LEFT JOIN tailrace_truncates AS t
-ON c._source_table = t._source_table AND c._position >= t.previous AND c._position < t._position`,
+      `SELECT c.*, t.rank AS tailrace_cut, t._event_time AS tailrace_cut_time
+FROM ${this.#steps.last} AS c LEFT JOIN (SELECT *, ${previous} AS previous FROM tailrace_truncates) AS t
+ON c._source_table = t._source_table AND c.${this.#rank} >= t.previous AND c.${this.#rank} < t.rank`,
     );
     this.#byKey += ', tailrace_cut';
   }
 
   /** A life is a key's changes up to a delete. */
   #splitIntoLives(): void {
-    const ends = "CASE WHEN _op = 'delete' AND coalesce(_row_role, 'moved') = 'moved' THEN _position END";
-    const since = `max(${ends}) OVER (PARTITION BY ${this.#byKey} ORDER BY _position ${EARLIER_CHANGES})`;
+    const ends = `CASE WHEN _op = 'delete' AND coalesce(_row_role, 'moved') = 'moved' THEN ${this.#rank} END`;
+    const since = `max(${ends}) OVER (PARTITION BY ${this.#byKey} ORDER BY ${this.#rank} ${EARLIER_CHANGES})`;
     const life = `min(_event_id) OVER (PARTITION BY ${this.#byKey}, tailrace_since)`;
-    this.#add(
+    this.#steps.add(
       'tailrace_lives',
       `SELECT *, ${life} AS tailrace_life
-FROM (SELECT *, ${since} AS tailrace_since FROM ${this.#last}) AS spans`,
+FROM (SELECT *, ${since} AS tailrace_since FROM ${this.#steps.last}) AS spans`,
     );
   }
 
   /** A key change ends one life, the parent, and begins another. */
   #pairMoves(): void {
-    this.#add(
+    this.#steps.add(
       'tailrace_moves',
       `SELECT life, max(parent) AS parent FROM (
   SELECT max(CASE WHEN coalesce(_row_role, '') <> 'moved' THEN tailrace_life END) AS life,
@@ -175,8 +214,8 @@ FROM (SELECT *, ${since} AS tailrace_since FROM ${this.#last}) AS spans`,
 
   /** A row is a chain of lives, and is known by the first. */
   #chainLives(): void {
-    this.#add('tailrace_origins', this.engine.origins('tailrace_moves'));
-    this.#add(
+    this.#steps.add('tailrace_origins', this.engine.origins('tailrace_moves'));
+    this.#steps.add(
       'tailrace_rows',
       `SELECT c.*, coalesce(o.origin, c.tailrace_life) AS tailrace_row
 FROM tailrace_lives AS c LEFT JOIN tailrace_origins AS o ON o.life = c.tailrace_life`,
@@ -186,7 +225,7 @@ FROM tailrace_lives AS c LEFT JOIN tailrace_origins AS o ON o.life = c.tailrace_
 
   /** The value that was set last within `window`. Undefined when every row holds its own. */
   #merged(column: LakeColumn, window: string): string | undefined {
-    const isFixed = this.key?.includes(column.field) && !this.#has('moves');
+    const isFixed = this.key?.includes(column.field) && !this.#has('moves') && !this.#has('owners');
     if (isFixed || !this.#has('partial')) return undefined;
     const value = `CASE WHEN _op <> 'delete' OR _row_role = 'emptied' THEN ${this.engine.quote(column.field)} END`;
     // DuckDB's max_by passes over a null, but not over an array that holds one.
@@ -195,7 +234,7 @@ FROM tailrace_lives AS c LEFT JOIN tailrace_origins AS o ON o.life = c.tailrace_
 
   #setAt(column: LakeColumn): string {
     const isKept = `contains(_unchanged, ${quoteText(column.field)}) OR _known_columns <= ${this.table.columns.indexOf(column)}`;
-    return `CASE WHEN ${isKept} THEN '' ELSE _position END`;
+    return `CASE WHEN ${isKept} THEN '' ELSE ${this.#rank} END`;
   }
 
   #values(sqlOf: (column: LakeColumn) => string | undefined): Output[] {
@@ -210,20 +249,15 @@ FROM tailrace_lives AS c LEFT JOIN tailrace_origins AS o ON o.life = c.tailrace_
     return this.table.features.includes(feature);
   }
 
-  #add(name: string, sql: string): void {
-    this.#steps.push(step(name, sql));
-    this.#last = name;
-  }
-
   /** Values are shown last, so that keys and times are compared as they are stored. */
   #view(suffix: View['suffix'], outputs: readonly Output[], isLive?: string): View {
     const live = isLive ? [`${isLive} AS tailrace_live`] : [];
-    const merged = step(
+    const steps = this.#steps.copy();
+    steps.add(
       'tailrace_merged',
-      select([...outputs.map((output) => aliased(output, this.engine)), ...live], this.#last),
+      select([...outputs.map((output) => aliased(output, this.engine)), ...live], steps.last),
     );
-    const shown = selectShown(outputs, 'tailrace_merged', this.engine);
-    const sql = `WITH ${[...this.#steps, merged].join(',\n')}\n${shown}`;
+    const sql = `${steps}\n${selectShown(outputs, steps.last, this.engine)}`;
     return { suffix, columns: outputs, sql: isLive ? `${sql}\nWHERE tailrace_live` : sql };
   }
 }
@@ -241,7 +275,6 @@ function own(name: (typeof OWN_COLUMNS)[number]['name']): Output {
   return { ...(OWN_COLUMNS.find((column) => column.name === name) as Column), sql: quoteName(name) };
 }
 
-const step = (name: string, sql: string) => `${name} AS (\n  ${sql.replaceAll('\n', '\n  ')}\n)`;
 const select = (outputs: readonly string[], from: string) =>
   `SELECT\n  ${outputs.join(',\n  ')}\nFROM ${from}`;
 const aliased = ({ name, sql }: Output, { quote }: QueryEngine) =>
