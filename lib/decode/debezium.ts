@@ -14,6 +14,8 @@ import { splitName, tableOf } from './tables.js';
 const DEBEZIUM: Format = {
   name: 'debezium',
   absent: 'null',
+  omitsLargeValues: true,
+  isKeyChange,
   conventions: { binaryText: 'base64', jsonText: true, datesAreDays: true },
 };
 
@@ -93,7 +95,7 @@ function orderingOf(message: Struct, source: Struct, op: Operation, delivery: De
   const lsn = position && digitsOf(source.lsn);
   // Only a position that goes by commits is below every change that a snapshot lacks.
   const goesByChange = lsn || (digitsOf(source.scn) && !digitsOf(source.commit_scn));
-  const readSeconds = goesByChange ? (source.sequence ? LONGEST_SNAPSHOT_SECONDS : 0) : undefined;
+  const readSeconds = goesByChange ? (source.sequence || !lsn ? LONGEST_SNAPSHOT_SECONDS : 0) : undefined;
   const count = digitsOf(
     isStruct(message.transaction) ? message.transaction.total_order : source.transaction_total_order,
   );
@@ -105,6 +107,24 @@ function orderingOf(message: Struct, source: Struct, op: Operation, delivery: De
   else if (position && source.file)
     order.identity = identityOf({ ...timing, position: position + numbers(source.row) }, delivery);
   return { ...order, repeat: count };
+}
+
+/** The halves come from one entry of the log, and so have one position. */
+function isKeyChange(removed: WAEvent, added: WAEvent): boolean {
+  const [first, second] = [removed.metadata, added.metadata];
+  const isSame = (name: string) => toJson(first[name] ?? null) === toJson(second[name] ?? null);
+  const places = ['lsn', 'change_lsn', 'rs_id', 'pos'].filter(
+    (name) => digitsOf(first[name]) ?? textOf(first[name]),
+  );
+  if (added.op !== 'insert' || !places.length || ![...places, 'scn', 'ssn', 'file', 'row'].every(isSame))
+    return false;
+  if (!first.file) return true;
+  // A binlog may give a whole transaction one position, so there the row must also have stayed much the same.
+  const names = added.columns.filter((name) => !added.table.key?.includes(name));
+  const kept = names.filter(
+    (name) => toJson(removed.image[name] ?? null) === toJson(added.image[name] ?? null),
+  );
+  return kept.length >= Math.floor(names.length / 2) && (kept.length > 0 || names.length === 0);
 }
 
 function exact(row: Struct, rowType: RowType | undefined): Struct {

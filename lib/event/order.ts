@@ -244,7 +244,7 @@ export function showsRestart(change: Mark, last: Mark): boolean {
     return false;
   // In one binlog file or the next, a statement that waited for a lock began before the one that it follows.
   const isNear = x && y && Math.abs(firstNumberOf(x) - firstNumberOf(y)) <= 1;
-  return change.seconds - last.seconds > (!x || isLoad(x) ? 60 : isNear ? 10 : 2);
+  return change.seconds - last.seconds > (!x || isLoad(x) ? 60 : isNear ? 10 : 1);
 }
 
 function firstNumberOf({ place }: Reading): number {

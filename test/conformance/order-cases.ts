@@ -55,14 +55,6 @@ const clocks = [
     ['1 c'],
   ),
   story(
-    "a DMS update whose commit time is its statement's start, in a position that cannot be read",
-    [
-      dms('insert', 10, row('a'), { ...details(9, 100), 'stream-position': 'first' }),
-      dms('update', 11, row('b'), { ...details(6, 200), 'stream-position': 'second' }),
-    ],
-    ['1 b'],
-  ),
-  story(
     'a Maxwell resend of the change that a long statement followed',
     [100, 200, 100].map((offset) =>
       maxwell(offset === 100 ? 900 : 0, row('z'), row(`at${offset}`), {

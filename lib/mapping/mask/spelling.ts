@@ -15,9 +15,11 @@ import { exclusionRules, type MaskRule } from './rules.js';
 export interface SpellingTarget {
   readonly schema: Schema;
   readonly slots: readonly Slot[];
-  /** It gains a column for whatever records bring, so the columns that it has so far show nothing. */
+  /** It gains a column for whatever records bring, so a column that it lacks shows nothing. */
   readonly grows: boolean;
 }
+
+const LACKING = 'the record lacks this column, so a misspelling could let the real one through';
 
 /**
  * A mask or an exclude that is misspelt would let the real column through. So a record that lacks
@@ -30,6 +32,8 @@ export class SpellingCheck {
   private readonly doubted: readonly MaskRule[];
   /** Masks whose result the target has no place for, which suggests that they name the wrong thing. */
   private readonly homeless: ReadonlySet<MaskRule>;
+  /** Masks that no column bears out, in a target that would take the real one under any name. */
+  private readonly unproven: ReadonlySet<MaskRule>;
   private readonly readable: ReadonlySet<string | undefined>;
   private readonly keyNames: ReadonlySet<string>;
   private readonly takes: (name: string) => boolean;
@@ -58,6 +62,9 @@ export class SpellingCheck {
     const takesAll = (isMatching && grows) || mapping.restColumn !== undefined || readsWholeRows;
     const lacksPlace = (rule: MaskRule) => rule.mask.method !== 'drop' && !isKnown(rule, overlap);
     this.homeless = new Set(takesAll || mapping.parquet ? [] : this.doubted.filter(lacksPlace));
+    const stored = new Set(columns.map(fold));
+    const isStored = ({ places }: MaskRule) => places.some((place) => stored.has(place.join('.')));
+    this.unproven = new Set(takesAll ? this.doubted.filter((rule) => !isStored(rule)) : []);
     this.readable = new Set(
       stated.flatMap(({ mask, path }) =>
         mask.method === 'none' ? [fold(path), foldedSteps(path).at(-1)] : [],
@@ -88,25 +95,33 @@ export class SpellingCheck {
           `mend the name, or if that is another column, say so with mask: { ${slip}: none }`,
         );
       }
-      const doubt = rule.mask.optional ? undefined : this.doubtAbout(rule, misses, event);
+      const doubt = this.doubtAbout(rule, misses, event);
       if (doubt === undefined) continue;
-      if (event.op === 'delete') isClear = false;
-      else
-        throw new BadRecord(`${labelOf(rule)}: ${doubt}`, 'mend the name, or set optional: true on the mask');
+      const otherwise = rule.isExclusion
+        ? 'remove it if the table has no such column'
+        : 'set optional: true on the mask';
+      if (event.op !== 'delete')
+        throw new BadRecord(`${labelOf(rule)}: ${doubt}`, `mend the name, or ${otherwise}`);
+      isClear = false;
     }
     return isClear;
   }
 
-  /** Why a mask that is not optional may be more than a slip away from its column. */
+  /** Why a name may be more than a slip away from its column. */
   private doubtAbout(rule: MaskRule, misses: readonly Miss[], event: WAEvent): string | undefined {
     const { key, format } = event.table;
     const isAtTop = misses.filter(({ parents }) => parents.length === 0).length === rule.places.length;
-    if (this.homeless.has(rule) || (isAtTop && this.namesAllColumns(event))) {
-      return 'the record lacks this column, so a misspelling could let the real one through';
-    }
+    const isAbsent = isAtTop && this.namesAllColumns(event);
+    // A wildcard's exclude is written for many tables, and most lack the column.
+    if (rule.mask.optional)
+      return rule.isExclusion && !rule.from && isAbsent && !/[*?]/.test(this.mapping.source)
+        ? LACKING
+        : undefined;
+    const isDocument = format.hasItems || format.omitsNulls || !isAtTop;
+    if (isAbsent || this.homeless.has(rule) || (isDocument && this.unproven.has(rule))) return LACKING;
     // A table's inserts show whether the name is right. Nothing does for a document.
     const isAlike = (step: string, name: string) =>
-      format.hasItems || format.omitsNulls || !isAtTop
+      isDocument
         ? resembles(step, name) || sharesWord(step, name)
         : resembles(step, name) && !key?.some((each) => fold(each) === name);
     // A whole path, taken for one column's name, is like each of its own steps.

@@ -29,6 +29,8 @@ export interface ForeignKey {
   readonly parentColumns: readonly string[];
   /** Deleting the parent changes this table's rows. */
   readonly cascades: boolean;
+  /** So does changing the parent's key. */
+  readonly followsKey: boolean;
 }
 
 /** A table as its database's catalogue describes it. */

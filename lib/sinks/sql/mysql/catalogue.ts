@@ -30,7 +30,7 @@ async function describeTable(session: Session, table: Required<TableName>): Prom
     await session.query(sql`SELECT ${texts('INDEX_NAME', 'COLUMN_NAME')} FROM information_schema.STATISTICS
       WHERE ${isTable(table)} AND NON_UNIQUE = 0 AND COLUMN_NAME IS NOT NULL ORDER BY SEQ_IN_INDEX`);
   const references =
-    await session.query(sql`SELECT ${texts('k.CONSTRAINT_NAME', 'COLUMN_NAME', 'REFERENCED_TABLE_SCHEMA', 'k.REFERENCED_TABLE_NAME', 'REFERENCED_COLUMN_NAME', 'DELETE_RULE')}
+    await session.query(sql`SELECT ${texts('k.CONSTRAINT_NAME', 'COLUMN_NAME', 'REFERENCED_TABLE_SCHEMA', 'k.REFERENCED_TABLE_NAME', 'REFERENCED_COLUMN_NAME', 'DELETE_RULE', 'UPDATE_RULE')}
       FROM information_schema.KEY_COLUMN_USAGE k JOIN information_schema.REFERENTIAL_CONSTRAINTS c ON c.CONSTRAINT_NAME = k.CONSTRAINT_NAME
       WHERE k.TABLE_SCHEMA = ${schema} AND k.TABLE_NAME = ${name} AND c.CONSTRAINT_SCHEMA = ${schema} AND c.TABLE_NAME = ${name}
         AND REFERENCED_COLUMN_NAME IS NOT NULL ORDER BY ORDINAL_POSITION`);
@@ -76,12 +76,14 @@ function toColumn(row: TextRows[number], checks: readonly string[]): TargetColum
 }
 
 function toForeignKey(rows: TextRows): ForeignKey {
-  const [, , schema, name, , rule] = rows[0] ?? [];
+  const [, , schema, name, , onDelete, onUpdate] = rows[0] ?? [];
+  const acts = (rule: unknown) => rule === 'CASCADE' || rule === 'SET NULL';
   return {
     columns: cells(rows, 1),
     parent: { schema: schema ?? '', name: name ?? '' },
     parentColumns: cells(rows, 4),
-    cascades: rule === 'CASCADE' || rule === 'SET NULL',
+    cascades: acts(onDelete),
+    followsKey: acts(onUpdate),
   };
 }
 

@@ -75,7 +75,8 @@ const INDEXES = sql`(
 const FOREIGN_KEYS = sql`(
   SELECT json_agg(json_build_object(
     'columns', ${namesOf('conrelid', 'conkey')}, 'parentColumns', ${namesOf('confrelid', 'confkey')},
-    'parent', json_build_object('schema', pn.nspname, 'name', p.relname), 'cascades', confdeltype IN ('c', 'n', 'd')))
+    'parent', json_build_object('schema', pn.nspname, 'name', p.relname), 'cascades', confdeltype IN ('c', 'n', 'd'),
+    'followsKey', confupdtype IN ('c', 'n', 'd')))
   FROM pg_constraint JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
   WHERE conrelid = c.oid AND contype = 'f' AND NOT p.relispartition)`;
 

@@ -6,6 +6,7 @@ import type { Catalogue, Syntax, TextColumn } from '../dialect.js';
 import { bigint } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import type { Target } from '../table.js';
+import { isCascadedTo } from './cascades.js';
 import type { Outcome } from './outcome.js';
 import type { Write } from './plan.js';
 import type { Step } from './steps.js';
@@ -47,6 +48,7 @@ export function doubtsOf({ claims, writes, mustWin }: Round): Doubts {
     rules,
     mustWin,
     hasNotes: hasNotes(claims),
+    isCascadedTo: writes.some(({ write }) => isCascadedTo(write.layout)),
     restart: Math.max(...writes.flatMap(({ write }) => write.layout.restarts ?? []), 0),
   };
 }

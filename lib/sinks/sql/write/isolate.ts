@@ -3,6 +3,7 @@ import { DatabaseFailure, type Session } from '../database.js';
 import type { Dialect, WriteReply } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { explain, isAboutRows, meaningOf } from '../failure.js';
+import { inCascadeOrder } from './cascades.js';
 import { byPosition, type KeyChange, needsLedger, type Refusal } from './edit.js';
 import type { WriteRequest } from './plan.js';
 import { type Limits, parentsFirst, planWrites } from './plan.js';
@@ -59,7 +60,9 @@ export class Isolator {
     failure?: DatabaseFailure,
     violations?: ReadonlySet<KeyChange>,
   ): Promise<void> {
-    if (violations?.size) {
+    const runs = inCascadeOrder(changes);
+    if (runs.length > 1) this.#queue = runs.map((run) => ({ changes: run }));
+    else if (violations?.size) {
       const groups = [changes.filter((change) => !violations.has(change)), ...slices(violations, 1)];
       this.#queue = groups.filter((some) => some.length).map((some) => ({ changes: some }));
     } else this.#queue = failure ? await this.#recover({ changes }, failure) : [{ changes }];

@@ -22,6 +22,8 @@ export interface Outcome {
   isMarked?: boolean;
   /** The key under which the table now has this row, where a key change needs to know. */
   storedAs?: Pick<Edit, 'key' | 'cells'>;
+  /** What `storedAs` was until a delete, which may turn out to be the first half of a key change. */
+  deleted?: Outcome['storedAs'];
 }
 
 const NO_CELLS: Cells = [];

@@ -12,6 +12,7 @@ import {
 import { readTimeOf } from '../../../event/position.js';
 import type { Notes } from '../bookkeeping/ledger.js';
 import { blankEntry, type Entry, isGone, notesOf, patchName } from '../bookkeeping/ledger.js';
+import { undoesCascade } from './cascades.js';
 import type { Cells, Edit, KeyChange, Refusal, TableLayout } from './edit.js';
 import { Moves } from './moves.js';
 import type { Outcome } from './outcome.js';
@@ -124,7 +125,10 @@ export class Reduction implements Reduced {
       isOldOwn && carries
         ? this.#moves.record(change, edit, vacates, carries, this.locked?.rows.get(vacates.key))
         : undefined;
-    const stored = isOldOwn && !outranks(old.entry, vacates.position) ? old.storedAs : undefined;
+    const stored =
+      isOldOwn && !outranks(old.entry, vacates.position)
+        ? (old.storedAs ?? (old.entry.base === vacates.position ? old.deleted : undefined))
+        : undefined;
     if (isOldOwn && !change.keepsOldRow) this.#apply(change, vacates, old, true);
     const { state, newest } = outcome.entry;
     if (applies && this.#apply(change, edit, outcome)) {
@@ -202,6 +206,8 @@ export class Reduction implements Reduced {
       if (op === 'truncate' && time && (readTimeOf(entry.newest) ?? 0n) >= BigInt(time.seconds) * 1_000_000n)
         return false;
       if (isLoadSeen({ position: edit.position, seconds: change.committedAt }, markOf(entry))) return false;
+      const isRepeat = edit.position === entry.newest && !removes && !outcome.action;
+      if (isRepeat && op !== 'snapshot' && undoesCascade(this.layout, edit)) return false;
       if (outranks(entry, edit.position)) return this.#applyLate(change, edit, outcome, removes);
       const position = remembering(edit.position, entry.base);
       if (position !== edit.position) edit = { ...edit, position };
@@ -215,7 +221,8 @@ export class Reduction implements Reduced {
       if (isKeptOut) entry.patches = undefined;
       const state = edit.kind === 'delete' ? (isKeptOut ? 'x' : 'd') : op === 'snapshot' ? 's' : 'w';
       replace(outcome, edit, state, this.#names);
-      if (outcome.action === 'delete') outcome.storedAs = undefined;
+      if (outcome.action === 'delete')
+        [outcome.deleted, outcome.storedAs] = [vacates ? undefined : outcome.storedAs, undefined];
     }
     if (change.filter === 'passes' && isLatest) entry.patches?.set(PASSED, edit.position);
     if (isLatest && !edit.isCarried) outcome.isMarked = removes && edit.kind === 'patch';
@@ -295,7 +302,7 @@ function admit(
   if (isIn && !(isMarked && isBefore(entry.newest, edit.position))) return undefined;
   if (
     !isOwn ||
-    !(isMarked || entry.state === 'x' || (entry.state === 'y' && isBefore(edit.position, entry.newest)))
+    !(isMarked || entry.state === 'x' || (entry.state === 'y' && !isBefore(entry.newest, edit.position)))
   )
     return 'notLetIn';
   return filter === 'passes' ? 'entersInPart' : 'leftOut';

@@ -20,8 +20,13 @@ export async function settle(transaction: Session, changes: readonly KeyChange[]
   const rowKeys = changes.flatMap((change) => keysOf(change).map((key) => change.layout.target.tag + key));
   if (rowKeys.length) await lock(rowKeys);
   const reductions: Reduced[] = [];
+  const unwritten = new Map<string, Entry>();
   for (const [layout, own] of groupBy(changes, (change) => change.layout)) {
-    reductions.push(...(await reduceStored(transaction, layout, own, lock)));
+    for (const reduced of await reduceStored(transaction, layout, own, lock, unwritten)) {
+      reductions.push(reduced);
+      for (const { tag, key, entry, change } of reduced.outcomes.values())
+        if (change) unwritten.set(tag + key, structuredClone(entry));
+    }
   }
   return reductions;
 }
@@ -35,15 +40,20 @@ function keysOf({ layout, edit, vacates, lookup, admission }: KeyChange): string
 
 /**
  * Reads all that is needed of the ledger and the table, and reduces. The first result is for the table's
- * own rows. A preview gives no `lock`.
+ * own rows. A preview gives no `lock`. `unwritten` is what the table's other sources have come to in this batch.
  */
 export async function reduceStored(
   session: Session,
   layout: TableLayout,
   changes: readonly KeyChange[],
   lock?: Lock,
+  unwritten: ReadonlyMap<string, Entry> = new Map(),
 ): Promise<[Reduced, ...Reduced[]]> {
   const entries = await readOnward(session, layout, changes, lock);
+  for (const key of unwritten.size ? changes.flatMap(keysOf) : []) {
+    const entry = unwritten.get(layout.target.tag + key);
+    if (entry) entries.set(key, entry);
+  }
   if (layout.mode === 'log') {
     const formerKeys = changes.flatMap(({ formerKey }) => formerKey ?? []);
     const logged = await findLogged(session, layout.target.tag, formerKeys);
