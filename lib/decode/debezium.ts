@@ -106,7 +106,10 @@ function orderingOf(message: Struct, source: Struct, op: Operation, delivery: De
   // A binlog's row number starts again at each statement, so it tells changes apart and does not order them.
   else if (position && source.file)
     order.identity = identityOf({ ...timing, position: position + numbers(source.row) }, delivery);
-  return { ...order, repeat: count };
+  // In a table with no key, only the moment of reading tells a snapshot's equal rows apart.
+  const readAt =
+    load && !serialisedKey(delivery.partitionKey) ? digitsOf(message.ts_ns ?? message.ts_us) : undefined;
+  return { ...order, repeat: count ?? readAt };
 }
 
 /** The halves come from one entry of the log, and so have one position. */

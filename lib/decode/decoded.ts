@@ -1,8 +1,12 @@
 import { BadRecord } from '../event/errors.js';
-import type { WAEvent } from '../event/wa-event.js';
+import type { TableDefinition, WAEvent } from '../event/wa-event.js';
 /** A message that changes no row. It is counted, and is no error. */
 export class Marker {
-  constructor(readonly kind: 'ddl' | 'heartbeat' | 'transaction' | 'tombstone' | 'control') {}
+  constructor(
+    readonly kind: 'ddl' | 'heartbeat' | 'transaction' | 'tombstone' | 'control',
+    /** Where the message lists a table's columns. */
+    readonly definition?: TableDefinition,
+  ) {}
 }
 
 export type Decoded = WAEvent | Marker | BadRecord;

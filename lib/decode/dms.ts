@@ -1,5 +1,6 @@
 import { BadRecord } from '../event/errors.js';
 import { isStruct, type Struct, setField, type Value } from '../event/value.js';
+import type { TableDefinition } from '../event/wa-event.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
 import { Marker, unknownOperation } from './decoded.js';
 import { digitsOf, isoTime, textOf } from './fields.js';
@@ -24,7 +25,8 @@ export function decodeDms(message: Struct, metadata: Struct, delivery: Delivery)
   const name = textOf(metadata['table-name']);
   if (name && /^awsdms_/i.test(name)) return new Marker('control');
   const op = OPERATIONS.get(metadata.operation);
-  if (metadata['record-type'] === 'control' && op !== 'truncate') return new Marker('control');
+  if (metadata['record-type'] === 'control' && op !== 'truncate')
+    return new Marker('control', definitionIn(message, metadata));
   if (!op) throw unknownOperation('DMS', 'operation', OPERATIONS.keys());
   const { image, before } = op === 'truncate' ? { image: {} } : splitBefore(rowOf(message.data, 'data'));
 
@@ -36,6 +38,16 @@ export function decodeDms(message: Struct, metadata: Struct, delivery: Delivery)
     ...orderingOf(metadata, op, delivery),
     details: () => metadata,
   });
+}
+
+function definitionIn({ control }: Struct, metadata: Struct): TableDefinition | undefined {
+  const definition = isStruct(control) ? control['table-def'] : undefined;
+  const columns = isStruct(definition) ? definition.columns : undefined;
+  if (!isStruct(columns) || !textOf(metadata['table-name'])) return undefined;
+  return {
+    table: tableOf(DMS, metadata['schema-name'], metadata['table-name']),
+    columns: Object.keys(columns),
+  };
 }
 
 function orderingOf(metadata: Struct, op: Operation, delivery: Delivery): Ordering {
@@ -70,7 +82,10 @@ function orderingOf(metadata: Struct, op: Operation, delivery: Delivery): Orderi
 
 function splitBefore(data: Struct): { image: Struct; before?: Struct } {
   const names = Object.keys(data);
-  if (!names.some((name) => name.startsWith(BEFORE_PREFIX))) return { image: data };
+  // A task that adds old values adds at least the key's, so without such a pair the prefix is the source's own.
+  const isOldValue = (name: string) =>
+    name.startsWith(BEFORE_PREFIX) && Object.hasOwn(data, name.slice(BEFORE_PREFIX.length));
+  if (!names.some(isOldValue)) return { image: data };
   const image: Record<string, Value> = {};
   const before: Record<string, Value> = {};
   for (const name of names) {

@@ -43,6 +43,11 @@ export interface SourceTable {
   readonly anonymous?: boolean;
 }
 
+export interface TableDefinition {
+  readonly table: SourceTable;
+  readonly columns: readonly string[];
+}
+
 export interface EventFields {
   readonly table: SourceTable;
   readonly op: Operation;

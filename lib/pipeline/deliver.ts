@@ -4,9 +4,10 @@ import { loadedRecord } from '../decode/loaded.js';
 import { decodeRecord, type StreamRecord } from '../decode/record.js';
 import { BadRecord, type Diagnosis, messageOf, throwAny } from '../event/errors.js';
 import { memoizeWeakly } from '../event/memoize.js';
+import type { TableDefinition } from '../event/wa-event.js';
 import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
 import { emptyTally } from '../mapping/map-routes.js';
-import { sinksOf, unnamedStreams } from '../mapping/route.js';
+import { mappingsFor, sinksOf, unnamedStreams } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
 import type { Sink, SinkResult } from '../sinks/sink.js';
 import type { Problem } from './quarantine.js';
@@ -46,6 +47,9 @@ export async function deliver(
   throwAny(unnamedStreams(batch.streamedTables, mappings));
   const routing = emptyTally();
   const routes = routeEvents(batch.events, mappings, sink.name, routing);
+  for (const definition of batch.definitions)
+    for (const mapping of mappingsFor(definition.table, mappings, sink.name))
+      await sink.define?.(mapping, definition, deadline);
   const written: SinkResult = routes.length ? await sink.write(routes, deadline) : emptyTally();
   const records = batch.records.length + batch.loaded.length;
   const summary = addTo(addTo({ ...emptySummary(), records, markers: batch.markers }, routing), written);
@@ -72,6 +76,7 @@ export class DecodedBatch {
   readonly undecodable: { readonly record: StreamRecord; readonly reason: Diagnosis }[] = [];
   /** The tables whose own DynamoDB streams these records came from. */
   readonly streamedTables = new Set<SourceTable>();
+  readonly definitions: TableDefinition[] = [];
   markers = 0;
   readonly #recordOfEvent: StreamRecord[] = [];
 
@@ -82,8 +87,10 @@ export class DecodedBatch {
   ) {
     for (const record of records) {
       for (const decoded of decodeRecord(record)) {
-        if (decoded instanceof Marker) this.markers++;
-        else if (decoded instanceof BadRecord) this.undecodable.push({ record, reason: decoded });
+        if (decoded instanceof Marker) {
+          this.markers++;
+          if (decoded.definition) this.definitions.push(decoded.definition);
+        } else if (decoded instanceof BadRecord) this.undecodable.push({ record, reason: decoded });
         else {
           this.events.push(decoded);
           this.#recordOfEvent.push(record);

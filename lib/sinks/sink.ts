@@ -1,7 +1,8 @@
 import type { Diagnosis } from '../event/errors.js';
-import type { WAEvent } from '../event/wa-event.js';
+import type { TableDefinition, WAEvent } from '../event/wa-event.js';
 import type { Tally } from '../mapping/map-routes.js';
 import type { Route, SinkName } from '../mapping/route.js';
+import type { Mapping } from '../mapping/settings.js';
 
 export interface SinkResult extends Tally {
   /** Events that the deadline left neither written nor rejected. */
@@ -29,6 +30,8 @@ export interface Sink {
    * order. An outage or a wrong set-up throws. `deadline` is in epoch milliseconds.
    */
   write(routes: readonly Route[], deadline?: number): Promise<SinkResult>;
+  /** Hears which columns a source table has, ahead of the rows that may leave some out. */
+  define?(mapping: Mapping, definition: TableDefinition, deadline?: number): Promise<void>;
 }
 
 /** Hears of what the user should know, and that stops nothing. */

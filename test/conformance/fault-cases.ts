@@ -35,6 +35,8 @@ export interface FaultCase {
   readonly restartedAt?: string;
   /** Refusing the mappings or the records is right too. */
   readonly mayRefuse?: boolean;
+  /** It holds only if the records are not cut into smaller batches. */
+  readonly needsItsBatches?: boolean;
   /** Values that no file of the lake may hold. */
   readonly keptOut?: string[];
   /** Where the lake rightly differs from a table with constraints and types. */
@@ -164,7 +166,7 @@ export function faultCasesHold(targets: Target[], cases: FaultCase[], { quick = 
           await check('redelivered');
         });
 
-        if (quick) continue;
+        if (quick || each.needsItsBatches) continue;
         it(`${target}: one record for each cold handler`, async () => {
           const deployment = await open();
           const { send, check } = play(target, each, deployment);

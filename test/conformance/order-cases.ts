@@ -1,5 +1,7 @@
 // Streams on which a guard could do worse than a handler that applies every change as it comes.
+
 import { Decimal } from '../../lib/event/decimal.js';
+import { kinesisRecord } from '../../lib/testing/index.js';
 import { replica } from '../support/rig.js';
 import type { FaultCase } from './fault-cases.js';
 import {
@@ -123,6 +125,27 @@ const snapshots = [
       debezium('u', -3, { connector: 'oracle', schema: 'SHOP', scn: '5100' }, row('a'), row('b')),
     ],
     ['1 b'],
+  ),
+  story(
+    'a DMS column is set to null before any record has had it, and the table definition names it',
+    [
+      kinesisRecord({
+        control: { 'table-def': { columns: { id: { type: 'INT32' }, v: { type: 'STRING' } } } },
+        metadata: {
+          'record-type': 'control',
+          operation: 'create-table',
+          'schema-name': 'shop',
+          'table-name': 't',
+        },
+      }),
+      dms('update', 1, { id: 1 }, details(0, 100)),
+    ],
+    [['1', null, 'mine']],
+    {
+      ddl: "create table t(id int primary key, v text, own text); insert into t values (1, 'old', 'mine')",
+      query: 'select id, v, own from t',
+      lake: false,
+    },
   ),
   story(
     'a DMS reload follows a change that has a position',
@@ -419,6 +442,30 @@ const keyChanges = [
     ],
     ['7 2'],
     CASCADES,
+  ),
+  story(
+    "a child and a change of its parent's key come in one batch",
+    [
+      [
+        maxwell(0, null, row('a')),
+        maxwell(0, null, { id: 7, p: 1 }, { table: 'c' }),
+        maxwell(1, row('a'), row('a', 2)),
+      ],
+    ],
+    ['7 2'],
+    CASCADES,
+  ),
+  story(
+    "Debezium sends a parent's new key as a delete and an insert",
+    [
+      [
+        debezium('c', 0, binlog(1, 100), null, row('a')),
+        debezium('c', 0, { ...binlog(1, 200), table: 'c' }, null, { id: 7, p: 1 }),
+      ],
+      [debezium('d', 1, binlog(1, 300), row('a'), null), debezium('c', 1, binlog(1, 300), null, row('a', 2))],
+    ],
+    ['7 2'],
+    { ...CASCADES, needsItsBatches: true },
   ),
   story(
     'two parents with children swap keys by partial images',

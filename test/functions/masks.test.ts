@@ -77,7 +77,7 @@ describe.each(Object.entries(TARGETS))('in %s', (_, target: any) => {
       const rig = await deployed({ mask: { ssn: 'redact', pin: 'drop' } });
       const records = [
         insert(1, { id: 1, ssn: 'SECRET', pin: 'SECRET' }),
-        insert(2, { id: 2, note: 'sparse' }),
+        insert(2, { id: 2, code: 'SECRET' }),
         insert(3, { id: 3, snn: 'SECRET' }),
         insert(4, { id: 4, pin_code: 'SECRET' }),
         kinesisRecord({ table: 't', database: 'd', type: 'insert', ts: 1, data: { id: 5, tax: 'SECRET' } }),
@@ -85,9 +85,9 @@ describe.each(Object.entries(TARGETS))('in %s', (_, target: any) => {
       if (way === 'together') await rig.send(...records);
       else if (way === 'in reverse') await rig.send(...records.reverse());
       else for (const record of records) await (way === 'one by one' ? rig.send : rig.coldHandler())(record);
-      expect(await rig.ids()).toEqual([1, 2]);
+      expect(await rig.ids()).toEqual([1]);
       expect(JSON.stringify(await rig.stored())).not.toContain('SECRET');
-      expect(rig.reasons()).toHaveLength(3);
+      expect(rig.reasons()).toHaveLength(4);
     },
   );
 });

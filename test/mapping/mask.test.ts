@@ -234,28 +234,31 @@ describe('a misspelt mask', () => {
     ['ssn', 'socialSecurityNumber'],
     ['date_of_birth', 'dob'],
     ['card_no', 'card_number'],
-  ])('refuses an item that lacks %s and has %s, unless the mapping says that they differ', (name, real) => {
+  ])('refuses an item that lacks %s and has %s, unless the mask is optional', (name, real) => {
     const record = insert({ id: 'a', [real]: 'SECRET' });
     expect(() => growing({ [name]: 'drop' }).apply(record)).toThrow(`has "${real}", unmasked`);
-    expect(growing({ [name]: 'drop', [real]: 'none' }).apply(record).op).toBe('insert');
     expect(growing({ [name]: { method: 'drop', optional: true } }).apply(record).op).toBe('insert');
   });
 
-  it('refuses a whole row that lacks the column, and not one that may have left it out', () => {
+  it('refuses a row that lacks the column, unless it is a partial one', () => {
     const projection = growing({ user_pin: 'drop' });
     const row = { id: 'a', code: 'SECRET' };
     expect(() => projection.apply(insert(row, { table: ROWS }))).toThrow(/optional: true/);
     expect(everything(projection.apply(remove(row, { table: ROWS })))).not.toContain('SECRET');
     const withoutNulls = { ...ROWS, format: { ...ROWS.format, omitsNulls: true } };
-    expect(projection.apply(insert(row, { table: withoutNulls })).op).toBe('insert');
+    expect(() => projection.apply(insert(row, { table: withoutNulls }))).toThrow(/optional: true/);
     const partial = update(undefined, { id: 'a', user: 1 }, { table: { ...PARTIAL, key: ['id', 'user'] } });
     expect(project({ mask: { user_pin: 'drop' } }, ['id', 'user']).apply(partial).op).toBe('update');
   });
 
-  it.each([null, { kind: 'visa' }, undefined])('takes an item whose card is %j for a sparse one', (card) => {
-    const record = insert({ id: 'a', ...(card !== undefined && { card }) });
-    expect(growing({ 'card.number': 'redact' }).apply(record).op).toBe('insert');
-  });
+  it.each([null, { kind: 'visa' }, undefined])(
+    'takes an item whose card is %j for a sparse one, once the target has that column',
+    (card) => {
+      const record = insert({ id: 'a', ...(card !== undefined && { card }) });
+      const mask = { 'card.number': 'redact' };
+      expect(project({ mask }, ['id', 'card json'], ['id'], { grows: true }).apply(record).op).toBe('insert');
+    },
+  );
 
   it('is not excused by a mask on a namesake elsewhere', () => {
     const projection = growing({ emial: 'drop', 'boss.email': 'drop' });

@@ -63,7 +63,7 @@ export class SpellingCheck {
     const lacksPlace = (rule: MaskRule) => rule.mask.method !== 'drop' && !isKnown(rule, overlap);
     this.homeless = new Set(takesAll || mapping.parquet ? [] : this.doubted.filter(lacksPlace));
     const stored = new Set(columns.map(fold));
-    const isStored = ({ places }: MaskRule) => places.some((place) => stored.has(place.join('.')));
+    const isStored = ({ places }: MaskRule) => places.some((place) => stored.has(place[0] ?? ''));
     this.unproven = new Set(takesAll ? this.doubted.filter((rule) => !isStored(rule)) : []);
     this.readable = new Set(
       stated.flatMap(({ mask, path }) =>
@@ -118,7 +118,7 @@ export class SpellingCheck {
         ? LACKING
         : undefined;
     const isDocument = format.hasItems || format.omitsNulls || !isAtTop;
-    if (isAbsent || this.homeless.has(rule) || (isDocument && this.unproven.has(rule))) return LACKING;
+    if (isAbsent || this.homeless.has(rule)) return LACKING;
     // A table's inserts show whether the name is right. Nothing does for a document.
     const isAlike = (step: string, name: string) =>
       isDocument
@@ -127,7 +127,8 @@ export class SpellingCheck {
     // A whole path, taken for one column's name, is like each of its own steps.
     const ofSteps = misses.filter(({ step }) => !step.includes('.'));
     const alike = this.lookalike(rule, ofSteps, isAlike);
-    return alike && `the record lacks this column, and has "${alike}", unmasked`;
+    if (alike) return `the record lacks this column, and has "${alike}", unmasked`;
+    return isDocument && this.unproven.has(rule) ? LACKING : undefined;
   }
 
   private namesAllColumns({ op, table: { format, types } }: WAEvent): boolean {

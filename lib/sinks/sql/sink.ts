@@ -1,11 +1,14 @@
 import pMap from 'p-map';
 import { sum } from '../../event/collections.js';
-import { within } from '../../event/errors.js';
+import { SetupError, within } from '../../event/errors.js';
+import type { TableDefinition } from '../../event/wa-event.js';
 import type { Route } from '../../mapping/route.js';
+import type { Mapping } from '../../mapping/settings.js';
 import type { NoticeListener, Sink, SinkResult } from '../sink.js';
 import { withoutRepeats } from '../sink.js';
 import { waitingList } from './bookkeeping/waiting.js';
 import type { Database } from './database.js';
+import { withFilled } from './table.js';
 import { SqlBatch } from './target/batch.js';
 import { unmatchedColumns } from './target/columns.js';
 import { Targets } from './target/targets.js';
@@ -70,8 +73,32 @@ export function sqlSink(database: Database, { onNotice, allOrNothing }: SqlOptio
     };
   }
 
+  /** Marks the source's columns as filled, so that a row which lacks one means null from the first. */
+  async function define(mapping: Mapping, { table, columns }: TableDefinition): Promise<void> {
+    const located = await targets.locate({ mapping, table, events: [] });
+    if (!located.target) return;
+    const { binding, target } = await targets.bind(located, located.target);
+    const filled = columns
+      .flatMap((name) => binding.projection.targetsOf(name))
+      .filter((index) => binding.fillable.has(index));
+    const defined = withFilled(
+      target,
+      filled.map((index) => binding.nameOf(index)),
+    );
+    if (defined === target) return;
+    await writeChanges(database, [], { targets: [defined] });
+    targets.update(defined);
+  }
+
   return {
     name: 'sql',
+    define: (mapping, definition, deadline) =>
+      targets
+        .retrying(() => define(mapping, definition), deadline)
+        .catch((error) => {
+          // A wrong set-up is for the table's rows to report, if any come.
+          if (!(error instanceof SetupError)) throw error;
+        }),
     waitingList: waitingList(database),
     write: (routes, deadline = Number.POSITIVE_INFINITY) =>
       targets.retrying((timeouts) => write(routes, timeouts, deadline), deadline),

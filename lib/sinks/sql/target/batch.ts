@@ -69,7 +69,7 @@ export class SqlBatch {
       lastTruncate: () => replica && current().truncate,
       add: (change) => {
         if (change.op === 'truncate') {
-          checkTruncatable(binding);
+          checkTruncatable(binding, route);
           this.truncates.push({ opened, change });
           this.targets.set(tag, { ...current(), truncate: laterTruncate(current().truncate, change) });
           return 'applied';

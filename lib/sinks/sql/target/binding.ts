@@ -129,7 +129,8 @@ export class Binding implements TableLayout {
 /** The mapping's key, else a replica's primary key, else the source's if the table has all its columns. */
 export function targetKeyOf(mapping: Mapping, table: Table, events: readonly WAEvent[]): string[] {
   const stated = mapping.keyColumns ?? (sqlSettings(mapping).mode === 'replicate' ? table.key : undefined);
-  const names = stated ?? proposeSchema(mapping, events).key ?? [];
+  // The first rows may all be ones that the filter leaves out.
+  const names = stated ?? proposeSchema({ ...mapping, where: undefined }, events).key ?? [];
   return stated || !missingColumns(table, names).length
     ? names.map((name) => columnNamed(table, name).name)
     : [];

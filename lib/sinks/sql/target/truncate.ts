@@ -31,7 +31,7 @@ export async function* keysInTable(
   }
 }
 
-export function checkTruncatable({ mapping, mode, keyedRowIndex }: Binding): void {
+export function checkTruncatable({ mapping, mode, keyedRowIndex }: Binding, { isShared }: Route): void {
   if (mode === 'log') {
     throw new BadRecord('a log has no row for a truncate', 'the source table was emptied at this point');
   }
@@ -41,7 +41,7 @@ export function checkTruncatable({ mapping, mode, keyedRowIndex }: Binding): voi
       'run verify --repair',
     );
   }
-  if (mergesSources(mapping)) {
+  if (isShared || mergesSources(mapping)) {
     throw new BadRecord(
       'other source tables share this target, so a truncate would remove their rows too',
       "delete this one's rows yourself",

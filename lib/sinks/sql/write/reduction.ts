@@ -207,7 +207,7 @@ export class Reduction implements Reduced {
         return false;
       if (isLoadSeen({ position: edit.position, seconds: change.committedAt }, markOf(entry))) return false;
       const isRepeat = edit.position === entry.newest && !removes && !outcome.action;
-      if (isRepeat && op !== 'snapshot' && undoesCascade(this.layout, edit)) return false;
+      if (isRepeat && outcome.storedAs && undoesCascade(this.layout, edit)) return false;
       if (outranks(entry, edit.position)) return this.#applyLate(change, edit, outcome, removes);
       const position = remembering(edit.position, entry.base);
       if (position !== edit.position) edit = { ...edit, position };

@@ -5,6 +5,7 @@ import { isGone } from '../bookkeeping/ledger.js';
 import type { Session } from '../database.js';
 import { dialectOf } from '../dialects.js';
 import { countChildren, findLogged, readCells, readEntries } from '../read/rows.js';
+import { undoesCascade } from './cascades.js';
 import type { Cells, KeyChange, TableLayout } from './edit.js';
 import { byPosition, needsLedger } from './edit.js';
 import { admitToLog } from './log-admission.js';
@@ -96,7 +97,7 @@ async function readOnward(
   return entries;
 }
 
-/** What the table has under the keys that rows may leave, that a snapshot may refill, or that may be marked as deleted. */
+/** What the table has under the keys that rows may leave, that a snapshot or a replay may refill, or that may be marked as deleted. */
 async function readRowsAtStake(
   session: Session,
   layout: TableLayout,
@@ -109,7 +110,8 @@ async function readRowsAtStake(
     const entry = entries.get(edit.key);
     const mayRefill =
       event.op === 'snapshot' && !childKey && entry && !isGone(entry) && outranks(entry, edit.position);
-    if (mayRefill || (markColumn !== undefined && entry?.newest)) keys.set(edit.key, edit.cells);
+    const isRepeat = entry?.newest === edit.position && undoesCascade(layout, edit);
+    if (mayRefill || isRepeat || (markColumn !== undefined && entry?.newest)) keys.set(edit.key, edit.cells);
     if (vacates) keys.set(vacates.key, vacates.cells);
     const where = lookup && entries.get(lookup.before)?.notes?.where;
     if (where && where.to !== edit.key)
