@@ -69,7 +69,12 @@ export function offsetOf({
 }: Witnesses): string {
   const isLoad = rule === 'load' || rule === 'snapshot';
   const place = isLoad ? BEFORE_CHANGES : log ? BY_LOG + log : time ? BY_TIME + time : BY_ARRIVAL;
-  const extra = rule === 'snapshot' ? clockText(coversUntil ?? 0) + BY_LOG + log : images;
+  const extra =
+    rule === 'snapshot'
+      ? clockText(coversUntil ?? 0) + BY_LOG + log
+      : isLoad && time
+        ? BY_TIME + time
+        : images;
   const stamp = clockText(clock);
   // Joined, because added strings stay a tree of their pieces, which the garbage collector must walk.
   return [
@@ -176,6 +181,9 @@ function follows(load: Reading, change: Reading): boolean {
     // The change is sent again. It may still be the newer, if the row was read long before it was stamped.
     if (change.place < load.place || secondsOf(change) < secondsOf(load) - LOAD_SECONDS) return true;
   }
+  // Both were stamped as they were sent, by a clock that is fine enough to tell.
+  if (load.extra.startsWith(BY_TIME) && load.rule === RULES.load && change.place.startsWith(`${BY_TIME}0`))
+    return change.place < load.extra;
   const wasSentBefore = shareShard(load, change) ? change.arrival < load.arrival : change.clock <= load.clock;
   if (load.rule === RULES.load) return wasSentBefore && change.clock <= load.clock;
   const [coversUntil, readAt] = [load.extra.slice(0, CLOCK_DIGITS), load.extra.slice(CLOCK_DIGITS)];

@@ -235,12 +235,12 @@ export class Projection {
   }
 
   /** What the key of `row` has lost of the values in the first of `images` that holds each. */
-  private lossIn(reader: RowReader, [image, other]: readonly Scope[], row: MappedRow): string {
+  private lossIn(reader: RowReader, [image, other]: readonly [Scope, Scope?], row: MappedRow): string {
     let loss = '';
     for (const slot of this.plan.keySlots) {
       if (slot.isElement || slot.declared?.expression) continue;
-      const given = reader.unfitted(image as Scope, slot) ?? (other && reader.unfitted(other, slot));
-      const lost = lossOf(given, row[slot.index], (image?.event as WAEvent).table.format);
+      const given = reader.unfitted(image, slot) ?? (other && reader.unfitted(other, slot));
+      const lost = lossOf(given, row[slot.index], (image.event as WAEvent).table.format);
       if (lost) loss += keyText([slot.column.name, lost]);
     }
     return loss && digest(loss);

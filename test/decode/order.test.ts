@@ -62,7 +62,7 @@ const histories: Record<string, object[]> = {
     debezium({ scn: '90', commit_scn: '110', rs_id: '0x000001.00000010.0010', ssn: 0 }),
   ],
   'DMS on PostgreSQL': [
-    dms({ operation: 'load', timestamp: '2025-01-01T00:00:00Z' }),
+    dms({ operation: 'load', timestamp: '2023-01-01T00:00:00Z' }),
     at('00000002/7C007178.3.00000002/7C007178'),
     at('00000002/7C007178.10.00000002/7C007178'),
     at('00000003/00000010.2.00000003/00000010'),
@@ -79,7 +79,7 @@ const histories: Record<string, object[]> = {
   ],
   'DMS on SQL Server': [at('0000002b:000003a8:0003'), at('0000002b:000003b0:0001')],
   'DMS on another engine': [
-    dms({ operation: 'load', timestamp: '2025-01-01T00:00:00Z' }),
+    dms({ operation: 'load', timestamp: '2023-01-01T00:00:00Z' }),
     at('b', { 'commit-timestamp': '2024-01-01T00:00:01Z', timestamp: '2026-01-01T00:00:00Z' }),
     at('a', { 'commit-timestamp': '2024-01-01T00:00:02Z' }),
   ],
@@ -89,7 +89,7 @@ const histories: Record<string, object[]> = {
     dms({ timestamp: '2024-01-01T00:00:00.000003Z' }),
   ],
   Maxwell: [
-    maxwell({ type: 'bootstrap-insert', ts: 1_800_000_000 }),
+    maxwell({ type: 'bootstrap-insert', ts: 1_600_000_000 }),
     maxwell({ position: 'm.000006:90', xid: 9, xoffset: 2 }),
     maxwell({ position: 'm.000006:90', xid: 9, commit: true }),
     maxwell({ position: 'm.000006:100', xid: 8, xoffset: 0 }),
@@ -100,7 +100,7 @@ const histories: Record<string, object[]> = {
     goldenGate({ pos: '00000000010000000001' }),
   ],
   Striim: [
-    striim({ OperationName: 'SELECT', TimeStamp: '2030-01-01T00:00:00.000-07:00' }),
+    striim({ OperationName: 'SELECT', TimeStamp: '2020-01-01T00:00:00.000-07:00' }),
     striim({ LSN: '0/F0', Sequence: 1 }),
     striim({ LSN: '0/100', Sequence: 1 }),
     striim({ LSN: '1/0', Sequence: 1 }),

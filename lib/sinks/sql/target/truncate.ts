@@ -1,5 +1,6 @@
 import { BadRecord, Outage } from '../../../event/errors.js';
 import { laterTruncate } from '../../../mapping/map-routes.js';
+import type { Route } from '../../../mapping/route.js';
 import { mergesSources } from '../../../mapping/route.js';
 import type { RowChange } from '../../../mapping/row-change.js';
 import type { MappedRow } from '../../../mapping/row-reader.js';

@@ -2,14 +2,11 @@ import { carried, compare, isBefore, remembering, showsRestart } from '../../../
 import { sortable } from '../../../event/position.js';
 import type { Entry, Move } from '../bookkeeping/ledger.js';
 import { isGone, notesOf } from '../bookkeeping/ledger.js';
-import type { TargetColumn } from '../table.js';
 import type { Cells, Edit, KeyChange, TableLayout } from './edit.js';
 import { pick } from './edit.js';
 import type { Outcome } from './outcome.js';
 import { outranks } from './outcome.js';
 import type { Reason } from './reasons.js';
-import type { Step } from './steps.js';
-import { temporaryValue } from './swaps.js';
 
 /** A change's edits, once the ledger has said which keys they are for. */
 export type Edits = Pick<KeyChange, 'edit' | 'vacates' | 'carries'>;
@@ -215,59 +212,4 @@ export class Moves {
     for (const [place, index] of this.layout.key.entries()) cells[index] = key[place];
     return cells;
   }
-}
-
-/**
- * The statements that give stored rows their new keys, so that foreign keys cascade and the target's own
- * columns stay. They go before a layout's other steps, which then find the rows where they belong.
- */
-export function rekeySteps({ key, columns, updatesKeys }: TableLayout, outcomes: Iterable<Outcome>): Step[] {
-  const moved = [...outcomes].flatMap(({ key: to, cells, action, storedAs }) =>
-    updatesKeys && action === 'put' && storedAs && storedAs.key !== to
-      ? [{ from: storedAs, to: { key: to, cells } }]
-      : [],
-  );
-  const wanted = new Set(moved.map(({ to }) => to.key));
-  const [first = 0] = key;
-  // A row whose key another is about to take steps aside first, since keys are checked row by row.
-  const aside = moved.map(({ from }, ordinal) => {
-    const column = { ...(columns[first] as TargetColumn), notNull: true };
-    return wanted.has(from.key)
-      ? from.cells.with(first, temporaryValue(column, from.cells[first], ordinal))
-      : from.cells;
-  });
-  const width = columns.length;
-  const step = (kind: Step['kind'], rows: Cells[], given = key): Step[] =>
-    rows.length
-      ? [
-          {
-            kind,
-            key,
-            columns: given,
-            optional: [],
-            reset: [],
-            rows,
-            claims: rows.map(() => 0),
-            over: [...columns, ...columns],
-          },
-        ]
-      : [];
-  const update = (pairs: (readonly [Cells, Cells])[]) =>
-    step(
-      'update',
-      pairs.map(([from, to]) => [...Array.from({ length: width }, (_, index) => from[index]), ...to]),
-      [...key, ...key.map((index) => index + width)],
-    );
-  return [
-    ...update(
-      moved.flatMap(({ from }, row) =>
-        aside[row] === from.cells ? [] : [[from.cells, aside[row] as Cells] as const],
-      ),
-    ),
-    ...step(
-      'delete',
-      moved.map(({ to }) => to.cells),
-    ),
-    ...update(moved.map(({ to }, row) => [aside[row] as Cells, to.cells] as const)),
-  ];
 }

@@ -5,9 +5,9 @@ import type { Table } from '../table.js';
 import { displayName, type Target } from '../table.js';
 import type { Cells, Edit, TableLayout } from './edit.js';
 import { pick } from './edit.js';
-import { rekeySteps } from './moves.js';
 import type { Outcome } from './outcome.js';
 import type { Reduced } from './reduction.js';
+import { rekeySteps } from './rekey.js';
 import { type Step, stepsFor } from './steps.js';
 
 /** Claims some keys of one table in the ledger, then writes the rows of the claims that won. */
