@@ -5,7 +5,6 @@ import type { WAEvent } from '../../../event/wa-event.js';
 import type { Rejection } from '../../../mapping/map-routes.js';
 import type { FilterVerdict } from '../../../mapping/select.js';
 import type { Table, Target, TargetColumn } from '../table.js';
-import type { Owner } from './owner.js';
 
 /** The column takes the database's default. */
 export const DEFAULT = Symbol('default');
@@ -52,6 +51,25 @@ export interface Edit {
   readonly isCarried?: boolean;
   /** A column that a key change has left unchanged, and whose value has not arrived. */
   readonly awaits?: number;
+}
+
+/**
+ * The source row that a change is about, as the ledger's `origin` holds it. That is a number made from
+ * the source table, and from whatever the target's key has lost of the source's.
+ * - 0 agrees with any row.
+ * - A positive one names just the table, as format 1 wrote it. It agrees with any row of that table.
+ * - Its negative names a row of that table whose key has lost nothing.
+ * - Any other negative one names a row whose key has. Its lowest bits are still the table's.
+ */
+export interface Owner {
+  readonly origin: number;
+  /** For an update of the source's key, what `origin` was until then. */
+  readonly before: number;
+  readonly table: number;
+  /** The feed has come to name its key, so an entry that says nothing was lost may still be this row's. */
+  readonly isFromKey?: boolean;
+  /** A backfill and a feed may name this target's one source table differently. */
+  readonly trustsLoads?: boolean;
 }
 
 /** One event through one mapping: written whole, or not at all. */

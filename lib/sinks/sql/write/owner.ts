@@ -6,26 +6,7 @@ import type { SourceTable } from '../../../event/wa-event.js';
 import { qualifiedName } from '../../../event/wa-event.js';
 import type { Entry } from '../bookkeeping/ledger.js';
 import { notesOf } from '../bookkeeping/ledger.js';
-import type { KeyChange } from './edit.js';
-
-/**
- * The source row that a change is about, as the ledger's `origin` holds it. That is a number made from
- * the source table, and from whatever the target's key has lost of the source's.
- * - 0 agrees with any row.
- * - A positive one names just the table, as format 1 wrote it. It agrees with any row of that table.
- * - Its negative names a row of that table whose key has lost nothing.
- * - Any other negative one names a row whose key has. Its lowest bits are still the table's.
- */
-export interface Owner {
-  readonly origin: number;
-  /** For an update of the source's key, what `origin` was until then. */
-  readonly before: number;
-  readonly table: number;
-  /** The feed has come to name its key, so an entry that says nothing was lost may still be this row's. */
-  readonly isFromKey?: boolean;
-  /** A backfill and a feed may name this target's one source table differently. */
-  readonly trustsLoads?: boolean;
-}
+import type { KeyChange, Owner } from './edit.js';
 
 export const ANY_OWNER: Owner = { origin: 0, before: 0, table: 0 };
 
