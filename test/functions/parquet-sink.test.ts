@@ -47,8 +47,7 @@ it('holds the batch when the lake cannot be written', async () => {
 });
 
 it('writes no file that the Glue catalog has not heard of', async () => {
-  // The stand-in has no Glue, so the call fails.
-  const sink = await builtSink(ORDERS, { TAILRACE_GLUE_DATABASE: 'lake' });
+  const sink = await builtSink(ORDERS, { TAILRACE_GLUE_DATABASE: 'absent' });
   const { response, log } = await sink.send([itemChange(7, 'a', {})]);
   expect(response?.batchItemFailures).toHaveLength(1);
   expect(log.join()).toMatch(/glue/i);

@@ -18,6 +18,7 @@ it('sends records through both built handlers', async () => {
   expect(await tailrace.query('SELECT * FROM orders')).toEqual([{ id: 'a', quantity: 2 }]);
   expect(tailrace.quarantine()).toHaveLength(1);
   expect(tailrace.lakeFiles('orders')).toHaveLength(1);
+  expect(tailrace.aws.glueTables().map(({ Name }) => Name)).toContain('orders_current');
 });
 
 it('says why a batch is held', async () => {

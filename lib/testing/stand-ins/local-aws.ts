@@ -5,6 +5,7 @@ import type { Engine } from '../../sinks/sql/database.js';
 import type { Backend, ResultColumn, TextValue } from './backends/backend.js';
 import { dataApiService } from './data-api/data-api.js';
 import { Sessions, type Timeouts } from './data-api/sessions.js';
+import { DataCatalog, type LocalGlueTable } from './glue.js';
 import { type LocalObject, ObjectStorage } from './s3/s3.js';
 import { type FaultHook, serve } from './server.js';
 import { AwsError, jsonService, type Service } from './service.js';
@@ -43,14 +44,19 @@ export interface LocalAws {
   putSecret(id: string, value: string | Uint8Array): void;
   /** In key order. */
   objects(bucket: string, prefix?: string): LocalObject[];
+  /** The tables and views of the Glue database, in name order. */
+  glueTables(): LocalGlueTable[];
   close(): Promise<void>;
 }
 
-/** Starts stand-ins for the RDS Data API, S3, Parameter Store and Secrets Manager on a loopback port. */
+const GLUE_DATABASE = 'lake';
+
+/** Starts stand-ins for the RDS Data API, S3, Glue, Parameter Store and Secrets Manager on a loopback port. */
 export async function startLocalAws(options: LocalAwsOptions = {}): Promise<LocalAws> {
   const backend = await openBackend(options.database);
   const sessions = backend && new Sessions(backend, options);
   const s3 = new ObjectStorage();
+  const catalog = new DataCatalog(GLUE_DATABASE);
   const parameters = new ParameterStore();
   const secrets = new Map<string, string | Uint8Array>();
   const state = { calls: 0, requestBytes: 0, faults: options.faults };
@@ -58,6 +64,7 @@ export async function startLocalAws(options: LocalAwsOptions = {}): Promise<Loca
   const services = {
     ...(sessions && { 'rds-data': dataApiService(sessions) }),
     s3,
+    glue: catalog.service,
     ssm: parameters.service,
     secretsmanager: secretsManager(secrets),
   };
@@ -85,6 +92,7 @@ export async function startLocalAws(options: LocalAwsOptions = {}): Promise<Loca
     },
     putSecret: (id: string, value: string | Uint8Array) => void secrets.set(id, value),
     objects: (bucket: string, prefix?: string) => s3.objects(bucket, prefix),
+    glueTables: () => catalog.tables(),
     async close() {
       await server.close();
       await sessions?.close();
@@ -103,6 +111,7 @@ function environmentOf(endpoint: string, engine: Engine = 'postgres', database =
     TAILRACE_MAPPINGS_PATH: '/tailrace/mappings',
     TAILRACE_QUARANTINE_BUCKET: 'quarantine',
     TAILRACE_LAKE_BUCKET: 'lake',
+    TAILRACE_GLUE_DATABASE: GLUE_DATABASE,
     TAILRACE_ENGINE: engine,
     TAILRACE_CLUSTER_ARN: 'arn:aws:rds:us-east-1:111122223333:cluster:local',
     TAILRACE_SECRET_ARN: 'arn:aws:secretsmanager:us-east-1:111122223333:secret:local-AbCdEf',

@@ -11,7 +11,7 @@ import {
 } from './service.js';
 
 export interface Call {
-  /** `rds-data`, `s3`, `ssm` or `secretsmanager`. */
+  /** `rds-data`, `s3`, `glue`, `ssm` or `secretsmanager`. */
   readonly service: string;
   /** Such as `ExecuteStatement` or `PutObject`. */
   readonly operation: string;

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { Readable } from 'node:stream';
+import { Glue } from '@aws-sdk/client-glue';
 import { paginateListObjectsV2, S3 } from '@aws-sdk/client-s3';
 import { SecretsManager } from '@aws-sdk/client-secrets-manager';
 import { paginateGetParametersByPath, SSM } from '@aws-sdk/client-ssm';
@@ -10,6 +11,52 @@ import { startLocalAws } from '../../../lib/testing/stand-ins/local-aws.js';
 const aws = await startLocalAws({ database: false });
 const { endpoint } = aws;
 afterAll(() => aws.close());
+
+describe('Glue', () => {
+  const glue = new Glue({ endpoint });
+  const DatabaseName = aws.env.TAILRACE_GLUE_DATABASE;
+  const refusal = (call: Promise<unknown>) =>
+    call.then(
+      () => 'none',
+      ({ name }) => name,
+    );
+
+  it('updates a table only from the version that it holds', async () => {
+    const write = (Owner: string, VersionId?: string) => ({
+      DatabaseName,
+      TableInput: { Name: 'One', Owner },
+      VersionId,
+    });
+    expect(await refusal(glue.updateTable(write('a')))).toBe('EntityNotFoundException');
+    await glue.createTable(write('a'));
+    expect(await refusal(glue.createTable(write('b')))).toBe('AlreadyExistsException');
+    await glue.updateTable(write('c', '0'));
+    expect(await refusal(glue.updateTable(write('d', '0')))).toBe('ConcurrentModificationException');
+    const table = { Name: 'one', DatabaseName, Owner: 'c', VersionId: '1' };
+    expect((await glue.getTable({ DatabaseName, Name: 'ONE' })).Table).toEqual(table);
+    expect([(await glue.getTables({ DatabaseName })).TableList, aws.glueTables()]).toEqual([
+      [table],
+      [table],
+    ]);
+    await glue.updateTable(write('e'));
+    await glue.deleteTable({ DatabaseName, Name: 'one' });
+    expect(aws.glueTables()).toEqual([]);
+  });
+
+  it('has one database, and refuses what passes its limits', async () => {
+    expect((await glue.getDatabases({})).DatabaseList).toEqual([{ Name: DatabaseName }]);
+    expect(await refusal(glue.createTable({ DatabaseName: 'other', TableInput: { Name: 't' } }))).toBe(
+      'EntityNotFoundException',
+    );
+    for (const TableInput of [
+      { Name: 't'.repeat(256) },
+      { Name: 't', ViewOriginalText: 'x'.repeat(409_601) },
+      { Name: 't', StorageDescriptor: { Columns: [{ Name: 'two\nlines' }] } },
+    ]) {
+      expect(await refusal(glue.createTable({ DatabaseName, TableInput }))).toBe('ValidationException');
+    }
+  });
+});
 
 describe('S3', () => {
   const s3 = new S3({ endpoint });
