@@ -78,3 +78,7 @@ export function testLake(settings = {}, options: LakeSinkOptions = {}) {
     },
   };
 }
+
+/** The query and the declared columns of a view in Glue. */
+export const definitionIn = ({ ViewOriginalText = '' }) =>
+  JSON.parse(Buffer.from(ViewOriginalText.split(' ')[3], 'base64').toString());

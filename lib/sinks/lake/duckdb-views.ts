@@ -23,7 +23,13 @@ export function duckdbViews(location: string, tables: readonly LakeTable[]): Duc
     const [plain, distinct] = tableNames(table.prefix);
     const name = relationNames(plain).some((each) => taken.has(each)) ? distinct : plain;
     for (const each of relationNames(name)) taken.add(each);
-    const views = viewsOf(table, { relation: quoteName(name), canRead: () => true });
+    const views = viewsOf(table, {
+      relation: quoteName(name),
+      canRead: () => true,
+      quote: quoteName,
+      show: (sql) => sql,
+      origins,
+    });
     const all = [{ suffix: '', sql: rawChanges(location, table) }, ...views];
     return {
       prefix: table.prefix,
@@ -34,6 +40,14 @@ export function duckdbViews(location: string, tables: readonly LakeTable[]): Duc
     };
   });
 }
+
+/** Walks down from each life that has no parent, so a chain may be of any length. */
+const origins = (moves: string) => `WITH RECURSIVE chains (life, origin) AS (
+  SELECT life, parent FROM ${moves} WHERE parent NOT IN (SELECT life FROM ${moves})
+  UNION ALL
+  SELECT m.life, c.origin FROM chains AS c JOIN ${moves} AS m ON m.parent = c.life
+)
+SELECT life, origin FROM chains`;
 
 /** Nothing updates printed SQL, so it fails on rows that it would get wrong. */
 function rawChanges(location: string, table: LakeTable): string {

@@ -67,3 +67,6 @@ export function tableNames(prefix: string): [plain: string, distinct: string] {
     .slice(0, MAX_PLAIN_LENGTH);
   return [plain, `${plain}_${fingerprint(prefix, 8)}`];
 }
+
+/** The Glue table that a prefix's views read. The digits keep it clear of every other name. */
+export const filesTableName = (prefix: string) => `${tableNames(prefix)[1]}_files`;

@@ -1,5 +1,5 @@
-import type { Column } from '../../event/schema.js';
-import { fileType, type LakeColumn, OWN_COLUMNS } from './columns.js';
+import type { Column, Type } from '../../event/schema.js';
+import { fileSchema, fileType, type LakeColumn, OWN_COLUMNS } from './columns.js';
 import { PARTITION_COLUMN } from './layout.js';
 import { type Feature, keyFields, type LakeTable } from './table.js';
 
@@ -8,10 +8,16 @@ export interface QueryEngine {
   /** The table of raw changes, quoted. */
   readonly relation: string;
   readonly canRead: (column: LakeColumn) => boolean;
+  /** A column's name, quoted. */
+  readonly quote: (name: string) => string;
+  /** How a view shows a value of `relation`, whose type in the files is `type`. */
+  readonly show: (sql: string, type: Type) => string;
+  /** Given the name of a relation (life, parent), a query for (life, origin): where its chain of parents ends. */
+  readonly origins: (moves: string) => string;
 }
 
 export interface View {
-  readonly suffix: '_current' | '_history';
+  readonly suffix: '' | '_current' | '_history';
   readonly sql: string;
   readonly columns: readonly Column[];
 }
@@ -21,6 +27,7 @@ type Output = Column & { readonly sql: string };
 export const quoteName = (name: string) => `"${name.replaceAll('"', '""')}"`;
 export const quoteText = (text: string) => `'${text.replaceAll("'", "''")}'`;
 
+const PARTITION: Column = { name: PARTITION_COLUMN, type: { kind: 'date' } };
 const CHANGE_ID = 'substr(_event_id, 1, 22)';
 const EARLIER_CHANGES = 'GROUPS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING';
 const IS_LISTING = "(_row_role IN ('element', 'emptied') OR (_op = 'delete' AND _row_role IS NULL))";
@@ -29,6 +36,12 @@ const IS_LISTING = "(_row_role IN ('element', 'emptied') OR (_op = 'delete' AND 
 export function viewsOf(table: LakeTable, engine: QueryEngine): View[] {
   const query = new ViewQuery(table, engine);
   return query.key ? [query.current(), query.history()] : [query.history()];
+}
+
+/** The changes as they are, for an engine whose `relation` is not fit to be shown. */
+export function rawView(table: LakeTable, engine: QueryEngine): View {
+  const columns = [...fileSchema(table.columns.filter(engine.canRead)).columns, PARTITION];
+  return { suffix: '', columns, sql: selectShown(columns, engine.relation, engine) };
 }
 
 class ViewQuery {
@@ -47,11 +60,15 @@ class ViewQuery {
     this.#columns = table.columns.filter(engine.canRead);
     const key = keyFields(table);
     this.key = key?.every((name) => this.#columns.some(({ field }) => field === name)) ? key : undefined;
-    this.#byKey = ['_source_table', ...(this.key ?? []).map(quoteName)].join(', ');
+    this.#byKey = ['_source_table', ...(this.key ?? []).map(engine.quote)].join(', ');
     this.#dropRepeats();
     if (this.key && this.#has('truncates')) this.#cutAtTruncates();
     this.#byRow = this.#byKey;
-    if (this.key && this.#has('moves')) this.#followMoves();
+    if (this.key && this.#has('moves')) {
+      this.#splitIntoLives();
+      this.#pairMoves();
+      this.#chainLives();
+    }
   }
 
   current(): View {
@@ -60,17 +77,14 @@ class ViewQuery {
       const merged = this.#merged(column, window);
       if (!merged || !this.#has('elements')) return merged;
       const isOwn = `max(${this.#setAt(column)}) ${window} = _position`;
-      return `CASE WHEN ${isOwn} THEN ${quoteName(column.field)} ELSE ${merged} END`;
+      return `CASE WHEN ${isOwn} THEN ${this.engine.quote(column.field)} ELSE ${merged} END`;
     });
     if (this.table.sources.length > 1) outputs.push(own('_source_table'));
     const isLatest = this.#has('elements')
       ? `_row_role = 'element' AND _position = max(CASE WHEN ${IS_LISTING} THEN _position END) ${window}`
       : `_op NOT IN ('delete', 'truncate') AND row_number() OVER (PARTITION BY ${this.#byKey} ORDER BY _position DESC, _event_id DESC) = 1`;
     const isLive = this.#has('truncates') ? `tailrace_cut IS NULL AND ${isLatest}` : isLatest;
-    const merged = select([...outputs.map(aliased), `${isLive} AS tailrace_live`], this.#last);
-    const names = outputs.map(({ name }) => quoteName(name));
-    const sql = `${select(names, 'tailrace_merged')}\nWHERE tailrace_live`;
-    return { suffix: '_current', columns: outputs, sql: this.#with([step('tailrace_merged', merged)], sql) };
+    return this.#view('_current', outputs, isLive);
   }
 
   history(): View {
@@ -79,7 +93,7 @@ class ViewQuery {
       const merged =
         isMerged && this.#merged(column, `OVER (PARTITION BY ${this.#byRow} ORDER BY _position)`);
       return merged
-        ? `CASE WHEN _op = 'delete' THEN ${quoteName(column.field)} ELSE ${merged} END`
+        ? `CASE WHEN _op = 'delete' THEN ${this.engine.quote(column.field)} ELSE ${merged} END`
         : undefined;
     });
     const time = { ...own('_event_time'), sql: 'tailrace_time' };
@@ -99,12 +113,8 @@ class ViewQuery {
         },
       );
     }
-    outputs.push({ name: PARTITION_COLUMN, type: { kind: 'date' }, sql: PARTITION_COLUMN });
-    return {
-      suffix: '_history',
-      columns: outputs,
-      sql: this.#with([], select(outputs.map(aliased), this.#last)),
-    };
+    outputs.push({ ...PARTITION, sql: PARTITION_COLUMN });
+    return this.#view('_history', outputs);
   }
 
   /**
@@ -139,8 +149,8 @@ ON c._source_table = t._source_table AND c._position >= t.previous AND c._positi
     this.#byKey += ', tailrace_cut';
   }
 
-  /** A life is a key's changes up to a delete. Key changes chain lives together, back to the first. */
-  #followMoves(): void {
+  /** A life is a key's changes up to a delete. */
+  #splitIntoLives(): void {
     const ends = "CASE WHEN _op = 'delete' AND coalesce(_row_role, 'moved') = 'moved' THEN _position END";
     const since = `max(${ends}) OVER (PARTITION BY ${this.#byKey} ORDER BY _position ${EARLIER_CHANGES})`;
     const life = `min(_event_id) OVER (PARTITION BY ${this.#byKey}, tailrace_since)`;
@@ -149,6 +159,10 @@ ON c._source_table = t._source_table AND c._position >= t.previous AND c._positi
       `SELECT *, ${life} AS tailrace_life
 FROM (SELECT *, ${since} AS tailrace_since FROM ${this.#last}) AS spans`,
     );
+  }
+
+  /** A key change ends one life, the parent, and begins another. */
+  #pairMoves(): void {
     this.#add(
       'tailrace_moves',
       `SELECT life, max(parent) AS parent FROM (
@@ -157,19 +171,15 @@ FROM (SELECT *, ${since} AS tailrace_since FROM ${this.#last}) AS spans`,
   FROM tailrace_lives GROUP BY ${CHANGE_ID}
 ) AS pairs WHERE life <> parent GROUP BY life`,
     );
-    this.#add(
-      'tailrace_ancestors (life, ancestor, hops)',
-      `SELECT life, parent, 1 FROM tailrace_moves
-UNION ALL
-SELECT a.life, m.parent, a.hops + 1
-FROM tailrace_ancestors AS a JOIN tailrace_moves AS m ON m.life = a.ancestor`,
-    );
+  }
+
+  /** A row is a chain of lives, and is known by the first. */
+  #chainLives(): void {
+    this.#add('tailrace_origins', this.engine.origins('tailrace_moves'));
     this.#add(
       'tailrace_rows',
-      `SELECT c.*, coalesce(a.origin, c.tailrace_life) AS tailrace_row
-FROM tailrace_lives AS c
-LEFT JOIN (SELECT life, max_by(ancestor, hops) AS origin FROM tailrace_ancestors GROUP BY life) AS a
-ON a.life = c.tailrace_life`,
+      `SELECT c.*, coalesce(o.origin, c.tailrace_life) AS tailrace_row
+FROM tailrace_lives AS c LEFT JOIN tailrace_origins AS o ON o.life = c.tailrace_life`,
     );
     this.#byRow = 'tailrace_row';
   }
@@ -178,7 +188,7 @@ ON a.life = c.tailrace_life`,
   #merged(column: LakeColumn, window: string): string | undefined {
     const isFixed = this.key?.includes(column.field) && !this.#has('moves');
     if (isFixed || !this.#has('partial')) return undefined;
-    const value = `CASE WHEN _op <> 'delete' OR _row_role = 'emptied' THEN ${quoteName(column.field)} END`;
+    const value = `CASE WHEN _op <> 'delete' OR _row_role = 'emptied' THEN ${this.engine.quote(column.field)} END`;
     // DuckDB's max_by passes over a null, but not over an array that holds one.
     return `(max_by(ARRAY[${value}], ${this.#setAt(column)}) ${window})[1]`;
   }
@@ -192,7 +202,7 @@ ON a.life = c.tailrace_life`,
     return this.#columns.map((column) => ({
       name: column.field,
       type: fileType(column.type),
-      sql: sqlOf(column) ?? quoteName(column.field),
+      sql: sqlOf(column) ?? this.engine.quote(column.field),
     }));
   }
 
@@ -205,9 +215,26 @@ ON a.life = c.tailrace_life`,
     this.#last = name;
   }
 
-  #with(steps: readonly string[], sql: string): string {
-    return `WITH ${this.#has('moves') ? 'RECURSIVE ' : ''}${[...this.#steps, ...steps].join(',\n')}\n${sql}`;
+  /** Values are shown last, so that keys and times are compared as they are stored. */
+  #view(suffix: View['suffix'], outputs: readonly Output[], isLive?: string): View {
+    const live = isLive ? [`${isLive} AS tailrace_live`] : [];
+    const merged = step(
+      'tailrace_merged',
+      select([...outputs.map((output) => aliased(output, this.engine)), ...live], this.#last),
+    );
+    const shown = selectShown(outputs, 'tailrace_merged', this.engine);
+    const sql = `WITH ${[...this.#steps, merged].join(',\n')}\n${shown}`;
+    return { suffix, columns: outputs, sql: isLive ? `${sql}\nWHERE tailrace_live` : sql };
   }
+}
+
+function selectShown(columns: readonly Column[], from: string, engine: QueryEngine): string {
+  return select(
+    columns.map(({ name, type }) =>
+      aliased({ name, type, sql: engine.show(engine.quote(name), type) }, engine),
+    ),
+    from,
+  );
 }
 
 function own(name: (typeof OWN_COLUMNS)[number]['name']): Output {
@@ -217,4 +244,5 @@ function own(name: (typeof OWN_COLUMNS)[number]['name']): Output {
 const step = (name: string, sql: string) => `${name} AS (\n  ${sql.replaceAll('\n', '\n  ')}\n)`;
 const select = (outputs: readonly string[], from: string) =>
   `SELECT\n  ${outputs.join(',\n  ')}\nFROM ${from}`;
-const aliased = ({ name, sql }: Output) => (sql === quoteName(name) ? sql : `${sql} AS ${quoteName(name)}`);
+const aliased = ({ name, sql }: Output, { quote }: QueryEngine) =>
+  sql === quote(name) ? sql : `${sql} AS ${quote(name)}`;

@@ -1,69 +1,38 @@
-import { CreateTableCommand, GetTableCommand, GlueClient, UpdateTableCommand } from '@aws-sdk/client-glue';
-import { mockClient } from 'aws-sdk-client-mock';
-import { beforeEach, describe, expect, it } from 'vitest';
-import * as z from 'zod';
+import { Glue } from '@aws-sdk/client-glue';
+import { beforeEach, describe, expect, it, vi } from 'vitest';
 import { glueCatalog } from '../../../lib/sinks/lake/catalog.js';
+import { filesTableName } from '../../../lib/sinks/lake/layout.js';
+import { type LocalAws, startLocalAws } from '../../../lib/testing/index.js';
 import { duckdb } from '../../support/duckdb.js';
-import { itemChange, testLake } from '../../support/lake.js';
-import { history } from './histories.js';
+import { definitionIn, itemChange, testLake } from '../../support/lake.js';
 
-// The shapes and limits of Glue's API reference, with Athena's lower-case names.
-const name = z.string().regex(/^[^\p{Cc}A-Z]{1,255}$/u);
-const columns = z.array(z.strictObject({ Name: name, Type: z.string().max(131_072) }));
-const request = z.strictObject({
-  DatabaseName: z.literal('lake'),
-  VersionId: z.string().optional(),
-  SkipArchive: z.boolean().optional(),
-  TableInput: z.strictObject({
-    Name: name.regex(/^\w+$/),
-    TableType: z.enum(['EXTERNAL_TABLE', 'VIRTUAL_VIEW']),
-    PartitionKeys: columns,
-    Parameters: z.record(z.string().min(1).max(255), z.string().max(512_000)),
-    ViewOriginalText: z.string().max(409_600).optional(),
-    ViewExpandedText: z.string().max(409_600).optional(),
-    StorageDescriptor: z.strictObject({
-      Columns: columns,
-      Location: z.string().max(2056).optional(),
-      InputFormat: z.string().max(128).optional(),
-      OutputFormat: z.string().max(128).optional(),
-      SerdeInfo: z.strictObject({ SerializationLibrary: z.string().max(255).optional() }),
-    }),
-  }),
+let aws: LocalAws;
+
+beforeEach(async () => {
+  aws = await startLocalAws({ database: false });
+  vi.stubEnv('AWS_ENDPOINT_URL', aws.endpoint);
+  return () => aws.close();
 });
 
-const glue = mockClient(GlueClient);
-const held = new Map();
-const fault = (name: string) => Promise.reject(Object.assign(new Error(name), { name }));
-
-beforeEach(() => {
-  held.clear();
-  glue.reset();
-  const keep = (input, version: number) => {
-    held.set(input.TableInput.Name, { ...request.parse(input).TableInput, VersionId: String(version) });
-    return {};
-  };
-  glue
-    .on(GetTableCommand)
-    .callsFake(({ Name }) => (held.has(Name) ? { Table: held.get(Name) } : fault('EntityNotFoundException')));
-  glue
-    .on(CreateTableCommand)
-    .callsFake((input) =>
-      held.has(input.TableInput.Name) ? fault('AlreadyExistsException') : keep(input, 0),
-    );
-  glue
-    .on(UpdateTableCommand)
-    .callsFake((input) =>
-      held.get(input.TableInput.Name).VersionId === input.VersionId
-        ? keep(input, Number(input.VersionId) + 1)
-        : fault('ConcurrentModificationException'),
-    );
-});
-
-const cataloguedLake = (settings = {}) => testLake(settings, { catalog: glueCatalog('lake') });
+const DatabaseName = 'lake';
+const cataloguedLake = (settings = {}) => testLake(settings, { catalog: glueCatalog(DatabaseName) });
+const held = (name: string): any => aws.glueTables().find(({ Name }) => Name === name);
 const typesOf = (table: string) =>
-  Object.fromEntries(held.get(table).StorageDescriptor.Columns.map(({ Name, Type }) => [Name, Type]));
-const definitionOf = (view: string) =>
-  JSON.parse(Buffer.from(held.get(view).ViewOriginalText.split(' ')[3], 'base64').toString());
+  Object.fromEntries(held(table).StorageDescriptor.Columns.map(({ Name, Type }) => [Name, Type]));
+const definitionOf = (view: string) => definitionIn(held(view));
+
+/** A lake whose raw changes are a Glue table of the same revision, as release 0.1.0 left them. */
+async function releasedLake() {
+  const lake = testLake();
+  await lake.write(itemChange(1, 'a', {}));
+  const [table] = await lake.tables();
+  const Parameters = { 'tailrace.location': 's3://b/orders/', 'tailrace.revision': String(table.revision) };
+  await new Glue().createTable({
+    DatabaseName,
+    TableInput: { Name: 'orders', TableType: 'EXTERNAL_TABLE', Parameters },
+  });
+  return table;
+}
 
 describe('the Glue catalog', () => {
   it("declares a projected table in Athena's names and types", async () => {
@@ -79,7 +48,11 @@ describe('the Glue catalog', () => {
       parquet: { prefix: 'Sales/${table}' },
     });
     await lake.write(itemChange(1, 'a', {}));
-    expect([...held.keys()]).toEqual(['sales_orders', 'sales_orders_current', 'sales_orders_history']);
+    const files = filesTableName('Sales/orders');
+    expect(files).toMatch(/^sales_orders_[\da-f]{8}_files$/);
+    expect(aws.glueTables().map(({ Name }) => Name)).toEqual(
+      [files, 'sales_orders', 'sales_orders_current', 'sales_orders_history'].sort(),
+    );
     expect(typesOf('sales_orders_current')).toEqual({
       id: 'string',
       px: 'decimal(38,5)',
@@ -90,7 +63,9 @@ describe('the Glue catalog', () => {
       'array(row("sku" varchar,"n" integer))',
     );
     expect(lake.notices).toEqual([expect.stringContaining('"odd"')]);
-    const { Parameters } = held.get('sales_orders');
+    expect(typesOf(files)).toMatchObject({ px: 'decimal(38,5)', _event_time: 'bigint' });
+    expect(typesOf('sales_orders')).toMatchObject({ px: 'decimal(38,5)', _event_time: 'timestamp' });
+    const { Parameters } = held(files);
     expect(Parameters['projection.tailrace_date.range']).toBe('2024-03-01,NOW+1DAYS');
     const folder = Parameters['storage.location.template'].replace('${tailrace_date}', '2024-03-01');
     expect(await duckdb(`SELECT id FROM '${folder}*.parquet'`)).toEqual([{ id: 'a' }]);
@@ -101,9 +76,10 @@ describe('the Glue catalog', () => {
     await lake.write(itemChange(1, 'a', {}));
     const [old] = await lake.tables();
     await lake.write(itemChange(2, 'a', { more: true }));
-    glue.resetHistory();
+    const calls = vi.fn();
+    aws.faults = calls;
     await lake.write(itemChange(3, 'a', {}));
-    expect(glue.calls()).toHaveLength(0);
+    expect(calls).not.toHaveBeenCalled();
     await glueCatalog('lake').publish(old, lake.store.location);
     expect([typesOf('orders').more, typesOf('orders_current').more]).toEqual(['boolean', 'boolean']);
   });
@@ -115,7 +91,8 @@ describe('the Glue catalog', () => {
     await Promise.all(
       [1, 3, 2].map((revision) => glueCatalog('lake').publish({ ...table, revision }, 's3://b')),
     );
-    expect([...held.values()].map(({ Parameters }) => Parameters['tailrace.revision'])).toEqual([
+    expect(aws.glueTables().map(({ Parameters }) => Parameters?.['tailrace.revision'])).toEqual([
+      '3',
       '3',
       '3',
       '3',
@@ -123,30 +100,38 @@ describe('the Glue catalog', () => {
   });
 
   it("leaves another owner's table alone", async () => {
-    held.set('orders_history', { Name: 'orders_history' });
+    await new Glue().createTable({ DatabaseName, TableInput: { Name: 'orders_history' } });
     const lake = cataloguedLake();
     await lake.write(itemChange(1, 'a', {}));
-    expect(held.get('orders_history')).toEqual({ Name: 'orders_history' });
+    expect(held('orders_history')).toEqual({ Name: 'orders_history', DatabaseName, VersionId: '0' });
     expect(lake.notices).toEqual([expect.stringMatching(/is orders_[\da-f]{8}$/)]);
   });
 
   it('holds the batch when access is denied', async () => {
-    glue.on(GetTableCommand).callsFake(() => fault('AccessDeniedException'));
+    aws.faults = () => ({ error: 'AccessDeniedException' });
     const lake = cataloguedLake();
     await expect(lake.write(itemChange(1, 'a', {}))).rejects.toMatchObject({ name: 'SetupError' });
     expect(await lake.files()).toEqual([]);
   });
 
-  it('stores views that give the columns they declare, and the rows that DuckDB does', async () => {
-    const lake = cataloguedLake({ onTruncate: 'apply' });
-    await lake.write(...history(1, true).inOrder);
-    for (const view of ['orders_current', 'orders_history']) {
-      const { originalSql, columns } = definitionOf(view);
-      const sql = originalSql.replaceAll('"lake".', '');
-      const rows = await lake.query(`FROM (${sql}) ORDER BY ALL`);
-      expect(rows).toEqual(await lake.query(`FROM ${view} ORDER BY ALL`));
-      expect(Object.keys(rows[0])).toEqual(columns.map((column) => column.name));
-    }
+  it('rewrites what another release made of the same revision, and then nothing', async () => {
+    const table = await releasedLake();
+    for (const _ of ['cold start', 'another']) await glueCatalog(DatabaseName).publish(table, 's3://b');
+    expect(held('orders')).toMatchObject({ TableType: 'VIRTUAL_VIEW', VersionId: '1' });
+    expect(held('orders_current').VersionId).toBe('0');
+  });
+
+  it('goes on, and says what to do, if Glue will not turn a table into a view', async () => {
+    const table = await releasedLake();
+    const publish = (revision = table.revision) =>
+      glueCatalog(DatabaseName).publish({ ...table, revision }, 's3://b');
+    aws.faults = ({ operation }) =>
+      operation === 'UpdateTable' ? { error: 'InvalidInputException' } : undefined;
+    expect(await publish()).toEqual([expect.stringContaining('delete it from Glue')]);
+    expect(held('orders_history').TableType).toBe('VIRTUAL_VIEW');
+    await new Glue().deleteTable({ DatabaseName, Name: 'orders' });
+    expect([await publish(), held('orders').TableType]).toEqual([[], 'VIRTUAL_VIEW']);
+    await expect(publish(table.revision + 1)).rejects.toMatchObject({ name: 'InvalidInputException' });
   });
 
   it('replaces a view that outgrows Glue with one that says so', async () => {

@@ -3,8 +3,15 @@ import { Decimal } from '../../../lib/event/decimal.js';
 import { lakeSink } from '../../../lib/sinks/lake/sink.js';
 import { duckdb } from '../../support/duckdb.js';
 import { itemChange, mappingsOf, NOON, testLake, trailChange, write } from '../../support/lake.js';
+import { CASES, movedRow } from './view-cases.js';
 
 const reasons = ({ rejected }) => rejected.map(({ reason }) => reason);
+
+async function lakeAfter({ settings, batches }) {
+  const lake = testLake(settings);
+  for (const batch of batches) await lake.write(...batch);
+  return lake;
+}
 
 describe('the lake sink', () => {
   it('writes exact, typed columns under the day of each change', async () => {
@@ -84,10 +91,7 @@ describe('the lake sink', () => {
   });
 
   it('keeps apart the names that query engines would confuse', async () => {
-    const lake = testLake();
-    await lake.write(
-      itemChange(1, 'a', { Name: 'N', name: 'n', _op: 'o', tailrace_date: 'd', 'it\'s "x"': 'q' }),
-    );
+    const lake = await lakeAfter(CASES.confusingNames);
     expect(await lake.query('FROM orders_current')).toEqual([
       { id: 'a', Name: 'N', name_2: 'n', _op_2: 'o', _tailrace_date: 'd', 'it\'s "x"': 'q' },
     ]);
@@ -152,21 +156,12 @@ describe('the lake sink', () => {
 
 describe('the views', () => {
   it('take 2.20 and 2.2 for one key, and a row that leaves the filter for a delete', async () => {
-    const lake = testLake({ where: 'n > 0' });
-    await lake.write(
-      itemChange(1, new Decimal('2.20'), { n: 1 }),
-      itemChange(2, 2.2, { n: 2 }),
-      itemChange(3, 3, { n: 1 }),
-      itemChange(4, 3, { n: 0 }, { oldImage: { n: 1 } }),
-    );
+    const lake = await lakeAfter(CASES.filteredNumbers);
     expect(await lake.query('FROM orders_current')).toEqual([{ id: '2.2', n: '2' }]);
   });
 
   it('give each change once, merged, with the time until the next', async () => {
-    const lake = testLake({ onTruncate: 'apply' });
-    const update = () => trailChange(2, 'U', { after: { id: 'k', b: null } });
-    await lake.write(update(), trailChange(5, 'T', {}));
-    await lake.write(trailChange(1, 'I', { after: { id: 'k', a: 'a', b: 'b' } }), update());
+    const lake = await lakeAfter(CASES.mergedAndTruncated);
     const seconds = (column) => `(epoch(${column}) - ${NOON})::INT AS ${column}`;
     const columns = `a, b, _op, ${seconds('_valid_from')}, ${seconds('_valid_to')}`;
     expect(await lake.query(`SELECT ${columns} FROM orders_history ORDER BY _position`)).toEqual([
@@ -178,8 +173,7 @@ describe('the views', () => {
   });
 
   it("end an element's validity when its list is replaced", async () => {
-    const lake = testLake({ explode: 'tags', columns: { id: 'id', at: 'item_index', tag: 'item' } });
-    await lake.write(itemChange(1, 'a', { tags: ['x', 'y'] }), itemChange(2, 'a', { tags: ['z'] }));
+    const lake = await lakeAfter(CASES.replacedList);
     const until = `(epoch(_valid_to) - ${NOON})::INT AS until`;
     expect(await lake.query(`SELECT tag, ${until} FROM orders_history ORDER BY tag`)).toEqual([
       { tag: 'x', until: 2 },
@@ -189,15 +183,16 @@ describe('the views', () => {
   });
 
   it('keep apart the rows and truncates of tables that share a prefix', async () => {
-    const lake = testLake({ onTruncate: 'apply' });
-    const inserts = ['eu', 'us', 'uk'].map((region, n) =>
-      trailChange(n + 1, 'I', { after: { id: 'k' } }, { table: `${region}.orders` }),
-    );
-    await lake.write(...inserts, trailChange(9, 'T', {}, { table: 'uk.orders' }));
+    const lake = await lakeAfter(CASES.sharedPrefix);
     expect(await lake.query('FROM orders_current ORDER BY ALL')).toEqual([
       { id: 'k', _source_table: 'eu.orders' },
       { id: 'k', _source_table: 'us.orders' },
     ]);
+  });
+
+  it('carry a value through more key changes than Athena can follow', async () => {
+    const lake = await lakeAfter({ settings: {}, batches: [movedRow(1100)] });
+    expect(await lake.query('FROM orders_current')).toEqual([{ id: 'k1100', a: 'kept' }]);
   });
 
   it('have no _current until a key is known', async () => {
