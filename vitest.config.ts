@@ -12,6 +12,7 @@ const shared = {
   execArgv: V8_FLAGS,
 };
 const needsServers = 'test/**/*.servers.test.ts';
+const needsTrino = 'test/**/*.trino.test.ts';
 
 /** Vitest starts short files last. These are slow, and one worker would finish alone. */
 const slow = /\/(conformance|examples|operations|release|library)\/|\/cli\//;
@@ -32,13 +33,30 @@ export default defineConfig({
     sequence: { sequencer: SlowFirst },
     globalSetup: ['test/support/bundle-functions.ts'],
     projects: [
-      { test: { ...shared, name: 'local', include: ['test/**/*.test.ts'], exclude: [needsServers] } },
+      {
+        test: {
+          ...shared,
+          name: 'local',
+          include: ['test/**/*.test.ts'],
+          exclude: [needsServers, needsTrino],
+        },
+      },
       {
         test: {
           ...shared,
           name: 'servers',
           include: [needsServers],
           globalSetup: ['test/support/start-servers.ts'],
+        },
+      },
+      {
+        test: {
+          ...shared,
+          name: 'trino',
+          include: [needsTrino],
+          globalSetup: ['test/support/start-trino.ts'],
+          // Trino reads one test's stand-ins at a time.
+          fileParallelism: false,
         },
       },
     ],

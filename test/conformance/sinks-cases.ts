@@ -160,11 +160,23 @@ export interface Case {
   readonly seed: number;
 }
 
-export function isPossible({ feed: name, story, shape }: Case) {
+function isPossible({ feed: name, story, shape }: Case) {
   const [feed, { isFor = () => true }]: [Feed, Shape] = [feeds[name], SHAPES[shape]];
   const { parts }: Story = STORIES[story];
   if (parts.includes('truncate') && !feed.truncate) return false;
   return Boolean(isFor(feed) && (parts !== RELOAD || feed.snapshot));
+}
+
+/** Every feed, story and shape that can go together, under each seed. */
+export function everyCase(seeds = Number(process.env.TAILRACE_TEST_SEEDS ?? 1)): Case[] {
+  const cases = Object.keys(feeds).flatMap((feed) =>
+    Object.keys(STORIES).flatMap((story) =>
+      Object.keys(SHAPES).flatMap((shape) =>
+        Array.from({ length: seeds }, (_, index) => ({ feed, story, shape, seed: index + 1 }) as Case),
+      ),
+    ),
+  );
+  return cases.filter(isPossible);
 }
 
 const seedOf = ({ feed, story, shape, seed }: Case) =>
@@ -199,6 +211,8 @@ export function tableOf(each: Case, name: string) {
   const { settings, columns, key } = shape;
   return {
     name,
+    feed,
+    truncates: story.parts.includes('truncate'),
     columns,
     key,
     mapping: { name, source: name, columns, keyColumns: key, onTruncate: 'apply', ...settings },

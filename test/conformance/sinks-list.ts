@@ -3,6 +3,7 @@ import { tailraceProgram } from '../../lib/cli/program.js';
 import { type LocalAws, startHandler, startLocalAws } from '../../lib/testing/index.js';
 import { invoke } from '../support/cli.js';
 import { type Backend, openRig } from '../support/rig.js';
+import { compactLake, viewsOnTrino } from './lake-on-trino.js';
 import { lakeFolder, lakeViews } from './lake-reader.js';
 import type { Table } from './sinks-cases.js';
 
@@ -47,19 +48,25 @@ async function currentViews(folder: string): Promise<ReadTable> {
   return (table) => query(select(table, `${table.name}_current`));
 }
 
+async function writeLake(mappings: object[], batches: object[][]) {
+  const aws = await startLocalAws({ database: false });
+  aws.putMapping(mappings);
+  const handler = startHandler('parquet-sink', aws.env);
+  onTestFinished(() => handler.close().then(aws.close));
+  for (const Records of batches) {
+    const { response, log } = await handler.invoke({ Records });
+    expect(response, log.join('\n')).toEqual({ batchItemFailures: [] });
+  }
+  return aws;
+}
+
 const lake: SinkUnderTest = {
   kind: 'parquet',
-  async write(tables, batches) {
-    const aws = await startLocalAws({ database: false });
-    aws.putMapping(tables.map(({ mapping }) => ({ ...mapping, parquet: {} })));
-    const handler = startHandler('parquet-sink', aws.env);
-    onTestFinished(() => handler.close().then(aws.close));
-    for (const Records of batches) {
-      const { response, log } = await handler.invoke({ Records });
-      expect(response, log.join('\n')).toEqual({ batchItemFailures: [] });
-    }
-    return aws;
-  },
+  write: (tables, batches) =>
+    writeLake(
+      tables.map(({ mapping }) => ({ ...mapping, parquet: {} })),
+      batches,
+    ),
   readers: {
     DuckDB: (aws) => currentViews(lakeFolder(aws)),
     async 'DuckDB, after compaction'(aws) {
@@ -72,10 +79,42 @@ const lake: SinkUnderTest = {
   },
 };
 
+/** Trino takes a second or more to plan a view, so the tables whose views would be alike share a prefix. */
+function sharedPrefix({ mapping, feed, truncates }: Table) {
+  const kinds = ['explode' in mapping && 'elements', feed.partial && 'partial', truncates && 'truncates'];
+  return ['rows', ...kinds.filter(Boolean)].join('_');
+}
+
+async function sharedViews(aws: LocalAws): Promise<ReadTable> {
+  const views = await viewsOnTrino(aws);
+  return async (table) =>
+    views[`${sharedPrefix(table)}_current`]
+      .filter((row) => row._source_table.split('.').at(-1) === table.name)
+      .map((row) => Object.keys(table.columns).map((column) => row[column]))
+      .sort((a, b) => a[0] - b[0] || a[1] - b[1]);
+}
+
+const lakeOnTrino: SinkUnderTest = {
+  kind: 'parquet',
+  write: (tables, batches) =>
+    writeLake(
+      tables.map((table) => ({ ...table.mapping, parquet: { prefix: sharedPrefix(table) } })),
+      batches,
+    ),
+  readers: {
+    Trino: sharedViews,
+    async 'Trino, after compaction'(aws) {
+      expect((await compactLake(aws)).repeatsDropped).toBeGreaterThan(0);
+      return sharedViews(aws);
+    },
+  },
+};
+
 /** Another sink is one more entry here, and another query engine one more reader. */
 export const SINKS = {
   'embedded PostgreSQL': replicas('embedded'),
   PostgreSQL: replicas('postgres'),
   MySQL: replicas('mysql'),
   'the lake': lake,
+  'the lake, on Trino': lakeOnTrino,
 };

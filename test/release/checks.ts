@@ -45,9 +45,9 @@ function finalRows(name: string) {
   );
 }
 
-const inputsOf = (phase: string, tables = WRITTEN) =>
+export const inputsOf = (phase: string, tables = WRITTEN) =>
   INPUTS.filter((input) => input.phase === phase && tables.includes(named(input.table)));
-const recordsOf = (inputs: Input[]) => inputs.map(({ record }) => record);
+export const recordsOf = (inputs: Input[]) => inputs.map(({ record }) => record);
 
 /** Inserts come back before the changes that replaced them, which would otherwise mend what they broke. */
 export const WAVES: Record<string, (input: Input) => unknown> = {

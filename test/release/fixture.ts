@@ -2,6 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { brotliDecompressSync, gunzipSync } from 'node:zlib';
+import { CreateTableCommand, GlueClient } from '@aws-sdk/client-glue';
 import { PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { PutParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
 import { expect, onTestFinished, vi } from 'vitest';
@@ -77,6 +78,14 @@ async function upload(client: S3Client, Bucket: string, folder: string, edit = (
   }
 }
 
+async function restoreLake({ env }: LocalAws, s3: S3Client) {
+  await upload(s3, env.TAILRACE_LAKE_BUCKET, join(FIXTURES, 'lake/files'));
+  const glue = new GlueClient();
+  for (const TableInput of linesOf('lake/catalog.jsonl.gz')) {
+    await glue.send(new CreateTableCommand({ DatabaseName: env.TAILRACE_GLUE_DATABASE, TableInput }));
+  }
+}
+
 /** A record stops waiting after a day, so the upgrade must follow the release's last batch closely. */
 const setAsideJustNow = (body: Buffer) =>
   Buffer.from(body.toString().replace(/"since":"[^"]+"/g, `"since":"${new Date().toISOString()}"`));
@@ -93,7 +102,7 @@ export async function upgraded(fixture: Backend | 'lake') {
   if (fixture === 'postgres' || fixture === 'mysql') await restore(aws, fixture);
   const [s3, ssm] = [new S3Client(), new SSMClient()];
   await upload(s3, env.TAILRACE_QUARANTINE_BUCKET, join(FIXTURES, fixture, 'quarantine'), setAsideJustNow);
-  if (fixture === 'lake') await upload(s3, env.TAILRACE_LAKE_BUCKET, join(FIXTURES, 'lake/files'));
+  if (fixture === 'lake') await restoreLake(aws, s3);
   for (const parameter of linesOf('parameters.jsonl')) await ssm.send(new PutParameterCommand(parameter));
   aws.putSecret(HASH_KEY.name, HASH_KEY.value);
 

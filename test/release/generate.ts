@@ -131,12 +131,23 @@ async function saveMysql() {
   await server.stop();
 }
 
+/** What the release sends to Glue, for which its own stand-ins had no service. */
+async function saveCatalog(aws) {
+  const { catalogInputs } = await import(pathToFileURL(join(release, 'lake/catalog-inputs.js')).href);
+  const inputs = aws.objects('lake', '_tailrace/tables/').flatMap(({ body }) => {
+    const table = JSON.parse(body);
+    return catalogInputs(table, { database: 'lake', name: table.prefix, lake: 's3://lake' });
+  });
+  save('lake/catalog.jsonl.gz', gzipSync(linesOf(inputs)));
+}
+
 async function saveLake() {
   const aws = await startLocalAws({ database: false });
   const lake = ['--lake', 's3://lake'];
   await feed(aws, 'parquet', lake, async () => void (await tailrace(aws, 'compact', ...lake)));
   saveBucket(aws, 'lake', 'lake/files');
   saveBucket(aws, 'quarantine', 'lake/quarantine');
+  await saveCatalog(aws);
 
   const duckdb = await DuckDBInstance.create(':memory:', { autoinstall_known_extensions: 'false' });
   const connection = await duckdb.connect();

@@ -61,3 +61,23 @@ export function history(seed: number, partial: boolean) {
   }
   return { inOrder: changes.map((change) => change()), rows, batches };
 }
+
+const string = { type: 'string' };
+/** Ways to map a history, and the rows that each should give. */
+export const SHAPES = {
+  rows: {
+    settings: { otherColumns: 'match', exclude: ['tags'] },
+    columns: 'id, a, b',
+    ddl: 'id text PRIMARY KEY, a text, b text',
+    expected: (rows) => rows.map(({ id, a, b }) => ({ id, a, b })),
+  },
+  elements: {
+    settings: {
+      explode: 'tags',
+      columns: { id: 'id', n: 'item_index', tag: { from: 'item', ...string }, a: string },
+    },
+    columns: 'id, n, tag, a',
+    ddl: 'id text, n int, tag text, a text, PRIMARY KEY (id, n)',
+    expected: (rows) => rows.flatMap(({ id, a, tags }) => tags.map((tag, n) => ({ id, n, tag, a }))),
+  },
+};

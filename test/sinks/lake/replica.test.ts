@@ -5,29 +5,10 @@ import { sqlSink } from '../../../lib/sinks/sql/sink.js';
 import { raw } from '../../../lib/sinks/sql/statement.js';
 import { pgliteDatabase } from '../../../lib/sinks/sql/transports/pglite.js';
 import { mappingsOf, testLake, write } from '../../support/lake.js';
-import { history } from './histories.js';
+import { history, SHAPES } from './histories.js';
 
 const database = await pgliteDatabase();
 afterAll(() => database.close());
-
-const text = { type: 'string' };
-const SHAPES = {
-  rows: {
-    settings: { otherColumns: 'match', exclude: ['tags'] },
-    columns: 'id, a, b',
-    ddl: 'id text PRIMARY KEY, a text, b text',
-    expected: (rows) => rows.map(({ id, a, b }) => ({ id, a, b })),
-  },
-  elements: {
-    settings: {
-      explode: 'tags',
-      columns: { id: 'id', n: 'item_index', tag: { from: 'item', ...text }, a: text },
-    },
-    columns: 'id, n, tag, a',
-    ddl: 'id text, n int, tag text, a text, PRIMARY KEY (id, n)',
-    expected: (rows) => rows.flatMap(({ id, a, tags }) => tags.map((tag, n) => ({ id, n, tag, a }))),
-  },
-};
 
 const cases = Object.keys(SHAPES).flatMap((shape) =>
   [false, true].flatMap((partial) => [1, 2, 3].map((seed) => ({ shape, partial, seed }))),

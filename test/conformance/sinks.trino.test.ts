@@ -1,0 +1,4 @@
+import { sinksAgree } from './sinks.js';
+import { everyCase } from './sinks-cases.js';
+
+sinksAgree(['the lake, on Trino'], everyCase());
