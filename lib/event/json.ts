@@ -86,3 +86,8 @@ export function toText(value: Exclude<Value, null>): string {
   if (value instanceof Uint8Array) return asBuffer(value).toString('base64');
   return toJson(value);
 }
+
+/** The same JSON, with no character that takes four bytes in UTF-8. */
+export function escapeSurrogates(json: string): string {
+  return json.replace(/[\ud800-\udfff]/g, (half) => `\\u${half.charCodeAt(0).toString(16)}`);
+}

@@ -55,6 +55,8 @@ export interface Syntax {
   textOf(column: TargetColumn, stored: string): string;
   /** SQL for the text of a JSON array of these texts. */
   jsonArray(texts: readonly string[]): string;
+  /** SQL that hands a text to the client with every character intact. */
+  result(text: string): string;
   valueOf(column: TargetColumn, text: string): Value;
   /** Encodes coerced values for `cast`. May throw `BadRecord`. */
   encoder(column: TargetColumn): (value: Exclude<Value, null>) => string;

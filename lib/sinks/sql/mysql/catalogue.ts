@@ -1,3 +1,4 @@
+import { isUtf8 } from 'node:buffer';
 import { groupBy } from '../../../event/collections.js';
 import type { Session, TextRows } from '../database.js';
 import type { Catalogue } from '../dialect.js';
@@ -20,7 +21,8 @@ function fingerprint(table: Required<TableName>): Statement {
 async function describeTable(session: Session, table: Required<TableName>): Promise<Table> {
   const { schema, name } = table;
   // The fingerprint is read first, so that a change made meanwhile shows as outdated.
-  const [[print, referenced, triggers] = []] = await session.query(sql`SELECT ${fingerprint(table)},
+  const [[print, version, referenced, triggers] = []] =
+    await session.query(sql`SELECT ${fingerprint(table)}, VERSION(),
     (SELECT COUNT(*) FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = ${schema} AND REFERENCED_TABLE_NAME = ${name}),
     (SELECT COUNT(*) FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ${schema} AND EVENT_OBJECT_TABLE = ${name})`);
   const columns =
@@ -34,19 +36,20 @@ async function describeTable(session: Session, table: Required<TableName>): Prom
       FROM information_schema.KEY_COLUMN_USAGE k JOIN information_schema.REFERENTIAL_CONSTRAINTS c ON c.CONSTRAINT_NAME = k.CONSTRAINT_NAME
       WHERE k.TABLE_SCHEMA = ${schema} AND k.TABLE_NAME = ${name} AND c.CONSTRAINT_SCHEMA = ${schema} AND c.TABLE_NAME = ${name}
         AND REFERENCED_COLUMN_NAME IS NOT NULL ORDER BY ORDINAL_POSITION`);
-  const checks =
+  const clauses =
     await session.query(sql`SELECT ${texts('CHECK_CLAUSE')} FROM information_schema.CHECK_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = ${schema}
       AND CONSTRAINT_NAME IN (SELECT CONSTRAINT_NAME FROM information_schema.TABLE_CONSTRAINTS WHERE ${isTable(table)})`);
+  const checks = version?.includes('MariaDB') ? cells(clauses, 0) : cells(clauses, 0).map(unescapeCheck);
   const uniques = new Map(
     [...groupBy(indexes, ([index]) => index)].map(([index, rows]) => [index, cells(rows, 1)]),
   );
   return {
     ...table,
-    columns: columns.map((column) => toColumn(column, cells(checks, 0))),
+    columns: columns.map((column) => toColumn(column, checks)),
     key: uniques.get('PRIMARY'),
     uniques: [...uniques.values()],
     foreignKeys: [...groupBy(references, ([constraint]) => constraint).values()].map(toForeignKey),
-    checks: cells(checks, 0),
+    checks,
     referenced: referenced !== '0',
     hasTriggers: triggers !== '0',
     fingerprint: print ?? '',
@@ -54,6 +57,14 @@ async function describeTable(session: Session, table: Required<TableName>): Prom
 }
 
 const cells = (rows: TextRows, place: number) => rows.map((row) => row[place] ?? '');
+
+/** MySQL shows a check escaped as if for a string literal, and some versions read its UTF-8 as Latin-1. */
+function unescapeCheck(clause: string): string {
+  const escapes: Record<string, string> = { 0: '\0', n: '\n', r: '\r', Z: '\x1a' };
+  const text = clause.replace(/\\(.)/gs, (_, character: string) => escapes[character] ?? character);
+  const bytes = Buffer.from(text, 'latin1');
+  return bytes.toString('latin1') === text && isUtf8(bytes) ? bytes.toString() : text;
+}
 
 function toColumn(row: TextRows[number], checks: readonly string[]): TargetColumn {
   const given = row.map((cell) => cell ?? undefined);

@@ -1,7 +1,7 @@
 import { coerce } from '../../../event/coerce.js';
 import { Decimal } from '../../../event/decimal.js';
 import { BadRecord } from '../../../event/errors.js';
-import { parseJson, toText } from '../../../event/json.js';
+import { escapeSurrogates, parseJson, toText } from '../../../event/json.js';
 import { isList, isStruct, Json, type Value } from '../../../event/value.js';
 import type { Syntax } from '../dialect.js';
 import { raw, sql } from '../statement.js';
@@ -23,8 +23,14 @@ export const syntax: Syntax = {
   rows(columns) {
     const rows = (columns[0] ?? []).map((_, row) => columns.map((column) => column[row]));
     // Text of any length, since JSON_TABLE would cut or null a value that did not fit its type.
-    const cells = columns.map((_, place) => `c${place} LONGTEXT CHARACTER SET utf8mb4 PATH '$[${place}]'`);
-    return sql`JSON_TABLE(${JSON.stringify(rows)}, '$[*]' COLUMNS (${raw(cells.join(', '))}, n FOR ORDINALITY)) AS r`;
+    const cells = columns.map(
+      (_, place) => `c${place} LONGTEXT CHARACTER SET utf8mb4 PATH '$[${place}]' ERROR ON ERROR`,
+    );
+    // A utf8mb3 connection cannot carry four-byte characters, but it can carry JSON's escapes for them.
+    const json = escapeSurrogates(JSON.stringify(rows));
+    const table = sql`JSON_TABLE(${json}, '$[*]' COLUMNS (${raw([...cells, 'n FOR ORDINALITY'].join(', '))}))`;
+    // MySQL refuses a locking read whose own FROM names a JSON_TABLE.
+    return sql`(SELECT * FROM ${table} AS j) AS r`;
   },
   lookupJoin: 'STRAIGHT_JOIN',
   latest: ' LOCK IN SHARE MODE',
@@ -52,9 +58,12 @@ export const syntax: Syntax = {
     // A FLOAT prints only six digits.
     return `CONVERT(${type.kind === 'float' ? `CAST(${stored} AS DOUBLE)` : stored} USING utf8mb4)`;
   },
-  // CONCAT keeps MariaDB from nesting text that it knows to be JSON.
+  // CONCAT keeps MariaDB from nesting text that it knows to be JSON, and CONVERT keeps MySQL from
+  // spelling a binary string in base64.
   jsonArray: (texts) =>
-    `CONVERT(JSON_ARRAY(${texts.map((text) => `CONCAT('', ${text})`).join(', ')}) USING utf8mb4)`,
+    `CONVERT(JSON_ARRAY(${texts.map((text) => `CONCAT('', CONVERT(${text} USING utf8mb4))`).join(', ')}) USING utf8mb4)`,
+  // Text would be converted to the connection's character set, with `?` for what that lacks.
+  result: (text) => `CAST(${text} AS BINARY)`,
   valueOf({ type }, text) {
     if (type.kind === 'string') return text;
     if (type.kind === 'binary') return Buffer.from(text, 'base64');

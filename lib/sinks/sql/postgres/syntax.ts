@@ -38,6 +38,7 @@ export const syntax: Syntax = {
     return `(to_json(${stored}) #>> '{}')`;
   },
   jsonArray: (texts) => `CAST(array_to_json(ARRAY[${texts.join(', ')}]) AS text)`,
+  result: (text) => text,
   valueOf: ({ type }, text) => read(type, type.kind === 'list' ? parseJson(text) : text),
   encoder({ type }) {
     if (type.kind !== 'list') return toText;

@@ -23,10 +23,10 @@ export async function readPage(
   query: Statement,
 ): Promise<{ rows: PageRow[]; more: boolean }> {
   const select = raw(syntax.pinned('SELECT'));
-  const found = await session.query(sql`${select} n, head, size, print, total FROM (
+  const found = await session.query(sql`${select} n, ${raw(syntax.result('head'))}, size, print, total FROM (
       SELECT n, head, size, print, COUNT(*) OVER () AS total,
         SUM(OCTET_LENGTH(head) + ${raw(String(ROW_OVERHEAD))}) OVER (ORDER BY n) AS bytes
-      FROM (SELECT n, ${piece(0)} AS head, CHAR_LENGTH(doc) AS size,
+      FROM (SELECT n, ${raw(piece(0))} AS head, CHAR_LENGTH(doc) AS size,
         CASE WHEN CHAR_LENGTH(doc) > ${raw(String(PIECE_CHARACTERS))} THEN MD5(doc) END AS print FROM (${query}) docs) heads
     ) sized WHERE bytes <= ${raw(String(PAGE_BYTES))} ORDER BY n`);
 
@@ -36,7 +36,7 @@ export async function readPage(
     for (let first = 1; first * PIECE_CHARACTERS < size; first += PIECES_A_CALL) {
       const numbers = Array.from({ length: PIECES_A_CALL }, (_, index) => `SELECT ${first + index} AS i`);
       const pieces =
-        await session.query(sql`${select} ${piece('i')} FROM (${query}) docs, (${raw(numbers.join(' UNION ALL '))}) pieces
+        await session.query(sql`${select} ${raw(syntax.result(piece('i')))} FROM (${query}) docs, (${raw(numbers.join(' UNION ALL '))}) pieces
       WHERE n = ${raw(String(n))} AND MD5(doc) = ${print} ORDER BY i`);
       // The row has changed since its beginning was read.
       if (!pieces.length) throw new DatabaseFailure({ sqlState: '40001' });
@@ -53,6 +53,6 @@ export async function readPage(
   return { rows, more: Number(found[0]?.[4] ?? 0) > rows.length };
 }
 
-function piece(index: number | string): Statement {
-  return raw(`SUBSTR(doc, ${index} * ${PIECE_CHARACTERS} + 1, ${PIECE_CHARACTERS})`);
+function piece(index: number | string): string {
+  return `SUBSTR(doc, ${index} * ${PIECE_CHARACTERS} + 1, ${PIECE_CHARACTERS})`;
 }

@@ -4,8 +4,10 @@ import {
   ExecuteStatementCommand,
   RDSDataClient,
   RollbackTransactionCommand,
+  type SqlParameter,
 } from '@aws-sdk/client-rds-data';
 import type { Database, Engine } from '../database.js';
+import type { Statement } from '../statement.js';
 import { databaseOver } from './driver.js';
 
 export interface Cluster {
@@ -26,21 +28,15 @@ export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }
     requestHandler: { requestTimeout: CALL_TIMEOUT_MS, throwOnRequestTimeout: true },
   });
   const cluster = { resourceArn: clusterArn, secretArn };
+  const execute = (statement: Statement, transactionId?: string) =>
+    client.send(
+      new ExecuteStatementCommand({ ...cluster, database, transactionId, ...bound(statement, engine) }),
+    );
+
   return databaseOver<string | undefined>({
     engine,
     async query(statement, transactionId) {
-      const { records = [] } = await client.send(
-        new ExecuteStatementCommand({
-          ...cluster,
-          database,
-          transactionId,
-          sql: statement.text((index) => `:p${index}`),
-          parameters: statement.values.map((stringValue, index) => ({
-            name: `p${index}`,
-            value: { stringValue },
-          })),
-        }),
-      );
+      const { records = [] } = await execute(statement, transactionId);
       return records.map((row) =>
         row.map(({ stringValue, longValue, blobValue }) =>
           blobValue ? Buffer.from(blobValue) : (stringValue ?? longValue ?? null),
@@ -70,6 +66,19 @@ export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }
       };
     },
   });
+}
+
+/** The service chooses its connection's character set, and MySQL's utf8mb3 lacks four-byte characters. */
+function bound(statement: Statement, engine: Engine) {
+  const parameters: SqlParameter[] = [];
+  const sql = statement.text((index) => {
+    const stringValue = statement.values[index] as string;
+    if (engine === 'mysql' && /[\ud800-\udfff]/.test(stringValue))
+      return `_utf8mb4 X'${Buffer.from(stringValue).toString('hex')}'`;
+    parameters.push({ name: `p${index}`, value: { stringValue } });
+    return `:p${index}`;
+  });
+  return { sql, parameters };
 }
 
 /** MySQL's errors do not always come with their codes. */

@@ -1,5 +1,6 @@
 import { chunk, groupBy, sum } from '../../../event/collections.js';
 import { BadRecord } from '../../../event/errors.js';
+import { escapeSurrogates } from '../../../event/json.js';
 import type { Table } from '../table.js';
 import { displayName, type Target } from '../table.js';
 import type { Cells, Edit, TableLayout } from './edit.js';
@@ -105,7 +106,7 @@ function split({ layout, locked }: Reduction, outcomes: Outcome[], limits: Limit
 /** What a request aims at. The Data API's limit is 4 MiB, headers and framing included. */
 export const REQUEST_BYTES = 1_500_000;
 /** A row goes alone when it is larger than the aim, up to this. */
-const MAX_ROW_BYTES = 4_000_000;
+export const MAX_ROW_BYTES = 4_000_000;
 
 export const STEP_BYTES = 2500;
 /** Set high, so that a request's parameter names also stay within the limit on SQL text. */
@@ -142,12 +143,13 @@ function editBytes({ cells, rows }: Pick<Edit, 'cells' | 'rows'>): number {
   return bytes;
 }
 
-/** A cell is escaped twice: once in its column's literal, and once in the request. */
+/** A cell is escaped twice: in its column's literal, and in the request. For MySQL, surrogates are too. */
 function cellBytes(cells: Cells): number {
   let bytes = 0;
   for (const cell of cells) {
     if (typeof cell !== 'string') bytes += 5;
-    else if (ESCAPED.test(cell)) bytes += Buffer.byteLength(JSON.stringify(JSON.stringify(cell)));
+    else if (ESCAPED.test(cell))
+      bytes += Buffer.byteLength(JSON.stringify(escapeSurrogates(JSON.stringify(cell))));
     else bytes += cell.length + 5;
   }
   return bytes;
