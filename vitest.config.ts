@@ -1,5 +1,6 @@
 import { defineConfig } from 'vitest/config';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
+import { MYSQL_8 } from './test/support/engines.js';
 import { V8_FLAGS } from './test/support/v8-flags.js';
 
 const shared = {
@@ -13,6 +14,7 @@ const shared = {
 };
 const needsServers = 'test/**/*.servers.test.ts';
 const needsTrino = 'test/**/*.trino.test.ts';
+const withServers = { ...shared, include: [needsServers], globalSetup: ['test/support/start-servers.ts'] };
 
 /** Vitest starts short files last. These are slow, and one worker would finish alone. */
 const slow = /\/(conformance|examples|operations|release|library)\/|\/cli\//;
@@ -41,12 +43,17 @@ export default defineConfig({
           exclude: [needsServers, needsTrino],
         },
       },
+      { test: { ...withServers, name: 'servers', env: { TAILRACE_TEST_AS_LAMBDA: 'true' } } },
       {
         test: {
-          ...shared,
-          name: 'servers',
-          include: [needsServers],
-          globalSetup: ['test/support/start-servers.ts'],
+          ...withServers,
+          name: 'mysql8',
+          exclude: ['**/{postgres,limits}.servers.test.ts'],
+          env: {
+            TAILRACE_TEST_AS_LAMBDA: 'true',
+            TAILRACE_TEST_MYSQL_ONLY: 'true',
+            TAILRACE_TEST_MYSQLD: MYSQL_8,
+          },
         },
       },
       {

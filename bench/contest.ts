@@ -6,7 +6,7 @@ import { DuckDBInstance } from '@duckdb/node-api';
 import { type LocalAws, startLocalAws } from '../lib/testing/index.js';
 import { compile, root } from '../scripts/bundle.js';
 import { type Answer, bundleOf, forkHandler } from '../test/support/handler-process.js';
-import { type Engine, type Server, startMysql, startPostgres } from '../test/support/servers.js';
+import { type Engine, type Server, startServer } from '../test/support/servers.js';
 import { createTable, ORDERS } from './tables.js';
 import { generate, tableNames, WARM_UP_BATCHES, type Workload } from './workload.js';
 
@@ -55,7 +55,7 @@ export async function openArena({
   mappings,
   prepare,
 }: Case) {
-  servers[engine] ??= engine === 'postgres' ? startPostgres() : startMysql();
+  servers[engine] ??= startServer(engine);
   const url = await (await servers[engine]).createDatabase();
   const aws = await startLocalAws({ database: url, latencyMs: LATENCY_MS });
   for (const name of tableNames(tables)) await aws.query(createTable(engine, name, shape, mode === 'log'));

@@ -1,4 +1,5 @@
 import { describe } from 'vitest';
+import { ENGINES } from '../support/servers.js';
 import { agreement } from './agreement.js';
 
-describe.each(['postgres', 'mysql'] as const)('%s', agreement);
+describe.each(ENGINES)('%s', agreement);

@@ -1,7 +1,8 @@
 import { expect, onTestFinished } from 'vitest';
 import { tailraceProgram } from '../../lib/cli/program.js';
-import { type LocalAws, startHandler, startLocalAws } from '../../lib/testing/index.js';
+import { type LocalAws, startLocalAws } from '../../lib/testing/index.js';
 import { invoke } from '../support/cli.js';
+import { hostHandler } from '../support/handler-process.js';
 import { type Backend, openRig } from '../support/rig.js';
 import { compactLake, viewsOnTrino } from './lake-on-trino.js';
 import { lakeFolder, lakeViews } from './lake-reader.js';
@@ -51,7 +52,7 @@ async function currentViews(folder: string): Promise<ReadTable> {
 async function writeLake(mappings: object[], batches: object[][]) {
   const aws = await startLocalAws({ database: false });
   aws.putMapping(mappings);
-  const handler = startHandler('parquet-sink', aws.env);
+  const handler = hostHandler('parquet-sink', aws.env);
   onTestFinished(() => handler.close().then(aws.close));
   for (const Records of batches) {
     const { response, log } = await handler.invoke({ Records });

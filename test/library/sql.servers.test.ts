@@ -1,8 +1,8 @@
 import { describe } from 'vitest';
 import { connect } from '../../lib/index.js';
-import { freshDatabase } from '../support/servers.js';
+import { ENGINES, freshDatabase } from '../support/servers.js';
 import { sqlSuite } from './sql-suite.js';
 
-describe.each(['postgres', 'mysql'])('%s', (engine) => {
+describe.each(ENGINES)('%s', (engine) => {
   sqlSuite(async () => connect(await freshDatabase(engine)));
 });

@@ -7,10 +7,10 @@ import { startLocalAws } from '../../lib/testing/index.js';
 import { eventsFile, invoke, mappingsFile } from '../support/cli.js';
 import { scratchFolder } from '../support/duckdb.js';
 import { dynamo, replica } from '../support/rig.js';
-import { freshDatabase } from '../support/servers.js';
+import { ENGINES, freshDatabase } from '../support/servers.js';
 import { clusterSuite } from './cluster-suite.js';
 
-describe.each(['postgres', 'mysql'] as const)('%s', (engine) => {
+describe.each(ENGINES)('%s', (engine) => {
   clusterSuite(engine);
 
   /** A user who may only connect, and see the tables. */

@@ -5,7 +5,7 @@ import { startLocalAws } from '../../lib/testing/index.js';
 import { bundleOf, forkHandler } from '../support/handler-process.js';
 import { formats, HISTORY_MAPPINGS, HISTORY_TABLES, randomHistory } from '../support/histories.js';
 import { seeded } from '../support/random.js';
-import { startMysql, startPostgres } from '../support/servers.js';
+import { ENGINES, startServer } from '../support/servers.js';
 
 const CHANGES = Number(process.env.TAILRACE_TEST_CHANGES ?? 12_000);
 const BATCHES = Math.max(120, CHANGES / 1000);
@@ -17,16 +17,18 @@ const FAULTS = [
   'DatabaseResumingException',
 ];
 
-it.each([
-  ['postgres', 'dynamodb', startPostgres],
-  ['postgres', 'debezium', startPostgres],
-  ['mysql', 'dynamodb', startMysql],
-])(
+const RUNS = [
+  ['postgres', 'dynamodb'],
+  ['postgres', 'debezium'],
+  ['mysql', 'dynamodb'],
+] as const;
+
+it.each(RUNS.filter(([engine]) => ENGINES.includes(engine)))(
   'loses and doubles nothing on a bad day: %s from %s',
   { timeout: 240_000 + CHANGES * 3 },
-  async (engine, format, start) => {
+  async (engine, format) => {
     const random = seeded(7);
-    const server = await start();
+    const server = await startServer(engine);
     // MySQL has no time-out for an abandoned transaction, so it waits for the Data API's, shortened here.
     const aws = await startLocalAws({
       database: await server.createDatabase(),

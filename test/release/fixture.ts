@@ -6,8 +6,9 @@ import { CreateTableCommand, GlueClient } from '@aws-sdk/client-glue';
 import { PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
 import { PutParameterCommand, SSMClient } from '@aws-sdk/client-ssm';
 import { expect, onTestFinished, vi } from 'vitest';
-import { type LocalAws, startHandler, startLocalAws } from '../../lib/testing/index.js';
+import { type LocalAws, startLocalAws } from '../../lib/testing/index.js';
 import { scratchFolder } from '../support/duckdb.js';
+import { hostHandler } from '../support/handler-process.js';
 import { inScratchFolder } from '../support/live-table.js';
 import type { Backend } from '../support/rig.js';
 import { freshDatabase } from '../support/servers.js';
@@ -106,7 +107,7 @@ export async function upgraded(fixture: Backend | 'lake') {
   for (const parameter of linesOf('parameters.jsonl')) await ssm.send(new PutParameterCommand(parameter));
   aws.putSecret(HASH_KEY.name, HASH_KEY.value);
 
-  const handler = startHandler(fixture === 'lake' ? 'parquet-sink' : 'sql-sink', env);
+  const handler = hostHandler(fixture === 'lake' ? 'parquet-sink' : 'sql-sink', env);
   onTestFinished(handler.close);
   const cluster = [
     env.TAILRACE_CLUSTER_ARN,

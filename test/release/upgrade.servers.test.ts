@@ -1,9 +1,9 @@
 import { describe, it } from 'vitest';
-import { freshDatabase } from '../support/servers.js';
+import { ENGINES, freshDatabase, IS_MYSQL_ONLY } from '../support/servers.js';
 import * as check from './checks.js';
 import { upgraded } from './fixture.js';
 
-describe.each(['postgres', 'mysql'] as const)('what the release stored in %s', (engine) => {
+describe.each(ENGINES)('what the release stored in %s', (engine) => {
   it('is unchanged by old changes, redelivered or resent', async () => {
     await check.sqlIgnoresReplays(await upgraded(engine));
   });
@@ -20,7 +20,9 @@ describe.each(['postgres', 'mysql'] as const)('what the release stored in %s', (
   });
 });
 
-describe("the release's lake", () => {
+const LAKE = IS_MYSQL_ONLY ? [] : (['lake'] as const);
+
+describe.each(LAKE)("the release's %s", () => {
   it('shows the same rows, also after old changes are redelivered or resent', async () => {
     const tailrace = await upgraded('lake');
     await check.lakeShowsTheSameRows(tailrace, check.IN_LAKE);
@@ -32,9 +34,6 @@ describe("the release's lake", () => {
   });
 });
 
-it.each(['postgres', 'mysql', 'lake'] as const)(
-  'a backfill fills a table that the release truncated: %s',
-  async (fixture) => {
-    await check.backfillFollowsTheTruncate(await upgraded(fixture), await freshDatabase('postgres'));
-  },
-);
+it.each([...ENGINES, ...LAKE])('a backfill fills a table that the release truncated: %s', async (fixture) => {
+  await check.backfillFollowsTheTruncate(await upgraded(fixture), await freshDatabase('postgres'));
+});

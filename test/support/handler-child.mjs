@@ -1,15 +1,36 @@
 // Hosts a handler in a process of its own, as Lambda does. Times are from the event's text to the answer.
+import { randomUUID } from 'node:crypto';
 import { pathToFileURL } from 'node:url';
+
+// Also sent with the answer, because a pipe's output arrives at no fixed time.
+const log = [];
+for (const stream of [process.stdout, process.stderr]) {
+  const write = stream.write.bind(stream);
+  stream.write = (text, ...rest) => {
+    log.push(String(text).trimEnd());
+    return write(text, ...rest);
+  };
+}
 
 const { handler } = await import(pathToFileURL(process.argv[2]).href);
 
 process.on('message', async (text) => {
   const received = performance.now();
-  const context = { getRemainingTimeInMillis: () => 300_000 - (performance.now() - received) };
-  const response = await handler(JSON.parse(text), context);
+  const context = {
+    awsRequestId: randomUUID(),
+    getRemainingTimeInMillis: () => 300_000 - (performance.now() - received),
+  };
+  const outcome = await handler(JSON.parse(text), context).then(
+    (response) => ({ response }),
+    (error) => {
+      console.error(error);
+      return { error: String(error) };
+    },
+  );
   const now = performance.now();
   process.send({
-    response,
+    ...outcome,
+    log: log.splice(0),
     ms: now - received,
     sinceLaunchMs: now,
     peakMb: process.resourceUsage().maxRSS / 1024,

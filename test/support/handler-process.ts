@@ -1,21 +1,31 @@
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { resolve } from 'node:path';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import { type LocalHandler, startHandler } from '../../lib/testing/handler.js';
+import { NODE_24, requireEngine } from './engines.js';
 
 export const bundleOf = (name: string) =>
   resolve(import.meta.dirname, `../../dist/functions/${name}/index.mjs`);
 
 export interface Answer {
   response?: { batchItemFailures: { itemIdentifier: string }[] };
+  error?: string;
+  log: string[];
   ms: number;
   sinceLaunchMs: number;
   peakMb: number;
 }
 
+/** What Lambda passes to Node at the functions' 1,769 MB: a twentieth of it, and nine tenths. */
+export const LAMBDA_HEAP = ['--max-semi-space-size=88', '--max-old-space-size=1593'];
+
+/** Runs a bundle as it is deployed: on Node 24, with Lambda's heap unless `execArgv` says otherwise. */
 export function forkHandler(bundle: string, env: Record<string, string>, execArgv: string[] = []) {
   const child = fork(resolve(import.meta.dirname, 'handler-child.mjs'), [bundle], {
     env,
-    execArgv,
+    execPath: requireEngine(NODE_24),
+    execArgv: [...LAMBDA_HEAP, ...execArgv],
     serialization: 'advanced',
     stdio: ['ignore', 'pipe', 'pipe', 'ipc'],
   });
@@ -38,5 +48,30 @@ export function forkHandler(bundle: string, env: Record<string, string>, execArg
       if (child.connected) child.disconnect();
       return exited;
     },
+  };
+}
+
+/** Spares each of the tests' many cold starts the compiling of its bundle. */
+const COMPILE_CACHE = { NODE_COMPILE_CACHE: join(tmpdir(), 'node-compile-cache') };
+
+/** `startHandler`, except that the server suites run the bundle as it is deployed. */
+export const hostHandler: typeof startHandler = (name, env) =>
+  process.env.TAILRACE_TEST_AS_LAMBDA
+    ? asLocalHandler(forkHandler(bundleOf(name), { ...COMPILE_CACHE, ...env }))
+    : startHandler(name, env);
+
+function asLocalHandler(child: ReturnType<typeof forkHandler>): LocalHandler {
+  let turn: Promise<unknown> = Promise.resolve();
+  return {
+    invoke(event) {
+      const invocation = turn.then(async () => {
+        const answer = await child.invoke(JSON.stringify(event));
+        if (!answer) throw new Error(`the handler has stopped\n${child.recentLog()}`);
+        return answer;
+      });
+      turn = invocation.catch(() => {});
+      return invocation;
+    },
+    close: async () => void (await child.kill()),
   };
 }

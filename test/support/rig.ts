@@ -1,11 +1,6 @@
 import { expect, onTestFinished } from 'vitest';
-import {
-  dynamoRecord,
-  kinesisRecord,
-  type LocalAws,
-  startHandler,
-  startLocalAws,
-} from '../../lib/testing/index.js';
+import { dynamoRecord, kinesisRecord, type LocalAws, startLocalAws } from '../../lib/testing/index.js';
+import { hostHandler } from './handler-process.js';
 import { restartHandler } from './reused-handler.js';
 import { freshDatabase } from './servers.js';
 
@@ -56,7 +51,7 @@ export async function openRig(backend: Backend, ddl: string, mappings: object | 
   const log: string[] = [];
 
   function coldHandler(env = {}) {
-    const start = backend === 'embedded' ? restartHandler : startHandler;
+    const start = backend === 'embedded' ? restartHandler : hostHandler;
     const handler = start('sql-sink', { ...aws.env, ...env });
     onTestFinished(handler.close);
     async function invoke(event) {

@@ -4,10 +4,11 @@ import { once } from 'node:events';
 import { chownSync, existsSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { type AddressInfo, createServer } from 'node:net';
 import { tmpdir } from 'node:os';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import mysql from 'mysql2/promise';
 import pRetry from 'p-retry';
 import pg from 'pg';
+import { requireEngine } from './engines.js';
 
 export type Engine = 'postgres' | 'mysql';
 
@@ -31,14 +32,24 @@ interface Recipe {
   serve(folder: string, port: number): Command;
 }
 
-export const urlVariables = { postgres: 'TAILRACE_TEST_POSTGRES_URL', mysql: 'TAILRACE_TEST_MYSQL_URL' };
+/** The `mysql8` project runs the server suites again, less what does not touch MySQL. */
+export const IS_MYSQL_ONLY = Boolean(process.env.TAILRACE_TEST_MYSQL_ONLY);
+export const ENGINES: readonly Engine[] = IS_MYSQL_ONLY ? ['mysql'] : ['postgres', 'mysql'];
+
+/** Names the variable that holds a shared server's address. */
+export function urlVariable(engine: Engine, mysqld = process.env.TAILRACE_TEST_MYSQLD) {
+  if (engine === 'postgres') return 'TAILRACE_TEST_POSTGRES_URL';
+  return mysqld ? 'TAILRACE_TEST_MYSQL_URL' : 'TAILRACE_TEST_MARIADB_URL';
+}
 
 /** An empty database on the server that the `servers` project shares. Do not restart that one. */
 export async function freshDatabase(engine: Engine): Promise<string> {
-  const url = process.env[urlVariables[engine]];
+  const url = process.env[urlVariable(engine)];
   if (!url) throw new Error('No server is running: name this file *.servers.test.ts');
   return createDatabase(url);
 }
+
+export const startServer = (engine: Engine) => (engine === 'postgres' ? startPostgres() : startMysql());
 
 export function startPostgres(): Promise<Server> {
   return start({
@@ -69,31 +80,38 @@ export function startPostgres(): Promise<Server> {
 }
 
 /** MariaDB, or MySQL when `TAILRACE_TEST_MYSQLD` names its `mysqld`. */
-export function startMysql(): Promise<Server> {
-  const mysqld = process.env.TAILRACE_TEST_MYSQLD;
+export async function startMysql(mysqld = process.env.TAILRACE_TEST_MYSQLD): Promise<Server> {
+  if (mysqld) requireEngine(mysqld);
   const data = (folder: string) => ['--no-defaults', `--datadir=${join(folder, 'data')}`];
   return start({
     account: 'mysql',
     stopSignal: 'SIGTERM',
     url: (port) => `mysql://root@127.0.0.1:${port}/mysql`,
-    initialise: (folder) =>
-      mysqld
-        ? [mysqld, ...data(folder), '--initialize-insecure']
-        : [
-            'mariadb-install-db',
-            ...data(folder),
-            '--auth-root-authentication-method=normal',
-            '--skip-test-db',
-          ],
+    initialise(folder) {
+      const options = ['--auth-root-authentication-method=normal', '--skip-test-db'];
+      if (!mysqld) return ['mariadb-install-db', ...data(folder), ...options];
+      // `.ci/install-engines` leaves an empty database beside the program.
+      const empty = join(dirname(mysqld), 'data');
+      return existsSync(empty)
+        ? ['cp', '-r', empty, folder]
+        : [mysqld, ...data(folder), '--initialize-insecure'];
+    },
     serve: (folder, port) => [
       mysqld ?? 'mariadbd',
       ...data(folder),
       ...['--bind-address=127.0.0.1', `--port=${port}`, `--socket=${join(folder, 'socket')}`],
-      ...[`--log-error=${join(folder, 'server.log')}`, '--max-connections=300', '--loose-mysqlx=OFF'],
+      ...[`--log-error=${join(folder, 'server.log')}`, '--max-connections=300'],
       ...['--character-set-server=utf8mb4', '--max-allowed-packet=64M'],
+      ...(mysqld ? MYSQL_OPTIONS : []),
     ],
   });
 }
+
+/** Aurora's defaults where they differ from MySQL's or this build's, and less work for an emulator. */
+const MYSQL_OPTIONS = [
+  ...['--collation-server=utf8mb4_0900_ai_ci', '--skip-log-bin', '--performance-schema=OFF', '--mysqlx=OFF'],
+  ...['--innodb-redo-log-capacity=32M', '--innodb-doublewrite=OFF', '--innodb-log-writer-threads=OFF'],
+];
 
 async function start(recipe: Recipe): Promise<Server> {
   const folder = mkdtempSync(join(tmpdir(), `tailrace-${recipe.account}-`));

@@ -4,14 +4,14 @@ import { parse } from 'yaml';
 import type { Engine } from '../../sinks/sql/database.js';
 import type { Backend, ResultColumn, TextValue } from './backends/backend.js';
 import { dataApiService } from './data-api/data-api.js';
-import { Sessions, type Timeouts } from './data-api/sessions.js';
+import { type SessionOptions, Sessions } from './data-api/sessions.js';
 import { DataCatalog, type LocalGlueTable } from './glue.js';
 import { type LocalObject, ObjectStorage } from './s3/s3.js';
 import { type FaultHook, serve } from './server.js';
 import { AwsError, jsonService, type Service } from './service.js';
 import { ParameterStore } from './ssm.js';
 
-export interface LocalAwsOptions extends Timeouts {
+export interface LocalAwsOptions extends SessionOptions {
   /**
    * A `postgres://` or `mysql://` URL, a folder for the embedded PostgreSQL, or `false` for no Data API.
    * @default the embedded PostgreSQL, in memory

@@ -1,4 +1,4 @@
+import { ENGINES } from '../../support/servers.js';
 import { backfillSuite } from './backfill-suite.js';
 
-backfillSuite('postgres');
-backfillSuite('mysql');
+for (const engine of ENGINES) backfillSuite(engine);

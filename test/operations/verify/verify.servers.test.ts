@@ -1,4 +1,4 @@
+import { ENGINES } from '../../support/servers.js';
 import { verifySuite } from './verify-suite.js';
 
-verifySuite('postgres');
-verifySuite('mysql');
+for (const engine of ENGINES) verifySuite(engine);

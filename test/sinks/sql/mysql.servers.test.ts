@@ -1,6 +1,7 @@
 import { expect, it, onTestFinished } from 'vitest';
 import { Decimal } from '../../../lib/event/decimal.js';
-import { kinesisRecord, startHandler, startLocalAws } from '../../../lib/testing/index.js';
+import { kinesisRecord, startLocalAws } from '../../../lib/testing/index.js';
+import { hostHandler } from '../../support/handler-process.js';
 import { dynamo, openRig, replica } from '../../support/rig.js';
 import { startMysql } from '../../support/servers.js';
 
@@ -94,7 +95,7 @@ it("depends on neither the server's mode, zone nor character set, and logs with 
   }
   const aws = await startLocalAws({ database: url.replace('root@', 'writer@') });
   aws.putMapping([replica(), { name: 'log', source: 't', sql: { table: 'log', mode: 'log' } }]);
-  const handler = startHandler('sql-sink', aws.env);
+  const handler = hostHandler('sql-sink', aws.env);
   onTestFinished(() => handler.close().then(aws.close).then(admin.close).then(server.stop));
 
   const misfits = [{ narrow: 'abcd' }, { narrow: '日' }, { tiny: 128 }, { at: '1960-01-01T00:00:00Z' }];

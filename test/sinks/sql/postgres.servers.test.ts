@@ -1,9 +1,8 @@
 import { randomUUID } from 'node:crypto';
 import { expect, it } from 'vitest';
 import { Decimal } from '../../../lib/event/decimal.js';
-import { startHandler } from '../../../lib/testing/handler.js';
 import { startLocalAws } from '../../../lib/testing/index.js';
-import { bundleOf, forkHandler } from '../../support/handler-process.js';
+import { bundleOf, forkHandler, hostHandler } from '../../support/handler-process.js';
 import { dynamo, openRig, replica } from '../../support/rig.js';
 
 const { insert, update } = dynamo();
@@ -110,7 +109,7 @@ it('logs for a role that may only insert, and holds the batch once that grant is
   );
   const aws = await startLocalAws({ database: owner.url.replace('postgres@', `${role}@`) });
   aws.putMapping(replica('t', { sql: { mode: 'log' } }));
-  const handler = startHandler('sql-sink', aws.env);
+  const handler = hostHandler('sql-sink', aws.env);
   await handler.invoke({ Records: [insert(1, { id: 1, a: 'x' })] });
   await owner.query(`REVOKE INSERT ON t FROM ${role}`);
   const { response, log } = await handler.invoke({ Records: [insert(2, { id: 2 })] });

@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import pRetry from 'p-retry';
 import { describe, expect, it, onTestFinished } from 'vitest';
 import { type LocalAwsOptions, startLocalAws } from '../../../lib/testing/stand-ins/local-aws.js';
-import { freshDatabase, startMysql, startPostgres } from '../../support/servers.js';
+import { ENGINES, freshDatabase, startServer } from '../../support/servers.js';
 import { dataApiClient, failure } from './client.js';
 import { dataApiContract } from './data-api-contract.js';
 
@@ -13,10 +13,7 @@ async function start(options: LocalAwsOptions) {
   return { aws, api: dataApiClient(aws) };
 }
 
-describe.each([
-  ['postgres', startPostgres],
-  ['mysql', startMysql],
-] as const)('the Data API over a %s server', (engine, startServer) => {
+describe.each(ENGINES)('the Data API over a %s server', (engine) => {
   describe('contract', () => dataApiContract(engine, () => freshDatabase(engine)));
 
   it('cancels a statement that times out, unless asked to let it run on', async () => {
@@ -47,7 +44,7 @@ describe.each([
   });
 
   it('outlives a restart of the database, which ends open transactions', async () => {
-    const server = await startServer();
+    const server = await startServer(engine);
     onTestFinished(() => server.stop());
     const { api } = await start({ database: await server.createDatabase() });
     const transaction = await api.begin();

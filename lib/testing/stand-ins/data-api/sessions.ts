@@ -2,7 +2,9 @@ import { randomBytes } from 'node:crypto';
 import type { Backend, Connection } from '../backends/backend.js';
 import { AwsError } from '../service.js';
 
-export interface Timeouts {
+export interface SessionOptions {
+  /** Run on each connection before the Data API uses it, as in `SET NAMES utf8mb3`. */
+  readonly connectionSql?: string;
   /** How long a call may run. @default 45 seconds */
   readonly statementTimeoutMs?: number;
   /** How long a transaction may go without a call. @default 3 minutes */
@@ -29,15 +31,11 @@ export class Sessions {
 
   constructor(
     readonly backend: Backend,
-    private readonly timeouts: Timeouts,
+    private readonly options: SessionOptions,
   ) {}
 
   async begin(): Promise<string> {
-    const connection = await this.backend.connect();
-    await connection.run('BEGIN').catch(async (error) => {
-      await connection.release();
-      throw error;
-    });
+    const connection = await this.#connect('BEGIN');
     const id = randomBytes(48).toString('base64');
     this.#transactions.set(id, { connection, began: Date.now() });
     this.#rest(id);
@@ -61,7 +59,7 @@ export class Sessions {
         if (call.continueAfterTimeout) return;
         cancellation.abort();
         connection?.cancel().catch(() => {});
-      }, this.timeouts.statementTimeoutMs ?? 45_000);
+      }, this.options.statementTimeoutMs ?? 45_000);
     });
     const done = this.#lend(call.transactionId, (lent) => {
       connection = lent;
@@ -78,8 +76,19 @@ export class Sessions {
     await this.backend.close();
   }
 
+  async #connect(first?: string): Promise<Connection> {
+    const connection = await this.backend.connect();
+    try {
+      for (const sql of [this.options.connectionSql, first]) if (sql) await connection.run(sql);
+      return connection;
+    } catch (error) {
+      await connection.release();
+      throw error;
+    }
+  }
+
   async #lend<T>(id: string | undefined, work: (connection: Connection) => Promise<T>): Promise<T> {
-    const connection = id === undefined ? await this.backend.connect() : this.#claim(id);
+    const connection = id === undefined ? await this.#connect() : this.#claim(id);
     this.#running.add(connection);
     try {
       return await work(connection);
@@ -107,7 +116,7 @@ export class Sessions {
   #rest(id: string): void {
     const transaction = this.#transactions.get(id);
     if (!transaction) return;
-    const { transactionIdleMs = 180_000, transactionLifeMs = 86_400_000 } = this.timeouts;
+    const { transactionIdleMs = 180_000, transactionLifeMs = 86_400_000 } = this.options;
     const left = Math.min(transactionIdleMs, transaction.began + transactionLifeMs - Date.now());
     if (this.#closed || left <= 0) this.#forget(id);
     else transaction.expiry = setTimeout(() => this.#forget(id), left);
