@@ -1,5 +1,11 @@
 import { expect, onTestFinished } from 'vitest';
-import { dynamoRecord, kinesisRecord, type LocalAws, startLocalAws } from '../../lib/testing/index.js';
+import {
+  dynamoRecord,
+  kinesisRecord,
+  type LocalAws,
+  type LocalAwsOptions,
+  startLocalAws,
+} from '../../lib/testing/index.js';
 import { hostHandler } from './handler-process.js';
 import { restartHandler } from './reused-handler.js';
 import { freshDatabase } from './servers.js';
@@ -12,13 +18,17 @@ let embedded: Promise<LocalAws> | undefined;
 let rigs = 0;
 
 /** The embedded database is slow to start, so a worker's tests share one and empty it. */
-export async function emptyAws(backend: Backend) {
+export async function emptyAws(backend: Backend, options: LocalAwsOptions = {}) {
   if (backend !== 'embedded') {
     const url = await freshDatabase(backend);
     // On MySQL a killed writer's locks last until the Data API ends its transaction, which is shortened here.
     const aws = await startLocalAws({
       database: url,
-      ...(backend === 'mysql' && { transactionIdleMs: 10_000 }),
+      ...(backend === 'mysql' && {
+        transactionIdleMs: 10_000,
+        connectionSql: process.env.TAILRACE_TEST_MYSQL_CONNECTION_SQL,
+      }),
+      ...options,
     });
     onTestFinished(() => aws.close());
     return { aws, url };
@@ -44,8 +54,13 @@ export async function emptyAws(backend: Backend) {
 }
 
 /** The built SQL handler over an empty database, through the local Data API. */
-export async function openRig(backend: Backend, ddl: string, mappings: object | string) {
-  const { aws, url } = await emptyAws(backend);
+export async function openRig(
+  backend: Backend,
+  ddl: string,
+  mappings: object | string,
+  options?: LocalAwsOptions,
+) {
+  const { aws, url } = await emptyAws(backend, options);
   if (ddl) await aws.query(ddl);
   aws.putMapping(mappings);
   const log: string[] = [];

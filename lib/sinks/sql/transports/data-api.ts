@@ -6,8 +6,9 @@ import {
   RollbackTransactionCommand,
   type SqlParameter,
 } from '@aws-sdk/client-rds-data';
+import pRetry, { type Options } from 'p-retry';
 import type { Database, Engine } from '../database.js';
-import type { Statement } from '../statement.js';
+import { raw, type Statement } from '../statement.js';
 import { databaseOver } from './driver.js';
 
 export interface Cluster {
@@ -21,6 +22,17 @@ export interface Cluster {
 /** The service gives up on a statement after 45 seconds. */
 const CALL_TIMEOUT_MS = 60_000;
 
+const DDL = /^(?:CREATE|ALTER|DROP) /;
+
+/** A transaction refuses a call while another runs. Each try also keeps it from expiring. */
+const WHILE_BUSY: Options = {
+  retries: Number.POSITIVE_INFINITY,
+  minTimeout: 100,
+  maxTimeout: 2000,
+  shouldRetry: ({ error }) =>
+    /still running a query/.test(error.message) || /Timeout|Throttling/.test(error.name),
+};
+
 export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }: Cluster): Database {
   const client = new RDSDataClient({
     // A statement that the SDK sent again unnoticed could write its log rows twice.
@@ -28,14 +40,35 @@ export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }
     requestHandler: { requestTimeout: CALL_TIMEOUT_MS, throwOnRequestTimeout: true },
   });
   const cluster = { resourceArn: clusterArn, secretArn };
-  const execute = (statement: Statement, transactionId?: string) =>
+  const execute = (statement: Statement, transactionId?: string, continueAfterTimeout?: true) =>
     client.send(
-      new ExecuteStatementCommand({ ...cluster, database, transactionId, ...bound(statement, engine) }),
+      new ExecuteStatementCommand({
+        ...cluster,
+        database,
+        transactionId,
+        continueAfterTimeout,
+        ...bound(statement, engine),
+      }),
     );
+
+  /** DDL that was cancelled at the time-out would be sent again for ever, so it runs on, and is waited for. */
+  async function define(statement: Statement, transactionId?: string): Promise<void> {
+    await execute(statement, transactionId, true).catch(async (error) => {
+      if (error.name !== 'StatementTimeoutException' || !transactionId) throw error;
+      const isUsable = await pRetry(() => execute(raw('SELECT 1'), transactionId), WHILE_BUSY).then(
+        () => true,
+        () => false,
+      );
+      // On PostgreSQL a failure spoils the transaction. On MySQL it leaves no sign, but success has
+      // committed, so the caller's next try finds in the catalogue that there is nothing left to do.
+      if (!isUsable || engine === 'mysql') throw error;
+    });
+  }
 
   return databaseOver<string | undefined>({
     engine,
     async query(statement, transactionId) {
+      if (DDL.test(statement.parts[0] ?? '')) return define(statement, transactionId).then(() => []);
       const { records = [] } = await execute(statement, transactionId);
       return records.map((row) =>
         row.map(({ stringValue, longValue, blobValue }) =>
