@@ -8,6 +8,7 @@ import { reading } from '../destinations.js';
 import { dynamoTableOf, type Locations } from '../locations.js';
 import { SinkPreview } from '../plan/preview.js';
 import { byTable, coverageNotes, joinSamples, readSample, type Sample } from '../sample.js';
+import { checkDataApi } from './data-api.js';
 import { checkDatabase } from './database.js';
 import { type Finding, Findings, quarantineWarnings, subjectOf } from './finding.js';
 import { checkMappings, namedTable } from './mappings.js';
@@ -42,7 +43,8 @@ export async function diagnose(options: DoctorOptions): Promise<Finding[]> {
   findings.addAll('warning', 'mappings', coverageNotes(sample, mappings));
   checkMappings(findings, mappings, [...sampled, ...unsampled.map(namedTable)]);
 
-  const isOnAws = streams.length > 0 || /^(?:arn|stack):/i.test(db ?? '');
+  const isCluster = /^(?:arn|stack):/i.test(db ?? '');
+  const isOnAws = streams.length > 0 || isCluster;
   for (const mapping of mappings.filter(({ hashKeySecret }) => hashKeySecret)) {
     const subject = subjectOf(mapping);
     if (isOnAws) await findings.check(subject, () => loadHashKey(mapping));
@@ -59,7 +61,12 @@ export async function diagnose(options: DoctorOptions): Promise<Finding[]> {
       const unchecked = isNamed ? "the source's columns and the producer's settings" : 'its tables';
       findings.add('note', subjectOf(mapping), `${unchecked} were not checked`, 'give sample events');
     }
-    await findings.check('database', () => reading(db, (opened) => checkDatabase(findings, opened, routes)));
+    await findings.check('database', () =>
+      reading(db, async (opened) => {
+        await checkDatabase(findings, opened, routes);
+        if (isCluster) await checkDataApi(findings, opened);
+      }),
+    );
   } else if (sinksOf(mappings).includes('sql')) {
     findings.add('note', 'database', 'tables and grants were not checked', 'give --db or --stack');
   }
