@@ -1,8 +1,11 @@
-import { expect, it, onTestFinished } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { Decimal } from '../../../lib/event/decimal.js';
+import { connect, SqlSource } from '../../../lib/index.js';
+import { describe } from '../../../lib/sinks/sql/describe.js';
 import { kinesisRecord, startLocalAws } from '../../../lib/testing/index.js';
+import { textRows } from '../../support/files.js';
 import { hostHandler } from '../../support/handler-process.js';
-import { dynamo, openRig, replica } from '../../support/rig.js';
+import { dynamo, goldenGate, openRig, replica } from '../../support/rig.js';
 import { startMysql } from '../../support/servers.js';
 
 const { insert, update, remove } = dynamo();
@@ -80,6 +83,55 @@ it('adds a column without committing half a batch', async () => {
     String(input.sql).includes('*/ DELETE') ? { error: 'AccessDeniedException' } : undefined;
   await rig.hold(insert(2, { id: 'b' }), insert(3, { id: 'c', more: 'x' }), remove(4, { id: 'a' }));
   expect(await rig.rows('SELECT * FROM t')).toEqual([['a', null]]);
+});
+
+it('reads checks as they were written, and knows a JSON column by its check', async () => {
+  const rig = await openRig(
+    'mysql',
+    `CREATE TABLE t (id int PRIMARY KEY, a text CHECK (a IN ('it''s', 'é\\\\日')), größe text CHECK (JSON_VALID(größe)))`,
+    replica(),
+  );
+  const database = await connect(rig.url);
+  const { checks, columns } = await describe(database, 't').finally(database.close);
+  expect(columns.at(-1).type.kind).toBe('json');
+  const values = `SELECT 'it''s' AS a UNION ALL SELECT 'é\\\\日' UNION ALL SELECT 'other'`;
+  expect(
+    await rig.rows(`SELECT a FROM (${values}) t WHERE ${checks.find((check) => check.includes('`a`'))}`),
+  ).toEqual([["it's"], ['é\\日']]);
+});
+
+const NARROW = { connectionSql: 'SET NAMES utf8mb3' };
+const WIDE = 'CREATE TABLE t (id varchar(9) PRIMARY KEY, a longtext, b int) COLLATE utf8mb4_bin';
+
+it('writes four-byte characters over a utf8mb3 connection, and carries them through a key change', async () => {
+  const rig = await openRig('mysql', WIDE, replica('t', { source: 'S.T' }), NARROW);
+  const a = 'é😀'.repeat(9000);
+  await rig.send(
+    goldenGate('I', 1, undefined, { id: '😀', a, b: 1 }),
+    goldenGate('I', 2, undefined, { id: '😁', a: '😁', b: 1 }),
+  );
+  await rig.send(goldenGate('U', 3, { id: '😀' }, { id: '😎', b: 2 }));
+  expect(await rig.rows('SELECT * FROM t ORDER BY b')).toEqual([
+    ['😁', '😁', 1],
+    ['😎', a, 2],
+  ]);
+});
+
+it('pages by a key of four-byte characters over a utf8mb3 connection', async () => {
+  const rig = await openRig('mysql', WIDE, replica(), NARROW);
+  const ids = Array.from({ length: 600 }, (_, index) => String.fromCodePoint(0x1f300 + index));
+  await rig.query(`INSERT INTO t (id) VALUES ${ids.map((id) => `('${id}')`)}`);
+  vi.stubEnv('AWS_ENDPOINT_URL', rig.aws.endpoint);
+  const { TAILRACE_CLUSTER_ARN, TAILRACE_SECRET_ARN, TAILRACE_DATABASE } = rig.aws.env;
+  const cluster = [TAILRACE_CLUSTER_ARN, TAILRACE_SECRET_ARN, TAILRACE_DATABASE, 'mysql'].join();
+  const rows = await textRows(SqlSource(cluster, 't').toDataStream());
+  expect(rows.map(([id]) => id)).toEqual(ids);
+});
+
+it('keeps a batch of emoji, which travel as escapes, within the size of a request', async () => {
+  const rig = await openRig('mysql', WIDE, replica());
+  await rig.send([1, 2, 3, 4].map((at) => insert(at, { id: `k${at}`, a: '😀'.repeat(90_000) })));
+  expect(await rig.rows('SELECT CHAR_LENGTH(a) FROM t')).toEqual(Array(4).fill([90_000]));
 });
 
 it("depends on neither the server's mode, zone nor character set, and logs with INSERT alone", async () => {

@@ -56,7 +56,9 @@ export function dataApiContract(engine: 'postgres' | 'mysql', locate: () => Prom
 
   it('returns typed fields, metadata and JSON', async () => {
     await api.execute(insert, id(7));
-    const sql = 'SELECT id, note, 1.50 AS price, :bytes AS b, 9007199254740993 AS big FROM t';
+    // MySQL takes a bare parameter for text.
+    const bytes = engine === 'mysql' ? 'CAST(:bytes AS BINARY)' : ':bytes';
+    const sql = `SELECT id, note, 1.50 AS price, ${bytes} AS b, 9007199254740993 AS big FROM t`;
     const values = { bytes: { blobValue: Uint8Array.of(0, 255) } };
     const options = { includeResultMetadata: true, resultSetOptions: { longReturnType: 'STRING' } };
     const { records, columnMetadata } = await api.execute(sql, values, options);
