@@ -1,4 +1,5 @@
 // Compacts a day of one-minute files. Run with: npx tsx bench/compaction.ts [changes a minute]
+
 import { execFileSync } from 'node:child_process';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
@@ -8,6 +9,7 @@ import { folderStore } from '../lib/files/folder-store.js';
 import { compact } from '../lib/sinks/lake/compact.js';
 import { duckdbViews } from '../lib/sinks/lake/duckdb-views.js';
 import { listTables } from '../lib/sinks/lake/table.js';
+import { LAMBDA_HEAP, NODE_24, requireEngine } from '../test/support/engines.js';
 
 const MINUTES = 1440;
 const RESENT_A_MINUTE = 10;
@@ -101,10 +103,14 @@ async function compactHere(lake: string) {
   };
 }
 
-const inChild = (...words: string[]) =>
-  execFileSync(process.execPath, [...process.execArgv, fileURLToPath(import.meta.url), ...words], {
+function inChild(...words: string[]) {
+  // Compaction is a deployed function.
+  const [node, flags] =
+    words[0] === 'compact' ? [requireEngine(NODE_24), LAMBDA_HEAP] : [process.execPath, []];
+  return execFileSync(node, [...process.execArgv, ...flags, fileURLToPath(import.meta.url), ...words], {
     encoding: 'utf8',
   });
+}
 
 // Every stage has a process of its own, since a child's peak memory starts from its parent's.
 async function main(changesAMinute: string): Promise<void> {

@@ -2,6 +2,7 @@
 import { execFileSync } from 'node:child_process';
 import { cpus } from 'node:os';
 import { join } from 'node:path';
+import { NODE_24, requireEngine } from '../test/support/engines.js';
 import { cases } from './cases.js';
 import { finish } from './contest.js';
 
@@ -13,9 +14,10 @@ const scripts = ['convert', 'backfill', 'compaction'].map((name) => [
     }),
 ]);
 const wanted = RegExp(process.argv[2] ?? '', 'i');
+const deployed = execFileSync(requireEngine(NODE_24), ['--version'], { encoding: 'utf8' });
 
 console.log(
-  `Node ${process.version}, ${cpus().length} cores (${process.arch}). A local measurement: nothing here runs on AWS.`,
+  `Functions on Node ${deployed.trim()}, commands on ${process.version}, ${cpus().length} cores (${process.arch}). A local measurement: nothing here runs on AWS.`,
 );
 try {
   for (const [name, run] of [...Object.entries(cases), ...scripts] as [string, () => unknown][]) {

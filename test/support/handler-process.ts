@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { type LocalHandler, startHandler } from '../../lib/testing/handler.js';
-import { NODE_24, requireEngine } from './engines.js';
+import { LAMBDA_HEAP, NODE_24, requireEngine } from './engines.js';
 
 export const bundleOf = (name: string) =>
   resolve(import.meta.dirname, `../../dist/functions/${name}/index.mjs`);
@@ -16,9 +16,6 @@ export interface Answer {
   sinceLaunchMs: number;
   peakMb: number;
 }
-
-/** What Lambda passes to Node at the functions' 1,769 MB: a twentieth of it, and nine tenths. */
-export const LAMBDA_HEAP = ['--max-semi-space-size=88', '--max-old-space-size=1593'];
 
 /** Runs a bundle as it is deployed: on Node 24, with Lambda's heap unless `execArgv` says otherwise. */
 export function forkHandler(bundle: string, env: Record<string, string>, execArgv: string[] = []) {
