@@ -54,11 +54,16 @@ const RULES: readonly Rule[] = [
     'a required column has no value',
     'a partial image needs its row to exist',
   ],
-  [/^(?:23514|44000|#3819|#4025)$/, 'bad', 'a check constraint refuses it', 'mend the row or the constraint'],
+  [
+    /^(?:23514|44000|#1369|#3819|#4025)$/,
+    'bad',
+    'a check constraint refuses it',
+    'mend the row or the constraint',
+  ],
   // Classes from I on are left to applications, bar PostgreSQL's XX.
   [/^(?:[I-WYZ][0-9A-Z]{4}|45...|#1644)$/, 'bad', 'a trigger refuses it', 'mend the row or the trigger'],
   [
-    /^(?:2[23]...|54000|#1366|#1265|#1118|#1300|#3140|#3157|#3988|#1977|#1526)$/,
+    /^(?:2[23]...|54000|#1366|#1265|#1118|#1300|#3140|#3157|#3854|#3988|#1977|#1526)$/,
     'bad',
     'the database refuses one of its values',
     "check them against the columns' types",

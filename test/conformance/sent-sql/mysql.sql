@@ -50,8 +50,10 @@ ON DUPLICATE KEY UPDATE tag = tag;
 
 INSERT INTO tailrace_filled (tag, name)
 SELECT r.c0, r.c1
-FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
-    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', n FOR ORDINALITY)) AS r
+FROM (SELECT *
+  FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
+      '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+      c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
 ON DUPLICATE KEY UPDATE tag = tag;
 --   :p0 = '[["OghzSj4M","doc"],["OghzSj4M","gr%C3%B6%C3%9Fe"],["OghzSj4M","key"],["OghzSj4M","order"],["OghzSj4M","unit%20%22price%22"],["OghzSj4M","when"]]'
 
@@ -66,10 +68,13 @@ INTO tailrace_ledger (row_key, committed_at, written_at, newest, origin, state, 
 SELECT CONCAT(:p0, r.c0), CAST(CONCAT(:p1, r.c1) AS SIGNED), CAST(:p2 AS SIGNED), CONCAT(:p3, r.c2),
     CAST(:p4 AS SIGNED), r.c4, NULL, CASE WHEN r.c3 IS NOT NULL THEN CONCAT('{"',
     REPLACE(REPLACE(REPLACE(r.c3, '=', '":"'), ' ', '","'), '@', CONCAT(:p5, r.c2)), '"}') END
-FROM JSON_TABLE(:p6, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
-    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]',
-    c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]', c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]',
-    n FOR ORDINALITY)) AS r
+FROM (SELECT *
+  FROM JSON_TABLE(CONVERT(:p6 USING utf8mb4),
+      '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+      c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR,
+      c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]' ERROR ON ERROR,
+      c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]' ERROR ON ERROR,
+      c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
 ON DUPLICATE KEY UPDATE written_at = CASE WHEN tailrace_ledger.newest <= COALESCE(VALUES(base),
     VALUES(newest)) AND ((tailrace_ledger.origin IN (0, VALUES(origin)) OR VALUES(origin) = 0)
     OR tailrace_ledger.state = 'd') THEN -VALUES(written_at) WHEN COALESCE(tailrace_ledger.base,
@@ -112,8 +117,10 @@ UNION ALL (SELECT -2
     FROM tailrace_waiting
     WHERE due_at <= CAST(:p5 AS SIGNED)))
 UNION ALL (SELECT r.n
-  FROM JSON_TABLE(:p6, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
-      c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', n FOR ORDINALITY)) AS r
+  FROM (SELECT *
+    FROM JSON_TABLE(CONVERT(:p6 USING utf8mb4),
+        '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+        c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
   STRAIGHT_JOIN tailrace_ledger t ON t.row_key = CONCAT(:p7, r.c0)
   WHERE t.newest > CONCAT(:p8, r.c1) LOCK IN SHARE MODE);
 --   :p0 = 'awkward'
@@ -130,18 +137,25 @@ UNION ALL (SELECT r.n
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
 DELETE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
 t
-FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]', n FOR ORDINALITY)) AS r
+FROM (SELECT *
+  FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
+      '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+      n FOR ORDINALITY)) AS j) AS r
 STRAIGHT_JOIN `awkward`.`select` t ON t.`key` = FROM_BASE64(r.c0);
 --   :p0 = '[["AAI="]]'
 
 /*M! SET STATEMENT time_zone='+00:00',
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
 UPDATE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
-JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
-    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]',
-    c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]', c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]',
-    c5 LONGTEXT CHARACTER SET utf8mb4 PATH '$[5]', c6 LONGTEXT CHARACTER SET utf8mb4 PATH '$[6]',
-    n FOR ORDINALITY)) AS r
+(SELECT *
+  FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
+      '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+      c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR,
+      c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]' ERROR ON ERROR,
+      c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]' ERROR ON ERROR,
+      c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]' ERROR ON ERROR,
+      c5 LONGTEXT CHARACTER SET utf8mb4 PATH '$[5]' ERROR ON ERROR,
+      c6 LONGTEXT CHARACTER SET utf8mb4 PATH '$[6]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
 STRAIGHT_JOIN `awkward`.`select` t ON t.`key` = FROM_BASE64(r.c0) SET t.`order` = CASE WHEN SUBSTR(r.c6, 1,
     1) = '1' THEN r.c1 ELSE t.`order` END, t.`unit "price"` = CASE WHEN SUBSTR(r.c6, 2,
     1) = '1' THEN CAST(r.c2 AS DECIMAL(38,5)) ELSE t.`unit "price"` END, t.`größe` = CAST(r.c3 AS SIGNED),
@@ -155,11 +169,15 @@ INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZE
 INTO `awkward`.`select` (`key`, `order`, `unit "price"`, `größe`, `when`, `doc`)
 SELECT FROM_BASE64(r.c0), r.c1, CAST(r.c2 AS DECIMAL(38,5)), CAST(r.c3 AS SIGNED), CAST(r.c4 AS DATETIME(6)),
     r.c5
-FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
-    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]',
-    c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]', c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]',
-    c5 LONGTEXT CHARACTER SET utf8mb4 PATH '$[5]', c6 LONGTEXT CHARACTER SET utf8mb4 PATH '$[6]',
-    n FOR ORDINALITY)) AS r
+FROM (SELECT *
+  FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
+      '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+      c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR,
+      c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]' ERROR ON ERROR,
+      c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]' ERROR ON ERROR,
+      c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]' ERROR ON ERROR,
+      c5 LONGTEXT CHARACTER SET utf8mb4 PATH '$[5]' ERROR ON ERROR,
+      c6 LONGTEXT CHARACTER SET utf8mb4 PATH '$[6]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
 LEFT JOIN `awkward`.`select` t ON t.`key` = FROM_BASE64(r.c0)
 WHERE t.`key` IS NULL;
 --   :p0 = '[["AAM=",null,"123456789012345678901234567890123.45678","1","2024-03-01T12:00:00.123456","{\"a\":[1]}","1111"],["AAE=",null,null,"2",null,null,"0000"]]'
@@ -199,8 +217,10 @@ WHERE `operation` IN ('Added', 'ModifiedNew');
 
 INSERT INTO tailrace_filled (tag, name)
 SELECT r.c0, r.c1
-FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
-    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', n FOR ORDINALITY)) AS r
+FROM (SELECT *
+  FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
+      '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+      c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
 ON DUPLICATE KEY UPDATE tag = tag;
 --   :p0 = '[["_V1g4KY1","doc"],["_V1g4KY1","gr%C3%B6%C3%9Fe"],["_V1g4KY1","key"],["_V1g4KY1","order"],["_V1g4KY1","unit%20%22price%22"],["_V1g4KY1","when"]]'
 
@@ -213,7 +233,10 @@ ON DUPLICATE KEY UPDATE tag = tag;
 INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
 INTO tailrace_logged (row_key, committed_at, written_at, token)
 SELECT CONCAT(:p0, r.c0), CAST(:p1 AS SIGNED), CAST(:p2 AS SIGNED), CAST(:p3 AS SIGNED)
-FROM JSON_TABLE(:p4, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]', n FOR ORDINALITY)) AS r
+FROM (SELECT *
+  FROM JSON_TABLE(CONVERT(:p4 USING utf8mb4),
+      '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+      n FOR ORDINALITY)) AS j) AS r
 ON DUPLICATE KEY UPDATE token = token;
 --   :p0 = '_V1g4KY1'
 --   :p1 = '1700000002'
@@ -239,7 +262,10 @@ UNION ALL (SELECT -2
     FROM tailrace_waiting
     WHERE due_at <= CAST(:p7 AS SIGNED)))
 UNION ALL (SELECT r.n
-  FROM JSON_TABLE(:p8, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]', n FOR ORDINALITY)) AS r
+  FROM (SELECT *
+    FROM JSON_TABLE(CONVERT(:p8 USING utf8mb4),
+        '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+        n FOR ORDINALITY)) AS j) AS r
   STRAIGHT_JOIN tailrace_logged t ON t.row_key = CONCAT(:p9, r.c0)
   WHERE t.token <> CAST(:p10 AS SIGNED) LOCK IN SHARE MODE);
 --   :p0 = 'awkward'
@@ -261,12 +287,17 @@ INTO `awkward`.`select log` (`key`, `order`, `unit "price"`, `größe`, `when`, 
     `time`)
 SELECT FROM_BASE64(r.c0), r.c1, CAST(r.c2 AS DECIMAL(38,5)), CAST(r.c3 AS SIGNED), CAST(r.c4 AS DATETIME(6)),
     r.c5, r.c6, r.c7, CAST(r.c8 AS DATETIME(6))
-FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
-    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]',
-    c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]', c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]',
-    c5 LONGTEXT CHARACTER SET utf8mb4 PATH '$[5]', c6 LONGTEXT CHARACTER SET utf8mb4 PATH '$[6]',
-    c7 LONGTEXT CHARACTER SET utf8mb4 PATH '$[7]', c8 LONGTEXT CHARACTER SET utf8mb4 PATH '$[8]',
-    n FOR ORDINALITY)) AS r;
+FROM (SELECT *
+  FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
+      '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+      c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR,
+      c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]' ERROR ON ERROR,
+      c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]' ERROR ON ERROR,
+      c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]' ERROR ON ERROR,
+      c5 LONGTEXT CHARACTER SET utf8mb4 PATH '$[5]' ERROR ON ERROR,
+      c6 LONGTEXT CHARACTER SET utf8mb4 PATH '$[6]' ERROR ON ERROR,
+      c7 LONGTEXT CHARACTER SET utf8mb4 PATH '$[7]' ERROR ON ERROR,
+      c8 LONGTEXT CHARACTER SET utf8mb4 PATH '$[8]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r;
 --   :p0 = '[["AAE=","it's, \\ é","123456789012345678901234567890123.45678","1","2024-03-01T12:00:00.123456","{\"a\":[1]}","ModifiedOld","0d17040672000002012","2023-11-14T22:13:22"],["AAE=","it's, \\ é","123456789012345678901234567890123.45678","2","2024-03-01T12:00:00.123456","{\"a\":[1]}","ModifiedNew","0d17040672000002012","2023-11-14T22:13:22"]]'
 
 -- CommitTransaction
@@ -285,8 +316,10 @@ ON DUPLICATE KEY UPDATE tag = tag;
 
 INSERT INTO tailrace_filled (tag, name)
 SELECT r.c0, r.c1
-FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
-    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', n FOR ORDINALITY)) AS r
+FROM (SELECT *
+  FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
+      '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+      c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
 ON DUPLICATE KEY UPDATE tag = tag;
 --   :p0 = '[["h1Fo1iYm","index"],["h1Fo1iYm","key"],["h1Fo1iYm","sku"]]'
 
@@ -300,9 +333,12 @@ INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZE
 INTO tailrace_ledger (row_key, committed_at, written_at, newest, origin, state, base, patches)
 SELECT CONCAT(:p0, r.c0), CAST(CONCAT(:p1, r.c1) AS SIGNED), CAST(:p2 AS SIGNED), CONCAT(:p3, r.c2),
     CAST(:p4 AS SIGNED), r.c3, NULL, NULL
-FROM JSON_TABLE(:p5, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
-    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]',
-    c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]', n FOR ORDINALITY)) AS r
+FROM (SELECT *
+  FROM JSON_TABLE(CONVERT(:p5 USING utf8mb4),
+      '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+      c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR,
+      c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]' ERROR ON ERROR,
+      c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
 ON DUPLICATE KEY UPDATE written_at = CASE WHEN tailrace_ledger.newest <= COALESCE(VALUES(base),
     VALUES(newest)) AND ((tailrace_ledger.origin IN (0, VALUES(origin)) OR VALUES(origin) = 0)
     OR tailrace_ledger.state = 'd') THEN -VALUES(written_at) WHEN COALESCE(tailrace_ledger.base,
@@ -344,8 +380,10 @@ UNION ALL (SELECT -2
     FROM tailrace_waiting
     WHERE due_at <= CAST(:p5 AS SIGNED)))
 UNION ALL (SELECT r.n
-  FROM JSON_TABLE(:p6, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
-      c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', n FOR ORDINALITY)) AS r
+  FROM (SELECT *
+    FROM JSON_TABLE(CONVERT(:p6 USING utf8mb4),
+        '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+        c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
   STRAIGHT_JOIN tailrace_ledger t ON t.row_key = CONCAT(:p7, r.c0)
   WHERE t.newest > CONCAT(:p8, r.c1) LOCK IN SHARE MODE);
 --   :p0 = 'awkward'
@@ -362,7 +400,10 @@ UNION ALL (SELECT r.n
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
 DELETE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
 t
-FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]', n FOR ORDINALITY)) AS r
+FROM (SELECT *
+  FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
+      '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+      n FOR ORDINALITY)) AS j) AS r
 STRAIGHT_JOIN `awkward`.`select lines` t ON t.`key` = FROM_BASE64(r.c0);
 --   :p0 = '[["AAI="]]'
 
@@ -370,12 +411,17 @@ STRAIGHT_JOIN `awkward`.`select lines` t ON t.`key` = FROM_BASE64(r.c0);
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
 DELETE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
 t
-FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]', n FOR ORDINALITY)) AS r
+FROM (SELECT *
+  FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
+      '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+      n FOR ORDINALITY)) AS j) AS r
 STRAIGHT_JOIN `awkward`.`select lines` t ON t.`key` = FROM_BASE64(r.c0)
 LEFT JOIN (SELECT DISTINCT UNHEX(SHA2(CONCAT_WS(',', HEX(CONCAT(t.`key`)), HEX(CONCAT(t.`index`))),
     256)) AS id
-  FROM JSON_TABLE(:p1, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
-      c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', n FOR ORDINALITY)) AS r
+  FROM (SELECT *
+    FROM JSON_TABLE(CONVERT(:p1 USING utf8mb4),
+        '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+        c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
   STRAIGHT_JOIN `awkward`.`select lines` t ON t.`key` = FROM_BASE64(r.c0)
       AND t.`index` = CAST(r.c1 AS SIGNED) LOCK IN SHARE MODE) kept ON kept.id = UNHEX(SHA2(CONCAT_WS(',',
       HEX(CONCAT(t.`key`)), HEX(CONCAT(t.`index`))), 256))
@@ -388,9 +434,11 @@ WHERE kept.id IS NULL;
 INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
 INTO `awkward`.`select lines` (`key`, `index`, `sku`)
 SELECT FROM_BASE64(r.c0), CAST(r.c1 AS SIGNED), r.c2
-FROM JSON_TABLE(:p0, '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]',
-    c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]', c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]',
-    n FOR ORDINALITY)) AS r
+FROM (SELECT *
+  FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
+      '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+      c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR,
+      c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
 ON DUPLICATE KEY UPDATE `awkward`.`select lines`.`key` = IF(`awkward`.`select lines`.`key` = VALUES(`awkward`.`select lines`.`key`)
     AND `awkward`.`select lines`.`index` = VALUES(`awkward`.`select lines`.`index`),
     `awkward`.`select lines`.`key`, (SELECT `awkward`.`select lines`.`key`

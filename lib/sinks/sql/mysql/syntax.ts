@@ -27,8 +27,9 @@ export const syntax: Syntax = {
       (_, place) => `c${place} LONGTEXT CHARACTER SET utf8mb4 PATH '$[${place}]' ERROR ON ERROR`,
     );
     // A utf8mb3 connection cannot carry four-byte characters, but it can carry JSON's escapes for them.
+    // MariaDB reads those into the document's own character set, hence CONVERT.
     const json = escapeSurrogates(JSON.stringify(rows));
-    const table = sql`JSON_TABLE(${json}, '$[*]' COLUMNS (${raw([...cells, 'n FOR ORDINALITY'].join(', '))}))`;
+    const table = sql`JSON_TABLE(CONVERT(${json} USING utf8mb4), '$[*]' COLUMNS (${raw([...cells, 'n FOR ORDINALITY'].join(', '))}))`;
     // MySQL refuses a locking read whose own FROM names a JSON_TABLE.
     return sql`(SELECT * FROM ${table} AS j) AS r`;
   },
