@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 export { Marker } from './decode/decoded.js';
 export { decodeRecord, type StreamRecord } from './decode/record.js';
 export { Decimal } from './event/decimal.js';

@@ -1,15 +1,31 @@
 import { existsSync } from 'node:fs';
-import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
+import { copyFile, mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { build } from 'esbuild';
+import { type BuildOptions, build, type Metafile } from 'esbuild';
 
 export const root = fileURLToPath(new URL('..', import.meta.url));
 
 const notForLambda = ['aws-cdk-lib', 'constructs', 'commander', '@electric-sql/pglite', 'pg', 'mysql2'];
 
+const forNode = {
+  absWorkingDir: root,
+  bundle: true,
+  platform: 'node',
+  target: 'node20',
+  format: 'esm',
+  // The SDK's ES modules shed the commands we never send; its CommonJS build cannot.
+  mainFields: ['module', 'main'],
+  banner: {
+    js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
+  },
+  metafile: true,
+} satisfies BuildOptions;
+
 export interface Bundle {
   readonly name: string;
+  /** The source files that it holds code from. */
+  readonly inputs?: readonly string[];
   readonly bytes?: number;
   readonly problem?: string;
 }
@@ -35,7 +51,7 @@ async function bundle(name: string): Promise<Bundle> {
     await mkdir(dirname(path), { recursive: true });
     await writeFile(draft, code);
     await rename(draft, path);
-    return { name, bytes: code.length };
+    return { name, inputs, bytes: code.length };
   } catch (error) {
     await rm(path, { force: true });
     return { name, problem: (error as Error).message };
@@ -44,22 +60,46 @@ async function bundle(name: string): Promise<Bundle> {
 
 export async function compile(entry: string): Promise<{ code: Uint8Array; inputs: string[] }> {
   const { outputFiles, metafile } = await build({
-    absWorkingDir: root,
+    ...forNode,
     entryPoints: [entry],
-    bundle: true,
     minify: true,
-    platform: 'node',
-    target: 'node20',
-    format: 'esm',
-    // The SDK's ES modules shed the commands we never send; its CommonJS build cannot.
-    mainFields: ['module', 'main'],
-    banner: {
-      js: "import{createRequire as __createRequire}from'node:module';const require=__createRequire(import.meta.url);",
-    },
     write: false,
-    metafile: true,
     logLevel: 'silent',
   });
-  const inputs = Object.values(metafile.outputs).flatMap((output) => Object.keys(output.inputs));
-  return { code: outputFiles[0].contents, inputs };
+  return { code: outputFiles[0].contents, inputs: inputsOf(metafile) };
+}
+
+/**
+ * Bundles the CLI, the library, the construct and the test kit, and gives the source files used.
+ * They share chunks, so a class is the same through each, and a command loads only what it needs.
+ */
+export async function bundlePackage(): Promise<string[]> {
+  const { metafile } = await build({
+    ...forNode,
+    entryPoints: [
+      'lib/cli/main.ts',
+      'lib/index.ts',
+      'lib/testing/index.ts',
+      'infra/index.ts',
+      'infra/app.ts',
+    ],
+    outdir: 'dist',
+    splitting: true,
+    chunkNames: 'lib/chunks/[name]-[hash]',
+    // PGlite loads its WebAssembly from beside its own files; pg-native is an option of pg's that we do not use.
+    external: ['aws-cdk-lib', 'constructs', '@electric-sql/pglite', 'pg-native'],
+  });
+  for (const { entryPoint } of Object.values(metafile.outputs)) {
+    if (entryPoint && metafile.inputs[entryPoint]?.format === 'cjs')
+      throw new Error(
+        `import() would lose the named exports of ${entryPoint}; re-export them from a file of ours`,
+      );
+  }
+  const thread = 'lib/testing/handler-thread.mjs';
+  await copyFile(join(root, thread), join(root, 'dist', thread));
+  return inputsOf(metafile);
+}
+
+function inputsOf({ outputs }: Metafile): string[] {
+  return Object.values(outputs).flatMap((output) => Object.keys(output.inputs));
 }

@@ -1,15 +1,35 @@
 import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
-import { cpSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { dynamoRecord, lambdaEvent } from '../lib/testing/events.js';
-import '../test/support/offline.js';
 import { root } from './bundle.js';
 
-const { devDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
+const { dependencies, devDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 const usersOwnTools = ['aws-cdk-lib', 'constructs', 'typescript', 'tsx', 'vitest', '@types/node'];
+
+const MAX_INSTALLED_MB = 55;
+
+// Whatever is run here must not reach for AWS.
+Object.assign(process.env, {
+  AWS_ENDPOINT_URL: 'http://127.0.0.1:1',
+  AWS_REGION: 'us-east-1',
+  AWS_ACCESS_KEY_ID: 'local',
+  AWS_SECRET_ACCESS_KEY: 'local',
+  AWS_EC2_METADATA_DISABLED: 'true',
+});
 
 function run(cwd: string, program: string, ...args: string[]): string {
   try {
@@ -17,6 +37,32 @@ function run(cwd: string, program: string, ...args: string[]): string {
   } catch (error) {
     throw new Error(`${program} ${args.join(' ')} failed\n${(error as { stdout: string }).stdout}`);
   }
+}
+
+/** The install is small, and nothing that is published later can change it. */
+function checkInstall(project: string): number {
+  const { packages } = JSON.parse(readFileSync(join(project, 'package-lock.json'), 'utf8'));
+  const { '': _project, 'node_modules/tailrace': _tailrace, ...others } = packages;
+  const installed = Object.entries<{ version: string }>(others).map(([path, { version }]) => [
+    path.replace('node_modules/', ''),
+    version,
+  ]);
+  assert.deepEqual(Object.fromEntries(installed), dependencies, 'pin a dependency exactly, or bundle it');
+  assert.doesNotMatch(Object.keys(dependencies).join(), /@aws-sdk|@smithy/, 'the AWS SDK must be bundled');
+
+  const megabytes = Number.parseInt(run(project, 'du', '-sm', 'node_modules'), 10);
+  assert.ok(megabytes <= MAX_INSTALLED_MB, `the install is ${megabytes} MB, over ${MAX_INSTALLED_MB}`);
+  const notices = readFileSync(join(project, 'node_modules/tailrace/dist/THIRD-PARTY-NOTICES.txt'), 'utf8');
+  for (const name of ['@aws-sdk/client-s3', '@middy/core', 'pg'])
+    assert.ok(notices.includes(`\n${name} `), name);
+  return megabytes;
+}
+
+/** Bundling can break a package that no other check loads, so every chunk is loaded once. */
+function loadChunks(project: string): void {
+  const folder = join(project, 'node_modules/tailrace/dist/lib/chunks');
+  const imports = readdirSync(folder).map((name) => `import '${pathToFileURL(join(folder, name))}';`);
+  run(project, process.execPath, '--input-type=module', '-e', imports.join(''));
 }
 
 /** Installs the package into a copy of `scripts/consumer`, and uses it in each way that a user would. */
@@ -30,11 +76,7 @@ function check(project: string, source: string): void {
     run(project, join(project, 'node_modules/.bin', name), ...args);
 
   install(source);
-  const isInstalled = (name: string) => existsSync(join(project, 'node_modules', name));
-  const strays = Object.keys(devDependencies).filter(
-    (name) => !name.startsWith('@types/') && isInstalled(name),
-  );
-  assert.deepEqual(strays, [], 'packages that users do not need were installed');
+  const megabytes = checkInstall(project);
 
   const order = { table: 'Orders', keys: { id: 'a' }, newImage: { status: 'PAID' } };
   const event = lambdaEvent([dynamoRecord({ ...order, op: 'insert', sequence: 1 })]);
@@ -49,6 +91,10 @@ function check(project: string, source: string): void {
   assert.ok(existsSync(join(project, 'lake/orders')), 'the lake was not written');
 
   install(...usersOwnTools.map((name) => `${name}@${devDependencies[name]}`));
+  loadChunks(project);
+  // First with no SDK, as our types must not need one. Then with the checkout's, as the user's own.
+  tool('tsc', '--project', 'tsconfig.without-sdk.json');
+  symlinkSync(join(root, 'node_modules/@aws-sdk'), join(project, 'node_modules/@aws-sdk'));
   tool('tsc');
   tool('tsx', 'app.ts');
   assert.match(
@@ -56,7 +102,7 @@ function check(project: string, source: string): void {
     /Lambda::EventSourceMapping/,
   );
   tool('vitest', 'run');
-  console.log(`${source}: the CLI, tailrace/cdk and tailrace/testing work`);
+  console.log(`${source}: ${megabytes} MB; the CLI, tailrace/cdk and tailrace/testing work`);
 }
 
 const scratch = mkdtempSync(join(tmpdir(), 'tailrace-package-'));

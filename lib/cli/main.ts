@@ -3,9 +3,6 @@ import { CommanderError } from 'commander';
 import { tailraceProgram } from './program.js';
 import { warn } from './support/output.js';
 
-// On Node 20, which Tailrace supports, the SDK would add nine lines about its future releases to each run.
-process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= 'true';
-
 // A reader such as `head` may stop listening, which is no error.
 process.stdout.on('error', (error: NodeJS.ErrnoException) =>
   process.exit(error.code === 'EPIPE' ? process.exitCode : 1),

@@ -62,7 +62,7 @@ export function folderStore(folder: string): Store {
     async putIf(key, body, version) {
       const path = pathOf(key);
       await mkdir(dirname(path), { recursive: true });
-      const { lock } = await import('proper-lockfile');
+      const { lock } = await import('./lockfile.js');
       const release = await lock(path, {
         realpath: false,
         lockfilePath: join(dirname(path), UNFINISHED + hash('sha256', key)),

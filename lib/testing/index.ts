@@ -1,3 +1,4 @@
+/// <reference types="node" preserve="true" />
 export * from './events.js';
 export { type Invocation, type LocalHandler, startHandler } from './handler.js';
 export { type LocalTailrace, type LocalTailraceOptions, startTailrace } from './local-tailrace.js';

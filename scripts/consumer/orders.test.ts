@@ -1,4 +1,6 @@
-import { DataStream } from 'tailrace';
+import { Stack } from 'aws-cdk-lib';
+import { DataStream, SetupError } from 'tailrace';
+import { Tailrace } from 'tailrace/cdk';
 import { dynamoRecord, startTailrace } from 'tailrace/testing';
 import { expect, expectTypeOf, it, onTestFinished } from 'vitest';
 
@@ -22,4 +24,9 @@ it('comes with its library and types', () => {
   expect(DataStream.fromValues).toBeTypeOf('function');
   expectTypeOf(DataStream).not.toBeAny();
   expectTypeOf(startTailrace).parameter(0).toHaveProperty('mappings').not.toBeAny();
+});
+
+it('throws the same classes from each entry point', async () => {
+  expect(() => new Tailrace(new Stack(), 'Export', {})).toThrow(SetupError);
+  await expect(startTailrace({ mappings: 'absent.yaml' })).rejects.toThrow(SetupError);
 });

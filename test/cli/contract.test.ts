@@ -9,7 +9,6 @@ import { compilePrograms, runHere } from '../support/program.js';
 const folder = mkdtempSync(join(tmpdir(), 'tailrace-cli-'));
 afterAll(() => rmSync(folder, { recursive: true }));
 const cli = await compilePrograms('lib/cli/main.ts');
-const env = { ...process.env, AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: undefined };
 
 /** Whatever happens, the CLI must print no stack trace and no password. */
 function checked(result: { code: unknown; out: string; err: string }) {
@@ -22,11 +21,8 @@ const wordsOf = (line: string) => line.split(' ').filter(Boolean);
 /** Runs the CLI as a process, in a folder of its own. */
 function tailrace(line: string, ...more: string[]) {
   return new Promise<any>((done) =>
-    execFile(
-      process.execPath,
-      [...cli(), ...wordsOf(line), ...more],
-      { cwd: folder, env },
-      (error, out, err) => done({ code: error?.code ?? 0, out, err }),
+    execFile(process.execPath, [...cli(), ...wordsOf(line), ...more], { cwd: folder }, (error, out, err) =>
+      done({ code: error?.code ?? 0, out, err }),
     ),
   ).then(checked);
 }
@@ -105,9 +101,10 @@ describe('every command', () => {
     expect(out).toContain('  1 × the format is unknown');
   });
 
-  it("keeps the SDK's notices out of an error", async () => {
+  it("does not hide the SDK's warning about an old Node", async () => {
     const { err } = await tailrace('mappings list');
-    expect(err).toMatch(/^error: cannot read the mappings/);
+    expect(err).toMatch(/^error: cannot read the mappings/m);
+    expect(err.includes('NodeVersionSupportWarning')).toBe(Number.parseInt(process.versions.node, 10) < 22);
   });
 
   const URL = 'postgres://app:hunter2@127.0.0.1:1/shop';

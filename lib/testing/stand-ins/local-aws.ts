@@ -107,7 +107,6 @@ function environmentOf(endpoint: string, engine: Engine = 'postgres', database =
     AWS_ACCESS_KEY_ID: 'local',
     AWS_SECRET_ACCESS_KEY: 'local',
     AWS_EC2_METADATA_DISABLED: 'true',
-    AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
     TAILRACE_MAPPINGS_PATH: '/tailrace/mappings',
     TAILRACE_QUARANTINE_BUCKET: 'quarantine',
     TAILRACE_LAKE_BUCKET: 'lake',
