@@ -47,7 +47,8 @@ export function weaknessesOf(event: WAEvent): Diagnosis[] {
     [
       format === 'debezium' && !table.types,
       'messages carry no schema, so times have no unit and base64 decimals no scale',
-      'set schemas.enable=true, or set decimal.handling.mode=string and give each time column its epoch',
+      // The whole key becomes Kinesis's partition key, which a schema can take past its 256 characters.
+      'set debezium.format.value.schemas.enable=true and debezium.format.key.schemas.enable=false, or set decimal.handling.mode=string and give each time column its epoch',
     ],
     [
       format === 'debezium' && metadata.source === undefined && metadata.deleted === undefined,

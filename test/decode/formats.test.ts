@@ -176,7 +176,7 @@ describe('weaknessesOf', () => {
     [dms(), /IncludeTransactionDetails/],
     [dms(), /EnableBeforeImage/],
     [maxwell(), /output_binlog_position/],
-    [debezium(), /schemas.enable/],
+    [debezium(), /format.value.schemas.enable=true and .*key.schemas.enable=false/],
     [{ id: 1, __op: 'c', __table: 't' }, /rewrite/],
     [dynamoOnKinesis(), /MICROSECOND/],
     [striim({}, { data: [1] }), /sourceColumns/],

@@ -73,7 +73,7 @@ describe('tailrace doctor', () => {
         /^error: .*wehre.* => did you mean/,
         /^error: .*timeZone.*IANA/,
         /^error: .*no file missing.json/,
-        /^warning: source .*t: messages carry no schema.* => set schemas.enable/,
+        /^warning: source .*t: messages carry no schema.* => set debezium.format.value.schemas.enable/,
       ),
     );
   });
