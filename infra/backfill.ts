@@ -1,4 +1,4 @@
-import { Duration } from 'aws-cdk-lib';
+import { Duration, Fn, Names, Stack } from 'aws-cdk-lib';
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
@@ -80,7 +80,7 @@ export class Backfill extends Construct {
       definitionBody: DefinitionBody.fromChainable(plan.next(load)),
       // A task holds the key that its scan has reached, which must stay out of logs.
       logs: {
-        destination: logGroupFor(this, 'StateMachine'),
+        destination: logGroupFor(this, 'StateMachine', vendedLogGroupName(this)),
         level: LogLevel.ALL,
         includeExecutionData: false,
       },
@@ -90,4 +90,13 @@ export class Backfill extends Construct {
       SF2: 'One function is called in a loop, so a trace would add nothing to the execution history.',
     });
   }
+}
+
+/**
+ * Outside `/aws/vendedlogs/`, each log group lengthens an account-wide policy of at most 5,120 characters.
+ * The group outlives the stack, so the stack's own id keeps a later one of the same name from colliding.
+ */
+function vendedLogGroupName(scope: Construct): string {
+  const stackUuid = Fn.select(2, Fn.split('/', Stack.of(scope).stackId));
+  return `/aws/vendedlogs/states/${Names.uniqueResourceName(scope, { separator: '-' })}-${stackUuid}`;
 }

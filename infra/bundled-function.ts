@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { createRequire } from 'node:module';
 import { join } from 'node:path';
-import { type Duration, Names, RemovalPolicy } from 'aws-cdk-lib';
+import { type Duration, Names, RemovalPolicy, type Size } from 'aws-cdk-lib';
 import { Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import { Architecture, Code, Function as LambdaFunction, Runtime } from 'aws-cdk-lib/aws-lambda';
 import { LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
@@ -17,6 +17,7 @@ export interface BundledFunctionProps {
   readonly description: string;
   readonly timeout: Duration;
   readonly memorySize?: number;
+  readonly ephemeralStorageSize?: Size;
 }
 
 /** One of the package's handlers, with a role that starts with nothing but its own log group. */
@@ -53,8 +54,9 @@ export class BundledFunction extends LambdaFunction {
   }
 }
 
-export function logGroupFor(scope: Construct, id: string): LogGroup {
+export function logGroupFor(scope: Construct, id: string, logGroupName?: string): LogGroup {
   return new LogGroup(scope, `${id}Logs`, {
+    logGroupName,
     retention: RetentionDays.THREE_MONTHS,
     removalPolicy: RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE,
   });

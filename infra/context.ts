@@ -54,6 +54,8 @@ const settings = group({
     engine: z.enum(['postgres', 'mysql'], { error: 'give postgres or mysql' }),
   }).optional(),
   lakeBucket: bucket.optional(),
+  glue: z.boolean({ error: 'give true or false' }).optional(),
+  lagAlarmMinutes: z.int({ error: 'give a whole number of minutes, 1 or more' }).min(1).optional(),
   mappingsPath: text('/.+', 'a path such as /tailrace/mappings').optional(),
   hashKeySecrets: list(secretArn),
   exportBuckets: list(bucket),

@@ -6,9 +6,9 @@ import { Construct } from 'constructs';
 import { SetupError } from '../lib/event/errors.js';
 import type { Mapping } from '../lib/mapping/settings.js';
 import {
+  PARAMETER_TIER,
   parameterName,
   parameterPath,
-  parameterTier,
   parameterValue,
   STACK_OWNED_DESCRIPTION,
 } from '../lib/mapping/ssm/parameter.js';
@@ -27,13 +27,12 @@ export class Mappings extends Construct {
     ]);
     for (const mapping of mappings) {
       checkServed(mapping, props);
-      const value = parameterValue(mapping);
       new CfnParameter(this, `${mapping.name}Parameter`, {
         type: 'String',
         name: parameterName(this.path, mapping),
         description: STACK_OWNED_DESCRIPTION,
-        tier: parameterTier(value),
-        value,
+        tier: PARAMETER_TIER,
+        value: parameterValue(mapping),
       });
     }
   }

@@ -51,8 +51,9 @@ export interface MonitoringProps {
   readonly sinks: readonly BundledFunction[];
   readonly compactor?: IFunction;
   readonly failureBucket: Bucket;
-  /** The age at which Lambda first gives up on a record of any source. */
-  readonly maxRecordAge: Duration;
+  /** The shortest of the sources'. */
+  readonly retention: Duration;
+  readonly lagThreshold?: Duration;
   readonly topic?: ITopic;
 }
 
@@ -66,7 +67,7 @@ export class Monitoring extends Construct {
     super(scope, id);
     const { sinks, compactor, failureBucket } = props;
     this.topic = props.topic ?? this.#newTopic();
-    for (const sink of sinks) this.#watchSink(sink, props.maxRecordAge);
+    for (const sink of sinks) this.#watchSink(sink, props);
 
     failureBucket.addMetric({ id: 'All' });
     const failures = new Metric({
@@ -102,14 +103,21 @@ export class Monitoring extends Construct {
     this.dashboard = new Dashboard(this, 'Dashboard', { widgets: [[status], graphs] });
   }
 
-  #watchSink(sink: BundledFunction, maxRecordAge: Duration): void {
+  #watchSink(
+    sink: BundledFunction,
+    { retention, lagThreshold = Duration.minutes(15) }: MonitoringProps,
+  ): void {
     const { id } = sink.node;
     // Lambda's own measure, which goes on when the handler cannot run at all.
+    const age = sink.metric('IteratorAge', { statistic: 'Maximum' });
+    this.#alarm(`${id}Lag`, age, 'The sink is behind its stream. Look for held batches, or add capacity.', {
+      threshold: lagThreshold.toMilliseconds(),
+    });
     this.#alarm(
-      `${id}Lag`,
-      sink.metric('IteratorAge', { statistic: 'Maximum' }),
-      'Records are half way to the age at which Lambda gives up on them. Look for held batches, or add capacity.',
-      { threshold: maxRecordAge.toMilliseconds() / 2 },
+      `${id}Expiring`,
+      age,
+      'Records are about to leave the stream unwritten. Once the sink has caught up, run "tailrace verify --repair".',
+      { threshold: retention.minus(Duration.minutes(30)).toMilliseconds() },
     );
     this.#alarm(
       `${id}HeldBatches`,

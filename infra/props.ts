@@ -49,6 +49,8 @@ export interface TailraceProps {
 
   /** The Parquet sink's target. @default no Parquet sink */
   readonly lakeBucket?: IBucket;
+  /** Whether to describe the lake in the Glue Data Catalog, for Athena. @default true */
+  readonly glue?: boolean;
   /** The name of the Glue database that is made for the lake. @default a name unique to this construct */
   readonly glueDatabaseName?: string;
   readonly parquetSink?: SinkOptions;
@@ -62,6 +64,8 @@ export interface TailraceProps {
 
   /** Buckets of DynamoDB exports that a backfill may read. @default none */
   readonly exportBuckets?: readonly IBucket[];
+  /** How far a sink may fall behind its streams before its `Lag` alarm fires. @default 15 minutes */
+  readonly lagAlarmThreshold?: Duration;
   /** @default a new topic */
   readonly alarmTopic?: ITopic;
 }

@@ -1,18 +1,21 @@
-import { Duration, Names, Token } from 'aws-cdk-lib';
+import { Names, Token } from 'aws-cdk-lib';
 import { CfnGlobalTable, CfnTable, type ITable } from 'aws-cdk-lib/aws-dynamodb';
 import type { IGrantable } from 'aws-cdk-lib/aws-iam';
 import { CfnStream, type IStream } from 'aws-cdk-lib/aws-kinesis';
-import { type IFunction, StartingPosition } from 'aws-cdk-lib/aws-lambda';
+import {
+  type CfnEventSourceMapping,
+  type Function as LambdaFunction,
+  StartingPosition,
+} from 'aws-cdk-lib/aws-lambda';
 import type { IBucket } from 'aws-cdk-lib/aws-s3';
 import { SetupError } from '../lib/event/errors.js';
 import { grantObjects } from './buckets.js';
 import type { SinkOptions, TailraceProps } from './props.js';
 
-const lambdaMaxRecordAgeHours = 7 * 24;
-
 export interface Source {
   readonly id: string;
   readonly arn: string;
+  readonly service: 'dynamodb' | 'kinesis';
   readonly retentionHours: number;
   grantRead(grantee: IGrantable): void;
 }
@@ -49,6 +52,7 @@ function tableSource(table: ITable): Source {
   return {
     id: Names.nodeUniqueId(table.node),
     arn: table.tableStreamArn,
+    service: 'dynamodb',
     retentionHours: 24,
     grantRead: (grantee) => table.grantStreamRead(grantee),
   };
@@ -60,27 +64,30 @@ function streamSource(stream: IStream, importedHours: number): Source {
   return {
     id: Names.nodeUniqueId(stream.node),
     arn: stream.streamArn,
+    service: 'kinesis',
     retentionHours: hours === undefined || Token.isUnresolved(hours) ? importedHours : hours,
     grantRead: (grantee) => stream.grantRead(grantee),
   };
 }
 
-/** Lambda saves a record that it gives up on, but only while the stream still has it. */
-export function maxRecordAgeHours({ retentionHours }: Source): number {
-  return Math.min(retentionHours - 1, lambdaMaxRecordAgeHours);
+export function shortestRetentionHours(sources: readonly Source[]): number {
+  return Math.min(...sources.map((source) => source.retentionHours));
 }
 
 export function subscribe(
-  sink: IFunction,
+  sink: LambdaFunction,
   sources: readonly Source[],
   failures: IBucket,
   options: SinkOptions,
 ): void {
   // The CDK's own S3 destination would also let the function read and delete what has failed.
   grantObjects(sink, failures, ['put', 'list']);
+  const streams = sources.filter(({ service }) => service === 'kinesis');
+  if (streams.length > 0)
+    sink.addEnvironment('TAILRACE_KINESIS_RETENTION_HOURS', String(shortestRetentionHours(streams)));
   for (const source of sources) {
     source.grantRead(sink);
-    sink.addEventSourceMapping(source.id, {
+    const mapping = sink.addEventSourceMapping(source.id, {
       eventSourceArn: source.arn,
       startingPosition: StartingPosition.TRIM_HORIZON,
       reportBatchItemFailures: true,
@@ -88,9 +95,11 @@ export function subscribe(
       batchSize: options.batchSize,
       maxBatchingWindow: options.maxBatchingWindow,
       parallelizationFactor: options.parallelizationFactor,
-      maxRecordAge: Duration.hours(maxRecordAgeHours(source)),
       onFailure: { bind: () => ({ destination: failures.bucketArn }) },
       supportS3OnFailureDestination: true,
     });
+    // No limit: Lambda would divert older records without offering them to the handler, a backlog included.
+    // Spelt out, so that an update clears a limit that a deployed mapping has.
+    (mapping.node.defaultChild as CfnEventSourceMapping).maximumRecordAgeInSeconds = -1;
   }
 }

@@ -1,4 +1,4 @@
-import { type App, Stack } from 'aws-cdk-lib';
+import { type App, Duration, Stack } from 'aws-cdk-lib';
 import { readContext } from './context.js';
 import { exampleResources } from './example.js';
 import { existingResources } from './existing.js';
@@ -9,6 +9,8 @@ export function addStack(app: App): Stack {
   const {
     stackName = 'Tailrace',
     mappingsPath,
+    glue,
+    lagAlarmMinutes,
     ...resources
   } = readContext(app.node.tryGetContext('tailrace'));
   const stack = new Stack(app, stackName, {
@@ -16,6 +18,7 @@ export function addStack(app: App): Stack {
   });
   const props =
     Object.keys(resources).length > 0 ? existingResources(stack, resources) : exampleResources(stack);
-  new Tailrace(stack, 'Export', { ...props, mappingsPath });
+  const lagAlarmThreshold = lagAlarmMinutes === undefined ? undefined : Duration.minutes(lagAlarmMinutes);
+  new Tailrace(stack, 'Export', { ...props, mappingsPath, glue, lagAlarmThreshold });
   return stack;
 }

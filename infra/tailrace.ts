@@ -1,4 +1,4 @@
-import { CfnOutput, Duration, Stack } from 'aws-cdk-lib';
+import { CfnOutput, Duration, Size, Stack } from 'aws-cdk-lib';
 import type { Alarm, Dashboard, Metric, MetricOptions } from 'aws-cdk-lib/aws-cloudwatch';
 import { Rule, RuleTargetInput, Schedule } from 'aws-cdk-lib/aws-events';
 import { LambdaFunction as InvokeFunction } from 'aws-cdk-lib/aws-events-targets';
@@ -17,7 +17,7 @@ import { Lake } from './lake.js';
 import { Mappings } from './mappings.js';
 import { handlerMetric, type MetricName, Monitoring } from './monitoring.js';
 import type { SinkOptions, TailraceProps } from './props.js';
-import { maxRecordAgeHours, type Source, sourcesOf, subscribe } from './sources.js';
+import { type Source, shortestRetentionHours, sourcesOf, subscribe } from './sources.js';
 import { SqlTarget } from './sql-target.js';
 
 const sinkDefaults = {
@@ -78,7 +78,7 @@ export class Tailrace extends Construct {
       this.#schedule('prune', Duration.days(1), this.sqlSink);
     }
 
-    const lake = lakeBucket && new Lake(this, lakeBucket, props.glueDatabaseName);
+    const lake = lakeBucket && new Lake(this, lakeBucket, props);
     if (lake) {
       this.parquetSink = this.#sink('parquet', props.parquetSink);
       for (const writer of [this.parquetSink, worker]) lake.connectWriter(writer);
@@ -86,6 +86,8 @@ export class Tailrace extends Construct {
         bundle: 'compact',
         description: 'Tailrace: merges small lake files',
         timeout: Duration.minutes(15),
+        // A merge of 128 MiB spills over six times that for a wide table, and may hold two passes at once.
+        ephemeralStorageSize: Size.gibibytes(4),
       });
       lake.connectCompactor(this.compactor);
       this.#schedule('compact', Duration.hours(1), this.compactor);
@@ -95,7 +97,8 @@ export class Tailrace extends Construct {
       sinks: [...this.#sinks.values()],
       compactor: this.compactor,
       failureBucket: this.failureBucket,
-      maxRecordAge: Duration.hours(Math.min(...this.#sources.map(maxRecordAgeHours))),
+      retention: Duration.hours(shortestRetentionHours(this.#sources)),
+      lagThreshold: props.lagAlarmThreshold,
       topic: props.alarmTopic,
     });
     this.alarmTopic = monitoring.topic;
@@ -186,7 +189,7 @@ export class Tailrace extends Construct {
       quarantineBucket: this.quarantineBucket.bucketName,
       failureBucket: this.failureBucket.bucketName,
       lakeBucket: lake?.bucket.bucketName,
-      glueDatabase: lake?.database.ref,
+      glueDatabase: lake?.database?.ref,
       backfillStateMachineArn: this.backfill.stateMachineArn,
       handlers: { sql: this.sqlSink?.functionName, parquet: this.parquetSink?.functionName },
       tables: dynamoTables.map((table) => table.tableName),

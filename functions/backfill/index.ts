@@ -28,7 +28,7 @@ export const handler = backfillWorker({
   }),
   database,
   quarantine: quarantineFromEnvironment(),
-  mappings: mappingsFromEnvironment(telemetry.brokenMapping),
+  mappings: mappingsFromEnvironment(telemetry),
   store: s3Store(requiredVariable('TAILRACE_WORK_BUCKET')),
   telemetry,
 });

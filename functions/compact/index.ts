@@ -14,7 +14,8 @@ const RESERVE_MS = 60_000;
 
 const logger = new Logger({ serviceName: 'tailrace' });
 const store = s3Store(requiredVariable('TAILRACE_LAKE_BUCKET'));
-const mappings = mappingsFromEnvironment((problem) => logger.warn(problem));
+const warn = (problem: string) => logger.warn(problem);
+const mappings = mappingsFromEnvironment({ brokenMapping: warn, mappingsUnread: warn });
 
 export async function handler(_event: unknown, context: Context): Promise<Compaction> {
   const deadline = deadlineOf(context, RESERVE_MS);

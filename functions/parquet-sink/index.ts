@@ -18,4 +18,4 @@ const sink = lakeSink(s3Store(requiredVariable('TAILRACE_LAKE_BUCKET')), {
 });
 const pipeline = new Pipeline(sink, quarantineFromEnvironment());
 
-export const handler = streamHandler(pipeline, mappingsFromEnvironment(telemetry.brokenMapping), telemetry);
+export const handler = streamHandler(pipeline, mappingsFromEnvironment(telemetry), telemetry);

@@ -14,7 +14,7 @@ import { dataApi } from '../../lib/sinks/sql/transports/data-api.js';
 
 const telemetry = new Telemetry();
 const database = dataApi(clusterFromEnvironment());
-const mappings = mappingsFromEnvironment(telemetry.brokenMapping);
+const mappings = mappingsFromEnvironment(telemetry);
 const pipeline = new Pipeline(
   sqlSink(database, { onNotice: telemetry.notice }),
   quarantineFromEnvironment(),

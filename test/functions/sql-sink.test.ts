@@ -1,4 +1,5 @@
 import { expect, it, onTestFinished, vi } from 'vitest';
+import { dynamoRecord } from '../../lib/testing/events.js';
 import { bundleOf } from '../support/handler-process.js';
 import { dynamo, openRig, replica } from '../support/rig.js';
 
@@ -52,6 +53,52 @@ it('answers, holding the batch, when a call hangs', async () => {
 it('holds the batch when there are no mappings', async () => {
   const rig = await openRig('embedded', TABLE, []);
   expect(await rig.hold(insert(1, { id: 1 }))).toContain('there are no mappings');
+});
+
+it('pauses before it answers for a held batch', async () => {
+  const rig = await openRig('embedded', TABLE, []);
+  const invoke = await withTimeLimit(rig);
+  await invoke([insert(1, { id: 1 })], 60_000);
+  const start = performance.now();
+  await invoke([insert(1, { id: 1 })], 60_000);
+  expect(performance.now() - start).toBeGreaterThan(490);
+});
+
+it('holds the batch, but reports no broken mapping, while SSM throttles', async () => {
+  const rig = await openRig('embedded', TABLE, replica());
+  rig.aws.faults = ({ service }) => (service === 'ssm' ? { error: 'ThrottlingException' } : undefined);
+  const log = await rig.hold(insert(1, { id: 1 }));
+  expect(log).toContain('HeldBatches');
+  expect(log).not.toContain('BrokenMappings');
+  rig.aws.faults = undefined;
+  rig.aws.putMapping({ name: 'broken' });
+  expect(await rig.hold(insert(1, { id: 1 }))).toContain('BrokenMappings');
+});
+
+it('writes a backlog of any age, and sets aside only what it has long held and the stream is about to drop', async () => {
+  const rig = await openRig('embedded', TABLE, replica());
+  const invoke = await withTimeLimit(rig);
+  vi.useFakeTimers({ toFake: ['Date'], shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
+  const aged = (id: number, hours: number) => {
+    const time = new Date(Date.now() - hours * 3600_000);
+    return dynamoRecord({ table: 't', op: 'insert', keys: { id }, sequence: id, time });
+  };
+  const isHeld = async (record) => (await invoke([record], 60_000)).batchItemFailures.length > 0;
+
+  expect(await isHeld(aged(1, 23.9))).toBe(false);
+  expect(await rig.rows('SELECT id FROM t')).toEqual([[1]]);
+
+  await rig.query('DROP TABLE t');
+  const [old, young] = [aged(2, 23.1), aged(3, 1)];
+  expect(await isHeld(old)).toBe(true);
+  vi.advanceTimersByTime(11 * 60_000);
+  expect(await isHeld(old)).toBe(true);
+  expect(rig.kept()).toEqual([]);
+  expect([await isHeld(old), await isHeld(young)]).toEqual([false, true]);
+  expect(rig.kept('bad/')).toMatchObject([
+    { record: old, problems: [{ table: 't', reason: expect.stringContaining('then redrive') }] },
+  ]);
 });
 
 it('moves a record that has waited a day among the bad ones', async () => {

@@ -16,6 +16,7 @@ const existing = {
 describe.each([
   ['the example', undefined],
   ['existing resources', existing],
+  ['the example without Glue', { glue: false }],
 ])('the stack for %s', (_, context) => {
   it("is clean under cdk-nag and the CDK's own checks", () => {
     const app = newApp(context);
@@ -57,7 +58,18 @@ it('takes its context as JSON text, and looks up only the streams that it was no
   expect([...all('RDS::DBCluster'), ...all('EC2::VPC'), ...all('DynamoDB::Table')]).toEqual([]);
 });
 
+it('takes the lag threshold and the choice of Glue from its context, for the example too', () => {
+  const { all } = inspect(addStack(newApp({ lagAlarmMinutes: 60, glue: false })));
+  expect(all('CloudWatch::Alarm', 'SinkLag').map(({ Threshold }) => Threshold)).toEqual([
+    3_600_000, 3_600_000,
+  ]);
+  expect(all('Glue::Database')).toEqual([]);
+  expect(all('DynamoDB::Table')).toHaveLength(1);
+});
+
 it.each([
+  [{ lagAlarmMinutes: 0 }, 'tailrace.lagAlarmMinutes: give a whole number of minutes'],
+  [{ glue: 'no' }, 'tailrace.glue: give true or false'],
   ['{lakeBucket: lake}', 'tailrace: is not JSON'],
   [{ dynamoTable: ['Orders'] }, /"dynamoTable" is unknown.*dynamoTables/],
   [{ dynamoTables: 'Orders' }, 'tailrace.dynamoTables: give a list'],

@@ -1,3 +1,4 @@
+import { readFileSync } from 'node:fs';
 import validateDefinition from 'asl-validator';
 import { Duration, type Stack } from 'aws-cdk-lib';
 import { AttributeType, StreamViewType, Table } from 'aws-cdk-lib/aws-dynamodb';
@@ -25,11 +26,11 @@ describe('with both sinks', () => {
       .filter((right) => /^s3:(?!Abort)/.test(right))
       .sort();
 
-  it('reads each source from its start, with checkpoints, and saves what grows too old', () => {
+  it('reads each source from its start, with checkpoints, whatever the age of its backlog', () => {
     const common = {
       StartingPosition: 'TRIM_HORIZON',
       FunctionResponseTypes: ['ReportBatchItemFailures'],
-      MaximumRecordAgeInSeconds: 23 * 3600,
+      MaximumRecordAgeInSeconds: -1,
       DestinationConfig: { OnFailure: { Destination: '<Failures>' } },
     };
     const expected = (BatchSize: number, MaximumBatchingWindowInSeconds: number) =>
@@ -63,6 +64,7 @@ describe('with both sinks', () => {
       TAILRACE_SECRET_ARN: arns.secret,
       TAILRACE_DATABASE: 'orders',
       TAILRACE_RETENTION_DAYS: '30',
+      TAILRACE_KINESIS_RETENTION_HOURS: '24',
     });
   });
 
@@ -72,6 +74,7 @@ describe('with both sinks', () => {
       ...variables('SqlSink'),
       ...variables('ParquetSink'),
       POWERTOOLS_SERVICE_NAME: expect.stringContaining('BackfillWorker'),
+      TAILRACE_KINESIS_RETENTION_HOURS: undefined,
       TAILRACE_WORK_BUCKET: '<BackfillWorkBucket>',
     });
     expect(rights('BackfillWorker')).toEqual(
@@ -142,6 +145,7 @@ describe('with both sinks', () => {
     expect(parameter).toMatchObject({
       Name: '/tailrace/mappings/orders',
       Description: STACK_OWNED_DESCRIPTION,
+      Tier: 'Intelligent-Tiering',
     });
     expect(JSON.parse(parameter.Value)).toEqual(mapping);
   });
@@ -175,6 +179,29 @@ describe('with both sinks', () => {
     });
   });
 
+  it("logs the backfill under /aws/vendedlogs/, by a name that a later stack's cannot collide with", () => {
+    const [[, group]] = Object.entries(template.findResources('AWS::Logs::LogGroup')).filter(([id]) =>
+      id.includes('StateMachine'),
+    );
+    expect(group.Properties.LogGroupName['Fn::Join'][1]).toEqual([
+      expect.stringMatching(/^\/aws\/vendedlogs\/states\/Test-Export-Backfill-\w+-$/),
+      { 'Fn::Select': [2, { 'Fn::Split': ['/', { Ref: 'AWS::StackId' }] }] },
+    ]);
+    expect(group).toMatchObject({ UpdateReplacePolicy: 'Retain', DeletionPolicy: 'RetainExceptOnCreate' });
+  });
+
+  it("gives the compactor room for a wide table's spill files", () => {
+    expect(all('Lambda::Function', 'Compactor')[0].EphemeralStorage).toEqual({ Size: 4096 });
+  });
+
+  it('keeps every logical id of the release, so that its stacks update in place', () => {
+    const released = readFileSync(new URL('released-ids.txt', import.meta.url), 'utf8')
+      .trim()
+      .split('\n');
+    const { Resources, Outputs } = template.toJSON();
+    expect(Object.keys({ ...Resources, ...Outputs })).toEqual(expect.arrayContaining(released));
+  });
+
   it('alarms to a topic that CloudWatch may publish to', () => {
     const alarms = all('CloudWatch::Alarm');
     const service = all('Lambda::Function', 'SqlSink')[0].FunctionName;
@@ -185,8 +212,11 @@ describe('with both sinks', () => {
       );
     }
     expect(all('CloudWatch::Alarm', 'SqlSinkLag')).toMatchObject([
-      { MetricName: 'IteratorAge', Threshold: 11.5 * 3_600_000 },
+      { MetricName: 'IteratorAge', Threshold: 15 * 60_000 },
     ]);
+    expect(all('CloudWatch::Alarm', 'SinkExpiring')).toMatchObject(
+      Array(2).fill({ MetricName: 'IteratorAge', Threshold: 23.5 * 3_600_000 }),
+    );
     expect(all('CloudWatch::Alarm', 'FailureDestination')).toMatchObject([{ MetricName: 'PutRequests' }]);
     expect(new Set(alarms.flatMap((alarm) => alarm.AlarmActions))).toEqual(new Set(['<MonitoringTopic>']));
     expect(JSON.stringify(all('SNS::TopicPolicy'))).toContain('cloudwatch.amazonaws.com');
@@ -207,8 +237,8 @@ describe('with both sinks', () => {
       failureBucket: '<Failures>',
       lakeBucket: 'lake',
       glueDatabase: '<GlueDatabase>',
-      handlers: { sql: '<SqlSink>', parquet: '<ParquetSink>' },
       backfillStateMachineArn: '<BackfillStateMachine>',
+      handlers: { sql: '<SqlSink>', parquet: '<ParquetSink>' },
       tables: ['Orders'],
       streams: ['changes'],
     });
@@ -223,13 +253,23 @@ it.each([
   expect(all('Lambda::Function').map(({ FunctionName }) => FunctionName.split('-').at(-1))).toEqual(expected);
 });
 
-it('keeps bookkeeping well past a long stream retention, and caps record age at what Lambda allows', () => {
+it('keeps bookkeeping well past a long stream retention, and tells the sinks of it', () => {
   const { stack } = construct((stack) => ({
     kinesisStreams: [new Stream(stack, 'Long', { retentionPeriod: Duration.days(90) })],
   }));
   const { all } = inspect(stack);
-  expect(all('Lambda::Function', 'SqlSink')[0].Environment.Variables.TAILRACE_RETENTION_DAYS).toBe('180');
-  expect(all('Lambda::EventSourceMapping', 'SqlSinkTestLong')[0].MaximumRecordAgeInSeconds).toBe(604_800);
+  expect(all('Lambda::Function', 'SqlSink')[0].Environment.Variables).toMatchObject({
+    TAILRACE_RETENTION_DAYS: '180',
+    TAILRACE_KINESIS_RETENTION_HOURS: '2160',
+  });
+  expect(all('Lambda::EventSourceMapping', 'SqlSinkTestLong')[0].MaximumRecordAgeInSeconds).toBe(-1);
+});
+
+it('keeps the lake, and nothing of Glue, with glue: false', () => {
+  const { template, rights } = inspect(construct(() => ({ glue: false })).stack);
+  expect(JSON.stringify(template.toJSON().Resources)).not.toMatch(/AWS::Glue|glue:|GLUE_DATABASE/);
+  expect(JSON.stringify(template.findOutputs('*'))).not.toContain('glueDatabase');
+  expect(rights('ParquetSink')).toContain('s3:PutObject arn:aws:s3:::lake/*');
 });
 
 const tableWith = (stream?: StreamViewType) => (stack: Stack) => ({
@@ -243,6 +283,11 @@ it.each([
   ['no target', () => ({ cluster: undefined, lakeBucket: undefined }), 'nowhere to write'],
   ['a table without a stream', tableWith(), 'NEW_AND_OLD_IMAGES'],
   ['a stream of keys', tableWith(StreamViewType.KEYS_ONLY), 'NEW_AND_OLD_IMAGES'],
+  [
+    'a Glue database without Glue',
+    () => ({ glue: false, glueDatabaseName: 'lake' }),
+    'leave one of them out',
+  ],
   ['no database', () => ({ database: undefined }), 'database: name'],
   ['short bookkeeping', () => ({ bookkeepingRetention: Duration.days(1) }), 'keep 2 days or more'],
   ['a misspelt mapping', () => ({ mappings: [{ ...mapping, were: 'a = 1' }] }), /mappings\[0\].*where/s],

@@ -5,19 +5,28 @@ import { gatherMappings } from '../validate.js';
 import { readParameters, type SsmParameter, ssmClient } from './client.js';
 
 const FRESH_MS = 60_000;
+const LONGEST_BACKOFF_MS = 30_000;
+
+export interface MappingListener {
+  /** A parameter is not valid, which someone must mend. */
+  readonly brokenMapping: (message: string) => void;
+  /** SSM did not answer. Throttling is ordinary, since an account's readers share one limit. */
+  readonly mappingsUnread: (message: string) => void;
+}
 
 /**
  * Reads the mappings under an SSM path at most once a minute. An outage or a broken edit is told to
- * `onProblem`, and the last good version is kept. With no good version it throws `SetupError`, since
+ * `listener`, and the last good version is kept. With no good version it throws `SetupError`, since
  * going on without a mapping would acknowledge its records. An unedited mapping stays the same
  * object, as does an unedited list, so callers may cache by them.
  */
-export function cachedMappings(path: string, onProblem: (message: string) => void): () => Promise<Mapping[]> {
+export function cachedMappings(path: string, listener: MappingListener): () => Promise<Mapping[]> {
   const client = ssmClient();
   const lastGood = new Map<string, { text: string; mappings: Mapping[] }>();
   let current: Mapping[] | undefined;
+  let failures = 0;
+  let latest: Promise<Mapping[]> | undefined;
   let expires = 0;
-  let refreshing: Promise<Mapping[]> | undefined;
 
   function mappingsOf({ name, text }: SsmParameter): Mapping[] {
     const known = lastGood.get(name);
@@ -27,13 +36,13 @@ export function cachedMappings(path: string, onProblem: (message: string) => voi
       lastGood.set(name, { text, mappings });
       return mappings;
     } catch (error) {
-      return keep(known?.mappings, error);
+      return keep(known?.mappings, error, listener.brokenMapping);
     }
   }
 
-  function keep(mappings: Mapping[] | undefined, error: unknown): Mapping[] {
+  function keep(mappings: Mapping[] | undefined, error: unknown, tell: (message: string) => void): Mapping[] {
     const { message } = error as Error;
-    onProblem(mappings ? `${message}\nThe last good version stays in use.` : message);
+    tell(mappings ? `${message}\nThe last good version stays in use.` : message);
     if (!mappings) throw error;
     return mappings;
   }
@@ -54,18 +63,23 @@ export function cachedMappings(path: string, onProblem: (message: string) => voi
   }
 
   async function refresh(): Promise<Mapping[]> {
+    expires = Number.POSITIVE_INFINITY;
     try {
-      current = await readParameters(path, client).then(adopt, (outage) => keep(current, outage));
+      current = await readParameters(path, client).then(adopt, (outage) =>
+        keep(current, outage, listener.mappingsUnread),
+      );
+      failures = 0;
       expires = Date.now() + FRESH_MS;
       return current;
-    } finally {
-      refreshing = undefined;
+    } catch (error) {
+      // The failure is kept too, for 0, 1, 3, 7… seconds, so that a held batch does not call SSM at each try.
+      expires = Date.now() + Math.min((2 ** failures++ - 1) * 1000, LONGEST_BACKOFF_MS);
+      throw error;
     }
   }
 
-  return async () => {
-    if (current && Date.now() < expires) return current;
-    refreshing ??= refresh();
-    return refreshing;
+  return () => {
+    if (!latest || Date.now() >= expires) latest = refresh();
+    return latest;
   };
 }

@@ -5,7 +5,9 @@ import { type Mapping, type MappingInput, mappingSettings } from '../settings.js
 /** The Description of a parameter that a stack owns, and that `mappings push` leaves alone. */
 export const STACK_OWNED_DESCRIPTION = 'Managed by a Tailrace stack';
 
-const STANDARD_BYTES = 4096;
+/** Standard, which is free, until a value outgrows it. Naming a tier fails on a value that has shrunk again. */
+export const PARAMETER_TIER = 'Intelligent-Tiering';
+
 const ADVANCED_BYTES = 8192;
 const MAX_LEVELS = 15;
 // SSM's limit of 1,011 characters includes the start of the ARN.
@@ -54,11 +56,6 @@ export function parameterValue(mapping: Mapping): string {
     );
   }
   return value;
-}
-
-/** Advanced parameters are charged for, so only a value that needs one gets one. */
-export function parameterTier(value: string): 'Standard' | 'Advanced' {
-  return Buffer.byteLength(value) > STANDARD_BYTES ? 'Advanced' : 'Standard';
 }
 
 /** The shortest settings that validate to this mapping. */

@@ -3,9 +3,9 @@ import { type Diagnosis, SetupError } from '../../event/errors.js';
 import type { Mapping } from '../settings.js';
 import { ssmClient } from './client.js';
 import {
+  PARAMETER_TIER,
   parameterName,
   parameterPath,
-  parameterTier,
   parameterValue,
   STACK_OWNED_DESCRIPTION,
 } from './parameter.js';
@@ -57,11 +57,11 @@ export async function pushMappings(mappings: Mapping[], path: string) {
   if (problems.length > 0) throw SetupError.of([...problems, { problem: 'Nothing was pushed.' }]);
   for (const write of due) {
     const known = described.get(write.Name);
-    // An advanced parameter cannot go back to the standard tier.
-    const Tier = known?.Tier === 'Advanced' ? 'Advanced' : parameterTier(write.Value);
     const Type = known?.Type === 'SecureString' ? 'SecureString' : 'String';
     const Overwrite = known !== undefined;
-    await client.send(new PutParameterCommand({ ...write, Type, KeyId: known?.KeyId, Tier, Overwrite }));
+    await client.send(
+      new PutParameterCommand({ ...write, Type, KeyId: known?.KeyId, Tier: PARAMETER_TIER, Overwrite }),
+    );
   }
   return comparisons.map(({ name, state }) => ({
     name,

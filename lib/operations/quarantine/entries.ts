@@ -1,11 +1,10 @@
 import type { StreamRecord } from '../../decode/record.js';
-import { orError, SetupError } from '../../event/errors.js';
-import { qualifiedName } from '../../event/wa-event.js';
+import { SetupError } from '../../event/errors.js';
 import { openStore } from '../../files/file.js';
 import { keysOf, type Store } from '../../files/store.js';
 import { SINK_NAMES, type SinkName } from '../../mapping/route.js';
 import { fitsGlob } from '../../mapping/wildcard.js';
-import { DecodedBatch } from '../../pipeline/deliver.js';
+import { givenUp } from '../../pipeline/given-up.js';
 import {
   BAD,
   idOf,
@@ -64,10 +63,7 @@ async function readLambdaFailure(store: Store, key: string, { handlers }: Locati
   const { functionArn = '', condition = 'no reason given' } = failure.requestContext ?? {};
   const reason = `Lambda gave up on its batch (${condition}); mend what held it, then redrive`;
   const since = failure.timestamp ?? new Date().toISOString();
-  const entries = payloadOf(failure, `${store.location}/${key}`).map((record) => {
-    const problems = tablesIn(record).map((table) => ({ table, reason }));
-    return { record, since, problems: problems.length ? problems : [{ reason }] };
-  });
+  const entries = givenUp(payloadOf(failure, `${store.location}/${key}`), reason, since);
   return { store, key, sink: sinkOfFunction(functionArn, handlers), entries, isLambdas: true };
 }
 
@@ -95,13 +91,6 @@ function payloadOf({ payload }: LambdaFailure, location: string): StreamRecord[]
       'run verify --repair, and move it away',
     );
   }
-}
-
-function tablesIn(record: StreamRecord): string[] {
-  const batch = orError(SetupError, () => new DecodedBatch([record]));
-  return batch instanceof SetupError
-    ? []
-    : [...new Set(batch.events.map(({ table }) => qualifiedName(table)))];
 }
 
 export function isSelected({ since, problems }: QuarantineEntry, filter: EntryFilter = {}): boolean {

@@ -1,6 +1,6 @@
 import { SetupError } from '../../event/errors.js';
 import { s3Store } from '../../files/s3-store.js';
-import { cachedMappings } from '../../mapping/ssm/cache.js';
+import { cachedMappings, type MappingListener } from '../../mapping/ssm/cache.js';
 import type { Cluster } from '../../sinks/sql/transports/data-api.js';
 import { Quarantine } from '../quarantine.js';
 
@@ -26,8 +26,12 @@ export function quarantineFromEnvironment(): Quarantine {
   return new Quarantine(s3Store(requiredVariable('TAILRACE_QUARANTINE_BUCKET')));
 }
 
-export function mappingsFromEnvironment(onBroken: (message: string) => void) {
-  return cachedMappings(requiredVariable('TAILRACE_MAPPINGS_PATH'), onBroken);
+export function mappingsFromEnvironment(listener: MappingListener) {
+  return cachedMappings(requiredVariable('TAILRACE_MAPPINGS_PATH'), listener);
+}
+
+export function kinesisRetentionFromEnvironment(): number {
+  return Number(process.env.TAILRACE_KINESIS_RETENTION_HOURS ?? 24);
 }
 
 export interface LambdaContext {

@@ -1,10 +1,13 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import middy from '@middy/core';
 import { arrivalOf, type StreamRecord, sequenceNumberOf } from '../../decode/record.js';
 import { Outage } from '../../event/errors.js';
 import type { Mapping } from '../../mapping/settings.js';
-import { DecodedBatch } from '../deliver.js';
-import type { Pipeline } from '../pipeline.js';
-import { deadlineOf } from './environment.js';
+import { DecodedBatch, emptySummary } from '../deliver.js';
+import { givenUp } from '../given-up.js';
+import type { Pipeline, Processed } from '../pipeline.js';
+import { deadlineOf, kinesisRetentionFromEnvironment } from './environment.js';
+import { Holds } from './holds.js';
 import type { Telemetry } from './telemetry.js';
 
 export interface StreamEvent {
@@ -18,6 +21,9 @@ export interface BatchResponse {
 /** How long before Lambda's own limit a handler answers, whatever it is doing. */
 const ANSWER_EARLY_MS = 500;
 
+const EXPIRING =
+  'batches were held until this one was about to leave its stream; mend what held them, then redrive';
+
 /** Answers with Lambda's checkpoint, the first record that must come again. A failure holds the batch. */
 export function streamHandler(
   pipeline: Pipeline,
@@ -25,22 +31,31 @@ export function streamHandler(
   telemetry: Telemetry,
   database?: { readonly calls: number },
 ) {
+  const holds = new Holds(kinesisRetentionFromEnvironment());
+
+  async function write(records: readonly StreamRecord[], deadline: number): Promise<Processed> {
+    // Not tried first: each try can take minutes, and the records behind these are ageing too.
+    if (records[0] && holds.mustGiveUp(records[0])) return setAside(records, pipeline);
+    const known = await mappings();
+    return pipeline.process(new DecodedBatch(records), known, deadline);
+  }
+
   return middy<StreamEvent, BatchResponse>({
     timeoutEarlyInMillis: ANSWER_EARLY_MS,
     timeoutEarlyResponse() {
       throw new Outage('the invocation ran out of time', 'lower the batch size, or raise the time-out');
     },
   })
-    .onError((request) => {
+    .onError(async (request) => {
       telemetry.held(request.error);
+      const timeToSpare = deadlineOf(request.context, 4 * ANSWER_EARLY_MS, 1) - Date.now();
+      await sleep(Math.max(Math.min(holds.held(), timeToSpare), 0));
       request.response = checkpoint(request.event.Records.slice(0, 1));
     })
     .handler(async ({ Records: records }, context) => {
-      const deadline = deadlineOf(context);
       const callsBefore = database?.calls ?? 0;
-      const known = await mappings();
-      const batch = new DecodedBatch(records);
-      const { summary, problems, resumeAt } = await pipeline.process(batch, known, deadline);
+      const { summary, problems, resumeAt } = await write(records, deadlineOf(context));
+      holds.succeeded();
       const arrival = records[0] && arrivalOf(records[0]);
       telemetry.processed(summary, problems, {
         lag: arrival && Math.max(Date.now() - arrival.getTime(), 0),
@@ -48,6 +63,13 @@ export function streamHandler(
       });
       return checkpoint(resumeAt ? [resumeAt] : []);
     });
+}
+
+async function setAside(records: readonly StreamRecord[], pipeline: Pipeline): Promise<Processed> {
+  const entries = givenUp(records, EXPIRING, new Date().toISOString());
+  await pipeline.keep(entries);
+  const summary = { ...emptySummary(), records: records.length, quarantined: records.length };
+  return { sink: pipeline.sink.name, summary, problems: entries.flatMap(({ problems }) => problems) };
 }
 
 function checkpoint(records: readonly StreamRecord[]): BatchResponse {

@@ -14,6 +14,8 @@ export class Telemetry {
 
   readonly notice = (notice: Diagnosis): void => this.#logger.warn(messageOf(notice));
 
+  readonly mappingsUnread = (message: string): void => this.#logger.warn(message);
+
   readonly brokenMapping = (message: string): void => {
     this.#logger.error(message);
     this.#metrics.addMetric('BrokenMappings', 'Count', 1);

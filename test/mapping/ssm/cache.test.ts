@@ -10,6 +10,7 @@ import { mappingOf } from '../support.js';
 const ssm = mockClient(SSMClient);
 const text = (name, source = 'T') => `{ name: ${name}, source: ${source}, sql: {} }`;
 let problems: string[];
+let unread: string[];
 let load;
 
 /** One parameter a page, after an empty one. */
@@ -30,7 +31,11 @@ beforeEach(() => {
   vi.useFakeTimers({ toFake: ['Date'] });
   ssm.reset();
   problems = [];
-  load = cachedMappings('/p', (problem) => problems.push(problem));
+  unread = [];
+  load = cachedMappings('/p', {
+    brokenMapping: (problem) => problems.push(problem),
+    mappingsUnread: (problem) => unread.push(problem),
+  });
 });
 afterEach(() => vi.useRealTimers());
 
@@ -52,10 +57,8 @@ it('keeps the last good version through an outage and a broken edit, while other
   expect(await sourcesLater()).toEqual(['T', 'T']);
   store({ a: 'name: [', b: text('b', 'U') });
   expect(await sourcesLater()).toEqual(['T', 'U']);
-  expect(problems).toEqual([
-    expect.stringMatching(/throttled/),
-    expect.stringMatching(/ssm:\/p\/a.*\n.*last good/),
-  ]);
+  expect(unread).toEqual([expect.stringMatching(/throttled/)]);
+  expect(problems).toEqual([expect.stringMatching(/ssm:\/p\/a.*\n.*last good/)]);
 });
 
 it('holds records while a mapping has no good version, or there are none', async () => {
@@ -64,7 +67,20 @@ it('holds records while a mapping has no good version, or there are none', async
   store({});
   await expect(load()).rejects.toThrow(/no mappings/);
   store({ a: text('a') });
+  vi.advanceTimersByTime(1000);
   expect(await load()).toHaveLength(1);
+});
+
+it('asks less and less often while it has nothing to give, and at least twice a minute', async () => {
+  ssm.on(GetParametersByPathCommand).rejects(new Error('throttled'));
+  const asked = [];
+  for (let second = 0; second < 90; second++) {
+    await expect(load()).rejects.toThrow('throttled');
+    if (ssm.calls().length > asked.length) asked.push(second);
+    vi.advanceTimersByTime(1000);
+  }
+  expect(asked).toEqual([0, 1, 2, 5, 12, 27, 57, 87]);
+  expect(problems).toEqual([]);
 });
 
 it('reads a hash key once, tries again after a failure, and refuses a short one', async () => {
