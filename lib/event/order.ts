@@ -248,10 +248,10 @@ export function isLoadSeen(load: Mark, last: Mark): boolean {
 export function showsRestart(change: Mark, last: Mark): boolean {
   if (!change.seconds || !last.seconds || change.seconds <= last.seconds) return false;
   const [x, y] = [read(change.position), read(last.position)];
-  if (x && y && ((x.place === y.place && !isLoad(x)) || (x.shard === y.shard && x.arrival < y.arrival)))
-    return false;
+  if (x && y && x.place === y.place && !isLoad(x)) return false;
   // In one binlog file or the next, a statement that waited for a lock began before the one that it follows.
   const isNear = x && y && Math.abs(firstNumberOf(x) - firstNumberOf(y)) <= 1;
+  if ((isNear || (x && y && isLoad(x))) && x.shard === y.shard && x.arrival < y.arrival) return false;
   return change.seconds - last.seconds > (!x || isLoad(x) ? 60 : isNear ? 10 : 1);
 }
 

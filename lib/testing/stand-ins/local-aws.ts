@@ -4,14 +4,14 @@ import { parse } from 'yaml';
 import type { Engine } from '../../sinks/sql/database.js';
 import type { Backend, ResultColumn, TextValue } from './backends/backend.js';
 import { dataApiService } from './data-api/data-api.js';
-import { Sessions, type Timeouts } from './data-api/sessions.js';
+import { type SessionOptions, Sessions } from './data-api/sessions.js';
 import { DataCatalog, type LocalGlueTable } from './glue.js';
 import { type LocalObject, ObjectStorage } from './s3/s3.js';
 import { type FaultHook, serve } from './server.js';
 import { AwsError, jsonService, type Service } from './service.js';
 import { ParameterStore } from './ssm.js';
 
-export interface LocalAwsOptions extends Timeouts {
+export interface LocalAwsOptions extends SessionOptions {
   /**
    * A `postgres://` or `mysql://` URL, a folder for the embedded PostgreSQL, or `false` for no Data API.
    * @default the embedded PostgreSQL, in memory
@@ -107,7 +107,6 @@ function environmentOf(endpoint: string, engine: Engine = 'postgres', database =
     AWS_ACCESS_KEY_ID: 'local',
     AWS_SECRET_ACCESS_KEY: 'local',
     AWS_EC2_METADATA_DISABLED: 'true',
-    AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true',
     TAILRACE_MAPPINGS_PATH: '/tailrace/mappings',
     TAILRACE_QUARANTINE_BUCKET: 'quarantine',
     TAILRACE_LAKE_BUCKET: 'lake',
