@@ -19,6 +19,8 @@ export const BY_LOG = '2';
 const BY_ARRIVAL = '1z';
 /** Above our own scans and exports, and below every change. */
 const BEFORE_CHANGES = '0z';
+/** Below every position, whatever text follows it. */
+const BELOW_ALL = '000000';
 export const CLOCK_DIGITS = 11;
 export const SHARD_DIGITS = 5;
 export const IMAGE_DIGITS = 8;
@@ -295,9 +297,9 @@ export function ruleOf(position: Position): string | undefined {
 /**
  * The rank of a value that was set at `setAt` and came along with the key change at `movedAt`: above that
  * change, below the next, and among such values by when each was first set. However many key changes a
- * value has come through, its rank is no longer than this.
+ * value has come through, its rank is no longer than this. One that is not yet known ranks lowest.
  */
-export function carried(movedAt: Position, setAt: Position): Position {
+export function carried(movedAt: Position, setAt: Position = BELOW_ALL): Position {
   const length = /zw(\d{4})$/.exec(setAt)?.[1];
   const first = length ? setAt.slice(-6 - Number(length), -6) : setAt;
   return `${movedAt}${sortable(0)}${first}zw${String(first.length).padStart(4, '0')}`;

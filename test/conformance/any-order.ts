@@ -20,8 +20,10 @@ export function anyOrder(backend: Backend) {
       });
       // Canal has no position, so its own resend cannot be told from a second change.
       const resent = changes.filter(() => format !== 'canal' && random.chance(0.3));
-      const sent = random.shuffle([...changes, ...resent]);
-      const records = sent.map((change) => formats[format](change));
+      const dress = (some) => some.map((change) => formats[format](change));
+      const sent = [...changes, ...resent];
+      // Only arrival orders Canal's changes, so they are shuffled once they are on the stream.
+      const records = format === 'canal' ? random.shuffle(dress(sent)) : dress(random.shuffle(sent));
       const batches = random.batches([...records, ...records.filter(() => random.chance(0.1))], 25);
       const handlers =
         backend === 'embedded' ? [rig] : [rig, rig.coldHandler(), rig.coldHandler(), rig.coldHandler()];

@@ -1,5 +1,4 @@
 import { carried, compare, isBefore, remembering, showsRestart } from '../../../event/order.js';
-import { sortable } from '../../../event/position.js';
 import type { Entry, Move } from '../bookkeeping/ledger.js';
 import { isGone, notesOf } from '../bookkeeping/ledger.js';
 import type { Cells, Edit, KeyChange, TableLayout } from './edit.js';
@@ -87,7 +86,7 @@ export class Moves {
       edits.push({
         key,
         kind: 'patch',
-        position: carried(position, (isKnown && setAt) || sortable(0)),
+        position: carried(position, (isKnown && setAt) || undefined),
         cells,
         isCarried: true,
         awaits: isKnown ? undefined : index,

@@ -5,7 +5,7 @@ import { readTimeOf } from '../../../event/position.js';
 import type { SourceTable } from '../../../event/wa-event.js';
 import { qualifiedName } from '../../../event/wa-event.js';
 import type { Entry } from '../bookkeeping/ledger.js';
-import { notesOf } from '../bookkeeping/ledger.js';
+import { blankEntry, notesOf } from '../bookkeeping/ledger.js';
 import type { KeyChange, Owner } from './edit.js';
 
 export const ANY_OWNER: Owner = { origin: 0, before: 0, table: 0 };
@@ -53,4 +53,17 @@ export function noteLeft(entry: Entry, origin: number, position: Position): void
   if (!origin || hadLeft(entry, origin, position)) return;
   const others = Object.entries(entry.notes?.former ?? {}).filter(([each]) => each !== String(origin));
   notesOf(entry).former = Object.fromEntries([...others, [origin, position]].slice(-MAX_FORMER_OWNERS));
+}
+
+/** Gives a key that its row has left to another source row, whose positions have nothing to do with that one's. */
+export function takeOver(entry: Entry, origin: number): void {
+  const left = entry.notes?.former?.[origin];
+  noteLeft(entry, entry.origin, entry.newest);
+  Object.assign(
+    entry,
+    blankEntry(),
+    { notes: entry.notes },
+    left && { state: 'd', base: left, newest: left, origin },
+  );
+  if (entry.notes) entry.notes.mark = undefined;
 }

@@ -1,23 +1,16 @@
 import { groupBy } from '../../../event/collections.js';
-import type { Mark } from '../../../event/order.js';
-import {
-  eraOf,
-  isBefore,
-  isLoadSeen,
-  lacksLink,
-  movedToEra,
-  remembering,
-  showsRestart,
-} from '../../../event/order.js';
+import { eraOf, isBefore, isLoadSeen, movedToEra, remembering } from '../../../event/order.js';
 import { readTimeOf } from '../../../event/position.js';
 import type { Notes } from '../bookkeeping/ledger.js';
-import { blankEntry, type Entry, isGone, notesOf, patchName } from '../bookkeeping/ledger.js';
+import { type Entry, isGone, notesOf, patchName } from '../bookkeeping/ledger.js';
 import { undoesCascade } from './cascades.js';
 import type { Cells, Edit, KeyChange, Refusal, TableLayout } from './edit.js';
+import type { Edits } from './moves.js';
 import { Moves } from './moves.js';
+import { admit, markOf, objectionTo } from './objections.js';
 import type { Outcome } from './outcome.js';
 import { blankOutcome, outranks, patch, replace } from './outcome.js';
-import { hadLeft, isOwner, noteLeft } from './owner.js';
+import { hadLeft, isOwner, noteLeft, takeOver } from './owner.js';
 import type { Reason } from './reasons.js';
 import { REASONS, refusalOf } from './reasons.js';
 
@@ -52,6 +45,8 @@ export class Reduction implements Reduced {
   leftOut = 0;
   readonly #names: readonly string[];
   readonly #moves: Moves;
+  /** The outcome whose row a late change has just taken out of the filter, after a partial image had brought it back. */
+  #dropped: Outcome | undefined;
 
   constructor(
     readonly layout: TableLayout,
@@ -89,65 +84,80 @@ export class Reduction implements Reduced {
 
   /** Gives the reason for a refusal. A change that must wait leaves no trace. */
   #add(change: KeyChange): Reason | undefined {
-    const edits = change.lookup ? this.#moves.locate(change, change.lookup) : change;
-    if (typeof edits !== 'object') return edits;
-    const { edit, vacates, carries } = this.#moves.asFirstSent(edits);
-    const { owner, removal } = change;
-    const outcome = this.#outcome(edit.key);
-    if (edit.kind === 'log') {
-      if (!outcome.action && this.#apply(change, edit, outcome)) outcome.applied++;
+    if (change.edit.kind === 'log') {
+      const outcome = this.#outcome(change.edit.key);
+      if (!outcome.action && this.#apply(change, change.edit)) outcome.applied++;
       return undefined;
     }
+    const located = change.lookup ? this.#moves.locate(change, change.lookup) : change;
+    if (typeof located !== 'object') return located;
+    const edits = this.#moves.asFirstSent(located);
+    const { edit, vacates } = edits;
+    const { owner, removal } = change;
+    const outcome = this.#outcome(edit.key);
     const old = vacates && this.#outcome(vacates.key);
-    const isOwn =
-      this.#isOwn(change, outcome, edit) || (!vacates && isOwner(outcome.entry, owner.before, change));
-    const isOldOwn = old && this.#isOwn(change, old, vacates, owner.before);
-    const isOver = !isOwn && hadLeft(outcome.entry, owner.origin, edit.position);
-    if (!isOwn && !isOver && !removal && !isGone(outcome.entry) && !outcome.isMarked) return 'taken';
+    const ownsKey =
+      this.#isOwn(change, outcome, edit) || (!old && isOwner(outcome.entry, owner.before, change));
+    const ownsOldKey =
+      vacates !== undefined && old !== undefined && this.#isOwn(change, old, vacates, owner.before);
+    // A removal, or a change from before its row gave the key up, leaves another source row's key alone.
+    const yields = !ownsKey && (removal !== undefined || hadLeft(outcome.entry, owner.origin, edit.position));
+    if (!ownsKey && !yields && !isGone(outcome.entry) && !outcome.isMarked) return 'taken';
     const objection =
-      (isOwn && objectionTo(change, edit, outcome.entry)) ||
-      (isOldOwn && objectionTo(change, vacates, old.entry));
+      (ownsKey && objectionTo(change, edit, outcome.entry)) ||
+      (ownsOldKey && objectionTo(change, vacates, old.entry));
     if (objection) return objection;
     const verdict =
-      change.filter && admit(change, vacates ?? edit, old ?? outcome, old ? Boolean(isOldOwn) : isOwn);
+      change.filter && admit(change, vacates ?? edit, old ?? outcome, old ? ownsOldKey : ownsKey);
     if (verdict && verdict !== 'leftOut') return verdict;
 
-    if (change.lookup) this.#moves.noteWhere(change, change.lookup, { edit, vacates, carries });
-    if (owner.before !== owner.origin && !vacates) this.#noteLeft(change, outcome, owner.before);
-    if (old && !isOldOwn) this.#noteLeft(change, old, owner.before);
-    if (!isOwn && removal) this.#noteLeft(change, outcome, owner.origin);
-    else if (!isOwn && !isOver) takeOver(outcome, owner.origin);
-    const applies = isOwn || !(isOver || removal);
-    if (verdict)
-      return void this.#leaveOut(change, edit, applies ? outcome : undefined, isOldOwn ? [vacates, old] : []);
-
-    const move =
-      isOldOwn && carries
-        ? this.#moves.record(change, edit, vacates, carries, this.locked?.rows.get(vacates.key))
-        : undefined;
-    const stored =
-      isOldOwn && !outranks(old.entry, vacates.position)
-        ? (old.storedAs ?? (old.entry.base === vacates.position ? old.deleted : undefined))
-        : undefined;
-    if (isOldOwn && !change.keepsOldRow) this.#apply(change, vacates, old, true);
-    const { state, newest } = outcome.entry;
-    if (applies && this.#apply(change, edit, outcome)) {
-      if (removal === 'keptOut' && change.event.op !== 'update') this.leftOut++;
-      else outcome.applied++;
-      if (stored && old && !change.keepsOldRow) outcome.storedAs = stored;
-      if (state === 'x' && !removal && isBefore(edit.position, newest) && !outcome.isMarked)
-        return 'enteredLate';
-    }
-    for (const each of applies ? (move?.edits ?? []) : []) this.#apply(change, each);
-    return move?.isIncomplete
-      ? 'keyReused'
-      : outcome.entry.state === 'x' && this.#dropped === outcome
-        ? 'entersInPart'
-        : undefined;
+    if (change.lookup) this.#moves.noteWhere(change, change.lookup, edits);
+    if (old ? !ownsOldKey : owner.before !== owner.origin)
+      this.#noteLeft(change, old ?? outcome, owner.before);
+    if (!ownsKey && removal) this.#noteLeft(change, outcome, owner.origin);
+    else if (!ownsKey && !yields) takeOver(outcome.entry, owner.origin);
+    const own = ownsOldKey ? edits : { edit };
+    if (verdict) return void this.#leaveOut(change, own, yields);
+    return this.#write(change, own, yields);
   }
 
-  /** The outcome whose row a late change has just taken out of the filter, after a partial image had brought it back. */
-  #dropped: Outcome | undefined;
+  /** Applies a change's edits. One that `yields` its key to another row still leaves its old key. */
+  #write(change: KeyChange, { edit, vacates, carries }: Edits, yields: boolean): Reason | undefined {
+    const outcome = this.#outcome(edit.key);
+    const move =
+      vacates &&
+      carries &&
+      this.#moves.record(change, edit, vacates, carries, this.locked?.rows.get(vacates.key));
+    const stored = vacates && !change.keepsOldRow ? this.#vacate(change, vacates) : undefined;
+    if (!yields) {
+      const { state, newest } = outcome.entry;
+      const wasVacant = newest === '' || isGone(outcome.entry);
+      if (this.#apply(change, edit, outcome)) {
+        if (change.removal === 'keptOut' && change.event.op !== 'update') this.leftOut++;
+        else outcome.applied++;
+        // A row that is already under the new key has values that are newer than the old row's.
+        if (stored && wasVacant && !isGone(outcome.entry)) outcome.storedAs = stored;
+        if (state === 'x' && !change.removal && isBefore(edit.position, newest) && !outcome.isMarked)
+          return 'enteredLate';
+      }
+      for (const each of move?.edits ?? []) this.#apply(change, each);
+    }
+    if (move?.isIncomplete) return 'keyReused';
+    return outcome.entry.state === 'x' && this.#dropped === outcome ? 'entersInPart' : undefined;
+  }
+
+  /** Takes a row from its old key, and says where the table has it, unless a later row has had that key. */
+  #vacate(change: KeyChange, vacates: Edit): Outcome['storedAs'] {
+    const old = this.#outcome(vacates.key);
+    const isRemoved = old.entry.base === vacates.position;
+    const stored = isBefore(vacates.position, old.entry.newest)
+      ? undefined
+      : isRemoved
+        ? old.deleted
+        : old.storedAs;
+    this.#apply(change, vacates, old, true);
+    return stored;
+  }
 
   /** Also moves the entry's positions into the edit's era, if they were written before that era was declared. */
   #isOwn(change: KeyChange, { entry }: Outcome, edit: Edit, origin = change.owner.origin): boolean {
@@ -167,18 +177,14 @@ export class Reduction implements Reduced {
   }
 
   /** Notes a change of a row that the filter keeps out, and writes none of it. */
-  #leaveOut(
-    change: KeyChange,
-    edit: Edit,
-    outcome: Outcome | undefined,
-    [vacates, old]: [Edit?, Outcome?],
-  ): void {
+  #leaveOut(change: KeyChange, { edit, vacates }: Edits, yields: boolean): void {
+    const [outcome, old] = [this.#outcome(edit.key), vacates && this.#outcome(vacates.key)];
     this.leftOut++;
     if (vacates && old && !outranks(old.entry, vacates.position) && !old.isMarked) {
       Object.assign(old.entry, { state: 'y', base: edit.position, newest: edit.position });
       old.change = change;
     }
-    if (!outcome || outcome.isMarked || (!isGone(outcome.entry) && outcome.entry.newest !== '')) return;
+    if (yields || outcome.isMarked || (!isGone(outcome.entry) && outcome.entry.newest !== '')) return;
     const { entry } = outcome;
     if (entry.state === 'p') Object.assign(entry, { state: 'x', base: vacates ? edit.position : '' });
     if (change.removal && edit.kind === 'patch' && !isBefore(edit.position, entry.notes?.mark?.at ?? '')) {
@@ -268,58 +274,6 @@ export class Reduction implements Reduced {
     Object.assign(outcome, { action: 'put', cells: edit.cells, change });
     return true;
   }
-}
-
-const markOf = ({ newest, committedAt }: Entry): Mark => ({ position: newest, seconds: committedAt });
-
-/** Why an edit cannot be judged against its own row's entry. */
-function objectionTo(
-  { committedAt }: KeyChange,
-  { position, rows, kind }: Edit,
-  entry: Entry,
-): Reason | undefined {
-  if (entry.newest === '') return undefined;
-  if (position.includes('zx') && lacksLink(position, entry.base)) return 'unlinked';
-  if (!isBefore(position, entry.newest)) return undefined;
-  if (showsRestart({ position, seconds: committedAt }, markOf(entry))) return 'restarted';
-  if (rows && entry.patches?.size && (entry.state === 'p' || isBefore(entry.base, position)))
-    return 'lateList';
-  const forgotten = entry.notes?.moves?.[0]?.after;
-  return forgotten && kind !== 'delete' && isBefore(position, forgotten) ? 'keyReused' : undefined;
-}
-
-/** Whether a change whose record leaves the filter in doubt may be written. Undefined if it may. */
-function admit(
-  { filter, removal }: KeyChange,
-  edit: Edit,
-  outcome: Outcome,
-  isOwn: boolean,
-): Reason | 'leftOut' | undefined {
-  const { entry, isMarked } = outcome;
-  const isIn = isOwn && entry.newest !== '' && !isGone(entry);
-  if (removal) return isIn ? undefined : 'leftOut';
-  if (isOwn && outranks(entry, edit.position)) return undefined;
-  if (isIn && !(isMarked && isBefore(entry.newest, edit.position))) return undefined;
-  if (
-    !isOwn ||
-    !(isMarked || entry.state === 'x' || (entry.state === 'y' && !isBefore(entry.newest, edit.position)))
-  )
-    return 'notLetIn';
-  return filter === 'passes' ? 'entersInPart' : 'leftOut';
-}
-
-/** Gives a key that its row has left to another source row, whose positions have nothing to do with that one's. */
-function takeOver(outcome: Outcome, origin: number): void {
-  const { entry } = outcome;
-  const left = entry.notes?.former?.[origin];
-  noteLeft(entry, entry.origin, entry.newest);
-  Object.assign(
-    entry,
-    blankEntry(),
-    { notes: entry.notes },
-    left && { state: 'd', base: left, newest: left, origin },
-  );
-  if (entry.notes) entry.notes.mark = undefined;
 }
 
 export function reduce(changes: readonly KeyChange[]): Reduction[] {

@@ -1,0 +1,45 @@
+import type { Mark } from '../../../event/order.js';
+import { isBefore, lacksLink, showsRestart } from '../../../event/order.js';
+import type { Entry } from '../bookkeeping/ledger.js';
+import { isGone } from '../bookkeeping/ledger.js';
+import type { Edit, KeyChange } from './edit.js';
+import type { Outcome } from './outcome.js';
+import { outranks } from './outcome.js';
+import type { Reason } from './reasons.js';
+export const markOf = ({ newest, committedAt }: Entry): Mark => ({ position: newest, seconds: committedAt });
+
+/** Why an edit cannot be judged against its own row's entry. */
+export function objectionTo(
+  { committedAt }: KeyChange,
+  { position, rows, kind }: Edit,
+  entry: Entry,
+): Reason | undefined {
+  if (entry.newest === '') return undefined;
+  if (position.includes('zx') && lacksLink(position, entry.base)) return 'unlinked';
+  if (!isBefore(position, entry.newest)) return undefined;
+  if (showsRestart({ position, seconds: committedAt }, markOf(entry))) return 'restarted';
+  if (rows && entry.patches?.size && (entry.state === 'p' || isBefore(entry.base, position)))
+    return 'lateList';
+  const forgotten = entry.notes?.moves?.[0]?.after;
+  return forgotten && kind !== 'delete' && isBefore(position, forgotten) ? 'keyReused' : undefined;
+}
+
+/** Whether a change whose record leaves the filter in doubt may be written. Undefined if it may. */
+export function admit(
+  { filter, removal }: KeyChange,
+  edit: Edit,
+  outcome: Outcome,
+  isOwn: boolean,
+): Reason | 'leftOut' | undefined {
+  const { entry, isMarked } = outcome;
+  const isIn = isOwn && entry.newest !== '' && !isGone(entry);
+  if (removal) return isIn ? undefined : 'leftOut';
+  if (isOwn && outranks(entry, edit.position)) return undefined;
+  if (isIn && !(isMarked && isBefore(entry.newest, edit.position))) return undefined;
+  if (
+    !isOwn ||
+    !(isMarked || entry.state === 'x' || (entry.state === 'y' && !isBefore(entry.newest, edit.position)))
+  )
+    return 'notLetIn';
+  return filter === 'passes' ? 'entersInPart' : 'leftOut';
+}
