@@ -28,9 +28,10 @@ export class Lake {
     });
   }
 
-  connectWriter(writer: LambdaFunction): void {
+  connectWriter(writer: LambdaFunction, quarantine: IBucket): void {
     writer.addEnvironment('TAILRACE_LAKE_BUCKET', this.bucket.bucketName);
     grantObjects(writer, this.bucket, ['get', 'put', 'list']);
+    grantObjects(writer, quarantine, ['get', 'put', 'list', 'delete'], 'waiting/');
     if (!this.database) return;
     const name = this.database.ref;
     writer.addEnvironment('TAILRACE_GLUE_DATABASE', name);

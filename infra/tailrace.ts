@@ -81,7 +81,8 @@ export class Tailrace extends Construct {
     const lake = lakeBucket && new Lake(this, lakeBucket, props);
     if (lake) {
       this.parquetSink = this.#sink('parquet', props.parquetSink);
-      for (const writer of [this.parquetSink, worker]) lake.connectWriter(writer);
+      for (const writer of [this.parquetSink, worker]) lake.connectWriter(writer, this.quarantineBucket);
+      this.#schedule('retry', Duration.minutes(5), this.parquetSink, 'retry-parquet');
       this.compactor = this.#function('Compactor', {
         bundle: 'compact',
         description: 'Tailrace: merges small lake files',
@@ -172,9 +173,9 @@ export class Tailrace extends Construct {
     return sink;
   }
 
-  #schedule(job: string, interval: Duration, handler: LambdaFunction): void {
+  #schedule(job: string, interval: Duration, handler: LambdaFunction, name = job): void {
     const event = RuleTargetInput.fromObject({ tailrace: job });
-    new Rule(this, `Schedule-${job}`, {
+    new Rule(this, `Schedule-${name}`, {
       schedule: Schedule.rate(interval),
       targets: [new InvokeFunction(handler, { event })],
     });

@@ -38,6 +38,11 @@ const OLD_KEY: Pass = { keysOnly: true, mustFit: 'key', defaults: 'all' };
 const DELETED_ROW: Pass = { mustFit: 'key', defaults: 'key' };
 const DELETED_KEY: Pass = { ...DELETED_ROW, keysOnly: true };
 
+/** Whether a target must hear of it when this event's new row fails the filter. */
+export function tellsLeftOut(event: WAEvent): boolean {
+  return event.op === 'snapshot' ? !event.table.format.hasItems : !event.feedHasOldRows;
+}
+
 /** A mapping bound to a target's columns. Numbers are indexes into the schema's columns. */
 export class Projection {
   /** The columns that the mapping fills, and how. */
@@ -85,10 +90,7 @@ export class Projection {
 
   /** Undefined when the mapping leaves the event out. Throws `BadRecord`, naming the column. */
   apply(event: WAEvent): RowChange | undefined {
-    const selected = this.selector.select(
-      event,
-      event.op === 'snapshot' ? !event.table.format.hasItems : !event.feedHasOldRows,
-    );
+    const selected = this.selector.select(event, tellsLeftOut(event));
     if (!selected) return undefined;
     const { event: named, op, filter } = selected;
     const context = this.contextOf(event.table.format);

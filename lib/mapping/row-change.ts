@@ -89,6 +89,22 @@ export class RowChange {
     return { position: this.position, seconds: fields.timeIsCommit ? (time?.seconds ?? 0) : 0 };
   }
 
+  /**
+   * A delete of this change's row that holds `key` and no other value. With `later`, it stands for a
+   * later change, of which only the place is known.
+   */
+  asDeleteOf(key: MappedRow, later?: Mark): RowChange {
+    const time = later?.seconds ? new Temporal('timestamp', later.seconds) : this.event.time;
+    const moved = (event: WAEvent) => (later ? event.with({ time, beforeImage: undefined }) : event);
+    const bare = new RowChange(moved(this.event), 'delete', key, this.context, moved(this.named), this.scope);
+    bare.position = later?.position ?? this.position;
+    bare.owner = this.owner;
+    bare.ownerBefore = later ? this.owner : this.ownerBefore;
+    bare.needsLookup = this.needsLookup;
+    if (later) bare.#id = digest(later.position + keyText(key));
+    return bare;
+  }
+
   /** The event's id, taken after masking and in the position's era. */
   id(): string {
     this.#id ??= this.context.identities.idOf(this.named, this.scope.event as WAEvent);

@@ -98,11 +98,15 @@ describe('with both sinks', () => {
       's3:PutObject <Quarantine>/waiting/*',
     ]);
     expect(s3Rights('ParquetSink')).toEqual([
+      's3:DeleteObject <Quarantine>/waiting/*',
+      's3:GetObject <Quarantine>/waiting/*',
       's3:GetObject arn:aws:s3:::lake/*',
       's3:ListBucket <Failures>',
+      's3:ListBucket <Quarantine>',
       's3:ListBucket arn:aws:s3:::lake',
       's3:PutObject <Failures>/*',
       's3:PutObject <Quarantine>/bad/*',
+      's3:PutObject <Quarantine>/waiting/*',
       's3:PutObject arn:aws:s3:::lake/*',
     ]);
     expect(s3Rights('Compactor').join()).not.toMatch(/Quarantine|Failures/);
@@ -136,6 +140,7 @@ describe('with both sinks', () => {
     ).toEqual([
       ['rate(5 minutes)', '<SqlSink>', '{"tailrace":"retry"}'],
       ['rate(1 day)', '<SqlSink>', '{"tailrace":"prune"}'],
+      ['rate(5 minutes)', '<ParquetSink>', '{"tailrace":"retry"}'],
       ['rate(1 hour)', '<Compactor>', '{"tailrace":"compact"}'],
     ]);
   });

@@ -9,8 +9,8 @@ import { parquetDecoder, physicalElement, safeName } from './decode.js';
 export interface ParquetReader {
   readonly schema: Schema;
   readonly rowCount: number;
-  /** Exact values in the order of the schema's columns. Holds one row group at a time. */
-  batches(): AsyncGenerator<Value[][]>;
+  /** Exact values in the order of the schema's columns. Holds one row group at a time. Given `only`, other columns are null. */
+  batches(only?: readonly string[]): AsyncGenerator<Value[][]>;
 }
 
 const BATCH_ROWS = 2048;
@@ -56,7 +56,7 @@ export async function readParquet(
   return {
     schema: { columns: columns.map((column) => ({ name: column.name, type: column.type })) },
     rowCount: Number(metadata.num_rows),
-    async *batches() {
+    async *batches(only) {
       const scan = await parquetScan({
         file,
         metadata: { ...metadata, schema: metadata.schema.map(physicalElement) },
@@ -67,7 +67,9 @@ export async function readParquet(
       });
       for (const range of scan.ranges) {
         const group = await Promise.all(
-          columns.map((column) => scan.readColumn({ column: safeName(column.name), ...range })),
+          columns.map(({ name }) =>
+            only && !only.includes(name) ? [] : scan.readColumn({ column: safeName(name), ...range }),
+          ),
         ).catch((cause: Error) => {
           throw new Error(`cannot read ${name}: ${cause.message}`, { cause });
         });

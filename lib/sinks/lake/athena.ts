@@ -10,7 +10,7 @@ const ENDLESS_MOVES =
 
 /** The SQL of Athena, which is built on Trino. The columns of `relation` are of their `storedType`. */
 export function athena(relation: string): QueryEngine {
-  return { relation, canRead: athenaCanRead, quote, show, origins, fromHex };
+  return { relation, canRead: athenaCanRead, microseconds: (sql) => sql, quote, show, origins, fromHex };
 }
 
 const fromHex = (sql: string) => `from_base(${sql}, 16)`;

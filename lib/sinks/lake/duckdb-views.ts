@@ -36,6 +36,7 @@ export function duckdbViews(location: string, tables: readonly LakeTable[]): Duc
     const views = viewsOf(table, {
       relation: quoteName(name),
       canRead: () => true,
+      microseconds: (sql) => `epoch_us(${sql})`,
       quote: quoteName,
       show: (sql) => sql,
       origins,

@@ -9,10 +9,19 @@ const MAX_NAME_BYTES = 180;
 export const TABLES_FOLDER = `${BOOKKEEPING}/tables/`;
 export const TABLE_FILE = '/table.json';
 
+export const WAITING_KEY = `${BOOKKEEPING}/waiting.json`;
+
 const DATA_FILE = new RegExp(`^${PARTITION_COLUMN}=[\\d-]{10}/(?:batch|merged)-[\\da-f]{32}\\.parquet$`);
 
 /** Lower-case hex, which is safe in any name and on file systems that ignore case. */
 export const fingerprint = (text: string, length = 32) => hash('sha256', text).slice(0, length);
+
+/** Holds what writers note about one source of a prefix. No view, catalog or compactor reads it. */
+export const notesFolder = (prefix: string, source: string) =>
+  `${BOOKKEEPING}/notes/${prefix}/source=${fingerprint(source, 16)}`;
+export const highWaterKey = (folder: string) => `${folder}/high-water.json`;
+export const progressKey = (folder: string) => `${folder}/files-read.json`;
+export const bucketKey = (folder: string, path: string) => `${folder}/keys${path && '-'}${path}.json.gz`;
 
 /** A source's name as part of one key segment. Odd characters become `!` and their bytes in hex. */
 export function segmentOf(name: string): string {

@@ -8,7 +8,7 @@ import type { Steps } from './steps.js';
  */
 
 /** The source's key, as a feed names it. */
-const NAMED = 'a';
+export const NAMED = 'a';
 /** What the lake's key has lost of the source's, which is mostly nothing. */
 const LOSS = 'b';
 /** The source's key, as read from a SQL table, which the feed may name differently or not at all. */

@@ -1,28 +1,44 @@
 import pMap from 'p-map';
 import { groupBy, sum } from '../../event/collections.js';
 import type { Diagnosis } from '../../event/errors.js';
-import { Outage, SetupError } from '../../event/errors.js';
+import { BadRecord, Outage, SetupError } from '../../event/errors.js';
 import { memoizeWeakly } from '../../event/memoize.js';
+import { RESTARTED } from '../../event/order.js';
 import type { Schema } from '../../event/schema.js';
-import { qualifiedName } from '../../event/wa-event.js';
+import { qualifiedName, type WAEvent } from '../../event/wa-event.js';
 import { parquetBytes } from '../../files/parquet/writer.js';
 import type { Store } from '../../files/store.js';
 import type { Tally } from '../../mapping/map-routes.js';
 import { laterTruncate, mapRoutes } from '../../mapping/map-routes.js';
-import { Projection } from '../../mapping/projection.js';
+import { Projection, tellsLeftOut } from '../../mapping/projection.js';
 import type { Route } from '../../mapping/route.js';
 import { expandName, inMapping } from '../../mapping/route.js';
-import type { RowChange } from '../../mapping/row-change.js';
+import { type RowChange, restartsOf } from '../../mapping/row-change.js';
 import { loadHashKey } from '../../mapping/secrets.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { NoticeListener, Sink } from '../sink.js';
 import { withoutRepeats } from '../sink.js';
+import { admit, admitAlone, needsTimelines } from './admission.js';
 import { LakeBinding, updatesArePartial } from './binding.js';
 import type { Catalog } from './catalog.js';
 import { ChangeRows } from './change-rows.js';
 import { fileSchema } from './columns.js';
-import { batchKey, checkedPrefix, segmentOf } from './layout.js';
-import { covering, type LakeTable, noKeyNotice, sourceName, TableCache, withTruncate } from './table.js';
+import { inEra, restartsIn, withRestarts } from './eras.js';
+import { HighWater, isLogged } from './high-water.js';
+import { KeyNotes } from './key-notes.js';
+import { batchKey, checkedPrefix, notesFolder, segmentOf } from './layout.js';
+import { MAX_RACES } from './notes.js';
+import {
+  covering,
+  type LakeTable,
+  noKeyNotice,
+  sourceName,
+  TableCache,
+  timelinesSince,
+  withTimelines,
+  withTruncate,
+} from './table.js';
+import { waitingList } from './waiting.js';
 
 export interface LakeSinkOptions {
   readonly catalog?: Catalog;
@@ -32,8 +48,11 @@ export interface LakeSinkOptions {
   readonly onRoute?: (route: Route, binding: LakeBinding, tally: Tally) => void;
 }
 
+interface RouteResult extends Tally {
+  readonly mayFreeWaiting: boolean;
+}
+
 const PREFIXES_AT_ONCE = 16;
-const MAX_SCHEMA_RACES = 50;
 
 /** Appends changes to the lake: one Parquet file for each source table and day in a batch. */
 export function lakeSink(
@@ -42,6 +61,8 @@ export function lakeSink(
 ): Sink {
   const tables = new TableCache(store);
   const announced = new Map<string, number>();
+  const caughtUp = new Map<string, number>();
+  const waiting = waitingList(store);
   const notice = withoutRepeats(onNotice);
   const projectionsOf = memoizeWeakly(
     (_: Mapping) => new Map<string, { schema: string; projection: Projection }>(),
@@ -65,7 +86,33 @@ export function lakeSink(
     return { stored, table: await withTruncatesInFiles(store, table) };
   }
 
-  async function writeRoute(prefix: string, route: Route): Promise<Tally> {
+  /** Maps a route's events, and sets aside those that a restart of the source's positions has put too low. */
+  async function mapRoute(binding: LakeBinding, route: Route, source: string) {
+    const table = withRestarts(binding.table, source, restartsOf(route.mapping));
+    const mapped = changesOf(binding, table, route, source);
+    // With no key there is no row to outrank.
+    const logged = table.key ? mapped.changes.filter(isLogged) : [];
+    if (logged.length === 0) return { ...mapped, highWater: undefined };
+    const highWater = new HighWater(store, table, source);
+    const restarted = new Set((await highWater.restartedAmong(logged)).map(({ event }) => event));
+    return {
+      ...(restarted.size > 0 ? changesOf(binding, table, route, source, restarted) : mapped),
+      highWater,
+    };
+  }
+
+  /** The source's timelines, once they know of every row in the files. */
+  async function timelinesOf(table: LakeTable, source: string, since: number, deadline?: number) {
+    const notes = new KeyNotes(store, notesFolder(table.prefix, source));
+    if (since > 0 && caughtUp.get(notes.folder) !== since) {
+      const { noteRowsInFiles } = await import('./unrecorded-rows.js');
+      if (await noteRowsInFiles(store, notes, { table, source, since }, deadline))
+        caughtUp.set(notes.folder, since);
+    }
+    return notes;
+  }
+
+  async function writeRoute(prefix: string, route: Route, deadline?: number): Promise<RouteResult> {
     const { mapping } = route;
     const hashKey = await hashKeyOf(mapping);
     function projectionFor(schema: Schema): Projection {
@@ -77,37 +124,69 @@ export function lakeSink(
       return projection;
     }
 
-    for (let race = 0; race < MAX_SCHEMA_RACES; race++) {
+    for (let race = 0; race < MAX_RACES; race++) {
       const { stored, table: known } = await readTable(prefix, route);
-      const binding = new LakeBinding(known, route, projectionFor);
-      const { rows, tally, table: grown } = gather(binding, route);
-      const { days, source, features } = rows;
+      const binding = bind(known, route, projectionFor);
+      const source = sourceName(known, route.table);
+      const { changes, tally, table: grown, truncate, highWater } = await mapRoute(binding, route, source);
+      const since = timelinesWanted(grown, source, mapping, changes);
+      // Other writers must hear of these now, even if this batch comes to no file.
+      const noted = withTimelines(withRestarts(known, source, restartsOf(mapping)), source, since);
+      if (known.revision > 0 && noted !== known) {
+        await tables.save({ ...stored, table: noted });
+        continue;
+      }
+
+      const options = {
+        explodes: mapping.explode !== undefined,
+        updatesArePartial: updatesArePartial(route),
+      };
+      const verdicts =
+        since === undefined
+          ? changes.map((change) => admitAlone(grown, change))
+          : await admit(await timelinesOf(grown, source, since, deadline), changes, {
+              ...options,
+              table: grown,
+              source,
+              truncate,
+            });
+      const rows = new ChangeRows(grown, source, options);
+      for (const { change, writes, refusal } of verdicts) {
+        const [isNew] = writes.map((each) => rows.add(each));
+        if (refusal) tally.rejected.push({ event: change.event, mapping: mapping.name, ...refusal });
+        else tally[isNew === undefined ? 'leftOut' : isNew ? 'applied' : 'stale']++;
+      }
+
+      const { days, features } = rows;
       if (days.size > 0) {
-        const wanted = covering(grown, { source, mapping: mapping.name, features, days: days.keys() });
+        const covered = { source, mapping: mapping.name, features, days: days.keys() };
+        const wanted = covering(withTimelines(grown, source, since), covered);
         const table = wanted === stored.table ? wanted : await tables.save({ ...stored, table: wanted });
         if (!table) continue;
         await announce(table);
         const schema = fileSchema(table.columns);
         for (const [day, file] of days)
           await store.put(batchKey(prefix, day, file.eventIds), parquetBytes(schema, file.rows));
-      }
+      } else if (known.restarts) await announce(known);
+      await highWater?.save();
       onRoute?.(route, binding, tally);
-      return tally;
+      return { ...tally, mayFreeWaiting: since !== undefined };
     }
     throw new Outage(`other writers keep changing the schema of "${prefix}"`, 'the batch can be tried again');
   }
 
   return {
     name: 'parquet',
-    async write(routes) {
+    waitingList: waiting,
+    async write(routes, deadline) {
       const byPrefix = groupBy(routes, prefixOf);
       for (const [prefix, sharing] of byPrefix) checkSharing(prefix, sharing);
-      const tallies: Tally[] = [];
+      const tallies: RouteResult[] = [];
       await pMap(
         byPrefix,
         async ([prefix, sharing]) => {
           for (const route of sharing)
-            tallies.push(await inMapping(route.mapping, () => writeRoute(prefix, route)));
+            tallies.push(await inMapping(route.mapping, () => writeRoute(prefix, route, deadline)));
         },
         { concurrency: PREFIXES_AT_ONCE },
       );
@@ -116,6 +195,7 @@ export function lakeSink(
         stale: sum(tallies, ({ stale }) => stale),
         leftOut: sum(tallies, ({ leftOut }) => leftOut),
         rejected: tallies.flatMap(({ rejected }) => rejected),
+        waitingDue: tallies.some(({ mayFreeWaiting }) => mayFreeWaiting) && (await waiting.isDue()),
       };
     },
   };
@@ -138,21 +218,50 @@ function checkSharing(prefix: string, routes: readonly Route[]): void {
   }
 }
 
-function gather(binding: LakeBinding, route: Route) {
-  let { table } = binding;
-  const source = sourceName(table, route.table);
-  const rows = new ChangeRows(table, source, {
-    explodes: route.mapping.explode !== undefined,
-    updatesArePartial: updatesArePartial(route),
-  });
-  const lastTruncate = () => table.truncates?.find((each) => each.source === source);
+/** Rows that the filter leaves out propose no column, yet their keys must be noted from the first batch. */
+function bind(table: LakeTable, route: Route, project: (schema: Schema) => Projection): LakeBinding {
+  const { mapping } = route;
+  const binding = new LakeBinding(table, route, project);
+  if (binding.table.key || mapping.where === undefined || !route.events.some(tellsLeftOut)) return binding;
+  const unfiltered = new LakeBinding(table, { ...route, mapping: { ...mapping, where: undefined } }, project);
+  return unfiltered.table.key ? unfiltered : binding;
+}
+
+/** The route's changes in the order of their events, and the table with their truncates. They are not yet counted. */
+function changesOf(
+  binding: LakeBinding,
+  bound: LakeTable,
+  route: Route,
+  source: string,
+  restarted?: ReadonlySet<WAEvent>,
+) {
+  let table = bound;
+  let changes: RowChange[] = [];
+  function lastTruncate() {
+    const truncate = table.truncates?.find((each) => each.source === source);
+    return truncate && inEra(truncate, restartsIn(table, source));
+  }
   function add(change: RowChange) {
+    if (restarted?.has(change.event)) throw new BadRecord(RESTARTED);
     binding.check(change);
     if (change.op === 'truncate') table = withTruncate(table, source, laterTruncate(lastTruncate(), change));
-    return rows.add(change) ? 'applied' : 'stale';
+    changes.push(change);
+    return 'applied' as const;
   }
   const tally = mapRoutes([{ route, projection: binding.projection, lastTruncate, add }]);
-  return { rows, tally, table };
+  if (changes[0]?.op === 'truncate') {
+    const byEvent = new Map(changes.map((change) => [change.event, change]));
+    changes = route.events.flatMap((event) => byEvent.get(event) ?? []);
+  }
+  return { changes, tally: { ...tally, applied: 0 }, table, truncate: lastTruncate() };
+}
+
+/** Once a source has timelines, all its changes add to them, for as long as it has a filter. */
+function timelinesWanted(table: LakeTable, source: string, mapping: Mapping, changes: readonly RowChange[]) {
+  if (mapping.where === undefined || !table.key) return undefined;
+  const since = timelinesSince(table, source);
+  if (since !== undefined || !changes.some(needsTimelines)) return since;
+  return table.sources.includes(source) ? Date.now() : 0;
 }
 
 function* noticesOf(table: LakeTable): Iterable<Diagnosis> {

@@ -8,6 +8,7 @@ import { qualifiedName, type SourceTable } from '../../event/wa-event.js';
 import type { Store } from '../../files/store.js';
 import { fieldFor, type LakeColumn, withoutLimits } from './columns.js';
 import { TABLE_FILE, TABLES_FOLDER } from './layout.js';
+import { parseNote, type TableStore } from './notes.js';
 
 const FORMAT = 1;
 
@@ -46,13 +47,14 @@ export interface LakeTable {
   readonly features: readonly Feature[];
   /** The latest truncate of each source. Releases before this field left it to the files. */
   readonly truncates?: readonly (Mark & { readonly source: string })[];
+  /** Each `restartedAt` that a mapping has given a source, in epoch milliseconds and in order. */
+  readonly restarts?: readonly { readonly source: string; readonly at: number }[];
+  /** The sources whose keys have timelines, and since when in epoch milliseconds; 0 if from the first file. */
+  readonly timelines?: readonly { readonly source: string; readonly since: number }[];
   /** The earliest partition, and the furthest that one has lain in the future. */
   readonly firstDay?: string;
   readonly daysAhead: number;
 }
-
-/** As much of a store as reading and saving a table takes. */
-export type TableStore = Pick<Store, 'location' | 'getVersioned' | 'putIf'>;
 
 export interface StoredTable {
   readonly table: LakeTable;
@@ -67,12 +69,7 @@ export async function readLakeTable(store: TableStore, prefix: string): Promise<
     const nothing = { columns: [], sources: [], mappings: [], features: [] };
     return { table: { format: FORMAT, prefix, revision: 0, daysAhead: 0, ...nothing } };
   }
-  let table: LakeTable | null;
-  try {
-    table = JSON.parse(new TextDecoder().decode(stored.bytes));
-  } catch (cause) {
-    throw new SetupError(`${store.location}/${key} is damaged`, 'restore its last version', { cause });
-  }
+  const table = await parseNote<LakeTable | null>(store, key, stored.bytes);
   if (table?.format !== FORMAT) {
     throw new SetupError(`${store.location}/${key} is not in lake format ${FORMAT}`, 'upgrade Tailrace');
   }
@@ -139,6 +136,17 @@ export function noKeyNotice({ prefix }: LakeTable): Diagnosis {
 export function withTruncate(table: LakeTable, source: string, truncate: Mark): LakeTable {
   const others = table.truncates?.filter((each) => each.source !== source) ?? [];
   return { ...table, truncates: [...others, { ...truncate, source }] };
+}
+
+export function timelinesSince({ timelines }: LakeTable, source: string): number | undefined {
+  return timelines?.find((each) => each.source === source)?.since;
+}
+
+/** Without `since`, the source's timelines are given up. The same object when nothing changes. */
+export function withTimelines(table: LakeTable, source: string, since: number | undefined): LakeTable {
+  if (timelinesSince(table, source) === since) return table;
+  const others = table.timelines?.filter((each) => each.source !== source) ?? [];
+  return { ...table, timelines: since === undefined ? others : [...others, { source, since }] };
 }
 
 /** The table once it covers these rows. It is the same object when nothing was new. */

@@ -1,5 +1,6 @@
 import type { Column, Type } from '../../event/schema.js';
 import { fileSchema, fileType, type LakeColumn, OWN_COLUMNS } from './columns.js';
+import { positionInEra } from './eras.js';
 import { PARTITION_COLUMN } from './layout.js';
 import { partitionByOwner } from './owners.js';
 import { Ranking, type RankOptions, witnessColumns } from './rank.js';
@@ -11,6 +12,8 @@ export interface QueryEngine {
   /** The table of raw changes, quoted. */
   readonly relation: string;
   readonly canRead: (column: LakeColumn) => boolean;
+  /** A timestamp of `relation`, in epoch microseconds. */
+  readonly microseconds: (sql: string) => string;
   /** A column's name, quoted. */
   readonly quote: (name: string) => string;
   /** How a view shows a value of `relation`, whose type in the files is `type`. */
@@ -38,8 +41,17 @@ const IS_LISTING = "(_row_role IN ('element', 'emptied') OR (_op = 'delete' AND 
 
 /** A prefix with no key has only `_history`, and that has no validity interval. */
 export function viewsOf(table: LakeTable, engine: QueryEngine): View[] {
-  const query = new ViewQuery(table, engine);
+  const query = new ViewQuery(table, table.restarts ? inEras(table, engine) : engine);
   return query.key ? [query.current(), query.history()] : [query.history()];
+}
+
+/** The engine, over a relation in which each position is in the era of its row's time. */
+function inEras(table: LakeTable, engine: QueryEngine): QueryEngine {
+  const position = `${positionInEra(table, engine.microseconds('_event_time'), quoteText)} AS _position`;
+  const columns = [...fileSchema(table.columns.filter(engine.canRead)).columns, PARTITION].map(({ name }) =>
+    name === '_position' ? position : engine.quote(name),
+  );
+  return { ...engine, relation: `(SELECT ${columns.join(', ')} FROM ${engine.relation})` };
 }
 
 /** The changes as they are, for an engine whose `relation` is not fit to be shown. */

@@ -1,0 +1,99 @@
+import { isBefore, type Mark } from '../../event/order.js';
+import type { Position } from '../../event/position.js';
+import { inEra } from './eras.js';
+import type { KeyNotes } from './key-notes.js';
+
+/**
+ * What a change showed of its row under a filter. These settle whether the row is let in:
+ * - `in`: it passes, and the files hold all of it.
+ * - `out`: an update took it out, or left it out.
+ * - `omitted`: it is new or loaded, and fails.
+ * - `gone`, `moved`: it was deleted, or a partial image gave it another key.
+ *
+ * These are partial images, which settle nothing:
+ * - `undecided`, `passes`: as in `RowChange.filter`.
+ * - `hidden`: it was written, and then covered by a delete, when the row turned out to have left before it.
+ */
+export type FactKind = 'in' | 'out' | 'omitted' | 'gone' | 'moved' | 'undecided' | 'passes' | 'hidden';
+
+export interface Fact extends Mark {
+  readonly kind: FactKind;
+  readonly isWritten: boolean;
+}
+
+/** Bounds a note. A change that is older than all that is left is outranked whatever is made of it. */
+const MAX_SETTLING_FACTS = 8;
+
+export const settles = ({ kind }: Fact) => kind !== 'undecided' && kind !== 'passes' && kind !== 'hidden';
+
+/** What is known of one key under a filter, oldest first. It holds no value, and its text is stored. */
+export class Timeline {
+  /** How many columns the row had when it was new or loaded; 0 if that was not seen. */
+  width: number;
+  readonly facts: Fact[];
+
+  constructor(text: string | undefined, restarts: readonly number[]) {
+    const [width = 0, ...facts] = text?.split(',') ?? [];
+    this.width = Number(width);
+    this.facts = [];
+    for (const each of facts) {
+      const [kind, written, seconds, position] = each.split(' ') as [FactKind, string, string, string];
+      const fact = inEra({ kind, isWritten: written === '1', seconds: Number(seconds), position }, restarts);
+      if (restarts.length > 0) this.note(fact);
+      else this.facts.push(fact);
+    }
+  }
+
+  around(position: Position): { earlier: Fact[]; same?: Fact; later: Fact[] } {
+    const { facts } = this;
+    const same = facts.findIndex((fact) => fact.position === position);
+    if (same >= 0) return { earlier: facts.slice(0, same), same: facts[same], later: facts.slice(same + 1) };
+    const place = facts.findLastIndex((fact) => !isBefore(position, fact.position)) + 1;
+    return { earlier: facts.slice(0, place), later: facts.slice(place) };
+  }
+
+  /** Takes the place of any fact at the same position. */
+  note(fact: Fact): void {
+    const { earlier, same } = this.around(fact.position);
+    this.facts.splice(earlier.length, same ? 1 : 0, fact);
+  }
+
+  /** Keeps what a late change is judged by: both ends of each run of like facts, and the last partial images. */
+  toString(): string {
+    const settling = this.facts.filter(settles);
+    const isInsideRun = ({ kind }: Fact, at: number) =>
+      settling[at - 1]?.kind === kind && settling[at + 1]?.kind === kind;
+    const parts = this.facts.slice(this.facts.findLastIndex(settles) + 1);
+    const isLastOfItsSort = (fact: Fact) =>
+      fact === parts.findLast(({ kind, isWritten }) => kind === fact.kind && isWritten === fact.isWritten);
+    const kept = new Set([
+      ...settling.filter((fact, at) => !isInsideRun(fact, at)).slice(-MAX_SETTLING_FACTS),
+      ...parts.filter(isLastOfItsSort),
+    ]);
+    const texts = [String(this.width)];
+    let seconds = 0;
+    for (const fact of this.facts) {
+      seconds = Math.max(seconds, fact.seconds);
+      if (kept.has(fact)) texts.push(`${fact.kind} ${Number(fact.isWritten)} ${seconds} ${fact.position}`);
+    }
+    return texts.join();
+  }
+}
+
+/** Has `work` add to the timelines of `keys`, and saves them. It may run more than once. */
+export function updateTimelines<T>(
+  notes: KeyNotes,
+  keys: Iterable<string>,
+  restarts: readonly number[],
+  work: (timelineOf: (key: string) => Timeline) => T,
+): Promise<T> {
+  return notes.update(keys, (texts) => {
+    const opened = new Map<string, Timeline>();
+    const result = work((key) => {
+      if (!opened.has(key)) opened.set(key, new Timeline(texts.get(key), restarts));
+      return opened.get(key) as Timeline;
+    });
+    for (const [key, timeline] of opened) if (timeline.facts.length > 0) texts.set(key, String(timeline));
+    return result;
+  });
+}
