@@ -129,9 +129,10 @@ class Judgement {
   #isWhole(): boolean {
     const { filter, unchanged, event } = this.change;
     if (filter !== 'passes') return filter === undefined;
-    if (unchanged || event.fields.unchanged?.length) return !unchanged && !this.options.updatesArePartial;
-    // The prefix may not have met all of the row's columns yet.
-    return this.old.width > 0 && Object.keys(event.image).length >= this.old.width;
+    if (unchanged || !this.options.updatesArePartial) return !unchanged;
+    // It has every column of the prefix, but the prefix knows only of those that it has written.
+    const { width } = this.old;
+    return width > 0 ? Object.keys(event.image).length >= width : this.options.table.revision > 0;
   }
 
   #letIn(vacated: FactKind): void {

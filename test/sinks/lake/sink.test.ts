@@ -143,14 +143,20 @@ describe('the lake sink', () => {
       itemChange(4, 'a'),
     );
     expect(reasons(result)).toEqual([expect.stringContaining('has no value')]);
-    await expect(lake.write(itemChange(3, 'a', { email: 'z' }))).rejects.toThrow('NEW_AND_OLD_IMAGES');
-    const update = trailChange(3, 'U', { after: { id: 'a', email: 'z' } });
-    expect(reasons(await lake.write(update))).toEqual([expect.stringContaining('before images')]);
+    const withoutOldRow = await lake.write(itemChange(3, 'a', { email: 'z' }));
+    expect(reasons(withoutOldRow)).toEqual([expect.stringContaining('before images')]);
     expect(await lake.query('SELECT email, _op FROM orders_history ORDER BY _position, email')).toEqual([
       { email: 'x', _op: 'insert' },
       { email: 'x', _op: 'delete' },
       { email: 'y', _op: 'update' },
     ]);
+  });
+
+  it('finds a row by its source key, where the feed has no old rows', async () => {
+    const lake = testLake({ keyColumns: ['email'] });
+    await lake.write(trailChange(1, 'I', { after: { id: 'a', email: 'x' } }));
+    expect(reasons(await lake.write(trailChange(2, 'U', { after: { id: 'a', email: 'z' } })))).toEqual([]);
+    expect(await lake.query('FROM orders_current')).toEqual([{ id: 'a', email: 'z' }]);
   });
 });
 

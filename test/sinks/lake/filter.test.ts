@@ -1,0 +1,267 @@
+import { describe, expect, it, vi } from 'vitest';
+import { folderStore } from '../../../lib/files/folder-store.js';
+import { keysOf } from '../../../lib/files/store.js';
+import { emptyTally } from '../../../lib/mapping/map-routes.js';
+import { planLake } from '../../../lib/operations/plan/lake.js';
+import { SinkPreview } from '../../../lib/operations/plan/preview.js';
+import { DecodedBatch } from '../../../lib/pipeline/deliver.js';
+import { routeEvents } from '../../../lib/pipeline/routing.js';
+import { compact } from '../../../lib/sinks/lake/compact.js';
+import { KeyNotes } from '../../../lib/sinks/lake/key-notes.js';
+import { fingerprint } from '../../../lib/sinks/lake/layout.js';
+import { debezium, goldenGate, maxwell, wal } from '../../conformance/fault-messages.js';
+import { scratchFolder } from '../../support/duckdb.js';
+import { seeded } from '../../support/random.js';
+import { rawLake } from './raw-lake.js';
+
+const filtered = (more = {}) => rawLake({ where: "plan = 'open'", ...more });
+const row = (id, plan, note = plan) => ({ id, plan, note });
+const insert = (at, after) => goldenGate(at, at, null, after);
+const update = (at, id, after) => goldenGate(at, at, { id }, { id, ...after });
+const remove = (at, id) => goldenGate(at, at, { id }, null);
+const whole = (op, at, after) => debezium(op, at, wal(at), null, after);
+const idsIn = async (lake) => [...new Set((await lake.fileRows()).map(({ id }) => id))].sort();
+const routesOf = ({ mappings }, ...records) =>
+  routeEvents(new DecodedBatch(records).events, mappings, 'parquet', emptyTally());
+
+function ordersOf<T>(items: T[]): T[][] {
+  if (items.length < 2) return [items];
+  return items.flatMap((first, at) => ordersOf(items.toSpliced(at, 1)).map((rest) => [first, ...rest]));
+}
+
+/** Gives each order of a story a key of its own, and sends one step of them all in each batch. */
+async function playEveryOrder(lake, story: (id: number) => object[]) {
+  const orders = ordersOf([...story(0).keys()]).map((order, id) => {
+    const records = story(id);
+    return order.map((at) => records[at]);
+  });
+  for (const step of orders[0].keys()) await lake.send(...orders.map((records) => records[step]));
+  return [...orders.keys()];
+}
+
+describe('a row that the filter never let in', () => {
+  it('leaves not even its key, in any order', async () => {
+    const lake = filtered();
+    await playEveryOrder(lake, (id) => [
+      insert(1, row(id, 'closed')),
+      update(2, id, { note: 'secret' }),
+      update(3, id, { plan: 'ended' }),
+      remove(4, id),
+    ]);
+    expect([await lake.files(), await lake.tables(), await lake.reasons()]).toEqual([[], [], []]);
+  });
+
+  it('leaves nothing when its delete has the old row, and costs no notes', async () => {
+    const lake = filtered();
+    await lake.sendEach(
+      maxwell(0, null, row(1, 'open')),
+      maxwell(1, null, row(2, 'closed')),
+      maxwell(2, row(2, 'closed'), null),
+    );
+    expect(await idsIn(lake)).toEqual(['1']);
+    expect(await keysOf(lake.store, '_tailrace/')).toEqual(['_tailrace/tables/t/table.json']);
+  });
+
+  it('does not pass for the row that had its key before a truncate', async () => {
+    const lake = filtered({ onTruncate: 'apply' });
+    const toasted = { id: 1, plan: '__debezium_unavailable_value', note: 'secret' };
+    await lake.sendEach(
+      whole('c', 1, row(1, 'open')),
+      whole('t', 2, null),
+      whole('u', 4, toasted),
+      whole('c', 3, row(1, 'closed')),
+    );
+    expect((await lake.fileRows()).map(({ _op }) => _op).sort()).toEqual(['insert', 'truncate']);
+    expect(await lake.reasons()).toEqual([]);
+  });
+
+  it('is refused where the prefix has no key to tell by', async () => {
+    const lake = filtered({ keyColumns: undefined });
+    const keyless = (op, at, before, after) => {
+      const record = debezium(op, at, wal(at), before, after);
+      return { ...record, kinesis: { ...record.kinesis, partitionKey: 'none' } };
+    };
+    await lake.sendEach(keyless('u', 1, null, row(1, 'closed')), keyless('d', 2, { id: 1 }, null));
+    expect([await lake.files(), await lake.reasons()]).toEqual([[], [expect.stringContaining('keyColumns')]]);
+  });
+});
+
+describe('a row that the filter has let in', () => {
+  it('gets its partial updates in any order', async () => {
+    const lake = filtered();
+    const ids = await playEveryOrder(lake, (id) => [
+      insert(1, { ...row(id, 'open'), n: 1 }),
+      update(2, id, { note: 'newer' }),
+      update(3, id, { n: 2 }),
+      update(4, id, { id: id + 100 }),
+    ]);
+    expect(await lake.current('id::INT, note, n')).toEqual(ids.map((id) => `${id + 100} newer 2`));
+    expect(await lake.reasons()).toEqual([]);
+  });
+
+  it('is removed in any order, and stays so after a later partial update', async () => {
+    const lake = filtered();
+    await playEveryOrder(lake, (id) => [
+      insert(1, row(id, 'open')),
+      update(2, id, { plan: 'closed' }),
+      update(3, id, { note: 'later' }),
+    ]);
+    expect([await lake.current(), await lake.reasons()]).toEqual([[], []]);
+    expect((await lake.fileRows()).map(({ plan }) => plan)).not.toContain('closed');
+  });
+
+  it('has one delete in its history, whichever came first and however often', async () => {
+    const lake = filtered();
+    const records = [whole('u', 2, row(1, 'closed')), whole('c', 1, row(1, 'open'))];
+    await lake.sendEach(...records, ...records);
+    expect(await lake.query('SELECT _op, note FROM t_history ORDER BY _position')).toEqual([
+      { _op: 'insert', note: 'open' },
+      { _op: 'delete', note: null },
+    ]);
+  });
+
+  it('is removed by a batch that comes again after its file failed', async () => {
+    const lake = filtered();
+    await lake.send(whole('c', 1, row(1, 'open')));
+    const leaving = whole('u', 2, row(1, 'closed'));
+    const { put } = lake.store;
+    const failing = vi
+      .spyOn(lake.store, 'put')
+      .mockImplementation((key, body) =>
+        key.endsWith('.parquet') ? Promise.reject(new Error('down')) : put(key, body),
+      );
+    await expect(lake.send(leaving)).rejects.toThrow('down');
+    failing.mockRestore();
+    await lake.send(leaving);
+    expect(await lake.current()).toEqual([]);
+  });
+
+  it('is found by the source key, where the lake has another', async () => {
+    const lake = filtered({ keyColumns: ['note'] });
+    await lake.sendEach(
+      insert(1, row(1, 'open', 'a')),
+      insert(2, row(2, 'open', 'b')),
+      update(3, 1, { note: 'c' }),
+    );
+    await lake.sendEach(update(4, 1, { plan: 'closed' }));
+    expect([await lake.current('id, note'), await lake.reasons()]).toEqual([['2 b'], []]);
+  });
+
+  it('agrees with the source when many handlers write a shuffled history at once', async () => {
+    const random = seeded(1);
+    const source = new Map<number, any>();
+    const records = Array.from({ length: 400 }, (_, n) => {
+      const [at, id] = [n + 1, random.below(40)];
+      const wasThere = source.has(id);
+      if (wasThere && random.chance(0.2) && source.delete(id))
+        return debezium('d', at, wal(at), { id }, null);
+      source.set(id, row(id, id % 4 && random.chance(0.5) ? 'open' : 'closed', `note ${at}`));
+      return whole(wasThere ? 'u' : 'c', at, source.get(id));
+    });
+    const lake = filtered();
+    const batches = random.batches(random.shuffle([...records, ...records.slice(0, 100)]), 60);
+    await Promise.all(batches.map((batch) => lake.send(...batch)));
+    const open = [...source.values()].filter(({ plan }) => plan === 'open').sort((a, b) => a.id - b.id);
+    expect(await lake.current('id::INT, note')).toEqual(open.map(({ id, note }) => `${id} ${note}`));
+    expect((await idsIn(lake)).filter((id) => Number(id) % 4 === 0)).toEqual([]);
+    expect(await lake.reasons()).toEqual([]);
+  });
+});
+
+describe('a row that enters the filter', () => {
+  it('by a partial image is quarantined, until the source sends all of it', async () => {
+    const lake = filtered();
+    await lake.sendEach(insert(1, row(1, 'closed', 'a')), update(2, 1, { plan: 'open' }));
+    expect([await lake.files(), await lake.reasons()]).toEqual([[], [expect.stringContaining('whole row')]]);
+    await lake.send(update(3, 1, row(1, 'open', 'a')));
+    await lake.redrive();
+    expect([await lake.current(), await lake.reasons()]).toEqual([['1 open a'], []]);
+  });
+
+  it('after a newer update was left out is not silently behind', async () => {
+    const lake = filtered();
+    const records = [
+      insert(1, row(1, 'closed')),
+      remove(2, 1),
+      insert(3, row(1, 'open')),
+      update(4, 1, { note: 'b' }),
+    ];
+    await lake.sendEach(records[0], records[3], records[1], records[2]);
+    expect(await lake.reasons()).toEqual([expect.stringContaining('arrived first')]);
+    await lake.send(records[3]);
+    await lake.redrive();
+    expect([await lake.current(), await lake.reasons()]).toEqual([['1 open b'], []]);
+  });
+});
+
+describe('rows that were written before there were timelines', () => {
+  it.each([
+    ['int', 7, 8],
+    ['decimal', '2.50', '3.50'],
+    ['decimal(9,2)', '2.5', '3.5'],
+    ['date', '2024-01-01', '2024-01-02'],
+    ['time', '01:02:03.500', '01:02:04'],
+    ['timestamp', '2024-01-01T01:02:03.123456Z', '2024-01-02T00:00:00Z'],
+    ['uuid', 'A0EEBC99-9C0B-4EF8-BB6D-6BB9BD380A11', 'b0eebc99-9c0b-4ef8-bb6d-6bb9bd380a11'],
+  ])('count as let in, under a key of type %s', async (type, id, other) => {
+    const lake = rawLake({ otherColumns: 'match', columns: { id: { type } } });
+    await lake.send(insert(1, row(id, 'open')));
+    lake.change({ where: "plan = 'open'" });
+    await lake.send(update(2, id, { note: 'newer' }), update(3, other, { plan: 'closed' }));
+    expect([await lake.current('note'), await lake.reasons()]).toEqual([['newer'], []]);
+    expect(await lake.fileRows()).toHaveLength(2);
+  });
+
+  it('are read on from where the last try ran out of time', async () => {
+    const lake = rawLake();
+    const ids = [...Array(20).keys()];
+    await lake.sendEach(...ids.map((id) => insert(id + 1, row(id, 'open'))));
+    const leaving = routesOf(filtered(), ...ids.map((id) => update(id + 30, id, { plan: 'closed' })));
+    const reads = vi.spyOn(lake.store, 'get');
+    for (const _ of [1, 2]) await expect(lake.sink.write(leaving, 0)).rejects.toThrow('still being read');
+    expect(await lake.sink.write(leaving, 0)).toMatchObject({ applied: 20 });
+    expect(reads.mock.calls.filter(([key]) => key.endsWith('.parquet'))).toHaveLength(20);
+    expect(await lake.current()).toEqual([]);
+  });
+
+  it('include those of a feed with old rows, when a reload finds that one has left', async () => {
+    const lake = filtered();
+    const load = (after) => maxwell(9, null, after, { type: 'bootstrap-insert' });
+    await lake.sendEach(maxwell(0, null, row(1, 'open')), maxwell(1, null, row(2, 'open')));
+    await compact(lake.store, await lake.tables());
+    await lake.send(load(row(1, 'closed')), load(row(2, 'open')), load(row(3, 'closed')));
+    expect([await lake.current('id'), await idsIn(lake)]).toEqual([['2'], ['1', '2']]);
+  });
+});
+
+it('is previewed without a write', async () => {
+  const lake = rawLake();
+  await lake.send(insert(1, row(1, 'open')));
+  const contents = async () =>
+    Promise.all((await keysOf(lake.store, '')).map(async (key) => [key, await lake.store.get(key)]));
+  const before = await contents();
+  const routes = routesOf(filtered(), update(2, 1, { note: 'b' }), insert(3, row(2, 'closed')));
+  expect(await planLake(routes, lake.store.location, new SinkPreview())).toMatchObject([{ changes: 1 }]);
+  expect(await contents()).toEqual(before);
+});
+
+it('loses no note while buckets split under several writers, and reads only those that it needs', async () => {
+  const store = folderStore(scratchFolder());
+  const notes = new KeyNotes(store, 'notes', 8);
+  const keys = Array.from({ length: 150 }, (_, n) => fingerprint(`${n}`, 24));
+  const add = (letter: string, some: string[]) =>
+    notes.update(some, (texts) => {
+      for (const key of some)
+        texts.set(key, [...new Set(`${texts.get(key) ?? ''}${letter}`)].sort().join(''));
+    });
+  await Promise.all(
+    [...'abc'].map(async (letter, seed) => {
+      for (const some of seeded(seed).batches(keys, 60)) await add(letter, some);
+    }),
+  );
+  expect(await notes.update(keys, (texts) => [...texts.values()])).toEqual(keys.map(() => 'abc'));
+  const [reads, writes] = [vi.spyOn(store, 'getVersioned'), vi.spyOn(store, 'putIf')];
+  await add('a', keys.slice(0, 1));
+  expect(reads.mock.calls.length).toBeLessThanOrEqual(3);
+  expect(writes).not.toHaveBeenCalled();
+});
