@@ -31,6 +31,10 @@ export class KeyNotes {
     readonly bucketSize = KEYS_IN_A_BUCKET,
   ) {}
 
+  async exist(): Promise<boolean> {
+    return (await this.store.getVersioned(bucketKey(this.folder, ''))) !== undefined;
+  }
+
   /**
    * Has `work` change the notes of `keys`, which are hex digests, and saves them. After a lost race
    * it runs again, on notes that may hold some of its own changes.

@@ -18,7 +18,7 @@ import { loadHashKey } from '../../mapping/secrets.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { NoticeListener, Sink } from '../sink.js';
 import { withoutRepeats } from '../sink.js';
-import { admit, admitAlone, needsTimelines } from './admission.js';
+import { admit, admitAlone, needsTimelines, type Verdict } from './admission.js';
 import { LakeBinding, updatesArePartial } from './binding.js';
 import type { Catalog } from './catalog.js';
 import { ChangeRows } from './change-rows.js';
@@ -101,15 +101,13 @@ export function lakeSink(
     };
   }
 
-  /** The source's timelines, once they know of every row in the files. */
-  async function timelinesOf(table: LakeTable, source: string, since: number, deadline?: number) {
-    const notes = new KeyNotes(store, notesFolder(table.prefix, source));
-    if (since > 0 && caughtUp.get(notes.folder) !== since) {
-      const { noteRowsInFiles } = await import('./unrecorded-rows.js');
-      if (await noteRowsInFiles(store, notes, { table, source, since }, deadline))
-        caughtUp.set(notes.folder, since);
-    }
-    return notes;
+  /** Makes sure that the source's timelines know of every row in the files. */
+  async function catchUp(notes: KeyNotes, table: LakeTable, source: string, deadline?: number) {
+    const since = timelinesSince(table, source);
+    if (!since || caughtUp.get(notes.folder) === since) return;
+    const { noteRowsInFiles } = await import('./unrecorded-rows.js');
+    if (await noteRowsInFiles(store, notes, { table, source, since }, deadline))
+      caughtUp.set(notes.folder, since);
   }
 
   async function writeRoute(prefix: string, route: Route, deadline?: number): Promise<RouteResult> {
@@ -129,7 +127,9 @@ export function lakeSink(
       const binding = bind(known, route, projectionFor);
       const source = sourceName(known, route.table);
       const { changes, tally, table: grown, truncate, highWater } = await mapRoute(binding, route, source);
-      const since = timelinesWanted(grown, source, mapping, changes);
+      const notes = new KeyNotes(store, notesFolder(prefix, source));
+      const isFiltered = mapping.where !== undefined && grown.key !== undefined;
+      const since = isFiltered ? await timelinesWanted(grown, source, changes, notes) : undefined;
       // Other writers must hear of these now, even if this batch comes to no file.
       const noted = withTimelines(withRestarts(known, source, restartsOf(mapping)), source, since);
       if (known.revision > 0 && noted !== known) {
@@ -137,6 +137,7 @@ export function lakeSink(
         continue;
       }
 
+      await catchUp(notes, grown, source, deadline);
       const options = {
         explodes: mapping.explode !== undefined,
         updatesArePartial: updatesArePartial(route),
@@ -144,18 +145,14 @@ export function lakeSink(
       const verdicts =
         since === undefined
           ? changes.map((change) => admitAlone(grown, change))
-          : await admit(await timelinesOf(grown, source, since, deadline), changes, {
+          : await admit(notes, changes, {
               ...options,
               table: grown,
               source,
               truncate,
             });
       const rows = new ChangeRows(grown, source, options);
-      for (const { change, writes, refusal } of verdicts) {
-        const [isNew] = writes.map((each) => rows.add(each));
-        if (refusal) tally.rejected.push({ event: change.event, mapping: mapping.name, ...refusal });
-        else tally[isNew === undefined ? 'leftOut' : isNew ? 'applied' : 'stale']++;
-      }
+      gather(verdicts, rows, tally, mapping);
 
       const { days, features } = rows;
       if (days.size > 0) {
@@ -257,11 +254,25 @@ function changesOf(
 }
 
 /** Once a source has timelines, all its changes add to them, for as long as it has a filter. */
-function timelinesWanted(table: LakeTable, source: string, mapping: Mapping, changes: readonly RowChange[]) {
-  if (mapping.where === undefined || !table.key) return undefined;
+async function timelinesWanted(
+  table: LakeTable,
+  source: string,
+  changes: readonly RowChange[],
+  notes: KeyNotes,
+) {
   const since = timelinesSince(table, source);
-  if (since !== undefined || !changes.some(needsTimelines)) return since;
-  return table.sources.includes(source) ? Date.now() : 0;
+  if (since !== undefined) return since;
+  if (table.sources.includes(source)) return changes.some(needsTimelines) ? Date.now() : undefined;
+  // There is no table to say so until a row has been let in.
+  return changes.some(needsTimelines) || (await notes.exist()) ? 0 : undefined;
+}
+
+function gather(verdicts: readonly Verdict[], rows: ChangeRows, tally: Tally, { name }: Mapping): void {
+  for (const { change, writes, refusal } of verdicts) {
+    const [isNew] = writes.map((each) => rows.add(each));
+    if (refusal) tally.rejected.push({ event: change.event, mapping: name, ...refusal });
+    else tally[isNew === undefined ? 'leftOut' : isNew ? 'applied' : 'stale']++;
+  }
 }
 
 function* noticesOf(table: LakeTable): Iterable<Diagnosis> {

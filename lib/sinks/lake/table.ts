@@ -177,7 +177,8 @@ export class TableCache {
 
   async read(prefix: string, mustBeNewest = false): Promise<StoredTable> {
     const known = this.#known.get(prefix);
-    return known && !mustBeNewest && Date.now() < known.expires ? known : this.#fetch(prefix);
+    // A batch that the filter leaves out saves no table, and so would not find out that there now are files.
+    return known?.version && !mustBeNewest && Date.now() < known.expires ? known : this.#fetch(prefix);
   }
 
   /** Undefined when the copy was old. Either way, `read` then gives the newest. */

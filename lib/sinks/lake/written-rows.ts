@@ -1,3 +1,4 @@
+import { Outage } from '../../event/errors.js';
 import type { Mark } from '../../event/order.js';
 import type { Temporal } from '../../event/temporal.js';
 import type { Operation } from '../../event/wa-event.js';
@@ -35,6 +36,8 @@ export async function* writtenRows(
   { key, size }: StoredObject,
 ): AsyncGenerator<WrittenRow[]> {
   const bytes = size <= WHOLE_READ_BYTES ? await store.get(key) : undefined;
+  if (!bytes && size <= WHOLE_READ_BYTES)
+    throw new Outage(`${key} was compacted while it was needed`, 'the batch can be tried again');
   const reader = await (bytes ? readParquet(bytes, key) : openParquet(store, key, size));
   const wanted = [...OWN, ...(keyFields(table) ?? [])];
   const places = wanted.map((name) => reader.schema.columns.findIndex((column) => column.name === name));

@@ -136,6 +136,14 @@ describe('a row that the filter has let in', () => {
     expect(await lake.current()).toEqual([]);
   });
 
+  it('is removed when its load arrives after a later one that left it out', async () => {
+    const lake = filtered();
+    await lake.send(maxwell(0, null, row(2, 'closed'), { type: 'bootstrap-insert' }));
+    await lake.send(maxwell(20, null, row(1, 'closed'), { type: 'bootstrap-insert' }));
+    await lake.send(maxwell(10, null, row(1, 'open'), { type: 'bootstrap-insert' }));
+    expect([await lake.current(), await idsIn(lake)]).toEqual([[], ['1']]);
+  });
+
   it('is found by the source key, where the lake has another', async () => {
     const lake = filtered({ keyColumns: ['note'] });
     await lake.sendEach(
