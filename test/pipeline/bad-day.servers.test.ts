@@ -51,8 +51,10 @@ it.each(RUNS.filter(([engine]) => ENGINES.includes(engine)))(
     const restartAt = new Set([0.3, 0.7].map((share) => Math.floor(batches.length * share)));
 
     const tally = { batches: batches.length, faults: 0, kills: 0, restarts: 0, held: 0 };
+    // The handlers' timing decides who draws which number, so chance alone could give a day with no trouble.
+    const isOverdue = (count: number) => count === 0 && batches.length < tally.batches / 2;
     aws.faults = ({ service }) => {
-      if (service === 'ssm' || !random.chance(0.02)) return undefined;
+      if (service === 'ssm' || !(random.chance(0.02) || isOverdue(tally.faults))) return undefined;
       tally.faults++;
       return { error: random.oneOf(FAULTS), when: random.oneOf(['before', 'after'] as const) };
     };
@@ -63,7 +65,7 @@ it.each(RUNS.filter(([engine]) => ENGINES.includes(engine)))(
         if (restartAt.has(batches.length)) await server.restart().then(() => tally.restarts++);
         for (let records = batch.map((change) => formats[format](change)); records.length; ) {
           const answer = handler.invoke(JSON.stringify({ Records: records }));
-          const isKilled = random.chance(0.04);
+          const isKilled = random.chance(0.04) || isOverdue(tally.kills);
           if (isKilled) await sleep(random.below(40)).then(() => handler.kill());
           const { response } = (await answer) ?? {};
           if (isKilled) {
