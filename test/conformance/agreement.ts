@@ -22,10 +22,6 @@ function once<T>(work: () => Promise<T>) {
   };
 }
 
-/** `it`, or with a known fault a test that must fail until the fault is mended. */
-const itUnless = (fault?: string | false) => (title: string, test: () => Promise<void>) =>
-  fault ? it.fails(`${title}: ${fault}`, test) : it(title, test);
-
 /** A rig that the commands and the library reach too, with a lake and a quarantine in a scratch folder. */
 async function bothSinks(backend: Backend, ddl: string, ...mappings: object[]) {
   const rig = await openRig(backend, ddl, mappings);
@@ -83,7 +79,6 @@ function truncateAndBackfill(backend: Backend) {
       before: [insert(1, 3)],
       after: [truncate(3)],
       rows: [loaded(1), loaded(2)],
-      fault: 'the late truncate removes the rows that were loaded after it',
     },
     'a backfill before a truncate': {
       before: [truncate(3)],
@@ -130,12 +125,9 @@ function truncateAndBackfill(backend: Backend) {
 
   for (const [index, [title, story]] of Object.entries(STORIES).entries()) {
     for (const sink of ['sql', 'parquet']) {
-      itUnless('fault' in story && story.fault)(
-        `${title} leaves the source's rows in the ${sink} sink`,
-        async () => {
-          expect((await outcome())[index][sink]).toEqual(story.rows);
-        },
-      );
+      it(`${title} leaves the source's rows in the ${sink} sink`, async () => {
+        expect((await outcome())[index][sink]).toEqual(story.rows);
+      });
     }
   }
 }

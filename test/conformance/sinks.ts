@@ -3,41 +3,6 @@ import type { LocalAws } from '../../lib/testing/index.js';
 import { type Case, type Table, tableOf } from './sinks-cases.js';
 import { SINKS, type SinkUnderTest } from './sinks-list.js';
 
-interface KnownFault {
-  readonly kinds: SinkUnderTest['kind'][];
-  readonly isHit: (each: Case) => boolean;
-  readonly reason: string;
-}
-
-const loadsWithoutPosition = ({ feed }: Case) =>
-  ['dms', 'striim', 'debezium with incremental snapshots'].includes(feed);
-const leavesAnyColumnOut = ({ feed }: Case) => ['goldengate', 'striim'].includes(feed);
-
-/** Where a sink disagrees with the model. Each such case must fail, so mending one means removing it here. */
-const KNOWN_FAULTS: KnownFault[] = [
-  {
-    kinds: ['sql'],
-    isHit: (each) => each.story === 'reload whose truncate is resent' && loadsWithoutPosition(each),
-    reason: 'a resent truncate removes the rows that were loaded after it',
-  },
-  {
-    kinds: ['sql', 'parquet'],
-    isHit: (each) => each.story === 'reload that overtakes its truncate' && loadsWithoutPosition(each),
-    reason: 'a late truncate removes the rows that were loaded after it',
-  },
-  {
-    kinds: ['sql', 'parquet'],
-    isHit: (each) =>
-      each.shape === 'partial images, filtered by a column that never changes' && leavesAnyColumnOut(each),
-    reason: 'an update that leaves the filter undecided makes a row that the filter had left out',
-  },
-  {
-    kinds: ['sql'],
-    isHit: (each) => each.shape === 'children of partial images that change key' && leavesAnyColumnOut(each),
-    reason: 'a key change that leaves the list out is refused, and its children keep the old key',
-  },
-];
-
 const ROUNDS = 3;
 const TABLES_A_BATCH = 50;
 
@@ -92,9 +57,8 @@ export function sinksAgree(sinks: (keyof typeof SINKS)[], cases: Case[]) {
     });
 
     for (const [index, each] of cases.entries()) {
-      const fault = KNOWN_FAULTS.find(({ kinds, isHit }) => kinds.includes(sink.kind) && isHit(each));
       const title = `${each.feed}, ${each.story}, ${each.shape}, seed ${each.seed}`;
-      (fault ? it.fails : it)(fault ? `${title}: ${fault.reason}` : title, async () => {
+      it(title, async () => {
         const rows = Object.keys(sink.readers).map((reader) => [reader, tables[index].expected]);
         expect((await outcomes())[index]).toEqual({ setAside: [], ...Object.fromEntries(rows) });
       });

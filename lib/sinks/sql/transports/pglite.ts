@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, readFile, rename, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
+import { gunzipSync, gzipSync } from 'node:zlib';
 import { PGlite } from '@electric-sql/pglite';
 import { turnTaker } from '../../../event/promises.js';
 import type { Database } from '../database.js';
@@ -44,9 +45,9 @@ async function emptyDataDirectory(): Promise<Blob> {
   const require = createRequire(import.meta.url);
   const home = join(require.resolve('@electric-sql/pglite'), '../..');
   const { version } = require(join(home, 'package.json'));
-  const path = join(home, `../../.cache/tailrace/pglite-${version}.tar`);
+  const path = join(home, `../../.cache/tailrace/pglite-${version}.tar.gz`);
   const cached = await readFile(path).catch(() => undefined);
-  if (cached) return new Blob([cached]);
+  if (cached) return new Blob([gunzipSync(cached)]);
 
   // Every start copies the log's first segment and clears the buffers, so both are smaller than usual.
   const pglite = await PGlite.create({ initDbStartParams: ['--wal-segsize=1', '--set=shared_buffers=32MB'] });
@@ -54,7 +55,7 @@ async function emptyDataDirectory(): Promise<Blob> {
   // Renamed into place, so that another process never loads half a file.
   const draft = `${path}.${randomUUID()}`;
   await mkdir(dirname(path), { recursive: true })
-    .then(() => writeFile(draft, dump.stream()))
+    .then(async () => writeFile(draft, gzipSync(await dump.arrayBuffer())))
     .then(() => rename(draft, path))
     .catch(() => {});
   return dump;
