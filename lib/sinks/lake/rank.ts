@@ -1,4 +1,4 @@
-import { CLOCK_DIGITS, MARK, RULES, SHARD_DIGITS } from '../../event/order.js';
+import { BY_LOG, CLOCK_DIGITS, MARK, RULES, SHARD_DIGITS } from '../../event/order.js';
 import type { Steps } from './steps.js';
 import type { Feature } from './table.js';
 
@@ -91,14 +91,17 @@ export class Ranking {
     this.steps.extend('tailrace_loads', {
       tailrace_followed: `greatest(${followed.map((each) => `coalesce(${each}, '')`).join(',\n    ')})`,
     });
+    const justBelow = (place: string) => `${ERA_TEXT} || ${place} || '${MARK}0'`;
     // A snapshot follows nothing from the place at which it was read onward.
-    const readAt = `${ERA_TEXT} || substr(tailrace_extra, ${CLOCK_DIGITS + 1}) || '${MARK}0'`;
-    const floor = `CASE WHEN ${isSnapshot} THEN least(tailrace_followed, ${readAt}) ELSE tailrace_followed END`;
-    this.#rank(
-      'tailrace_loaded',
-      `CASE WHEN ${IS_LOAD} AND tailrace_followed > ${this.column}
-    THEN ${above(floor, this.column)} ELSE ${this.column} END`,
-    );
+    const readAt = justBelow(`substr(tailrace_extra, ${CLOCK_DIGITS + 1})`);
+    // Where times stand in for the log, and the load has one too, that says exactly where it goes.
+    const isTimed = `tailrace_rule = '${RULES.load}' AND tailrace_extra IS NOT NULL AND tailrace_followed < ${ERA_TEXT} || '${BY_LOG}'`;
+    const floor = `CASE
+      WHEN ${isTimed} THEN ${justBelow('tailrace_extra')}
+      WHEN tailrace_followed < ${this.column} THEN NULL
+      WHEN ${isSnapshot} THEN least(tailrace_followed, ${readAt})
+      WHEN ${IS_LOAD} THEN tailrace_followed END`;
+    this.#rank('tailrace_loaded', `coalesce(${above(floor, this.column)}, ${this.column})`);
   }
 
   /** The columns of a truncate that `placeLoads` needs. */

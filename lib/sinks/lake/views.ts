@@ -107,8 +107,14 @@ class ViewQuery {
     const isLatest = this.#has('elements')
       ? `_row_role = 'element' AND ${this.#rank} = max(CASE WHEN ${IS_LISTING} THEN ${this.#rank} END) ${window}`
       : `_op NOT IN ('delete', 'truncate') AND row_number() OVER (PARTITION BY ${this.#byKey} ORDER BY ${this.#rank} DESC, _event_id DESC) = 1`;
-    const isLive = this.#has('truncates') ? `tailrace_cut IS NULL AND ${isLatest}` : isLatest;
-    return this.#view('_current', outputs, isLive);
+    const conditions = [isLatest];
+    if (this.#has('truncates')) conditions.push('tailrace_cut IS NULL');
+    if (this.#has('elements') && this.#has('moves')) {
+      // A life that ends in a key change, and has no heir, was a resend of what the new key already has.
+      const lastOwn = `max(CASE WHEN _row_role = 'moved' THEN '' ELSE ${this.#rank} END) ${window}`;
+      conditions.push(`${lastOwn} = max(${this.#rank}) ${window}`);
+    }
+    return this.#view('_current', outputs, conditions.join(' AND '));
   }
 
   history(): View {
@@ -212,12 +218,16 @@ FROM (SELECT *, ${since} AS tailrace_since FROM ${this.#steps.last}) AS spans`,
     );
   }
 
-  /** A key change ends one life, the parent, and begins another. */
+  /**
+   * A key change ends one life, the parent, and begins another. One that is sent again under another id
+   * finds nothing at the old key, so the first into a life counts.
+   */
   #pairMoves(): void {
     this.#steps.add(
       'tailrace_moves',
-      `SELECT life, max(parent) AS parent FROM (
-  SELECT max(CASE WHEN coalesce(_row_role, '') <> 'moved' THEN tailrace_life END) AS life,
+      `SELECT life, min_by(parent, rank) AS parent FROM (
+  SELECT min(${this.#rank}) AS rank,
+    max(CASE WHEN coalesce(_row_role, '') <> 'moved' THEN tailrace_life END) AS life,
     max(CASE WHEN _row_role = 'moved' THEN tailrace_life END) AS parent
   FROM tailrace_lives GROUP BY ${CHANGE_ID}
 ) AS pairs WHERE life <> parent GROUP BY life`,

@@ -135,7 +135,7 @@ describe('the lake sink', () => {
     expect([result.applied, reasons(result)]).toEqual([1, [expect.stringContaining('1000 columns')]]);
   });
 
-  it('needs old rows for a key that is not the source key', async () => {
+  it('needs the old rows that a feed promises, for a key that is not the source key', async () => {
     const lake = testLake({ keyColumns: ['email'] });
     const result = await lake.write(
       itemChange(1, 'a', { email: 'x' }, { op: 'insert' }),
@@ -196,7 +196,7 @@ describe('the views', () => {
     ]);
   });
 
-  it('carry a value through more key changes than Athena can follow', async () => {
+  it('carry a value through many key changes', async () => {
     const lake = await lakeAfter({ settings: {}, batches: [movedRow(1100)] });
     expect(await lake.query('FROM orders_current')).toEqual([{ id: 'k1100', a: 'kept' }]);
   });

@@ -1,5 +1,6 @@
 import { Decimal } from '../../../lib/event/decimal.js';
 import { itemChange, trailChange } from '../../support/lake.js';
+import { RANK_CASES } from './rank-cases.js';
 
 const partialUpdate = () => trailChange(2, 'U', { after: { id: 'k', b: null } });
 const inRegion = (region: string) => ({ table: `${region}.orders` });
@@ -48,6 +49,7 @@ export const CASES = {
       ],
     ],
   },
+  ...RANK_CASES,
 };
 
 /** A row whose key goes from `k0` to `k<moves>`, by updates that leave its other column out. */

@@ -169,14 +169,10 @@ describe('a timestamp', () => {
   });
 });
 
-it('follows 1,024 changes of a key, and says so when there are more', async () => {
-  const changes = movedRow(1025);
-  const { send, rows } = await published({}, changes.slice(0, -1));
-  expect(await rows('SELECT * FROM orders_current')).toEqual([['k1024', 'kept']]);
-  await send(changes.slice(-1));
-  for (const view of ['orders_current', 'orders_history']) {
-    await expect(rows(`SELECT * FROM ${view}`)).rejects.toThrow('changed its key more than 1024 times');
-  }
+it('carries a value through many key changes', async () => {
+  const { rows } = await published({}, movedRow(2100));
+  expect(await rows('SELECT * FROM orders_current')).toEqual([['k2100', 'kept']]);
+  expect(await rows("SELECT count(*) FROM orders_history WHERE a = 'kept'")).toEqual([[2101]]);
 });
 
 it("reads today's partition, a later one, and files that lack a newer column", async () => {
