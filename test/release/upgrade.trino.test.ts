@@ -8,16 +8,26 @@ it("brings the release's catalog up to date, and Trino reads its lake as DuckDB 
 }, async () => {
   const tailrace = await upgraded('lake');
   const { aws } = tailrace;
-  const tableFiles = () =>
-    aws.objects(aws.env.TAILRACE_LAKE_BUCKET, '_tailrace/').map(({ key, body }) => [key, String(body)]);
-  const released = tableFiles();
+  const tables = () =>
+    aws
+      .objects(aws.env.TAILRACE_LAKE_BUCKET, '_tailrace/tables/')
+      .map(({ body }) => JSON.parse(String(body)));
+  const released = tables();
 
-  // Changes that the lake already holds give the handler nothing new to record.
+  // Changes that the lake already holds give the handler nothing new to record, but for Kinesis's witnesses.
   const inserts = check
     .inputsOf('stored', check.IN_LAKE)
     .filter(({ op, before, after }) => !op && !before && after);
   await tailrace.send(check.recordsOf(inserts));
-  expect(tableFiles()).toEqual(released);
+  const gains = (index: number) => tables()[index].features.includes('witnesses');
+  expect(released.filter((_, index) => !gains(index)).map(({ prefix }) => prefix)).toContain('dynamodb');
+  expect(tables()).toEqual(
+    released.map((table, index) =>
+      gains(index)
+        ? { ...table, revision: expect.any(Number), features: expect.arrayContaining(table.features) }
+        : table,
+    ),
+  );
   await check.lakeShowsTheSameRows(tailrace, check.IN_LAKE);
   expect(Object.keys(await viewsOnTrino(aws))).toHaveLength(2 * check.IN_LAKE.length);
   await viewsOnTrino(aws, /^(goldengate|children)$/);

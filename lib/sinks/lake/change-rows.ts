@@ -26,20 +26,22 @@ interface Part {
   readonly known?: number;
 }
 
-const FEATURES_OF_RULES: Readonly<Record<string, Feature>> = {
-  [RULES.arrival]: 'arrivals',
-  [RULES.images]: 'images',
-  [RULES.load]: 'loads',
-  [RULES.snapshot]: 'loads',
+const FEATURES_OF_RULES: Readonly<Record<string, readonly Feature[]>> = {
+  [RULES.log]: ['witnesses'],
+  [RULES.arrival]: ['witnesses', 'arrivals'],
+  [RULES.images]: ['witnesses', 'images'],
+  [RULES.load]: ['witnesses', 'loads'],
+  [RULES.snapshot]: ['witnesses', 'loads'],
 };
 
 /** Gathers one source's changes as the rows of lake files, by the day on which they were made. */
 export class ChangeRows {
-  readonly features = new Set<Feature>(['format2']);
+  readonly features = new Set<Feature>();
   readonly #days = new Map<number, DayRows>();
   readonly #ids = new Set<string>();
   /** Of the change that is being added. */
   #id = '';
+  /** Tells this delivery of the change from any that the views must see as well. */
   #copy = '';
   #formerId: string | undefined;
   #owners: Owners = { after: PLAIN_OWNER, before: PLAIN_OWNER };
@@ -65,7 +67,7 @@ export class ChangeRows {
       return type?.kind === 'decimal' && fileType(type).kind === 'string';
     });
     if (options.explodes) this.features.add('elements');
-    if (hasFormat1(table)) this.features.add('format1');
+    if (!hasFormat1(table)) this.features.add('format2');
   }
 
   get days(): Map<string, DayRows> {
@@ -110,11 +112,11 @@ export class ChangeRows {
     // Where arrival is a witness, a copy that arrived at another time has something to tell.
     this.#copy = rule ? this.#id + position : this.#id;
     if (this.#ids.size === this.#ids.add(this.#copy).size) return false;
-    this.#formerId = this.features.has('format1') ? change.formerId() : undefined;
+    this.#formerId = this.features.has('format2') ? undefined : change.formerId();
     this.#owners = ownersOf(change);
     const { after, before } = this.#owners;
     if (after !== PLAIN_OWNER || before !== PLAIN_OWNER) this.features.add('owners');
-    if (rule) this.features.add('witnesses').add(FEATURES_OF_RULES[rule] ?? 'witnesses');
+    for (const feature of rule ? (FEATURES_OF_RULES[rule] ?? []) : []) this.features.add(feature);
     return true;
   }
 

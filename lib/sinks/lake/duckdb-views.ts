@@ -24,7 +24,7 @@ const SIGNS = {
   arrivals: hasRule(RULES.arrival),
   images: hasRule(RULES.images),
   owners: `tailrace_owner <> '${PLAIN_OWNER}'`,
-} as const satisfies Record<Exclude<Feature, 'format1' | 'format2'>, string>;
+} as const satisfies Record<Exclude<Feature, 'format2'>, string>;
 
 /** Statements that define each table's views in DuckDB. `location` is the lake's folder or address. */
 export function duckdbViews(location: string, tables: readonly LakeTable[]): DuckdbViews[] {

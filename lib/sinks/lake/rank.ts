@@ -1,4 +1,4 @@
-import { BY_LOG, CLOCK_DIGITS, MARK, RULES, SHARD_DIGITS } from '../../event/order.js';
+import { BY_LOG, CLOCK_DIGITS, IMAGE_DIGITS, MARK, RULES, SHARD_DIGITS } from '../../event/order.js';
 import type { Steps } from './steps.js';
 import type { Feature } from './table.js';
 
@@ -10,6 +10,7 @@ import type { Feature } from './table.js';
 
 export interface RankOptions {
   readonly has: (feature: Feature) => boolean;
+  readonly hasFormat1: boolean;
   /** The number that some hex digits stand for. */
   readonly fromHex: (sql: string) => string;
 }
@@ -26,9 +27,12 @@ const IS_LOAD = `tailrace_rule IN ('${RULES.load}', '${RULES.snapshot}')`;
 
 /** Where a regular expression or a split finds nothing, DuckDB gives empty text and Trino null. */
 const orNull = (sql: string) => `nullif(${sql}, '')`;
-const formerPart = (position: string, ...groups: number[]) =>
-  `coalesce(${groups.map((group) => orNull(`regexp_extract(${position}, ${FORMER_FORM}, ${group})`)).join(', ')}, NULL)`;
-const formerClock = (position: string) => `CAST(${formerPart(position, 2, 3)} AS bigint)`;
+const formerPart = (position: string, group: number) =>
+  orNull(`regexp_extract(${position}, ${FORMER_FORM}, ${group})`);
+const formerClock = (position: string) =>
+  `CAST(coalesce(${formerPart(position, 2)}, ${formerPart(position, 3)}) AS bigint)`;
+const isFormerLoad = (position: string) =>
+  `coalesce(${formerPart(position, 1)}, ${formerPart(position, 4)}) = '0'`;
 const above = (rank: string, tie: string) => `${rank} || 'z' || ${tie}`;
 
 /** What a position holds beside its place. Each is null in a position that has no witnesses. */
@@ -62,7 +66,7 @@ export class Ranking {
     const { has } = options;
     if (has('arrivals') || has('loads')) this.#noteSending();
     this.#place();
-    if (has('format1')) this.#followFormat1();
+    if (options.hasFormat1) this.#followFormat1();
   }
 
   /**
@@ -110,7 +114,7 @@ export class Ranking {
   }
 
   get #clock(): string {
-    return this.options.has('format1')
+    return this.options.hasFormat1
       ? `coalesce(tailrace_clock, ${formerClock('_position')})`
       : 'tailrace_clock';
   }
@@ -152,8 +156,8 @@ export class Ranking {
 
   /** Of one instant's changes, the last leaves an image that none replaces, and the first replaces one that none left. */
   #link(): string {
-    const image = `coalesce(substr(tailrace_extra, 1, 8), 'unknown')`;
-    const old = `coalesce(nullif(substr(tailrace_extra, 9, 8), ${image}), '')`;
+    const image = `coalesce(substr(tailrace_extra, 1, ${IMAGE_DIGITS}), 'unknown')`;
+    const old = `coalesce(nullif(substr(tailrace_extra, ${IMAGE_DIGITS + 1}, ${IMAGE_DIGITS}), ${image}), '')`;
     const all = (sql: string) => `array_agg(${sql}) OVER (PARTITION BY ${this.byKey}, ${PLACE})`;
     return `CASE
       WHEN NOT contains(${all(old)}, ${image}) THEN '2'
@@ -165,21 +169,20 @@ export class Ranking {
    * if that is at its place, or only arrival can tell, or that is a load which was read before the change.
    */
   #followFormat1(): void {
-    const isLoad = (position: string) => `${formerPart(position, 1, 4)} = '0'`;
-    const arrival = `CASE WHEN ${isLoad('_position')} THEN '' ELSE ${formerPart('_position', 5)} END`;
+    const arrival = `CASE WHEN ${isFormerLoad('_position')} THEN '' ELSE ${formerPart('_position', 5)} END`;
     const former = `CASE WHEN tailrace_arrival IS NULL THEN _position END`;
     this.steps.extend('tailrace_formers', {
       tailrace_former: `max(${former}) OVER (PARTITION BY ${this.byKey}\n    ORDER BY coalesce(tailrace_arrival, ${arrival}))`,
     });
     const gap = `${formerClock('tailrace_former')} - tailrace_clock`;
-    const isAtPlace = `starts_with(tailrace_former, ${PLACE}) AND (_op <> 'snapshot' OR ${isLoad('tailrace_former')})`;
+    const isAtPlace = `starts_with(tailrace_former, ${PLACE}) AND (_op <> 'snapshot' OR ${isFormerLoad('tailrace_former')})`;
     const isByArrival = `tailrace_rule = '${RULES.arrival}' AND starts_with(tailrace_former, ${ERA_TEXT} || '1')`;
     this.#rank(
       'tailrace_upgraded',
       `CASE WHEN tailrace_former > ${this.column} AND NOT ${IS_LOAD} AND (
     ${isAtPlace}
     OR ${isByArrival} AND ${gap} < ${NEAR_MILLISECONDS}
-    OR ${isLoad('tailrace_former')} AND ${gap} < 0
+    OR ${isFormerLoad('tailrace_former')} AND ${gap} < 0
   ) THEN ${above('tailrace_former', this.column)} ELSE ${this.column} END`,
     );
   }

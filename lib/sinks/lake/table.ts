@@ -23,12 +23,12 @@ export type Feature =
   | 'arrivals'
   | 'images'
   | 'owners'
-  | 'format1'
+  // The prefix was begun in format 2, and so is spared the work that format 1 takes.
   | 'format2';
 
-/** Whether some rows were written with the positions and ids of format 1, and with no owner. */
+/** Whether some rows may have been written with the positions and ids of format 1, and with no owner. */
 export function hasFormat1({ revision, features }: LakeTable): boolean {
-  return features.includes('format1') || (revision > 0 && !features.includes('format2'));
+  return revision > 0 && !features.includes('format2');
 }
 
 /** What is known about one prefix. It is only added to, and always before the files that need it. */

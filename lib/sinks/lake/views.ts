@@ -5,7 +5,7 @@ import { PARTITION_COLUMN } from './layout.js';
 import { partitionByOwner } from './owners.js';
 import { Ranking, type RankOptions, witnessColumns } from './rank.js';
 import { Steps } from './steps.js';
-import { type Feature, keyFields, type LakeTable } from './table.js';
+import { type Feature, hasFormat1, keyFields, type LakeTable } from './table.js';
 
 /** Athena and DuckDB run the same SQL, but for these. */
 export interface QueryEngine {
@@ -80,10 +80,14 @@ class ViewQuery {
     const fields = (this.key ?? []).map(engine.quote);
     this.#byKey = ['_source_table', ...fields].join(', ');
     this.#steps = new Steps(engine.relation);
-    const options = { has: (feature: Feature) => this.#has(feature), fromHex: engine.fromHex };
+    const options = {
+      has: (feature: Feature) => this.#has(feature),
+      hasFormat1: hasFormat1(table),
+      fromHex: engine.fromHex,
+    };
     if (this.#has('witnesses')) this.#steps.extend('tailrace_witnesses', witnessColumns(options));
     this.#dropRepeats();
-    if (this.#has('witnesses') && this.#has('format1')) this.#dropFormerRepeats();
+    if (this.#has('witnesses') && options.hasFormat1) this.#dropFormerRepeats();
     if (this.key && this.#has('owners')) this.#byKey = partitionByOwner(this.#steps, fields);
     if (this.key) this.#rankChanges(options);
     if (this.key && this.#has('truncates')) this.#cutAtTruncates();
