@@ -1,5 +1,5 @@
 import type { Diagnosis } from '../../event/errors.js';
-import { compare, isBefore, type Mark, RESTARTED, showsRestart } from '../../event/order.js';
+import { compare, isBefore, type Mark, RESTARTED, sharePlace, showsRestart } from '../../event/order.js';
 import { justAfter } from '../../event/position.js';
 import type { Rejection } from '../../mapping/map-routes.js';
 import type { RowChange } from '../../mapping/row-change.js';
@@ -115,7 +115,8 @@ class Judgement {
       if (op === 'insert' || op === 'snapshot') own.width = Object.keys(image).length;
       if (change.op === 'delete') this.#remove();
       else if (this.#isWhole()) this.#letIn('gone');
-      else this.#update();
+      else if (old === own) this.#update();
+      else this.#move();
     }
     return { change, writes: this.#writes, refusal: this.#refusal };
   }
@@ -137,14 +138,13 @@ class Judgement {
 
   #letIn(vacated: FactKind): void {
     const { change, own, old } = this;
-    const { later } = own.around(change.position);
-    const next = later.find(settles);
+    const { next, parts } = untilSettled(own.around(change.position).later);
     if (old !== own) this.#note(old, vacated, true);
     this.#note(own, 'in', true);
     this.#writes.push(change);
     if (next && !next.isWritten) this.#deleteAt(next);
-    const isLacking = next ? next.kind === 'moved' && !next.isWritten : later.some((fact) => !fact.isWritten);
-    if (isLacking) this.#refusal = { reason: REASONS.enteredLate };
+    if (livesOn(next) && [...parts, next].some((fact) => fact && !fact.isWritten))
+      this.#refusal = { reason: REASONS.enteredLate };
   }
 
   #remove(): void {
@@ -165,37 +165,55 @@ class Judgement {
 
   /** Deals with the partial images that were written only because this removal had not yet arrived. */
   #takeBack(later: readonly Fact[]): void {
-    const next = later.find(settles);
-    const parts = next ? [] : later.filter(({ kind, isWritten }) => isWritten || kind === 'hidden');
-    const last = parts.at(-1);
-    if ((next?.kind === 'moved' && next.isWritten) || parts.some(({ kind }) => kind === 'passes')) {
+    const { next, parts } = untilSettled(later);
+    if (!livesOn(next)) return;
+    const shown = parts.filter(({ kind, isWritten }) => isWritten || kind === 'hidden');
+    const last = shown.at(-1);
+    if (next?.isWritten || parts.some(({ kind }) => kind === 'passes')) {
       // A whole image that brought the row back may be on its way.
       this.#refusal = { reason: REASONS.leftLate, waiting: true };
-    } else if (last) {
-      for (const part of parts) this.own.note({ ...part, kind: 'hidden', isWritten: false });
+    } else if (last && !next) {
+      for (const part of shown) this.own.note({ ...part, kind: 'hidden', isWritten: false });
       this.#deleteAt({ ...last, position: justAfter(last.position) });
     }
   }
 
   #update(): void {
-    const { change, own, old } = this;
+    const { change, own } = this;
     const kind = change.filter === 'passes' ? 'passes' : 'undecided';
     const state = this.#earlier().findLast(settles)?.kind;
     const { same, later } = own.around(change.position);
-    const next = later.find(settles);
-    if (state === 'in' && old !== own) this.#letIn('moved');
-    else if (state === 'in' || (kind === 'passes' && next?.kind === 'in' && old === own)) {
+    const { next } = untilSettled(later);
+    const isReplaced = next && !next.isFirst && (next.kind === 'in' || next.kind === 'omitted');
+    if (state === 'in' || (kind === 'passes' && isReplaced && next.kind === 'in')) {
       if (same?.kind !== 'hidden') this.#note(own, kind, true);
       this.#writes.push(change);
-    } else if (state === 'out' || state === 'omitted') {
-      if (kind === 'passes' && !next) this.#refusal = { reason: REASONS.entersInPart };
-      else if (old !== own) {
-        if (!old.around(change.position).same) this.#note(old, 'moved', false);
-        if (!same) this.#note(own, 'out', false);
-      } else if (!same) this.#note(own, kind, false);
-    } else if (old !== own || !later.some((fact) => fact.kind === 'in' || fact.kind === 'omitted')) {
-      this.#refusal = { reason: REASONS.notLetIn, waiting: true };
-    }
+    } else if (state === 'out' || state === 'omitted' || isReplaced) {
+      if (kind === 'passes' && livesOn(next)) this.#refusal = { reason: REASONS.entersInPart };
+      else if (!same) this.#note(own, kind, false);
+    } else if (state || !own.isFull) this.#refusal = { reason: REASONS.notLetIn, waiting: true };
+  }
+
+  /** For a partial image that changes its row's key, and so passes on whatever the row was left lacking. */
+  #move(): void {
+    const { change, own, old } = this;
+    const isResent = (fact: Fact) => fact.kind === 'moved' && sharePlace(fact.position, change.position);
+    const { next: state, parts } = untilSettled(
+      this.#earlier()
+        .filter((fact) => !isResent(fact))
+        .reverse(),
+    );
+    const { same, later } = own.around(change.position);
+    if (state?.kind === 'in') {
+      this.#letIn('moved');
+      if (parts.some(({ isWritten }) => !isWritten)) this.#refusal = { reason: REASONS.enteredLate };
+    } else if (state?.kind === 'out' || state?.kind === 'omitted') {
+      if (!old.around(change.position).same) this.#note(old, 'moved', false);
+      if (!same) this.#note(own, 'out', false);
+      this.#takeBack(later);
+      const hasEntered = change.filter === 'passes' || parts.some(({ kind }) => kind === 'passes');
+      if (hasEntered && livesOn(untilSettled(later).next)) this.#refusal = { reason: REASONS.entersInPart };
+    } else if (state || !old.isFull) this.#refusal = { reason: REASONS.notLetIn, waiting: true };
   }
 
   /** What came before the change under its row's old key, since any truncate. */
@@ -209,13 +227,24 @@ class Judgement {
   }
 
   #note(timeline: Timeline, kind: FactKind, isWritten: boolean): void {
-    timeline.note({ ...this.change.mark, kind, isWritten });
+    const { mark, event } = this.change;
+    const isFirst = timeline === this.own && (event.op === 'insert' || timeline !== this.old);
+    timeline.note({ ...mark, kind, isWritten, isFirst });
   }
 
   #deleteAt(mark: Mark): void {
     this.#writes.push(this.change.asDeleteOf(keyAlone(this.change.row, this.key), mark));
   }
 }
+
+/** The first of these facts that settles anything, and the partial images before it. */
+function untilSettled(facts: readonly Fact[]): { next?: Fact; parts: readonly Fact[] } {
+  const at = facts.findIndex(settles);
+  return { next: facts[at], parts: at < 0 ? facts : facts.slice(0, at) };
+}
+
+/** Whether a row's values still count, given the next fact that settles anything. */
+const livesOn = (next: Fact | undefined) => !next || next.kind === 'moved';
 
 function keyAlone(row: MappedRow, key: readonly number[]): MappedRow {
   return row.map((cell, index) => (key.includes(index) ? cell : undefined));

@@ -19,6 +19,8 @@ export type FactKind = 'in' | 'out' | 'omitted' | 'gone' | 'moved' | 'undecided'
 export interface Fact extends Mark {
   readonly kind: FactKind;
   readonly isWritten: boolean;
+  /** The change gave its key a new row, so it says nothing of what became of the one before. */
+  readonly isFirst?: boolean;
 }
 
 /** Bounds a note. A change that is older than all that is left is outranked whatever is made of it. */
@@ -37,8 +39,9 @@ export class Timeline {
     this.width = Number(width);
     this.facts = [];
     for (const each of facts) {
-      const [kind, written, seconds, position] = each.split(' ') as [FactKind, string, string, string];
-      const fact = inEra({ kind, isWritten: written === '1', seconds: Number(seconds), position }, restarts);
+      const [kind, flags, seconds, position] = each.split(' ') as [FactKind, string, string, string];
+      const [isWritten, isFirst] = [flags.includes('w'), flags.includes('f')];
+      const fact = inEra({ kind, isWritten, isFirst, seconds: Number(seconds), position }, restarts);
       if (restarts.length > 0) this.note(fact);
       else this.facts.push(fact);
     }
@@ -58,23 +61,31 @@ export class Timeline {
     this.facts.splice(earlier.length, same ? 1 : 0, fact);
   }
 
-  /** Keeps what a late change is judged by: both ends of each run of like facts, and the last partial images. */
+  /** Whether older facts may have been dropped for room. */
+  get isFull(): boolean {
+    return this.facts.filter(settles).length >= MAX_SETTLING_FACTS;
+  }
+
+  /** Keeps what a late change is judged by: both ends of each run of like facts, and the last partial images after each. */
   toString(): string {
-    const settling = this.facts.filter(settles);
+    const all = this.facts.filter(settles);
     const isInsideRun = ({ kind }: Fact, at: number) =>
-      settling[at - 1]?.kind === kind && settling[at + 1]?.kind === kind;
-    const parts = this.facts.slice(this.facts.findLastIndex(settles) + 1);
-    const isLastOfItsSort = (fact: Fact) =>
-      fact === parts.findLast(({ kind, isWritten }) => kind === fact.kind && isWritten === fact.isWritten);
-    const kept = new Set([
-      ...settling.filter((fact, at) => !isInsideRun(fact, at)).slice(-MAX_SETTLING_FACTS),
-      ...parts.filter(isLastOfItsSort),
-    ]);
+      all[at - 1]?.kind === kind && all[at + 1]?.kind === kind;
+    const kept = new Set(all.filter((fact, at) => !isInsideRun(fact, at)).slice(-MAX_SETTLING_FACTS));
+    const sorts = new Set<string>();
+    let room = MAX_SETTLING_FACTS;
+    for (const fact of this.facts.toReversed()) {
+      if (kept.has(fact)) {
+        sorts.clear();
+        if (--room === 0) break;
+      } else if (!settles(fact) && sorts.size < sorts.add(fact.kind + fact.isWritten).size) kept.add(fact);
+    }
     const texts = [String(this.width)];
     let seconds = 0;
     for (const fact of this.facts) {
       seconds = Math.max(seconds, fact.seconds);
-      if (kept.has(fact)) texts.push(`${fact.kind} ${Number(fact.isWritten)} ${seconds} ${fact.position}`);
+      const flags = (fact.isWritten ? 'w' : '') + (fact.isFirst ? 'f' : '');
+      if (kept.has(fact)) texts.push(`${fact.kind} ${flags} ${seconds} ${fact.position}`);
     }
     return texts.join();
   }

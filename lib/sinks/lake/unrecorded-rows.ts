@@ -90,5 +90,5 @@ function noteRow(timeline: Timeline, { op, role, isPartial, position, seconds }:
   const isPart = isPartial && earlier.findLast(settles)?.kind === 'in';
   // The files do not tell a delete from an update that left the filter.
   const kind = op === 'delete' && role !== 'emptied' ? 'out' : isPart ? 'undecided' : 'in';
-  timeline.note({ kind, isWritten: true, position, seconds });
+  timeline.note({ kind, isWritten: true, isFirst: op === 'insert', position, seconds });
 }

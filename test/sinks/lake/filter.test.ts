@@ -9,6 +9,7 @@ import { routeEvents } from '../../../lib/pipeline/routing.js';
 import { compact } from '../../../lib/sinks/lake/compact.js';
 import { KeyNotes } from '../../../lib/sinks/lake/key-notes.js';
 import { fingerprint } from '../../../lib/sinks/lake/layout.js';
+import { messageIn } from '../../conformance/deployment.js';
 import { debezium, goldenGate, maxwell, wal } from '../../conformance/fault-messages.js';
 import { scratchFolder } from '../../support/duckdb.js';
 import { seeded } from '../../support/random.js';
@@ -144,6 +145,13 @@ describe('a row that the filter has let in', () => {
     expect([await lake.current(), await idsIn(lake)]).toEqual([[], ['1']]);
   });
 
+  it('keeps its new key when the producer sends everything again', async () => {
+    const lake = filtered();
+    const story = () => [insert(1, row(1, 'open')), update(2, 1, { id: 2 }), update(3, 2, { note: 'b' })];
+    await lake.sendEach(...story(), ...story());
+    expect([await lake.current(), await lake.reasons()]).toEqual([['2 open b'], []]);
+  });
+
   it('is found by the source key, where the lake has another', async () => {
     const lake = filtered({ keyColumns: ['note'] });
     await lake.sendEach(
@@ -174,6 +182,40 @@ describe('a row that the filter has let in', () => {
     expect((await idsIn(lake)).filter((id) => Number(id) % 4 === 0)).toEqual([]);
     expect(await lake.reasons()).toEqual([]);
   });
+});
+
+it('gives the right rows or sets a record aside, however partial images are shuffled', async () => {
+  const random = seeded(Number(process.env.TAILRACE_TEST_SEED ?? 1));
+  const source = new Map<number, any>();
+  const groups = [...Array(150).keys()];
+  const groupOf = (id) => Math.floor(id / 10);
+  let at = 0;
+  // Each group of three keys has a story of its own.
+  function change(group: number) {
+    const [id, other] = random.shuffle([0, 1, 2]).map((n) => group * 10 + n);
+    const [before, plan] = [source.get(id), random.chance(0.6) ? 'open' : 'closed'];
+    at++;
+    if (!before) return insert(at, source.set(id, row(id, plan, `${at}`)).get(id));
+    source.delete(id);
+    if (random.chance(0.15)) return remove(at, id);
+    const changed = random.oneOf([{ note: `${at}` }, { plan }, source.has(other) ? {} : { id: other }]);
+    const after = { ...before, ...changed };
+    source.set(after.id, after);
+    return update(at, id, changed);
+  }
+  const stories = groups.map((group) => random.shuffle(Array.from({ length: 9 }, () => change(group))));
+  const lake = filtered();
+  for (const step of stories[0].keys()) await lake.send(...stories.map((story) => story[step]));
+  await lake.retry();
+  const excused = new Set(
+    (await lake.kept()).map(messageIn).map(({ before, after }) => groupOf((before ?? after).id)),
+  );
+  const isChecked = (text: string) => !excused.has(groupOf(Number.parseInt(text, 10)));
+  const open = [...source.values()].filter(({ plan }) => plan === 'open').sort((a, b) => a.id - b.id);
+  expect((await lake.current('id::INT, plan, note')).filter(isChecked)).toEqual(
+    open.map((each) => Object.values(each).join(' ')).filter(isChecked),
+  );
+  expect(excused.size).toBeLessThan(groups.length / 2);
 });
 
 describe('a row that enters the filter', () => {

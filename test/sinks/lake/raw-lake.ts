@@ -32,6 +32,7 @@ export function rawLake(settings = {}) {
     change(more: object) {
       mappings = mappingsOf({ ...base, ...more });
     },
+    kept,
     retry: () => pipeline().retryWaiting(mappings),
     reasons: async () => (await kept()).flatMap(({ problems }) => problems.map(({ reason }) => reason)),
     async redrive() {
