@@ -1,9 +1,11 @@
 import type { Diagnosis } from '../../event/errors.js';
 import { compare, isBefore, type Mark, RESTARTED, sharePlace, showsRestart } from '../../event/order.js';
 import { justAfter } from '../../event/position.js';
+import { columnRulesOf } from '../../mapping/column-rules.js';
 import type { Rejection } from '../../mapping/map-routes.js';
 import type { RowChange } from '../../mapping/row-change.js';
 import type { MappedRow } from '../../mapping/row-reader.js';
+import type { Mapping } from '../../mapping/settings.js';
 import { restartsIn } from './eras.js';
 import type { KeyNotes } from './key-notes.js';
 import { digestsOf, keyIndexes } from './row-digest.js';
@@ -68,6 +70,7 @@ export function admitAlone(table: LakeTable, change: RowChange): Verdict {
 export interface AdmissionOptions {
   readonly table: LakeTable;
   readonly source: string;
+  readonly mapping: Mapping;
   readonly truncate: Mark | undefined;
   readonly updatesArePartial: boolean;
 }
@@ -127,13 +130,23 @@ class Judgement {
     return last !== undefined && showsRestart(mark, last) && isBefore(mark.position, last.position);
   }
 
+  /** `unchanged` names only the prefix's columns, and a row that was left out may have others. */
   #isWhole(): boolean {
     const { filter, unchanged, event } = this.change;
+    const { table, mapping, updatesArePartial } = this.options;
     if (filter !== 'passes') return filter === undefined;
-    if (unchanged || !this.options.updatesArePartial) return !unchanged;
-    // It has every column of the prefix, but the prefix knows only of those that it has written.
+    const { isRead, isExcluded, passesUnnamed } = columnRulesOf(mapping);
+    const isMapped = (name: string) => isRead(name) || (passesUnnamed && !isExcluded(name));
+    if (unchanged || event.fields.unchanged?.some(isMapped)) return false;
+    if (!updatesArePartial) return true;
     const { width } = this.old;
-    return width > 0 ? Object.keys(event.image).length >= width : this.options.table.revision > 0;
+    return width > 0 ? Object.keys(event.image).length >= width : table.revision > 0;
+  }
+
+  /** Until the row's insert or the prefix's first file shows which columns there are, the image may be whole. */
+  #refuseEntry(): void {
+    const waiting = this.old.width === 0 && this.options.table.revision === 0;
+    this.#refusal = { reason: REASONS.entersInPart, ...(waiting && { waiting }) };
   }
 
   #letIn(vacated: FactKind): void {
@@ -189,7 +202,7 @@ class Judgement {
       if (same?.kind !== 'hidden') this.#note(own, kind, true);
       this.#writes.push(change);
     } else if (state === 'out' || state === 'omitted' || isReplaced) {
-      if (kind === 'passes' && livesOn(next)) this.#refusal = { reason: REASONS.entersInPart };
+      if (kind === 'passes' && livesOn(next)) this.#refuseEntry();
       else if (!same) this.#note(own, kind, false);
     } else if (state || !own.isFull) this.#refusal = { reason: REASONS.notLetIn, waiting: true };
   }
@@ -212,7 +225,7 @@ class Judgement {
       if (!same) this.#note(own, 'out', false);
       this.#takeBack(later);
       const hasEntered = change.filter === 'passes' || parts.some(({ kind }) => kind === 'passes');
-      if (hasEntered && livesOn(untilSettled(later).next)) this.#refusal = { reason: REASONS.entersInPart };
+      if (hasEntered && livesOn(untilSettled(later).next)) this.#refuseEntry();
     } else if (state || !old.isFull) this.#refusal = { reason: REASONS.notLetIn, waiting: true };
   }
 

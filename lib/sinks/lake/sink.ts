@@ -142,15 +142,11 @@ export function lakeSink(
         explodes: mapping.explode !== undefined,
         updatesArePartial: updatesArePartial(route),
       };
+      const admission = { ...options, table: grown, source, mapping, truncate };
       const verdicts =
         since === undefined
           ? changes.map((change) => admitAlone(grown, change))
-          : await admit(notes, changes, {
-              ...options,
-              table: grown,
-              source,
-              truncate,
-            });
+          : await admit(notes, changes, admission);
       const rows = new ChangeRows(grown, source, options);
       gather(verdicts, rows, tally, mapping);
 

@@ -228,6 +228,18 @@ describe('a row that enters the filter', () => {
     expect([await lake.current(), await lake.reasons()]).toEqual([['1 open a'], []]);
   });
 
+  it.each([
+    [[], [], [expect.stringContaining('whole row')]],
+    [['note'], ['1 open'], []],
+  ])('with a column unread is whole only if that is excluded: %j', async (exclude, rows, reasons) => {
+    const lake = filtered({ exclude });
+    await lake.sendEach(
+      whole('c', 1, row(1, 'closed')),
+      whole('u', 2, row(1, 'open', '__debezium_unavailable_value')),
+    );
+    expect([await lake.current(), await lake.reasons()]).toEqual([rows, reasons]);
+  });
+
   it('after a newer update was left out is not silently behind', async () => {
     const lake = filtered();
     const records = [
