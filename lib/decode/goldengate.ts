@@ -10,6 +10,7 @@ import { splitName, tableOf } from './tables.js';
 
 const GOLDENGATE: Format = {
   name: 'goldengate',
+  clockMayRunBack: true,
   absent: 'unchanged',
   conventions: { binaryText: 'base64', jsonText: true },
 };

@@ -155,7 +155,8 @@ export function compare(a: Position, b: Position): number {
   if (isLoad(y)) return follows(y, x) ? -1 : 1;
   if (x.rule === RULES.arrival || y.rule === RULES.arrival) {
     if (x.place.startsWith(BY_LOG) || y.place.startsWith(BY_LOG)) return byText(a, b);
-    return (goByArrival(x, y) ? 0 : byText(x.clock, y.clock)) || byText(x.arrival, y.arrival) || byText(a, b);
+    // Each shard numbers its records by itself, and format 1 did not note the shard.
+    return (x.shard === y.shard ? 0 : byText(x.clock, y.clock)) || byText(x.arrival, y.arrival) || byText(a, b);
   }
   // Format 1 also had a binlog's row number in the place.
   const isOnePlace =
@@ -169,11 +170,6 @@ export function compare(a: Position, b: Position): number {
 }
 
 export const isBefore = (a: Position, b: Position) => compare(a, b) < 0;
-
-/** Each shard numbers its records by itself. Format 1 did not note the shard, so there only near times show it. */
-function goByArrival(x: Reading, y: Reading): boolean {
-  return x.shard && y.shard ? x.shard === y.shard : Math.abs(secondsOf(x) - secondsOf(y)) < 600;
-}
 
 /** A producer may stamp a loaded row this long after it read it. */
 const LOAD_SECONDS = 3600;
@@ -192,7 +188,7 @@ function follows(load: Reading, change: Reading): boolean {
   return (
     change.place < readAt &&
     !readAt.startsWith(change.place) &&
-    (wasSentBefore || change.clock <= coversUntil)
+    ((wasSentBefore && change.clock <= load.clock) || change.clock <= coversUntil)
   );
 }
 
@@ -234,6 +230,8 @@ export interface Mark {
   readonly position: Position;
   /** In epoch seconds; 0 when it is not known. */
   readonly seconds: number;
+  /** That time may be when a statement began, though the position is not a binlog's. */
+  readonly mayRunBack?: boolean;
 }
 
 /** Whether a load is no news, because it has been seen, and a change that it was read before has followed it. */
@@ -251,11 +249,16 @@ export function showsRestart(change: Mark, last: Mark): boolean {
   if (!change.seconds || !last.seconds || change.seconds <= last.seconds) return false;
   const [x, y] = [read(change.position), read(last.position)];
   if (x && y && x.place === y.place && !isLoad(x)) return false;
+  const gap = change.seconds - last.seconds;
+  if (!x || !y) return gap > 60;
   // In one binlog file or the next, a statement that waited for a lock began before the one that it follows.
-  const isNear = x && y && Math.abs(firstNumberOf(x) - firstNumberOf(y)) <= 1;
-  if ((isNear || (x && y && isLoad(x))) && x.shard === y.shard && x.arrival < y.arrival) return false;
-  return change.seconds - last.seconds > (!x || isLoad(x) ? 60 : isNear ? 10 : 1);
+  const mayRunBack = change.mayRunBack || Math.abs(firstNumberOf(x) - firstNumberOf(y)) <= 1;
+  const cameFirst = x.shard === y.shard && x.arrival < y.arrival;
+  if (isLoad(x)) return !cameFirst && gap > 60;
+  return mayRunBack ? gap > (cameFirst ? LONGEST_STATEMENT_SECONDS : 10) : gap > 1;
 }
+
+const LONGEST_STATEMENT_SECONDS = 1800;
 
 function firstNumberOf({ place }: Reading): number {
   return Number(eraTextOf(place.slice(1)).slice(2));

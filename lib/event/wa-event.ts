@@ -22,6 +22,8 @@ export interface Format {
   readonly hasItems?: boolean;
   /** A row takes the place of whichever has its key in the target, wherever that came from. */
   readonly replacesRows?: boolean;
+  /** A change's time may be earlier than that of the change before it; see `Mark`. */
+  readonly clockMayRunBack?: boolean;
   /** An update may say of a large value only that it is unchanged. */
   readonly omitsLargeValues?: boolean;
   /** Whether a delete and the insert that follows it are the halves of one update of the key. */

@@ -85,8 +85,7 @@ export class RowChange {
   }
 
   get mark(): Mark {
-    const { fields, time } = this.event;
-    return { position: this.position, seconds: fields.timeIsCommit ? (time?.seconds ?? 0) : 0 };
+    return markAt(this.position, this.event);
   }
 
   /**
@@ -135,6 +134,11 @@ export class RowChange {
     if (old) this.#before = this.context.reader.readBeside(old, this.row);
     return this.#before;
   }
+}
+
+export function markAt(position: Position, { fields, time, table }: WAEvent): Mark {
+  const seconds = fields.timeIsCommit ? (time?.seconds ?? 0) : 0;
+  return { position, seconds, mayRunBack: table.format.clockMayRunBack };
 }
 
 export function missingKey(column: string): BadRecord {

@@ -67,14 +67,18 @@ export class WaitingRoom {
       const left = object.entries.flatMap((entry) => {
         const id = idOf(entry);
         const record = records.get(id) as QuarantineEntry['record'];
-        const still = unfinished.has(record) ? entry.problems : problems.get(record);
+        const found = unfinished.has(record) ? entry.problems : (problems.get(record) ?? []);
+        // What another mapping refused is said only once if it was written in part, so it is not forgotten.
+        const earlier = settled(entry).filter(({ mapping }) => !found.some((each) => each.mapping === mapping));
         // A record that was delivered twice need only be kept once.
-        if (!still || placed.has(id)) return [];
+        const still = placed.has(id) ? earlier : [...earlier, ...found];
+        if (!still.length) return [];
         placed.add(id);
         return [expire({ ...entry, problems: still })];
       });
       const [waiting, bad] = [left.filter(isWaiting), left.filter((entry) => !isWaiting(entry))];
-      if (waiting.length === object.entries.length) {
+      const hasNews = waiting.flatMap(settled).length > object.entries.flatMap(settled).length;
+      if (waiting.length === object.entries.length && !hasNews) {
         untouched.push(object);
         continue;
       }
@@ -93,6 +97,7 @@ export class WaitingRoom {
   }
 }
 
+const settled = ({ problems }: QuarantineEntry) => problems.filter(({ waiting }) => !waiting);
 const ageOf = ({ since }: QuarantineEntry) => (Date.now() - Date.parse(since)) / 1000;
 
 function nextTry(entries: readonly QuarantineEntry[]): number {

@@ -140,8 +140,9 @@ const snapshots = [
       }),
       dms('update', 1, { id: 1 }, details(0, 100)),
     ],
-    [['1', null, 'mine']],
+    [],
     {
+      rows: [['1', null, 'mine']],
       ddl: "create table t(id int primary key, v text, own text); insert into t values (1, 'old', 'mine')",
       query: 'select id, v, own from t',
       lake: false,

@@ -70,7 +70,7 @@ export class ReplicaChanges {
   removalOf(cause: Omit<Stamp, 'op'>, row: MappedRow, cells?: Cells): KeyChange {
     const { event } = cause;
     const { binding: layout } = this;
-    const committedAt = event.fields.timeIsCommit ? (event.time?.seconds ?? 0) : 0;
+    const committedAt = markAt(cause.position, event).seconds;
     const edit = this.#removal(cause, this.#keyed(cause.position, row, cells));
     return {
       event,

@@ -93,7 +93,10 @@ export class Isolator {
         ? [{ ...change, keepsOldRow: true }]
         : [],
     );
-    if (halves.length) await new Isolator(this.transaction, this.limits, this.deadline).write(halves);
+    if (!halves.length) return;
+    const isolator = new Isolator(this.transaction, this.limits, this.deadline);
+    await isolator.write(halves);
+    for (const refusal of isolator.refusals) if (!refusal.waiting) this.refusals.push(refusal);
   }
 
   /** Tries as many groups as fit one request. What fails goes to the front, so the earliest finish first. */
@@ -114,6 +117,7 @@ export class Isolator {
       if (trials.length && bytes > this.limits.requestBytes) break;
       trials.push(trial);
       this.#queue.shift();
+      if (group.changes.some(takesValuesAlong)) break;
     }
     const replies = await this.#dialect.attempt(
       this.transaction,
@@ -161,6 +165,10 @@ export class Isolator {
       return [];
     }
     if (swaps && swaps.length > 1) return swaps.map((swap) => swapGroup(changes, [swap]));
+    if (!swaps && changes.some(takesValuesAlong)) {
+      const size = Math.ceil(changes.length / this.#dialect.fanOut);
+      return slices(changes.toSorted(byPosition), size).map((part) => ({ changes: part }));
+    }
     const isOneReplica =
       first.layout.mode === 'replicate' && changes.every((change) => change.layout === first.layout);
     if (!examined && isOneReplica && (meaning === 'orphan' || meaning === 'duplicate')) {
@@ -192,6 +200,9 @@ export class Isolator {
     return slices(changes, Math.ceil(changes.length / parts)).map((part) => ({ changes: part, examined }));
   }
 }
+
+/** Such a change must keep its place among the others, or a later row could overwrite those values. */
+const takesValuesAlong = ({ vacates, carries }: KeyChange) => Boolean(vacates && carries);
 
 function swapGroup(changes: readonly KeyChange[], swaps: readonly Swap[]): Group {
   const keys = new Set(swaps.flatMap((swap) => [...swap.keys]));

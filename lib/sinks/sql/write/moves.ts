@@ -62,7 +62,7 @@ export class Moves {
     let isIncomplete = false;
     if (this.layout.childKey) {
       const isThere = !isGone(entry) && entry.newest !== '';
-      isIncomplete = outranks(entry, position) && isThere;
+      isIncomplete = outranks(entry, position);
       const list = {
         ...edit,
         kind: 'put' as const,
@@ -117,13 +117,7 @@ export class Moves {
     const [{ entry }, own] = [this.outcomeOf(lookup.before), this.outcomeOf(lookup.row).entry];
     const { where } = own.notes ?? {};
     if (isBefore(edit.position, own.newest)) {
-      if (
-        showsRestart(
-          { position: edit.position, seconds: change.committedAt },
-          { position: own.newest, seconds: own.committedAt },
-        )
-      )
-        return 'restarted';
+      if (showsRestart(markAt(edit.position, change.event), markOf(own))) return 'restarted';
       if (lookup.before !== lookup.row && entry.notes?.where) return change;
       if (!where || (removal && edit.kind === 'delete')) return undefined;
       return { edit: this.forwarded(edit, [where]) ?? this.#under(edit, where) };

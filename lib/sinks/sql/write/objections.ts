@@ -10,14 +10,14 @@ export const markOf = ({ newest, committedAt }: Entry): Mark => ({ position: new
 
 /** Why an edit cannot be judged against its own row's entry. */
 export function objectionTo(
-  { committedAt }: KeyChange,
+  { event }: KeyChange,
   { position, rows, kind }: Edit,
   entry: Entry,
 ): Reason | undefined {
   if (entry.newest === '') return undefined;
   if (position.includes('zx') && lacksLink(position, entry.base)) return 'unlinked';
   if (!isBefore(position, entry.newest)) return undefined;
-  if (showsRestart({ position, seconds: committedAt }, markOf(entry))) return 'restarted';
+  if (showsRestart(markAt(position, event), markOf(entry))) return 'restarted';
   if (rows && entry.patches?.size && (entry.state === 'p' || isBefore(entry.base, position)))
     return 'lateList';
   const forgotten = entry.notes?.moves?.[0]?.after;
