@@ -10,7 +10,7 @@ import { restartsIn } from './eras.js';
 import type { KeyNotes } from './key-notes.js';
 import { digestsOf, keyIndexes } from './row-digest.js';
 import type { LakeTable } from './table.js';
-import { type Fact, type FactKind, settles, type Timeline, updateTimelines } from './timeline.js';
+import { type Fact, type FactKind, STARTS, settles, type Timeline, updateTimelines } from './timeline.js';
 
 /** What the files may hold of one change. With nothing to write and no refusal, it is left out. */
 export interface Verdict {
@@ -197,7 +197,7 @@ class Judgement {
     const state = this.#earlier().findLast(settles)?.kind;
     const { same, later } = own.around(change.position);
     const { next } = untilSettled(later);
-    const isReplaced = next && !next.isFirst && (next.kind === 'in' || next.kind === 'omitted');
+    const isReplaced = next && next.start !== 'new' && (next.kind === 'in' || next.kind === 'omitted');
     if (state === 'in' || (kind === 'passes' && isReplaced && next.kind === 'in')) {
       if (same?.kind !== 'hidden') this.#note(own, kind, true);
       this.#writes.push(change);
@@ -241,8 +241,8 @@ class Judgement {
 
   #note(timeline: Timeline, kind: FactKind, isWritten: boolean): void {
     const { mark, event } = this.change;
-    const isFirst = timeline === this.own && (event.op === 'insert' || timeline !== this.old);
-    timeline.note({ ...mark, kind, isWritten, isFirst });
+    const start = timeline === this.old ? STARTS[event.op] : 'new';
+    timeline.note({ ...mark, kind, isWritten, start });
   }
 
   #deleteAt(mark: Mark): void {

@@ -1,5 +1,6 @@
 import { isBefore, type Mark } from '../../event/order.js';
 import type { Position } from '../../event/position.js';
+import type { Operation } from '../../event/wa-event.js';
 import { inEra } from './eras.js';
 import type { KeyNotes } from './key-notes.js';
 
@@ -19,9 +20,11 @@ export type FactKind = 'in' | 'out' | 'omitted' | 'gone' | 'moved' | 'undecided'
 export interface Fact extends Mark {
   readonly kind: FactKind;
   readonly isWritten: boolean;
-  /** The change gave its key a new row, so it says nothing of what became of the one before. */
-  readonly isFirst?: boolean;
+  /** The row came to this key by an insert or a key change, or was loaded, as it may be after a truncate. */
+  readonly start?: 'new' | 'load';
 }
+
+export const STARTS: Partial<Record<Operation, Fact['start']>> = { insert: 'new', snapshot: 'load' };
 
 /** Bounds a note. A change that is older than all that is left is outranked whatever is made of it. */
 const MAX_SETTLING_FACTS = 8;
@@ -39,9 +42,15 @@ export class Timeline {
     this.width = Number(width);
     this.facts = [];
     for (const each of facts) {
-      const [kind, flags, seconds, position] = each.split(' ') as [FactKind, string, string, string];
-      const [isWritten, isFirst] = [flags.includes('w'), flags.includes('f')];
-      const fact = inEra({ kind, isWritten, isFirst, seconds: Number(seconds), position }, restarts);
+      const [kind, written, start, seconds, position] = each.split(' ');
+      const stored = {
+        kind,
+        isWritten: written === '1',
+        start: start || undefined,
+        seconds: Number(seconds),
+        position,
+      };
+      const fact = inEra(stored as Fact, restarts);
       if (restarts.length > 0) this.note(fact);
       else this.facts.push(fact);
     }
@@ -66,11 +75,11 @@ export class Timeline {
     return this.facts.filter(settles).length >= MAX_SETTLING_FACTS;
   }
 
-  /** Keeps what a late change is judged by: both ends of each run of like facts, and the last partial images after each. */
+  /** Keeps what a late change is judged by: all but the middle of a run of like updates, and the last partial images after each. */
   toString(): string {
     const all = this.facts.filter(settles);
-    const isInsideRun = ({ kind }: Fact, at: number) =>
-      all[at - 1]?.kind === kind && all[at + 1]?.kind === kind;
+    const isInsideRun = ({ kind, start }: Fact, at: number) =>
+      !start && all[at - 1]?.kind === kind && all[at + 1]?.kind === kind;
     const kept = new Set(all.filter((fact, at) => !isInsideRun(fact, at)).slice(-MAX_SETTLING_FACTS));
     const sorts = new Set<string>();
     let room = MAX_SETTLING_FACTS;
@@ -84,8 +93,8 @@ export class Timeline {
     let seconds = 0;
     for (const fact of this.facts) {
       seconds = Math.max(seconds, fact.seconds);
-      const flags = (fact.isWritten ? 'w' : '') + (fact.isFirst ? 'f' : '');
-      if (kept.has(fact)) texts.push(`${fact.kind} ${flags} ${seconds} ${fact.position}`);
+      const { kind, isWritten, start = '', position } = fact;
+      if (kept.has(fact)) texts.push([kind, Number(isWritten), start, seconds, position].join(' '));
     }
     return texts.join();
   }

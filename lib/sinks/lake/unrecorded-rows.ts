@@ -7,7 +7,7 @@ import type { KeyNotes } from './key-notes.js';
 import { fingerprint, progressKey } from './layout.js';
 import { readNote, updateNote } from './notes.js';
 import type { LakeTable } from './table.js';
-import { settles, type Timeline, updateTimelines } from './timeline.js';
+import { STARTS, settles, type Timeline, updateTimelines } from './timeline.js';
 import { dataFilesOf, type WrittenRow, writtenRows } from './written-rows.js';
 
 interface Progress {
@@ -90,5 +90,5 @@ function noteRow(timeline: Timeline, { op, role, isPartial, position, seconds }:
   const isPart = isPartial && earlier.findLast(settles)?.kind === 'in';
   // The files do not tell a delete from an update that left the filter.
   const kind = op === 'delete' && role !== 'emptied' ? 'out' : isPart ? 'undecided' : 'in';
-  timeline.note({ kind, isWritten: true, isFirst: op === 'insert', position, seconds });
+  timeline.note({ kind, isWritten: true, start: STARTS[op], position, seconds });
 }

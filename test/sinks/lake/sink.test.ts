@@ -166,6 +166,11 @@ describe('the views', () => {
     expect(await lake.query('FROM orders_current')).toEqual([{ id: '2.2', n: '2' }]);
   });
 
+  it('rank a restarted log above the old one', async () => {
+    const lake = await lakeAfter(CASES.restarted);
+    expect(await lake.query('FROM orders_current')).toEqual([{ id: 'k', a: 'new log' }]);
+  });
+
   it('give each change once, merged, with the time until the next', async () => {
     const lake = await lakeAfter(CASES.mergedAndTruncated);
     const seconds = (column) => `(epoch(${column}) - ${NOON})::INT AS ${column}`;

@@ -27,6 +27,15 @@ export const CASES = {
       ],
     ],
   },
+  restarted: {
+    settings: { restartedAt: '2024-03-01T12:00:02Z' },
+    batches: [
+      [
+        trailChange(1, 'I', { after: { id: 'k', a: 'old log' } }, { pos: '900' }),
+        trailChange(2, 'U', { after: { id: 'k', a: 'new log' } }),
+      ],
+    ],
+  },
   mergedAndTruncated: {
     settings: { onTruncate: 'apply' },
     batches: [
