@@ -156,7 +156,9 @@ export function compare(a: Position, b: Position): number {
   if (x.rule === RULES.arrival || y.rule === RULES.arrival) {
     if (x.place.startsWith(BY_LOG) || y.place.startsWith(BY_LOG)) return byText(a, b);
     // Each shard numbers its records by itself, and format 1 did not note the shard.
-    return (x.shard === y.shard ? 0 : byText(x.clock, y.clock)) || byText(x.arrival, y.arrival) || byText(a, b);
+    return (
+      (x.shard === y.shard ? 0 : byText(x.clock, y.clock)) || byText(x.arrival, y.arrival) || byText(a, b)
+    );
   }
   // Format 1 also had a binlog's row number in the place.
   const isOnePlace =

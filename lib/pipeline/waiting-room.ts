@@ -69,7 +69,9 @@ export class WaitingRoom {
         const record = records.get(id) as QuarantineEntry['record'];
         const found = unfinished.has(record) ? entry.problems : (problems.get(record) ?? []);
         // What another mapping refused is said only once if it was written in part, so it is not forgotten.
-        const earlier = settled(entry).filter(({ mapping }) => !found.some((each) => each.mapping === mapping));
+        const earlier = settled(entry).filter(
+          ({ mapping }) => !found.some((each) => each.mapping === mapping),
+        );
         // A record that was delivered twice need only be kept once.
         const still = placed.has(id) ? earlier : [...earlier, ...found];
         if (!still.length) return [];

@@ -78,6 +78,10 @@ for (const [name, producer] of Object.entries(PRODUCERS)) {
     for (const [delivery, batchesOf] of Object.entries(DELIVERIES)) {
       if (delivery === 'shuffled by the producer' && !producer.positioned) continue;
       const seed = SEED * 10_000 + runs++;
+      // Only arrival tells a change that a reload has read from one that was open during it: both have a lower LSN.
+      const needsArrival =
+        producer.source === 'PostgreSQL' && name.startsWith('Debezium') && title === 'a gap and a reload';
+      if (delivery === 'shuffled by the producer' && needsArrival) continue;
 
       // The SQL engines take turns, to halve the time. The next seed swaps them.
       const engines = delivery === 'in order' ? ENGINES : [ENGINES[(SEED + runs) % 2]];

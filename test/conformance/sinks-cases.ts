@@ -208,7 +208,9 @@ export function tableOf(each: Case, name: string) {
   // Only arrival orders Canal's changes, so it cannot resend them out of order.
   const originals = new Map(steps.map((step) => [step, send(step)]));
   const isOriginal = (step: Step) =>
-    story.arrange && step.op === 'truncate' ? originals.has(step) : each.feed === 'canal' || random.chance(0.5);
+    story.arrange && step.op === 'truncate'
+      ? originals.has(step)
+      : each.feed === 'canal' || random.chance(0.5);
   const { settings, columns, key } = shape;
   return {
     name,

@@ -26,7 +26,7 @@ describe.each(Object.entries(TARGETS))('in %s', (_, target: any) => {
     rig.aws.putSecret('key', KEY);
     function coldHandler() {
       if (target.sql) return rig.coldHandler().send;
-      const handler = startHandler('parquet-sink', env);
+      const handler = startHandler('parquet-sink', { ...env, TAILRACE_GLUE_DATABASE: '' });
       onTestFinished(handler.close);
       return async (...Records) =>
         expect((await handler.invoke({ Records })).response).toEqual({ batchItemFailures: [] });

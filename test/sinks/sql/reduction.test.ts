@@ -5,7 +5,11 @@ import { type Change, randomHistory } from '../../support/histories.js';
 import { seeded } from '../../support/random.js';
 
 const NAMES = ['id', 'a', 'b', 'c'];
-const layout: any = { target: { tag: '', foreignKeys: [] }, columns: NAMES.map((name) => ({ name })), key: [0] };
+const layout: any = {
+  target: { tag: '', foreignKeys: [] },
+  columns: NAMES.map((name) => ({ name })),
+  key: [0],
+};
 const cellsOf = (row) => NAMES.map((name) => (row[name] === null ? null : String(row[name])));
 
 /** An update gives only the columns that changed. `send` tells a producer's resend from the first. */

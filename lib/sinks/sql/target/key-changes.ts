@@ -3,6 +3,7 @@ import { BadRecord } from '../../../event/errors.js';
 import type { Position } from '../../../event/position.js';
 import type { Route } from '../../../mapping/route.js';
 import type { RowChange } from '../../../mapping/row-change.js';
+import { markAt } from '../../../mapping/row-change.js';
 import type { MappedRow } from '../../../mapping/row-reader.js';
 import type { Target } from '../table.js';
 import type { Cells, Edit, KeyChange, Owner } from '../write/edit.js';

@@ -1,8 +1,10 @@
 import { carried, compare, isBefore, remembering, showsRestart } from '../../../event/order.js';
+import { markAt } from '../../../mapping/row-change.js';
 import type { Entry, Move } from '../bookkeeping/ledger.js';
 import { isGone, notesOf } from '../bookkeeping/ledger.js';
 import type { Cells, Edit, KeyChange, TableLayout } from './edit.js';
 import { pick } from './edit.js';
+import { markOf } from './objections.js';
 import type { Outcome } from './outcome.js';
 import { outranks } from './outcome.js';
 import type { Reason } from './reasons.js';

@@ -1,5 +1,6 @@
 import type { Mark } from '../../../event/order.js';
 import { isBefore, lacksLink, showsRestart } from '../../../event/order.js';
+import { markAt } from '../../../mapping/row-change.js';
 import type { Entry } from '../bookkeeping/ledger.js';
 import { isGone } from '../bookkeeping/ledger.js';
 import type { Edit, KeyChange } from './edit.js';
