@@ -64,7 +64,7 @@ async function printLake({ lakeFiles }: LocalTailrace): Promise<void> {
   for (const { key, body } of lakeFiles()) {
     const file = await readParquet(body);
     const names = file.schema.columns.map(({ name }) => name);
-    const shown = ['_op', ...names.filter((name) => !name.startsWith('_'))];
+    const shown = ['_op', ...names.filter((name) => !/^(_|tailrace_)/.test(name))];
     const rows = [];
     for await (const batch of file.batches()) rows.push(...batch);
     print(

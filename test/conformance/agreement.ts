@@ -261,16 +261,16 @@ function whatAnExpressionReads(backend: Backend) {
     expect(await rig.verify()).toMatchObject({ extra: 1, missing: 0 });
   });
 
-  /** Only a filter that reads more than the row cannot show that a deleted row was never wanted. */
-  const FILTERS: [where: string, isMarked: boolean][] = [
-    ["a = 'wanted'", false],
-    ["meta = 'wanted'", false],
-    ["`before` = 'wanted'", false],
-    ["a = 'before'", false],
-    ["before[1] = 'wanted'", true],
-    ['BEFORE(x) IS NOT NULL', true],
-    ["IS_PRESENT(x, before, 'a')", true],
-    ["META(x, 'OperationName') = 'UPDATE'", true],
+  /** The last four cannot show that a deleted row was never wanted, so the ledger must. */
+  const FILTERS = [
+    "a = 'wanted'",
+    "meta = 'wanted'",
+    "`before` = 'wanted'",
+    "a = 'before'",
+    "before[1] = 'wanted'",
+    'BEFORE(x) IS NOT NULL',
+    "IS_PRESENT(x, before, 'a')",
+    "META(x, 'OperationName') = 'UPDATE'",
   ];
 
   const markedRows = once(async () => {
@@ -278,7 +278,7 @@ function whatAnExpressionReads(backend: Backend) {
       (_, index) => `CREATE TABLE t${index} (id int PRIMARY KEY, a text, gone boolean)`,
     );
     const sourceColumns = ['id', 'a', 'meta', 'before'];
-    const mappings = FILTERS.map(([where], index) =>
+    const mappings = FILTERS.map((where, index) =>
       replica(`t${index}`, { source: 't', sourceColumns, where, sql: { softDelete: { column: 'gone' } } }),
     );
     const rig = await openRig(backend, ddl.join(';'), mappings);
@@ -288,9 +288,9 @@ function whatAnExpressionReads(backend: Backend) {
     return (await rig.rows(`SELECT ${counts}`))[0];
   });
 
-  for (const [index, [where, isMarked]] of FILTERS.entries()) {
-    it(`a soft delete adds ${isMarked ? 'a marked' : 'no'} row under where: ${where}`, async () => {
-      expect((await markedRows())[index]).toBe(isMarked ? 1 : 0);
+  for (const [index, where] of FILTERS.entries()) {
+    it(`a soft delete adds no row under where: ${where}`, async () => {
+      expect((await markedRows())[index]).toBe(0);
     });
   }
 }

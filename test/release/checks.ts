@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { tailraceProgram } from '../../lib/cli/program.js';
 import { connect, sql } from '../../lib/index.js';
-import { sourceAfter } from '../conformance/feeds.js';
+import { feeds, sourceAfter } from '../conformance/feeds.js';
 import { lakeFolder, lakeViews } from '../conformance/lake-reader.js';
 import { invoke, mappingsFile } from '../support/cli.js';
 import { INPUTS, type Input, linesOf, resent, type Upgraded } from './fixture.js';
@@ -127,7 +127,14 @@ export async function sqlTakesLateAndNewChanges(tailrace: Upgraded) {
       keyOf(name, (after ?? before).id),
       !before ? 'Added' : after ? 'ModifiedNew' : 'Removed',
     ]);
-  expect(await byName(namesOf(LOGGED), readLog)).toEqual(await byName(namesOf(LOGGED), changes));
+  // Where arrival orders a feed, a change that is sent late is a later one.
+  const goesByArrival = (name: string) =>
+    [feeds.canal, feeds['maxwell without positions']].includes(named(name).feed);
+  const inOrder = (read) => async (name: string) =>
+    goesByArrival(name) ? sorted(await read(name)) : read(name);
+  expect(await byName(namesOf(LOGGED), inOrder(readLog))).toEqual(
+    await byName(namesOf(LOGGED), inOrder(changes)),
+  );
   expect((await listed(tailrace)).map(([table]) => table)).not.toContain('orphans');
 }
 
@@ -248,4 +255,12 @@ export async function backfillFollowsTheTruncate(tailrace: Upgraded, source: str
     [3, 'after'],
     [5, 'loaded'],
   ]);
+}
+
+/** Each of the release's writes ends by reading this column, and an error there holds its batch. */
+export async function sqlFencesOffTheRelease(tailrace: Upgraded, targets: string) {
+  const releaseCheck = () => tailrace.aws.query(`SELECT truncated_to FROM ${targets}`);
+  expect(await releaseCheck()).not.toEqual([]);
+  await tailrace.send(recordsOf(inputsOf('new')));
+  await expect(releaseCheck()).rejects.toThrow();
 }

@@ -12,6 +12,13 @@ describe.each(ENGINES)('what the release stored in %s', (engine) => {
     await check.sqlReplicasIgnoreOtherResends(await upgraded(engine));
   });
 
+  it("refuses the release's own handler once this one has written", async () => {
+    await check.sqlFencesOffTheRelease(
+      await upgraded(engine),
+      engine === 'postgres' ? 'tailrace.targets' : 'tailrace_targets',
+    );
+  });
+
   it('takes late and new changes, and the records in quarantine', async () => {
     const tailrace = await upgraded(engine);
     await check.sqlQuarantineLists(tailrace);

@@ -7,8 +7,9 @@ CREATE TABLE `awkward`.`select` ( `key` VARBINARY(3072),
     PRIMARY KEY (`key`) );
 
 CREATE TABLE IF NOT EXISTS tailrace_targets (tag VARBINARY(8) PRIMARY KEY, name LONGTEXT NOT NULL,
-    table_name LONGTEXT NOT NULL, truncated_to VARBINARY(4000) NOT NULL DEFAULT '',
-    truncated_at bigint NOT NULL DEFAULT 0) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
+    table_name LONGTEXT NOT NULL, truncated VARBINARY(4000) NOT NULL DEFAULT '',
+    truncated_at bigint NOT NULL DEFAULT 0,
+    upgraded_at bigint NOT NULL DEFAULT 0) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
 
 CREATE TABLE IF NOT EXISTS tailrace_filled (tag VARBINARY(8), name VARBINARY(800), PRIMARY KEY (tag,
     name)) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
@@ -34,12 +35,12 @@ CREATE TABLE IF NOT EXISTS tailrace_meta (name VARBINARY(32) PRIMARY KEY,
 
 INSERT INTO tailrace_meta (name, number) VALUES (:p0, CAST(:p1 AS SIGNED)) ON DUPLICATE KEY UPDATE name = name;
 --   :p0 = 'format'
---   :p1 = '1'
+--   :p1 = '2'
 
 UPDATE tailrace_meta SET number = CAST(:p0 AS SIGNED) WHERE name = :p1 AND number < CAST(:p2 AS SIGNED);
---   :p0 = '1'
+--   :p0 = '2'
 --   :p1 = 'format'
---   :p2 = '1'
+--   :p2 = '2'
 
 INSERT INTO tailrace_targets (tag, name, table_name)
 VALUES (:p0, :p1, :p2)
@@ -75,14 +76,16 @@ FROM (SELECT *
       c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]' ERROR ON ERROR,
       c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]' ERROR ON ERROR,
       c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
-ON DUPLICATE KEY UPDATE written_at = CASE WHEN tailrace_ledger.newest <= COALESCE(VALUES(base),
-    VALUES(newest)) AND ((tailrace_ledger.origin IN (0, VALUES(origin)) OR VALUES(origin) = 0)
-    OR tailrace_ledger.state = 'd') THEN -VALUES(written_at) WHEN COALESCE(tailrace_ledger.base,
-    tailrace_ledger.newest) > VALUES(newest) AND tailrace_ledger.state <> 'p'
-    AND tailrace_ledger.moves IS NULL AND (tailrace_ledger.origin IN (0, VALUES(origin))
-    OR VALUES(origin) = 0) AND (VALUES(state) <> 's' OR tailrace_ledger.state = 'd')
+ON DUPLICATE KEY UPDATE written_at = CASE WHEN (tailrace_ledger.origin IN (0, VALUES(origin),
+    -VALUES(origin)) OR VALUES(origin) = 0) AND tailrace_ledger.newest <= COALESCE(VALUES(base),
+    VALUES(newest)) AND (tailrace_ledger.state <> 's' OR VALUES(committed_at) > tailrace_ledger.committed_at
+    OR tailrace_ledger.committed_at = 0 OR tailrace_ledger.newest = VALUES(newest)) THEN -VALUES(written_at)
+    WHEN (tailrace_ledger.origin IN (0, VALUES(origin), -VALUES(origin)) OR VALUES(origin) = 0)
+    AND COALESCE(tailrace_ledger.base, tailrace_ledger.newest) > VALUES(newest)
+    AND tailrace_ledger.state IN ('w', 'd') AND tailrace_ledger.moves IS NULL AND (VALUES(state) <> 's'
+    OR (tailrace_ledger.state = 'd' AND NOT POSITION('zz' IN VALUES(newest)) > 0))
     AND (tailrace_ledger.committed_at = 0
-    OR VALUES(committed_at) <= tailrace_ledger.committed_at + 60) THEN written_at
+    OR NOT VALUES(committed_at) > tailrace_ledger.committed_at) THEN written_at
     ELSE (SELECT tailrace_ledger.written_at
   UNION ALL
   SELECT tailrace_ledger.written_at) END, patches = IF(written_at < 0, CASE
@@ -91,13 +94,14 @@ ON DUPLICATE KEY UPDATE written_at = CASE WHEN tailrace_ledger.newest <= COALESC
       WHEN VALUES(state) = 'p' THEN COALESCE(tailrace_ledger.base, tailrace_ledger.newest)
       ELSE VALUES(base) END, base), state = IF(written_at < 0, CASE WHEN VALUES(state) = 'p'
       AND tailrace_ledger.state <> 'p' THEN 'w' ELSE VALUES(state) END, state), newest = IF(written_at < 0,
-      VALUES(newest), newest), committed_at = IF(written_at < 0, VALUES(committed_at), committed_at),
-      origin = IF(written_at < 0, VALUES(origin), origin), written_at = ABS(written_at);
+      VALUES(newest), newest), committed_at = IF(written_at < 0, GREATEST(tailrace_ledger.committed_at,
+      VALUES(committed_at)), committed_at), origin = IF(written_at < 0, VALUES(origin), origin),
+      written_at = ABS(written_at);
 --   :p0 = 'OghzSj4M'
 --   :p1 = '170000000'
 --   :p2 = '<now>'
 --   :p3 = '0d1704067200000201'
---   :p4 = '329051261'
+--   :p4 = '-329051261'
 --   :p5 = '0d1704067200000201'
 --   :p6 = '[["-EYs-5ax2SbNUc7gvAk1o2","3","3",null,"w"],["IzPTt0r-uGERVkVUwqwYAT","4","4","gr%C3%B6%C3%9Fe=@","p"],["WYdq75p7FRaCSzapeGTzi4","5","5",null,"d"]]'
 
@@ -108,7 +112,7 @@ ON DUPLICATE KEY UPDATE written_at = CASE WHEN tailrace_ledger.newest <= COALESC
       CONVERT(COLLATION_NAME USING utf8mb4), CONVERT(COLUMN_KEY USING utf8mb4),
       CONVERT(COLUMN_DEFAULT USING utf8mb4), CONVERT(EXTRA USING utf8mb4)))))
       FROM information_schema.COLUMNS
-      WHERE TABLE_SCHEMA = :p0 AND TABLE_NAME = :p1), '') <> :p2 OR COALESCE((SELECT truncated_to
+      WHERE TABLE_SCHEMA = :p0 AND TABLE_NAME = :p1), '') <> :p2 OR COALESCE((SELECT truncated
       FROM tailrace_targets
       WHERE tag = :p3 LOCK IN SHARE MODE), '-') <> :p4)
 UNION ALL (SELECT -2
@@ -251,7 +255,7 @@ ON DUPLICATE KEY UPDATE token = token;
       CONVERT(COLLATION_NAME USING utf8mb4), CONVERT(COLUMN_KEY USING utf8mb4),
       CONVERT(COLUMN_DEFAULT USING utf8mb4), CONVERT(EXTRA USING utf8mb4)))))
       FROM information_schema.COLUMNS
-      WHERE TABLE_SCHEMA = :p0 AND TABLE_NAME = :p1), '') <> :p2 OR COALESCE((SELECT truncated_to
+      WHERE TABLE_SCHEMA = :p0 AND TABLE_NAME = :p1), '') <> :p2 OR COALESCE((SELECT truncated
       FROM tailrace_targets
       WHERE tag = :p3 LOCK IN SHARE MODE), '-') <> :p4 OR EXISTS (SELECT 1
     FROM tailrace_filled
@@ -339,14 +343,16 @@ FROM (SELECT *
       c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR,
       c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]' ERROR ON ERROR,
       c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
-ON DUPLICATE KEY UPDATE written_at = CASE WHEN tailrace_ledger.newest <= COALESCE(VALUES(base),
-    VALUES(newest)) AND ((tailrace_ledger.origin IN (0, VALUES(origin)) OR VALUES(origin) = 0)
-    OR tailrace_ledger.state = 'd') THEN -VALUES(written_at) WHEN COALESCE(tailrace_ledger.base,
-    tailrace_ledger.newest) > VALUES(newest) AND tailrace_ledger.state <> 'p'
-    AND tailrace_ledger.moves IS NULL AND (tailrace_ledger.origin IN (0, VALUES(origin))
-    OR VALUES(origin) = 0) AND (VALUES(state) <> 's' OR tailrace_ledger.state = 'd')
+ON DUPLICATE KEY UPDATE written_at = CASE WHEN (tailrace_ledger.origin IN (0, VALUES(origin),
+    -VALUES(origin)) OR VALUES(origin) = 0) AND tailrace_ledger.newest <= COALESCE(VALUES(base),
+    VALUES(newest)) AND (tailrace_ledger.state <> 's' OR VALUES(committed_at) > tailrace_ledger.committed_at
+    OR tailrace_ledger.committed_at = 0 OR tailrace_ledger.newest = VALUES(newest)) THEN -VALUES(written_at)
+    WHEN (tailrace_ledger.origin IN (0, VALUES(origin), -VALUES(origin)) OR VALUES(origin) = 0)
+    AND COALESCE(tailrace_ledger.base, tailrace_ledger.newest) > VALUES(newest)
+    AND tailrace_ledger.state IN ('w', 'd') AND tailrace_ledger.moves IS NULL AND (VALUES(state) <> 's'
+    OR (tailrace_ledger.state = 'd' AND NOT POSITION('zz' IN VALUES(newest)) > 0))
     AND (tailrace_ledger.committed_at = 0
-    OR VALUES(committed_at) <= tailrace_ledger.committed_at + 60) THEN written_at
+    OR NOT VALUES(committed_at) > tailrace_ledger.committed_at) THEN written_at
     ELSE (SELECT tailrace_ledger.written_at
   UNION ALL
   SELECT tailrace_ledger.written_at) END, patches = IF(written_at < 0, CASE
@@ -355,13 +361,14 @@ ON DUPLICATE KEY UPDATE written_at = CASE WHEN tailrace_ledger.newest <= COALESC
       WHEN VALUES(state) = 'p' THEN COALESCE(tailrace_ledger.base, tailrace_ledger.newest)
       ELSE VALUES(base) END, base), state = IF(written_at < 0, CASE WHEN VALUES(state) = 'p'
       AND tailrace_ledger.state <> 'p' THEN 'w' ELSE VALUES(state) END, state), newest = IF(written_at < 0,
-      VALUES(newest), newest), committed_at = IF(written_at < 0, VALUES(committed_at), committed_at),
-      origin = IF(written_at < 0, VALUES(origin), origin), written_at = ABS(written_at);
+      VALUES(newest), newest), committed_at = IF(written_at < 0, GREATEST(tailrace_ledger.committed_at,
+      VALUES(committed_at)), committed_at), origin = IF(written_at < 0, VALUES(origin), origin),
+      written_at = ABS(written_at);
 --   :p0 = 'h1Fo1iYm'
 --   :p1 = '170000000'
 --   :p2 = '<now>'
 --   :p3 = '0d1704067200000201'
---   :p4 = '138969155'
+--   :p4 = '-138969155'
 --   :p5 = '[["IzPTt0r-uGERVkVUwqwYAT","3","3","w"],["WYdq75p7FRaCSzapeGTzi4","4","4","d"]]'
 
 (SELECT -1
@@ -371,7 +378,7 @@ ON DUPLICATE KEY UPDATE written_at = CASE WHEN tailrace_ledger.newest <= COALESC
       CONVERT(COLLATION_NAME USING utf8mb4), CONVERT(COLUMN_KEY USING utf8mb4),
       CONVERT(COLUMN_DEFAULT USING utf8mb4), CONVERT(EXTRA USING utf8mb4)))))
       FROM information_schema.COLUMNS
-      WHERE TABLE_SCHEMA = :p0 AND TABLE_NAME = :p1), '') <> :p2 OR COALESCE((SELECT truncated_to
+      WHERE TABLE_SCHEMA = :p0 AND TABLE_NAME = :p1), '') <> :p2 OR COALESCE((SELECT truncated
       FROM tailrace_targets
       WHERE tag = :p3 LOCK IN SHARE MODE), '-') <> :p4)
 UNION ALL (SELECT -2

@@ -73,6 +73,8 @@ export interface Doubts {
   readonly restart: number;
   /** Some have notes, which only `Reduction` can add to an entry's own. */
   readonly hasNotes: boolean;
+  /** Their rows can change key, so a change that a later one has hidden may belong to a row that has left. */
+  readonly mayHaveMoved: boolean;
   /** A change that comes again must not simply be written again; see `undoesCascade`. */
   readonly isCascadedTo: boolean;
   /** A stale claim is contested too. */
@@ -85,7 +87,7 @@ export interface Doubts {
  * other case is contested, and `Reduction` decides it with the row in hand.
  */
 export function verdicts(held: (column: string) => string, mine: (column: string) => string, doubts: Doubts) {
-  const { rules, restart, hasNotes, isCascadedTo, mustWin } = doubts;
+  const { rules, restart, hasNotes, mayHaveMoved, isCascadedTo, mustWin } = doubts;
   const base = (row: typeof held) => `COALESCE(${row('base')}, ${row('newest')})`;
   const [was, now] = [held('newest'), mine('newest')];
   const hasWitnesses = (position: string) => `POSITION('zz' IN ${position}) > 0`;
@@ -104,6 +106,7 @@ export function verdicts(held: (column: string) => string, mine: (column: string
   return {
     wins: all(
       `${was} <= ${base(mine)}`,
+      mayHaveMoved && `${held('moves')} IS NULL`,
       isCascadedTo && `${was} <> ${now}`,
       // A change from before a load may rank above it as text.
       `(${held('state')} <> 's' OR ${isLater} OR ${held('committed_at')} = 0 OR ${was} = ${now})`,

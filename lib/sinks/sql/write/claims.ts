@@ -48,6 +48,7 @@ export function doubtsOf({ claims, writes, mustWin }: Round): Doubts {
     rules,
     mustWin,
     hasNotes: hasNotes(claims),
+    mayHaveMoved: claims.some(({ change }) => !change?.event.table.format.hasItems),
     isCascadedTo: writes.some(({ write }) => isCascadedTo(write.layout)),
     restart: Math.max(...writes.flatMap(({ write }) => write.layout.restarts ?? []), 0),
   };
