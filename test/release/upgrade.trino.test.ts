@@ -11,10 +11,11 @@ it("brings the release's catalog up to date, and Trino reads its lake as DuckDB 
   const tables = () =>
     aws
       .objects(aws.env.TAILRACE_LAKE_BUCKET, '_tailrace/tables/')
-      .map(({ body }) => JSON.parse(String(body)));
+      .map(({ body }) => ({ ...JSON.parse(String(body)), restarts: undefined }));
   const released = tables();
 
-  // Changes that the lake already holds give the handler nothing new to record, but for Kinesis's witnesses.
+  // Changes that the lake already holds give the handler nothing new to record, but for restarts
+  // and Kinesis's witnesses.
   const inserts = check
     .inputsOf('stored', check.IN_LAKE)
     .filter(({ op, before, after }) => !op && !before && after);
@@ -23,7 +24,7 @@ it("brings the release's catalog up to date, and Trino reads its lake as DuckDB 
   expect(released.filter((_, index) => !gains(index)).map(({ prefix }) => prefix)).toContain('dynamodb');
   expect(tables()).toEqual(
     released.map((table, index) =>
-      gains(index)
+      gains(index) || table.prefix === 'restarted'
         ? { ...table, revision: expect.any(Number), features: expect.arrayContaining(table.features) }
         : table,
     ),

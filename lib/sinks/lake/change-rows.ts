@@ -170,20 +170,9 @@ export class ChangeRows {
     if (names) this.features.add('partial');
     const owner = suffix.startsWith('.old') ? this.#owners.before : this.#owners.after;
     const formerId = this.#formerId && this.#formerId + suffix;
-    const row = [
-      ...cells,
-      op,
-      id,
-      position,
-      time,
-      this.source,
-      names,
-      known,
-      role,
-      owner,
-      formerId,
-      undefined,
-    ];
+    const values = cells.reduce<number>((count, cell) => count + Number((cell ?? null) !== null), 0);
+    const row = [...cells, op, id, position, time, this.source, names, known, role];
+    row.push(owner, formerId, undefined, values);
     for (const index of this.#textKey) {
       const number = row[index];
       if (number instanceof Decimal) row[index] = number.canonical();

@@ -25,6 +25,8 @@ export const NEWER_COLUMNS = [
   { name: 'tailrace_former_id', type: STRING },
   // The arrival of the change's last copy, once compaction has dropped that.
   { name: 'tailrace_resent', type: STRING },
+  // How many values the row holds. A filter may strip one delivery of a delete and not another.
+  { name: 'tailrace_values', type: { kind: 'int' } },
 ] as const satisfies readonly Column[];
 
 /** These follow the mapped columns in every file. */

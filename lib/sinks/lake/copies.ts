@@ -65,12 +65,14 @@ function joinerOf(schema: Schema): (earlier: Cells, later: Cells) => Cells {
   const timeAt = placeOf(schema, '_event_time');
   const ownerAt = placeOf(schema, 'tailrace_owner');
   const resentAt = placeOf(schema, 'tailrace_resent');
+  const byValues = orderBy(schema, ['tailrace_values']);
   const byTime = orderBy(schema, ['_event_time']);
   const arrivalIn = (row: Cells) => arrivalOf(row[positionAt] as string) ?? '';
   const inOrder = (...texts: (Value | undefined)[]) => texts.filter(Boolean).sort();
   return (earlier, later) => {
     const isSnapshot = later[opAt] === 'snapshot';
-    const row = [...(isSnapshot || arrivalIn(later) < arrivalIn(earlier) ? later : earlier)];
+    const isFuller = later[positionAt] === earlier[positionAt] && byValues(later, earlier) > 0;
+    const row = [...(isSnapshot || isFuller || arrivalIn(later) < arrivalIn(earlier) ? later : earlier)];
     if (isSnapshot && earlier[timeAt] && byTime(earlier, later) < 0) row[timeAt] = earlier[timeAt];
     row[ownerAt] = inOrder(earlier[ownerAt], later[ownerAt])[0] ?? null;
     const last = inOrder(earlier[resentAt], later[resentAt], arrivalIn(earlier), arrivalIn(later)).at(-1);

@@ -73,7 +73,7 @@ function rawChanges(location: string, table: LakeTable): string {
   // A column is recorded before the first file that holds it.
   const nulls = [
     ...table.columns.map(({ field }) => `NULL AS ${quoteName(field)}`),
-    ...NEWER_COLUMNS.map(({ name }) => `NULL::VARCHAR AS ${name}`),
+    ...NEWER_COLUMNS.map(({ name, type }) => `NULL::${type.kind} AS ${name}`),
   ];
   const options = `union_by_name = true, hive_partitioning = true, hive_types = {${PARTITION_COLUMN}: DATE}`;
   const files = `SELECT * FROM read_parquet(${quoteText(`${folder}*/*.parquet`)}, ${options})

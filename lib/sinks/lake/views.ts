@@ -153,14 +153,14 @@ class ViewQuery {
   }
 
   /**
-   * Of a change's copies the earliest counts. Of a snapshot's, the latest does: the row may have been
+   * Of a change's copies the earliest counts, and then the fullest. Of a snapshot's, the latest does: the row may have been
    * something else in between, or the mapping may have gained a column.
    */
   #dropRepeats(): void {
     const copies = `PARTITION BY ${this.#byKey}, _event_id`;
     const arrival = this.#has('witnesses') ? 'tailrace_arrival NULLS FIRST, ' : '';
     const columns: Record<string, string> = {
-      tailrace_copy: `row_number() OVER (${copies} ORDER BY CASE WHEN _op = 'snapshot' THEN _position END DESC, ${arrival}_position, _event_time)`,
+      tailrace_copy: `row_number() OVER (${copies} ORDER BY CASE WHEN _op = 'snapshot' THEN _position END DESC, ${arrival}_position, tailrace_values DESC, _event_time)`,
       tailrace_time: `CASE WHEN _op = 'snapshot' THEN min(_event_time) OVER (${copies}) ELSE _event_time END`,
     };
     if (arrival)

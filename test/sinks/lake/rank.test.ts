@@ -8,7 +8,7 @@ import { routeEvents } from '../../../lib/pipeline/routing.js';
 import { compact } from '../../../lib/sinks/lake/compact.js';
 import { lakeSink } from '../../../lib/sinks/lake/sink.js';
 import { duckdb } from '../../support/duckdb.js';
-import { itemChange, testLake } from '../../support/lake.js';
+import { itemChange, mappingsOf, testLake, write } from '../../support/lake.js';
 import { binlog, debezium, maxwell, RANK_CASES, readAt, TICKETS, ticket } from './rank-cases.js';
 
 const row = (v: string, id = 1) => ({ id, v });
@@ -51,6 +51,23 @@ describe('_current', () => {
       ...changes.slice(1).map((each) => each._valid_from),
       null,
     ]);
+  });
+
+  it('shows the fuller of two deliveries of one delete', async () => {
+    const [removal, other] = [
+      itemChange(2, 'k', undefined, { oldImage: { v: 'a' } }),
+      itemChange(1, 'm', {}),
+    ];
+    for (const [first, second] of [
+      [{ columns: { id: 'id' } }, {}],
+      [{}, { columns: { id: 'id' } }],
+    ]) {
+      const lake = testLake(first);
+      await lake.write(removal);
+      await write(lake.sink, mappingsOf(second), [removal, other]);
+      await expectCurrent(lake, ['m null']);
+      expect((await history(lake)).map(({ v }) => v)).toEqual([null, 'a']);
+    }
   });
 
   it('fails, rather than misleads, when printed before the first load or shared key', async () => {
