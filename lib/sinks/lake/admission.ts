@@ -204,7 +204,7 @@ class Judgement {
     } else if (state === 'out' || state === 'omitted' || isReplaced) {
       if (kind === 'passes' && livesOn(next)) this.#refuseEntry();
       else if (!same) this.#note(own, kind, false);
-    } else if (state || !own.isFull) this.#refusal = { reason: REASONS.notLetIn, waiting: true };
+    } else if (!own.hasForgotten(change.position)) this.#refusal = { reason: REASONS.notLetIn, waiting: true };
   }
 
   /** For a partial image that changes its row's key, and so passes on whatever the row was left lacking. */
@@ -226,7 +226,7 @@ class Judgement {
       this.#takeBack(later);
       const hasEntered = change.filter === 'passes' || parts.some(({ kind }) => kind === 'passes');
       if (hasEntered && livesOn(untilSettled(later).next)) this.#refuseEntry();
-    } else if (state || !old.isFull) this.#refusal = { reason: REASONS.notLetIn, waiting: true };
+    } else if (!old.hasForgotten(change.position)) this.#refusal = { reason: REASONS.notLetIn, waiting: true };
   }
 
   /** What came before the change under its row's old key, since any truncate. */
@@ -234,9 +234,9 @@ class Judgement {
     const { position, isTruncated } = this.change;
     const { truncate } = this.options;
     const { earlier } = this.old.around(position);
-    return truncate && !isTruncated
-      ? earlier.filter((fact) => !isBefore(fact.position, truncate.position))
-      : earlier;
+    if (!truncate || isTruncated) return earlier;
+    const isReloaded = ({ start, seconds }: Fact) => start === 'load' && seconds > truncate.seconds;
+    return earlier.filter((fact) => isReloaded(fact) || !isBefore(fact.position, truncate.position));
   }
 
   #note(timeline: Timeline, kind: FactKind, isWritten: boolean): void {

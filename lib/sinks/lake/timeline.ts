@@ -70,9 +70,9 @@ export class Timeline {
     this.facts.splice(earlier.length, same ? 1 : 0, fact);
   }
 
-  /** Whether older facts may have been dropped for room. */
-  get isFull(): boolean {
-    return this.facts.filter(settles).length >= MAX_SETTLING_FACTS;
+  /** Whether what came before this position may have been dropped for room. */
+  hasForgotten(position: Position): boolean {
+    return this.around(position).later.filter(settles).length >= MAX_SETTLING_FACTS;
   }
 
   /** Keeps what a late change is judged by: all but the middle of a run of like updates, and the last partial images after each. */
