@@ -204,7 +204,8 @@ class Judgement {
     } else if (state === 'out' || state === 'omitted' || isReplaced) {
       if (kind === 'passes' && livesOn(next)) this.#refuseEntry();
       else if (!same) this.#note(own, kind, false);
-    } else if (!own.hasForgotten(change.position)) this.#refusal = { reason: REASONS.notLetIn, waiting: true };
+    } else if (!own.hasForgotten(change.position))
+      this.#refusal = { reason: REASONS.notLetIn, waiting: true };
   }
 
   /** For a partial image that changes its row's key, and so passes on whatever the row was left lacking. */
@@ -226,7 +227,8 @@ class Judgement {
       this.#takeBack(later);
       const hasEntered = change.filter === 'passes' || parts.some(({ kind }) => kind === 'passes');
       if (hasEntered && livesOn(untilSettled(later).next)) this.#refuseEntry();
-    } else if (!old.hasForgotten(change.position)) this.#refusal = { reason: REASONS.notLetIn, waiting: true };
+    } else if (!old.hasForgotten(change.position))
+      this.#refusal = { reason: REASONS.notLetIn, waiting: true };
   }
 
   /** What came before the change under its row's old key, since any truncate. */

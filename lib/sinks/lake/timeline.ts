@@ -1,4 +1,4 @@
-import { isBefore, type Mark } from '../../event/order.js';
+import { isBefore, type Mark, RULES, ruleOf } from '../../event/order.js';
 import type { Position } from '../../event/position.js';
 import type { Operation } from '../../event/wa-event.js';
 import { inEra } from './eras.js';
@@ -35,12 +35,11 @@ export const settles = ({ kind }: Fact) => kind !== 'undecided' && kind !== 'pas
 export class Timeline {
   /** How many columns the row had when it was new or loaded; 0 if that was not seen. */
   width: number;
-  readonly facts: Fact[];
+  facts: Fact[] = [];
 
   constructor(text: string | undefined, restarts: readonly number[]) {
     const [width = 0, ...facts] = text?.split(',') ?? [];
     this.width = Number(width);
-    this.facts = [];
     for (const each of facts) {
       const [kind, written, start, seconds, position] = each.split(' ');
       const stored = {
@@ -57,17 +56,17 @@ export class Timeline {
   }
 
   around(position: Position): { earlier: Fact[]; same?: Fact; later: Fact[] } {
-    const { facts } = this;
-    const same = facts.findIndex((fact) => fact.position === position);
-    if (same >= 0) return { earlier: facts.slice(0, same), same: facts[same], later: facts.slice(same + 1) };
-    const place = facts.findLastIndex((fact) => !isBefore(position, fact.position)) + 1;
-    return { earlier: facts.slice(0, place), later: facts.slice(place) };
+    const same = this.facts.find((fact) => fact.position === position);
+    const own = same ?? ({ position } as Fact);
+    const facts = same ? this.facts : placed(this.facts, own);
+    const at = facts.indexOf(own);
+    return { earlier: facts.slice(0, at), same, later: facts.slice(at + 1) };
   }
 
   /** Takes the place of any fact at the same position. */
   note(fact: Fact): void {
-    const { earlier, same } = this.around(fact.position);
-    this.facts.splice(earlier.length, same ? 1 : 0, fact);
+    const same = this.facts.findIndex(({ position }) => position === fact.position);
+    this.facts = same < 0 ? placed(this.facts, fact) : this.facts.with(same, fact);
   }
 
   /** Whether what came before this position may have been dropped for room. */
@@ -98,6 +97,20 @@ export class Timeline {
     }
     return texts.join();
   }
+}
+
+function inserted(facts: readonly Fact[], fact: Fact): Fact[] {
+  return facts.toSpliced(facts.findLastIndex((each) => !isBefore(fact.position, each.position)) + 1, 0, fact);
+}
+
+const isLoad = ({ position }: Fact) => [RULES.load, RULES.snapshot].some((rule) => rule === ruleOf(position));
+
+/** A load goes after the highest change that it follows, and so after any lower one that is sent again. */
+function placed(facts: readonly Fact[], fact: Fact): Fact[] {
+  const loads = facts.filter(isLoad);
+  if (loads.length === 0 || isLoad(fact)) return inserted(facts, fact);
+  const changes = facts.filter((each) => !loads.includes(each));
+  return loads.reduce(inserted, inserted(changes, fact));
 }
 
 /** Has `work` add to the timelines of `keys`, and saves them. It may run more than once. */

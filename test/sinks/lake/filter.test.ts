@@ -10,7 +10,7 @@ import { compact } from '../../../lib/sinks/lake/compact.js';
 import { KeyNotes } from '../../../lib/sinks/lake/key-notes.js';
 import { fingerprint } from '../../../lib/sinks/lake/layout.js';
 import { messageIn } from '../../conformance/deployment.js';
-import { debezium, goldenGate, maxwell, wal } from '../../conformance/fault-messages.js';
+import { debezium, goldenGate, maxwell, striim, wal } from '../../conformance/fault-messages.js';
 import { scratchFolder } from '../../support/duckdb.js';
 import { seeded } from '../../support/random.js';
 import { rawLake } from './raw-lake.js';
@@ -143,6 +143,21 @@ describe('a row that the filter has let in', () => {
     await lake.send(maxwell(20, null, row(1, 'closed'), { type: 'bootstrap-insert' }));
     await lake.send(maxwell(10, null, row(1, 'open'), { type: 'bootstrap-insert' }));
     expect([await lake.current(), await idsIn(lake)]).toEqual([[], ['1']]);
+  });
+
+  it('stays out after a reload that left it out, though its insert is sent again', async () => {
+    const lake = filtered();
+    const change = (at, before, after) => striim(at, before, after, { SCN: `${at}` });
+    const opening = () => change(1, null, row(1, 'open'));
+    await lake.sendEach(
+      opening(),
+      change(2, { id: 1 }, { id: 1, note: 'b' }),
+      striim(9, null, row(1, 'closed'), { OperationName: 'SELECT' }),
+      opening(),
+      change(10, { id: 1 }, { id: 1, note: 'secret' }),
+    );
+    expect([await lake.current(), await lake.reasons()]).toEqual([[], []]);
+    expect((await lake.fileRows()).map(({ note }) => note)).not.toContain('secret');
   });
 
   it('keeps its new key when the producer sends everything again', async () => {
