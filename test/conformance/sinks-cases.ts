@@ -205,12 +205,12 @@ export function tableOf(each: Case, name: string) {
   const only = (kind: Step['op']) => repeated.filter(({ op }) => op === kind);
   const delivery = story.arrange?.(only(undefined), only('truncate')[0], only('snapshot')) ?? repeated;
   // A repeat is either Lambda's redelivery of one record, or the producer's resend as another.
-  // Only arrival orders Canal's changes, so it cannot resend them out of order.
+  // Only arrival orders the changes of a feed with no position, so that cannot resend them out of order.
   const originals = new Map(steps.map((step) => [step, send(step)]));
   const isOriginal = (step: Step) =>
     story.arrange && step.op === 'truncate'
       ? originals.has(step)
-      : each.feed === 'canal' || random.chance(0.5);
+      : ['canal', 'maxwell without positions'].includes(each.feed) || random.chance(0.5);
   const { settings, columns, key } = shape;
   return {
     name,

@@ -57,7 +57,8 @@ export class ReplicaChanges {
       !edit.rows &&
       !change.row.some((value, index) => value !== undefined && !key.includes(index));
     if (setsNothing && !vacates && !change.needsLookup) return undefined;
-    if (edit.kind !== 'patch') return this.#keyChange(change, edit, { vacates });
+    if (edit.kind !== 'patch')
+      return this.#keyChange(change, edit, { vacates, filter: filter === 'undecided' ? filter : undefined });
     if (!vacates && !change.needsLookup) return this.#keyChange(change, edit, { filter });
     const carries = { columns: kept ?? [], id: change.id() };
     return this.#keyChange(change, vacates && !childKey ? { ...edit, kind: 'put' } : edit, {
@@ -174,7 +175,8 @@ export class ReplicaChanges {
       this.#full(change, change.row, change.unchanged && new Set(change.unchanged)),
       change,
     );
-    return kept?.length ? { ...edit, kind: 'patch' } : edit;
+    // Without the filter's columns a row is not whole, whatever else it has.
+    return kept?.length || change.filter === 'undecided' ? { ...edit, kind: 'patch' } : edit;
   }
 
   #full(change: RowChange, row: MappedRow, skipped?: ReadonlySet<number>): Cells {

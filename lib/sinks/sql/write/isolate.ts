@@ -45,6 +45,8 @@ export class Isolator {
   readonly #dialect: Dialect;
   #queue: Group[] = [];
   #early: Refusal[] = [];
+  /** The changes that a foreign key has refused. */
+  readonly #orphans = new Set<KeyChange>();
 
   constructor(
     readonly transaction: Session,
@@ -88,8 +90,8 @@ export class Isolator {
    * be waiting for that, and a later row may take the old key and overwrite the values that it needs.
    */
   async #writeNewKeys(early: readonly Refusal[]): Promise<void> {
-    const halves = early.flatMap(({ change, reason }) =>
-      change.vacates && reason.problem === explain(ORPHANED).problem && !change.keepsOldRow
+    const halves = early.flatMap(({ change }) =>
+      change.vacates && this.#orphans.has(change) && !change.keepsOldRow
         ? [{ ...change, keepsOldRow: true }]
         : [],
     );
@@ -161,6 +163,7 @@ export class Isolator {
     if (meaning === 'contested') return [{ ...group, settled: true }];
     if (changes.length === 1) {
       const waiting = meaning !== 'bad';
+      if (meaning === 'orphan') this.#orphans.add(first);
       (waiting ? this.#early : this.refusals).push({ change: first, reason: explain(failure), waiting });
       return [];
     }
@@ -183,6 +186,7 @@ export class Isolator {
     if (meaning === 'orphan') {
       const orphans = await findOrphans(this.transaction, reduction);
       for (const change of orphans) this.#early.push({ change, reason: explain(ORPHANED), waiting: true });
+      for (const change of orphans) this.#orphans.add(change);
       const rest = changes.filter((change) => !orphans.has(change));
       return rest.length ? [{ changes: rest, examined: !orphans.size }] : [];
     }

@@ -63,7 +63,7 @@ export class Moves {
     const edits: Edit[] = [];
     let isIncomplete = false;
     if (this.layout.childKey) {
-      const isThere = !isGone(entry) && entry.newest !== '';
+      const isThere = !isGone(entry) && entry.state !== 'p';
       isIncomplete = outranks(entry, position);
       const list = {
         ...edit,

@@ -1,5 +1,5 @@
 import { groupBy } from '../../../event/collections.js';
-import { eraOf, isBefore, isLoadSeen, movedToEra, remembering } from '../../../event/order.js';
+import { carried, eraOf, isBefore, isLoadSeen, movedToEra, remembering } from '../../../event/order.js';
 import { readTimeOf } from '../../../event/position.js';
 import type { Notes } from '../bookkeeping/ledger.js';
 import { type Entry, isGone, notesOf, patchName } from '../bookkeeping/ledger.js';
@@ -142,7 +142,10 @@ export class Reduction implements Reduced {
       }
       for (const each of move?.edits ?? []) this.#apply(change, each);
     }
-    if (move?.isIncomplete) return 'keyReused';
+    // Nothing is missing from a row that has since been replaced or deleted.
+    const isOver = () =>
+      !outcome.entry.notes?.moves && outranks(outcome.entry, carried(edit.position, edit.position));
+    if (move?.isIncomplete && !isOver()) return 'keyReused';
     return outcome.entry.state === 'x' && this.#dropped === outcome ? 'entersInPart' : undefined;
   }
 
