@@ -184,7 +184,8 @@ export class Reduction implements Reduced {
     const [outcome, old] = [this.#outcome(edit.key), vacates && this.#outcome(vacates.key)];
     this.leftOut++;
     if (vacates && old && !outranks(old.entry, vacates.position) && !old.isMarked) {
-      Object.assign(old.entry, { state: 'y', base: edit.position, newest: edit.position });
+      Object.assign(old.entry, { state: 'y', base: edit.position });
+      this.#advance(change, edit, old.entry, change.owner.before);
       old.change = change;
     }
     if (yields || outcome.isMarked || (!isGone(outcome.entry) && outcome.entry.newest !== '')) return;
