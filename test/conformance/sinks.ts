@@ -3,6 +3,9 @@ import type { LocalAws } from '../../lib/testing/index.js';
 import { type Case, type Table, tableOf } from './sinks-cases.js';
 import { SINKS, type SinkUnderTest } from './sinks-list.js';
 
+/** Once a key has been used again, a late partial image cannot show what its row held, and is rightly kept too. */
+const OUT_OF_ORDER_DOUBTS = /old key had been used again|only part of its row/;
+
 const ROUNDS = 3;
 const TABLES_A_BATCH = 50;
 
@@ -60,7 +63,9 @@ export function sinksAgree(sinks: (keyof typeof SINKS)[], cases: Case[]) {
       const title = `${each.feed}, ${each.story}, ${each.shape}, seed ${each.seed}`;
       it(title, async () => {
         const rows = Object.keys(sink.readers).map((reader) => [reader, tables[index].expected]);
-        expect((await outcomes())[index]).toEqual({ setAside: [], ...Object.fromEntries(rows) });
+        const { setAside, ...found } = (await outcomes())[index];
+        expect(found).toEqual(Object.fromEntries(rows));
+        expect(setAside.filter((reason) => !OUT_OF_ORDER_DOUBTS.test(reason))).toEqual([]);
       });
     }
   });

@@ -1,15 +1,7 @@
 // Runs before each file of tests. Files share a process, so it also undoes what one may leave behind.
+import './offline.js';
 import { createRequire } from 'node:module';
 import { afterAll, vi } from 'vitest';
-
-// A client that a test forgets to point at a stand-in must not reach for AWS.
-Object.assign(process.env, {
-  AWS_ENDPOINT_URL: 'http://127.0.0.1:1',
-  AWS_REGION: 'us-east-1',
-  AWS_ACCESS_KEY_ID: 'local',
-  AWS_SECRET_ACCESS_KEY: 'local',
-  AWS_EC2_METADATA_DISABLED: 'true',
-});
 
 const env = { ...process.env };
 // `mockClient` stubs the SDK's classes with its own copy of Sinon.

@@ -18,8 +18,6 @@ export interface RankOptions {
 const ERA = '^(?:00|0d[0-9]{13})';
 /** Format 1 had a log position, 0 for a load or 1, and the time; or the time, and 0 or 1. Then came arrival. */
 const FORMER_FORM = `'${ERA}(?:2.*?([01])0g([0-9]{13})[0-9]{3}|10g([0-9]{13})[0-9]{3}([01]))((?:[^01]|.[^0]|..[^g]).*)'`;
-/** Format 1 did not note the shard, so only near times show that two arrivals can be compared. */
-const NEAR_MILLISECONDS = 600_000;
 
 const ERA_TEXT = `regexp_extract(_position, '${ERA}')`;
 const PLACE = `split_part(_position, '${MARK}', 1)`;
@@ -166,7 +164,7 @@ export class Ranking {
 
   /**
    * Positions of format 1 keep their order. A change goes above the highest of them that arrived before it,
-   * if that is at its place, or only arrival can tell, or that is a load which was read before the change.
+   * if that is at its place, or is a load which was read before the change.
    */
   #followFormat1(): void {
     const arrival = `CASE WHEN ${isFormerLoad('_position')} THEN '' ELSE ${formerPart('_position', 5)} END`;
@@ -176,12 +174,10 @@ export class Ranking {
     });
     const gap = `${formerClock('tailrace_former')} - tailrace_clock`;
     const isAtPlace = `starts_with(tailrace_former, ${PLACE}) AND (_op <> 'snapshot' OR ${isFormerLoad('tailrace_former')})`;
-    const isByArrival = `tailrace_rule = '${RULES.arrival}' AND starts_with(tailrace_former, ${ERA_TEXT} || '1')`;
     this.#rank(
       'tailrace_upgraded',
       `CASE WHEN tailrace_former > ${this.column} AND NOT ${IS_LOAD} AND (
     ${isAtPlace}
-    OR ${isByArrival} AND ${gap} < ${NEAR_MILLISECONDS}
     OR ${isFormerLoad('tailrace_former')} AND ${gap} < 0
   ) THEN ${above('tailrace_former', this.column)} ELSE ${this.column} END`,
     );

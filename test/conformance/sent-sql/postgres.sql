@@ -38,8 +38,8 @@ CREATE FUNCTION tailrace.attempt(steps tailrace.step[]) RETURNS text LANGUAGE pl
   END $$;
 
 CREATE TABLE IF NOT EXISTS tailrace.targets (tag text COLLATE "C" PRIMARY KEY, name text NOT NULL,
-    table_name text NOT NULL, truncated_to text COLLATE "C" NOT NULL DEFAULT '',
-    truncated_at bigint NOT NULL DEFAULT 0) WITH (fillfactor = 80);
+    table_name text NOT NULL, truncated text COLLATE "C" NOT NULL DEFAULT '',
+    truncated_at bigint NOT NULL DEFAULT 0, upgraded_at bigint NOT NULL DEFAULT 0) WITH (fillfactor = 80);
 
 CREATE TABLE IF NOT EXISTS tailrace.filled (tag text COLLATE "C", name text COLLATE "C", PRIMARY KEY (tag,
     name)) WITH (fillfactor = 80);
@@ -64,12 +64,12 @@ CREATE TABLE IF NOT EXISTS tailrace.meta (name text COLLATE "C" PRIMARY KEY,
 
 INSERT INTO tailrace.meta (name, number) VALUES (:p0, CAST(:p1 AS bigint)) ON CONFLICT DO NOTHING;
 --   :p0 = 'format'
---   :p1 = '1'
+--   :p1 = '2'
 
 UPDATE tailrace.meta SET number = CAST(:p0 AS bigint) WHERE name = :p1 AND number < CAST(:p2 AS bigint);
---   :p0 = '1'
+--   :p0 = '2'
 --   :p1 = 'format'
---   :p2 = '1'
+--   :p2 = '2'
 
 INSERT INTO tailrace.targets (tag, name, table_name)
       VALUES (:p0, :p1, :p2) ON CONFLICT DO NOTHING;
@@ -90,25 +90,27 @@ SELECT CAST(EXISTS (SELECT 1
 WITH won AS (
   INSERT INTO tailrace.ledger AS held (row_key, committed_at, written_at, newest, origin, state, base,
       patches)
-  SELECT CONCAT($9, r.c0), CAST(CONCAT($7, r.c1) AS bigint), CAST($6 AS bigint), CONCAT($5, r.c2),
-      CAST($8 AS bigint), r.c4, NULL, CAST(CASE WHEN r.c3 IS NOT NULL THEN CONCAT('{"',
+  SELECT CONCAT($9, r.c0), CAST(CONCAT($8, r.c1) AS bigint), CAST($6 AS bigint), CONCAT($5, r.c2),
+      CAST($7 AS bigint), r.c4, NULL, CAST(CASE WHEN r.c3 IS NOT NULL THEN CONCAT('{"',
       REPLACE(REPLACE(REPLACE(r.c3, '=', '":"'), ' ', '","'), '@', CONCAT($5, r.c2)), '"}') END AS jsonb)
   FROM (SELECT unnest(string_to_array($3, $12, $14)) AS c0, unnest(string_to_array($10, $12, $14)) AS c1,
       unnest(string_to_array($10, $12, $14)) AS c2, unnest(string_to_array($4, $12, $14)) AS c3,
       unnest(string_to_array($11, $12, $14)) AS c4, generate_series(CAST(1 AS bigint), 3) AS n) AS r
   ORDER BY $9 COLLATE "C", r.c0 COLLATE "C"
-  ON CONFLICT (row_key) DO UPDATE SET committed_at = excluded.committed_at, written_at = excluded.written_at,
-      newest = excluded.newest, origin = excluded.origin, state = CASE WHEN excluded.state = 'p'
-      AND held.state <> 'p' THEN 'w' ELSE excluded.state END, base = CASE
+  ON CONFLICT (row_key) DO UPDATE SET committed_at = GREATEST(held.committed_at, excluded.committed_at),
+      written_at = excluded.written_at, newest = excluded.newest, origin = excluded.origin, state = CASE
+      WHEN excluded.state = 'p' AND held.state <> 'p' THEN 'w' ELSE excluded.state END, base = CASE
       WHEN excluded.state = 'p' THEN COALESCE(held.base, held.newest) ELSE excluded.base END, patches = CASE
       WHEN excluded.state = 'p' THEN COALESCE(held.patches || excluded.patches, held.patches,
       excluded.patches) ELSE excluded.patches END
-  WHERE CASE WHEN held.newest <= COALESCE(excluded.base, excluded.newest) AND ((held.origin IN (0,
-      excluded.origin) OR excluded.origin = 0) OR held.state = 'd') THEN true WHEN COALESCE(held.base,
-      held.newest) > excluded.newest AND held.state <> 'p' AND held.moves IS NULL AND (held.origin IN (0,
-      excluded.origin) OR excluded.origin = 0) AND (excluded.state <> 's' OR held.state = 'd')
-      AND (held.committed_at = 0 OR excluded.committed_at <= held.committed_at + 60) THEN false
-      ELSE tailrace.fail('TR001') END
+  WHERE CASE WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0)
+      AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's'
+      OR excluded.committed_at > held.committed_at OR held.committed_at = 0
+      OR held.newest = excluded.newest) THEN true WHEN (held.origin IN (0, excluded.origin, -excluded.origin)
+      OR excluded.origin = 0) AND COALESCE(held.base, held.newest) > excluded.newest AND held.state IN ('w',
+      'd') AND held.moves IS NULL AND (excluded.state <> 's' OR (held.state = 'd'
+      AND NOT POSITION('zz' IN excluded.newest) > 0)) AND (held.committed_at = 0
+      OR NOT excluded.committed_at > held.committed_at) THEN false ELSE tailrace.fail('TR001') END
   RETURNING row_key)
 SELECT ARRAY(SELECT n
   FROM (SELECT unnest(string_to_array($3, $12, $14)) AS c0, unnest(string_to_array($10, $12, $14)) AS c1,
@@ -121,8 +123,8 @@ SELECT ARRAY(SELECT n
 --   $4 = ',gr%C3%B6%C3%9Fe=@,'
 --   $5 = '0d1704067200000201'
 --   $6 = '<now>'
---   $7 = '170000000'
---   $8 = '329051261'
+--   $7 = '-329051261'
+--   $8 = '170000000'
 --   $9 = 'OghzSj4M'
 --   $10 = '3,4,5'
 --   $11 = 'w,p,d'
@@ -192,7 +194,7 @@ WHERE COALESCE((
           ORDER BY 1) AS text))
     FROM pg_attribute
     WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3
-        OR COALESCE((SELECT truncated_to
+        OR COALESCE((SELECT truncated
     FROM tailrace.targets
     WHERE tag = $5), '-') <> $6;
 --   $3 = '<the fingerprint of the table>'
@@ -304,7 +306,7 @@ WHERE COALESCE((
           ORDER BY 1) AS text))
     FROM pg_attribute
     WHERE attrelid = to_regclass($5) AND attnum > 0 AND NOT attisdropped), '') <> $3
-        OR COALESCE((SELECT truncated_to
+        OR COALESCE((SELECT truncated
     FROM tailrace.targets
     WHERE tag = $6), '-') <> $7 OR EXISTS (SELECT 1
   FROM tailrace.filled
@@ -339,24 +341,26 @@ SELECT CAST(EXISTS (SELECT 1
 WITH won AS (
   INSERT INTO tailrace.ledger AS held (row_key, committed_at, written_at, newest, origin, state, base,
       patches)
-  SELECT CONCAT($8, r.c0), CAST(CONCAT($6, r.c1) AS bigint), CAST($5 AS bigint), CONCAT($4, r.c2),
-      CAST($7 AS bigint), r.c3, NULL, CAST(NULL AS jsonb)
+  SELECT CONCAT($8, r.c0), CAST(CONCAT($7, r.c1) AS bigint), CAST($5 AS bigint), CONCAT($4, r.c2),
+      CAST($6 AS bigint), r.c3, NULL, CAST(NULL AS jsonb)
   FROM (SELECT unnest(string_to_array($3, $11, $13)) AS c0, unnest(string_to_array($9, $11, $13)) AS c1,
       unnest(string_to_array($9, $11, $13)) AS c2, unnest(string_to_array($10, $11, $13)) AS c3,
       generate_series(CAST(1 AS bigint), 2) AS n) AS r
   ORDER BY $8 COLLATE "C", r.c0 COLLATE "C"
-  ON CONFLICT (row_key) DO UPDATE SET committed_at = excluded.committed_at, written_at = excluded.written_at,
-      newest = excluded.newest, origin = excluded.origin, state = CASE WHEN excluded.state = 'p'
-      AND held.state <> 'p' THEN 'w' ELSE excluded.state END, base = CASE
+  ON CONFLICT (row_key) DO UPDATE SET committed_at = GREATEST(held.committed_at, excluded.committed_at),
+      written_at = excluded.written_at, newest = excluded.newest, origin = excluded.origin, state = CASE
+      WHEN excluded.state = 'p' AND held.state <> 'p' THEN 'w' ELSE excluded.state END, base = CASE
       WHEN excluded.state = 'p' THEN COALESCE(held.base, held.newest) ELSE excluded.base END, patches = CASE
       WHEN excluded.state = 'p' THEN COALESCE(held.patches || excluded.patches, held.patches,
       excluded.patches) ELSE excluded.patches END
-  WHERE CASE WHEN held.newest <= COALESCE(excluded.base, excluded.newest) AND ((held.origin IN (0,
-      excluded.origin) OR excluded.origin = 0) OR held.state = 'd') THEN true WHEN COALESCE(held.base,
-      held.newest) > excluded.newest AND held.state <> 'p' AND held.moves IS NULL AND (held.origin IN (0,
-      excluded.origin) OR excluded.origin = 0) AND (excluded.state <> 's' OR held.state = 'd')
-      AND (held.committed_at = 0 OR excluded.committed_at <= held.committed_at + 60) THEN false
-      ELSE tailrace.fail('TR001') END
+  WHERE CASE WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0)
+      AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's'
+      OR excluded.committed_at > held.committed_at OR held.committed_at = 0
+      OR held.newest = excluded.newest) THEN true WHEN (held.origin IN (0, excluded.origin, -excluded.origin)
+      OR excluded.origin = 0) AND COALESCE(held.base, held.newest) > excluded.newest AND held.state IN ('w',
+      'd') AND held.moves IS NULL AND (excluded.state <> 's' OR (held.state = 'd'
+      AND NOT POSITION('zz' IN excluded.newest) > 0)) AND (held.committed_at = 0
+      OR NOT excluded.committed_at > held.committed_at) THEN false ELSE tailrace.fail('TR001') END
   RETURNING row_key)
 SELECT ARRAY(SELECT n
   FROM (SELECT unnest(string_to_array($3, $11, $13)) AS c0, unnest(string_to_array($9, $11, $13)) AS c1,
@@ -368,8 +372,8 @@ SELECT ARRAY(SELECT n
 --   $3 = 'IzPTt0r-uGERVkVUwqwYAT,WYdq75p7FRaCSzapeGTzi4'
 --   $4 = '0d1704067200000201'
 --   $5 = '<now>'
---   $6 = '170000000'
---   $7 = '138969155'
+--   $6 = '-138969155'
+--   $7 = '170000000'
 --   $8 = 'h1Fo1iYm'
 --   $9 = '3,4'
 --   $10 = 'w,d'
@@ -442,7 +446,7 @@ WHERE COALESCE((
           ORDER BY 1) AS text))
     FROM pg_attribute
     WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3
-        OR COALESCE((SELECT truncated_to
+        OR COALESCE((SELECT truncated
     FROM tailrace.targets
     WHERE tag = $5), '-') <> $6;
 --   $3 = '<the fingerprint of the table>'
