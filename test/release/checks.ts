@@ -102,7 +102,10 @@ export async function sqlTakesLateAndNewChanges(tailrace: Upgraded) {
   const indexes = async () => Object.fromEntries(await select(tailrace, 'SELECT id, n FROM numbered'));
   const before = await indexes();
   await tailrace.send(recordsOf(inputsOf('late')));
-  await tailrace.send(recordsOf(inputsOf('new')));
+  // They go on the stream now, after whatever has been resent.
+  await tailrace.send(
+    recordsOf(inputsOf('new')).map((record: any) => (record.kinesis ? resent(record) : record)),
+  );
   await tailrace.invoke({ tailrace: 'retry' });
 
   const read = async (name: string) => {

@@ -181,6 +181,7 @@ class ViewQuery {
     if (this.#has('truncates')) this.#listTruncates(ranking);
     if (this.#has('loads')) ranking?.placeLoads(this.#has('truncates') ? 'tailrace_truncates' : undefined);
     this.#rank = ranking?.column ?? this.#rank;
+    if (this.#has('truncates')) this.#liftScans();
     if (!this.#has('owners')) return;
     // Both rows of a key change may have one owner, and then the old key's delete must come first.
     const tie = "CASE WHEN strpos(_event_id, '.old') > 0 THEN '' ELSE '0' END";
@@ -196,6 +197,17 @@ class ViewQuery {
         : `SELECT _source_table, min(_event_time) AS _event_time, min(_position) AS rank
 FROM ${this.engine.relation} WHERE _op = 'truncate' GROUP BY _source_table, _event_id`;
     this.#steps.define('tailrace_truncates', sql);
+  }
+
+  /** Our own scans have no place in the log, so they go just above a truncate that was made before they read the row. */
+  #liftScans(): void {
+    const scan = "nullif(regexp_extract(c._position, '000g[0-9]{16}(?:000[a-z][0-9]+)?$'), '')";
+    const truncate = `(SELECT max(t.rank) FROM tailrace_truncates AS t
+    WHERE t._source_table = c._source_table AND c._op = 'snapshot' AND t._event_time <= c._event_time)`;
+    this.#steps.extend('tailrace_scans', {
+      tailrace_lifted: `greatest(${this.#rank}, coalesce(${truncate} || '0000' || ${scan}, ''))`,
+    });
+    this.#rank = 'tailrace_lifted';
   }
 
   /** Gives each change the truncate that ended it, if any. */

@@ -143,11 +143,11 @@ describe('beside rows of format 1, _current', () => {
     await expectCurrent(onPostgres, ['1 was open', '2 read', '3 reloaded', '4 stored']);
   });
 
-  it('goes by arrival where the times are near', async () => {
+  it('goes by the clock, since format 1 did not note the shard', async () => {
     const early = maxwell('update', 1, row('early', 2));
     const lake = await upgradedLake([1, 2, 3].map((id) => maxwell('insert', 5, row('stored', id))));
-    await lake.write(maxwell('update', 4, row('waited')), early, maxwell('update', -900, row('old', 3)));
-    await expectCurrent(lake, ['1 waited', '2 stored', '3 stored']);
+    await lake.write(maxwell('update', 6, row('later')), early, maxwell('update', -900, row('old', 3)));
+    await expectCurrent(lake, ['1 later', '2 stored', '3 stored']);
   });
 
   it('shows a change once that was stored under its former id', async () => {

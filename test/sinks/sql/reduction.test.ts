@@ -15,7 +15,12 @@ const cellsOf = (row) => NAMES.map((name) => (row[name] === null ? null : String
 /** An update gives only the columns that changed. `send` tells a producer's resend from the first. */
 function keyChangeOf({ at, before, after }: Change, send: number): any {
   const position = sortable(at) + sortable(send);
-  const base = { layout, event: {}, committedAt: at * 100, owner: { origin: 0, before: 0, table: 0 } };
+  const base = {
+    layout,
+    event: { fields: {}, table: { format: {} } },
+    committedAt: at * 100,
+    owner: { origin: 0, before: 0, table: 0 },
+  };
   const removal = before && { key: String(before.id), kind: 'delete', position, cells: cellsOf(before) };
   if (!after) return { ...base, edit: removal, removal: 'deleted' };
   const kept = [1, 2, 3].filter((index) => before && before[NAMES[index]] === after[NAMES[index]]);
