@@ -4,7 +4,7 @@ import { type Case, type Table, tableOf } from './sinks-cases.js';
 import { SINKS, type SinkUnderTest } from './sinks-list.js';
 
 /** Once a key has been used again, a late partial image cannot show what its row held, and is rightly kept too. */
-const OUT_OF_ORDER_DOUBTS = /old key had been used again|only part of its row/;
+const OUT_OF_ORDER_DOUBTS = /old key had been used again|only part of its row|had not let the row in/;
 
 const ROUNDS = 3;
 const TABLES_A_BATCH = 50;

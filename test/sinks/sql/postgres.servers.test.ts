@@ -138,6 +138,6 @@ it('is not wedged by the locks of a handler that died in its transaction', async
 it('refuses bookkeeping of a later format', async () => {
   const rig = await openRig('postgres', 'CREATE TABLE t (id int PRIMARY KEY)', replica());
   await rig.send(insert(1, { id: 1 }));
-  await rig.query(`UPDATE tailrace.meta SET number = 2 WHERE name = 'format'`);
+  await rig.query(`UPDATE tailrace.meta SET number = 3 WHERE name = 'format'`);
   expect(await rig.coldHandler().hold(insert(2, { id: 2 }))).toContain('upgrade Tailrace');
 });

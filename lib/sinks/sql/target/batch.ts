@@ -8,6 +8,7 @@ import type { RowChange } from '../../../mapping/row-change.js';
 import type { MappedRow } from '../../../mapping/row-reader.js';
 import type { Target } from '../table.js';
 import { withFilled } from '../table.js';
+import { joinHalves } from '../write/cascades.js';
 import type { KeyChange } from '../write/edit.js';
 import { checkSize } from '../write/plan.js';
 import { CellWriter } from './cells.js';
@@ -50,6 +51,7 @@ export class SqlBatch {
   ) {
     this.targets = new Map(opened.map(({ target }) => [target.tag, target]));
     this.tally = mapRoutes(opened.map((each) => this.#changeTarget(each)));
+    joinHalves(this.changes);
   }
 
   #changeTarget(opened: OpenTarget): ChangeTarget {

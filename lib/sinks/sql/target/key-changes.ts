@@ -19,7 +19,6 @@ export class ReplicaChanges {
   readonly owner: Owner;
   readonly #cells: CellWriter;
   readonly #isSoft: boolean;
-  #lastRemoval: KeyChange | undefined;
 
   constructor(
     readonly binding: Binding,
@@ -44,14 +43,13 @@ export class ReplicaChanges {
       const { absent, omitsLargeValues } = event.table.format;
       const mayBePatched = omitsLargeValues || (this.binding.mapping.absent ?? absent) === 'unchanged';
       if (event.op === 'insert' && !mayBePatched) return undefined;
-      this.#lastRemoval = this.#keyChange(change, this.#deletion(change), {
+      return this.#keyChange(change, this.#deletion(change), {
         filter: this.#isSoft ? filter : undefined,
       });
-      return this.#lastRemoval;
     }
     const kept = change.unchanged?.filter((index) => fillable.has(index) && !key.includes(index));
     const edit = childKey ? this.#children(change, kept) : this.#row(change, kept);
-    const vacates = op === 'update' ? this.#vacated(change) : this.#firstHalf(change, edit);
+    const vacates = op === 'update' ? this.#vacated(change) : undefined;
     const setsNothing =
       childKey &&
       !edit.rows &&
@@ -211,16 +209,6 @@ export class ReplicaChanges {
       throw new BadRecord("two of the list's elements have the same key", 'key the table by their index');
     }
     return { ...keyed, rows };
-  }
-
-  /** The removal of the old key, when a producer has sent a key change as a delete and then this insert. */
-  #firstHalf({ event }: RowChange, edit: Edit): Edit | undefined {
-    const last = this.#lastRemoval;
-    this.#lastRemoval = undefined;
-    if (last?.removal !== 'deleted' || !this.binding.updatesKeys || last.owner !== this.owner)
-      return undefined;
-    const isMoved = !last.lookup && last.edit.key !== edit.key;
-    return isMoved && event.table.format.isKeyChange?.(last.event, event) ? last.edit : undefined;
   }
 
   /** The removal of the old key, when an update has changed it. A row index changes with the source's key. */

@@ -1,3 +1,4 @@
+import { groupBy } from '../../../event/collections.js';
 import { keyText } from '../../../event/digest.js';
 import { memoizeWeakly } from '../../../event/memoize.js';
 import type { TableName } from '../table.js';
@@ -51,4 +52,30 @@ function rowText(table: Required<TableName>, names: readonly string[], cells: Ce
     displayName(table),
     ...names.map((name, place) => `${name} ${String(cells[place])}`).sort(),
   ]);
+}
+
+/** Where a producer has sent a key change as a delete and an insert, lets the insert take the deleted row over. */
+export function joinHalves(changes: KeyChange[]): void {
+  const maySplit = ({ event, layout, lookup }: KeyChange) =>
+    event.table.format.isKeyChange && layout.updatesKeys && layout.mode === 'replicate' && !lookup;
+  const deletes = groupBy(
+    changes.filter((change) => change.removal === 'deleted' && maySplit(change)),
+    ({ event }) => event.fields.identity,
+  );
+  for (const [place, change] of deletes.size ? changes.entries() : []) {
+    const { event, layout, edit, owner } = change;
+    if (event.op !== 'insert' || change.removal || !maySplit(change)) continue;
+    const isFirstHalf = (half?: KeyChange) =>
+      half?.removal === 'deleted' &&
+      half.layout === layout &&
+      half.owner.origin === owner.origin &&
+      half.edit.key !== edit.key &&
+      half.event.time?.seconds === event.time?.seconds &&
+      event.table.format.isKeyChange?.(half.event, event);
+    const first = [
+      changes[place - 1],
+      deletes.get(event.fields.identity)?.findLast((half) => half.layout === layout),
+    ].find(isFirstHalf);
+    if (first) changes[place] = { ...change, vacates: first.edit };
+  }
 }
