@@ -3,6 +3,7 @@ import { compare, isBefore, type Mark, RESTARTED, sharePlace, showsRestart } fro
 import { justAfter } from '../../event/position.js';
 import { columnRulesOf } from '../../mapping/column-rules.js';
 import type { Rejection } from '../../mapping/map-routes.js';
+import { fold } from '../../mapping/names.js';
 import type { RowChange } from '../../mapping/row-change.js';
 import type { MappedRow } from '../../mapping/row-reader.js';
 import type { Mapping } from '../../mapping/settings.js';
@@ -135,9 +136,13 @@ class Judgement {
     const { filter, unchanged, event } = this.change;
     const { table, mapping, updatesArePartial } = this.options;
     if (filter !== 'passes') return filter === undefined;
-    const { isRead, isExcluded, passesUnnamed } = columnRulesOf(mapping);
+    const { declared, isRead, isExcluded, passesUnnamed } = columnRulesOf(mapping);
     const isMapped = (name: string) => isRead(name) || (passesUnnamed && !isExcluded(name));
-    if (unchanged || event.fields.unchanged?.some(isMapped)) return false;
+    // The prefix may also have columns that only other mappings fill.
+    const isFilled = (name = '') =>
+      isMapped(name) || declared.some((column) => fold(column.name) === fold(name));
+    const lacksColumn = unchanged?.some((index) => isFilled(table.columns[index]?.name));
+    if (lacksColumn || event.fields.unchanged?.some(isMapped)) return false;
     if (!updatesArePartial) return true;
     const { width } = this.old;
     return width > 0 ? Object.keys(event.image).length >= width : table.revision > 0;
