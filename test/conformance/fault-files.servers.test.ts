@@ -1,3 +1,4 @@
+import { TARGETS } from '../support/servers.js';
 import { faultFilesHold } from './fault-files.js';
 
-faultFilesHold(['postgres', 'mysql', 'lake']);
+faultFilesHold(TARGETS);

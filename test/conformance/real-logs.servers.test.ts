@@ -1,7 +1,9 @@
 // Histories come from the logs of real databases, and the source's tables say what is right.
+
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { seeded } from '../support/random.js';
+import { TARGETS } from '../support/servers.js';
 import { DELIVERIES } from './real-logs/deliveries.js';
 import { isSnapshot, type Snapshot, type Source, type Story, type Transaction } from './real-logs/history.js';
 import { mariadbSource } from './real-logs/mariadb.js';
@@ -14,7 +16,6 @@ const SEED = Number(process.env.TAILRACE_TEST_SEED ?? 1);
 /** The sessions race, so no seed repeats a history. A file that this names is written once, and then replayed. */
 const SAVED = process.env.TAILRACE_TEST_HISTORY_FILE;
 const FAULTS_SHOWN = 4;
-const ENGINES = ['postgres', 'mysql'] as const;
 
 let stories: Record<Producer['source'], Record<string, Story>>;
 
@@ -84,9 +85,9 @@ for (const [name, producer] of Object.entries(PRODUCERS)) {
       if (delivery === 'shuffled by the producer' && needsArrival) continue;
 
       // The SQL engines take turns, to halve the time. The next seed swaps them.
-      const engines = delivery === 'in order' ? ENGINES : [ENGINES[(SEED + runs) % 2]];
+      const resting = delivery === 'in order' ? undefined : ['mysql', 'postgres'][(SEED + runs) % 2];
 
-      it.each([...engines, 'lake' as const])(`${delivery}, to %s`, async (target) => {
+      it.each(TARGETS.filter((target) => target !== resting))(`${delivery}, to %s`, async (target) => {
         const story = stories[producer.source][title];
         const deployment = await deployReplica(target, { cascades: title === 'a key change that cascades' });
         for (const batch of batchesOf(producer, story.steps, seeded(seed))) {

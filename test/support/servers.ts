@@ -35,6 +35,7 @@ interface Recipe {
 /** The `mysql8` project runs the server suites again, less what does not touch MySQL. */
 export const IS_MYSQL_ONLY = Boolean(process.env.TAILRACE_TEST_MYSQL_ONLY);
 export const ENGINES: readonly Engine[] = IS_MYSQL_ONLY ? ['mysql'] : ['postgres', 'mysql'];
+export const TARGETS = IS_MYSQL_ONLY ? [...ENGINES] : [...ENGINES, 'lake' as const];
 
 /** Names the variable that holds a shared server's address. */
 export function urlVariable(engine: Engine, mysqld = process.env.TAILRACE_TEST_MYSQLD) {
