@@ -151,11 +151,14 @@ function play(target: Target, each: FaultCase, deployment: Deployment) {
  */
 export function faultCasesHold(targets: Target[], cases: FaultCase[], { quick = false } = {}) {
   for (const given of cases) {
+    const able = targets.filter((target) =>
+      target === 'lake' ? given.lake !== false : ddlFor(target, given) !== undefined,
+    );
+    if (able.length === 0) continue;
     describe(given.title, () => {
-      for (const target of targets) {
+      for (const target of able) {
         const each = { ...given, ...(target === 'lake' && given.lake) };
-        const ddl = ddlFor(target, each);
-        if (ddl === undefined || (target === 'lake' && given.lake === false)) continue;
+        const ddl = ddlFor(target, each) as string;
         const open = () => deploy(target, ddl, target === 'lake' ? lakeMappings(each) : each.mappings);
 
         it(`${target}: as given, and then redelivered in reverse`, async () => {
