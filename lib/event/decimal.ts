@@ -5,12 +5,14 @@ const PLAIN = /^-?(?:0|[1-9]\d*)(?:\.\d+)?$/;
 const NUMERIC = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?$/;
 const MAX_DIGITS = 1000;
 
+export type DecimalInput = Decimal | string | number | bigint;
+
 /** An exact number of any size. */
 export class Decimal {
   /** `text` is plain notation, as in `-12.50`. Use {@link Decimal.from} for any other notation. */
   constructor(readonly text: string) {}
 
-  static from(value: string | number | bigint): Decimal {
+  static from(value: DecimalInput): Decimal {
     const text = String(value);
     if (text.length > MAX_DIGITS) throw tooManyDigits();
     if (PLAIN.test(text)) return new Decimal(text);
@@ -25,7 +27,10 @@ export class Decimal {
     const unscaled =
       digits instanceof Uint8Array ? BigInt.asIntN(digits.length * 8, unsigned(digits)) : digits;
     if (Math.abs(scale) > MAX_DIGITS) throw tooManyDigits();
-    return new Decimal(new Big(`${unscaled}e${-scale}`).toFixed(Math.max(scale, 0)));
+    if (scale <= 0) return new Decimal(String(BigInt(unscaled) * 10n ** BigInt(-scale)));
+    const sign = unscaled < 0 ? '-' : '';
+    const text = String(sign ? -unscaled : unscaled).padStart(scale + 1, '0');
+    return new Decimal(`${sign}${text.slice(0, -scale)}.${text.slice(-scale)}`);
   }
 
   /** Digits after the point, as written. */
@@ -58,6 +63,63 @@ export class Decimal {
   unscaled(scale: number): bigint {
     const rounded = this.round(scale);
     return BigInt(rounded.text.replace('.', '') + '0'.repeat(scale - rounded.scale));
+  }
+
+  /** -1 if this is the smaller, 1 if it is the larger, and otherwise 0. */
+  compare(other: DecimalInput): number {
+    return new Big(this.text).cmp(Decimal.from(other).text);
+  }
+
+  equals(other: DecimalInput): boolean {
+    return this.compare(other) === 0;
+  }
+
+  /** As in SQL, a sum has the larger of the two scales. */
+  plus(other: DecimalInput): Decimal {
+    const addend = Decimal.from(other);
+    const scale = Math.max(this.scale, addend.scale);
+    return Decimal.fromUnscaled(this.unscaled(scale) + addend.unscaled(scale), scale);
+  }
+
+  minus(other: DecimalInput): Decimal {
+    return this.plus(Decimal.from(other).times(-1));
+  }
+
+  /** Never rounds: the scales add up. */
+  times(other: DecimalInput): Decimal {
+    const factor = Decimal.from(other);
+    const product = this.unscaled(this.scale) * factor.unscaled(factor.scale);
+    return Decimal.fromUnscaled(product, this.scale + factor.scale);
+  }
+
+  /** Rounded to `scale` places, half away from zero. */
+  dividedBy(other: DecimalInput, scale = 20): Decimal {
+    const divisor = Decimal.from(other);
+    if (divisor.equals(0)) throw new BadRecord('a number is divided by zero');
+    const common = Math.max(this.scale, divisor.scale);
+    // One more digit, cut short, settles the rounding.
+    const quotient = this.unscaled(common + scale + 1) / divisor.unscaled(common);
+    return Decimal.fromUnscaled(Decimal.fromUnscaled(quotient, scale + 1).unscaled(scale), scale);
+  }
+
+  /** The nearest double, which holds 15 digits. */
+  toNumber(): number {
+    return Number(this.text);
+  }
+
+  /** Rounded to a whole number. */
+  toBigInt(): bigint {
+    return this.unscaled(0);
+  }
+
+  /** Rounded or padded to `scale` places. */
+  toFixed(scale: number): string {
+    return Decimal.fromUnscaled(this.unscaled(scale), scale).text;
+  }
+
+  /** A double for `<`, `>` and `*`, and the exact text for everything else. */
+  [Symbol.toPrimitive](hint: string): number | string {
+    return hint === 'number' ? this.toNumber() : this.text;
   }
 
   toString(): string {

@@ -14,6 +14,13 @@ export const NANOS_PER = {
 } as const;
 export type EpochUnit = keyof typeof NANOS_PER;
 
+const NANOS_IN = { ...NANOS_PER, hours: 3600n * NANOS_PER.seconds, minutes: 60n * NANOS_PER.seconds };
+export type TimeUnit = keyof typeof NANOS_IN;
+/** Whole numbers of units. A day is 24 hours. */
+export type Span = Partial<Record<TimeUnit | 'months' | 'years', number | bigint>>;
+/** Text is ISO 8601, and a `Date` is a timestamp. */
+export type TemporalInput = Temporal | Date | string;
+
 export const SECONDS_PER_DAY = 86_400;
 const NANOS_BY_DIGITS = [1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1000, 100, 10, 1];
 const YEAR_1 = -62_135_596_800;
@@ -40,6 +47,17 @@ export class Temporal {
     if (!(seconds >= YEAR_1 && seconds < YEAR_10000)) {
       throw new BadRecord('the time is outside the years 1 to 9999', 'check its epoch unit');
     }
+  }
+
+  static from(value: TemporalInput): Temporal {
+    if (value instanceof Temporal) return value;
+    if (value instanceof Date) {
+      if (Number.isNaN(value.getTime())) throw new BadRecord('the Date is invalid');
+      return Temporal.fromEpoch('timestamp', value.getTime(), 'milliseconds');
+    }
+    const parsed = Temporal.parse(value);
+    if (!parsed) throw new BadRecord('the text is not a date or a time', 'write it as ISO 8601');
+    return parsed;
   }
 
   static fromEpoch(kind: TemporalKind, count: bigint | number | Decimal, unit: EpochUnit): Temporal {
@@ -85,6 +103,43 @@ export class Temporal {
     return BigInt(this.seconds) * perSecond + BigInt(this.nanos) / NANOS_PER[unit];
   }
 
+  /** To the millisecond. A value with no zone is taken as UTC; {@link toInstant} gives it another. */
+  toDate(): Date {
+    return new Date(Number(this.toEpoch('milliseconds')));
+  }
+
+  /** -1 if this is the earlier, 1 if it is the later, and otherwise 0. */
+  compare(other: TemporalInput): number {
+    return Math.sign(this.since(other, 'nanoseconds'));
+  }
+
+  equals(other: TemporalInput): boolean {
+    return this.compare(other) === 0;
+  }
+
+  /** How long after `other` this is, with any fraction of the unit. A value with no zone is taken as UTC. */
+  since(other: TemporalInput, unit: TimeUnit): number {
+    const start = Temporal.from(other);
+    if ((this.kind === 'time') !== (start.kind === 'time')) {
+      throw new BadRecord(`a ${this.kind} cannot be compared with a ${start.kind}`);
+    }
+    return Number(this.toEpoch('nanoseconds') - start.toEpoch('nanoseconds')) / Number(NANOS_IN[unit]);
+  }
+
+  /** Months come first, and stop at a shorter month's end. A date that gains a time of day is a datetime. */
+  plus({ years = 0, months = 0, ...rest }: Span): Temporal {
+    const wholeMonths = Number(BigInt(years) * 12n + BigInt(months));
+    if (wholeMonths && this.kind === 'time') throw new BadRecord('months cannot be added to a time');
+    let nanos = BigInt(addMonths(this.seconds, wholeMonths)) * NANOS_PER.seconds + BigInt(this.nanos);
+    for (const [unit, count = 0] of Object.entries(rest)) nanos += BigInt(count) * NANOS_IN[unit as TimeUnit];
+    const kind = this.kind === 'date' && nanos % NANOS_PER.days !== 0n ? 'datetime' : this.kind;
+    return Temporal.fromEpoch(kind, nanos, 'nanoseconds');
+  }
+
+  minus(span: Span): Temporal {
+    return this.plus(Object.fromEntries(Object.entries(span).map(([unit, count = 0]) => [unit, -count])));
+  }
+
   /** Rounds to `digits` places after the second. */
   round(digits: number): Temporal {
     const step = NANOS_BY_DIGITS[digits] as number;
@@ -123,6 +178,11 @@ export class Temporal {
   toJSON(): string {
     return this.toString();
   }
+
+  /** Milliseconds for `<` and `>`, as a `Date` gives, and text for everything else. */
+  [Symbol.toPrimitive](hint: string): number | string {
+    return hint === 'number' ? this.seconds * 1000 + this.nanos / 1e6 : this.toString();
+  }
 }
 
 const ZERO = 48;
@@ -133,6 +193,13 @@ const pairAt = (text: string, at: number) =>
 // Date.UTC reads the years 0 to 99 as 19xx, and the calendar repeats every 400 years.
 function midnight(year: number, month: number, day: number): number {
   return Date.UTC(year + 400, month - 1, day) / 1000 - SECONDS_IN_400_YEARS;
+}
+
+function addMonths(seconds: number, months: number): number {
+  const date = new Date(seconds * 1000);
+  const [year, month, day] = [date.getUTCFullYear(), date.getUTCMonth() + 1, date.getUTCDate()];
+  const lastDay = midnight(year, month + months + 1, 0);
+  return seconds - midnight(year, month, day) + Math.min(midnight(year, month + months, day), lastDay);
 }
 
 // MySQL's TIME is a duration, so it may be negative or pass 24 hours.
