@@ -1,11 +1,13 @@
 import { BadRecord, locate } from '../event/errors.js';
-import { parseJson, toJson } from '../event/json.js';
+import { toJson } from '../event/json.js';
 import { SECONDS_PER_DAY } from '../event/temporal.js';
 import { isList, isStruct, type Struct, setField, type Value } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
 import { type RowSchema, variableDecimal } from './debezium-schema.js';
 import { Marker, unknownOperation } from './decoded.js';
+import { debeziumDefinition } from './definitions.js';
 import { digitsOf, epochTime, isTrue, textOf } from './fields.js';
+import { debeziumKey, rowOfKey, serialisedKey } from './keys.js';
 import { binlogPosition, hexNumber, later, numbers } from './log-position.js';
 import { type Delivery, identityOf, ordering } from './order.js';
 import { optionalRowOf, type RowType, rowOf, without } from './rows.js';
@@ -40,7 +42,8 @@ export function decodeDebezium(
   }
   if (schema?.topic || '__op' in message || '__deleted' in message)
     return decodeFlattened(message, delivery, schema);
-  if (isStruct(source) && ('ddl' in message || 'tableChanges' in message)) return new Marker('ddl');
+  if (isStruct(source) && ('ddl' in message || 'tableChanges' in message))
+    return new Marker('ddl', debeziumDefinition(DEBEZIUM, message));
   if ((message.status === 'BEGIN' || message.status === 'END') && 'event_count' in message) {
     return new Marker('transaction');
   }
@@ -61,16 +64,16 @@ function decodeChange(message: Struct, source: Struct, delivery: Delivery, rowTy
   }
   const before = optionalRowOf(message.before, 'before');
   const key = serialisedKey(delivery.partitionKey);
-  const row = op === 'truncate' ? {} : op === 'delete' ? (before ?? key) : rowOf(message.after, 'after');
+  const row =
+    op === 'truncate' ? {} : op === 'delete' ? (before ?? rowOfKey(key)) : rowOf(message.after, 'after');
   if (!row) {
     throw new BadRecord(
       'the delete has no before image, so its row is unknown',
       'give the source table a primary key or a replica identity',
     );
   }
-  const keyNames = key && Object.keys(key);
-  const isKey = keyNames?.every((name) => Object.hasOwn(row, name));
-  const traits = { key: isKey ? keyNames : undefined, rowType };
+  const { names, isVerbatim } = debeziumKey(key, delivery.partitionKey, row, source);
+  const traits = { key: names, rowType };
   const { row: image, unchanged } = withoutPlaceholders(row);
   return new WAEvent({
     table: tableOf(DEBEZIUM, source.schema ?? source.db, source.table, traits),
@@ -78,6 +81,7 @@ function decodeChange(message: Struct, source: Struct, delivery: Delivery, rowTy
     image: exact(image, rowType),
     beforeImage: op === 'update' && before ? exact(withoutPlaceholders(before).row, rowType) : undefined,
     unchanged,
+    idIgnoresKey: !isVerbatim,
     ...orderingOf(message, source, op, delivery),
     details: () => ({ ...without(message, 'before', 'after'), ...source }),
   });
@@ -139,17 +143,6 @@ function exact(row: Struct, rowType: RowType | undefined): Struct {
     if (decimal !== value) setField(row, name, decimal);
   }
   return row;
-}
-
-/** Debezium Server sends the row's key, as JSON, in the Kinesis partition key. */
-function serialisedKey(partitionKey: string | undefined): Struct | undefined {
-  if (!partitionKey?.startsWith('{"') || !partitionKey.endsWith('}')) return undefined;
-  try {
-    const parsed = parseJson(partitionKey) as Struct;
-    return optionalRowOf('schema' in parsed && 'payload' in parsed ? parsed.payload : parsed, 'key');
-  } catch {
-    return undefined;
-  }
 }
 
 /** `ExtractNewRecordState` sends the row itself, with the envelope's fields that were asked for as `__name`. */

@@ -4,7 +4,7 @@ import type { TableDefinition, WAEvent } from '../event/wa-event.js';
 export class Marker {
   constructor(
     readonly kind: 'ddl' | 'heartbeat' | 'transaction' | 'tombstone' | 'control',
-    /** Where the message lists a table's columns. */
+    /** Where the message lists a table's columns or key. */
     readonly definition?: TableDefinition,
   ) {}
 }

@@ -1,9 +1,10 @@
 import { BadRecord } from '../event/errors.js';
 import { isStruct, type Struct, setField, type Value } from '../event/value.js';
-import type { TableDefinition } from '../event/wa-event.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
 import { Marker, unknownOperation } from './decoded.js';
+import { dmsDefinition } from './definitions.js';
 import { digitsOf, isoTime, textOf } from './fields.js';
+import { dmsKeyValues } from './keys.js';
 import { binlogPosition, hexNumber, later, numbers, postgresLsn } from './log-position.js';
 import { type Delivery, type Ordering, ordering } from './order.js';
 import { optionalRowOf, rowOf } from './rows.js';
@@ -26,7 +27,7 @@ export function decodeDms(message: Struct, metadata: Struct, delivery: Delivery)
   if (name && /^awsdms_/i.test(name)) return new Marker('control');
   const op = OPERATIONS.get(metadata.operation);
   if (metadata['record-type'] === 'control' && op !== 'truncate')
-    return new Marker('control', definitionIn(message, metadata));
+    return new Marker('control', dmsDefinition(DMS, message, metadata));
   if (!op) throw unknownOperation('DMS', 'operation', OPERATIONS.keys());
   const { image, before } = op === 'truncate' ? { image: {} } : splitBefore(rowOf(message.data, 'data'));
 
@@ -35,19 +36,10 @@ export function decodeDms(message: Struct, metadata: Struct, delivery: Delivery)
     op,
     image,
     beforeImage: op === 'update' ? (beforeImageField(message) ?? before) : undefined,
+    keyValues: dmsKeyValues(metadata, delivery.partitionKey),
     ...orderingOf(metadata, op, delivery),
     details: () => metadata,
   });
-}
-
-function definitionIn({ control }: Struct, metadata: Struct): TableDefinition | undefined {
-  const definition = isStruct(control) ? control['table-def'] : undefined;
-  const columns = isStruct(definition) ? definition.columns : undefined;
-  if (!isStruct(columns) || !textOf(metadata['table-name'])) return undefined;
-  return {
-    table: tableOf(DMS, metadata['schema-name'], metadata['table-name']),
-    columns: Object.keys(columns),
-  };
 }
 
 function orderingOf(metadata: Struct, op: Operation, delivery: Delivery): Ordering {

@@ -1,6 +1,7 @@
 import type { Struct } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
 import { Marker, unknownOperation } from './decoded.js';
+import { maxwellDefinition } from './definitions.js';
 import { digitsOf, epochTime, namesOf, textOf } from './fields.js';
 import { binlogPosition, numbers } from './log-position.js';
 import { type Delivery, ordering } from './order.js';
@@ -26,7 +27,7 @@ const LAST_ROW = 9_999_999_999;
 
 export function decodeMaxwell(message: Struct, delivery: Delivery): WAEvent | Marker {
   const op = OPERATIONS.get(message.type);
-  if (!op) return markerOf(String(message.type));
+  if (!op) return markerOf(message);
   const image = rowOf(message.data, 'data');
   const old = op === 'update' ? optionalRowOf(message.old, 'old') : undefined;
   const load = op === 'snapshot';
@@ -54,9 +55,11 @@ function logPosition(message: Struct, row: string | number | undefined): string 
   return commit ? numbers(0, commit[1], row) : undefined;
 }
 
-function markerOf(type: string): Marker {
+function markerOf(message: Struct): Marker {
+  const type = String(message.type);
   if (type === 'bootstrap-start' || type === 'bootstrap-complete') return new Marker('control');
   if (type === 'heartbeat') return new Marker('heartbeat');
-  if (/^(?:table|database)-(?:create|alter|drop)$|^ddl$/.test(type)) return new Marker('ddl');
+  if (/^(?:table|database)-(?:create|alter|drop)$|^ddl$/.test(type))
+    return new Marker('ddl', maxwellDefinition(MAXWELL, message));
   throw unknownOperation('Maxwell', 'type', OPERATIONS.keys());
 }

@@ -45,9 +45,11 @@ export interface SourceTable {
   readonly anonymous?: boolean;
 }
 
+/** What a message that changes no row says of a table. */
 export interface TableDefinition {
   readonly table: SourceTable;
   readonly columns: readonly string[];
+  readonly types?: ReadonlyMap<string, Type>;
 }
 
 export interface EventFields {
@@ -72,6 +74,10 @@ export interface EventFields {
   readonly identity?: string;
   /** Other changes of the row may have the same identity, so the id covers the images too. */
   readonly identityIsShared?: boolean;
+  /** Format 1 did not find this record's key, and the ids that it logged must stay. */
+  readonly idIgnoresKey?: boolean;
+  /** The key's values in one text, where the feed gives those and not the key's columns. */
+  readonly keyValues?: string;
   /** Tells apart changes that are alike in all that the id covers. Format 1 did not count it. */
   readonly repeat?: string;
   /** An instant: when the change was made, or the nearest time that the record gives. */
@@ -126,7 +132,7 @@ export class WAEvent {
   get id(): string {
     if (this.#id) return this.#id;
     const { era = 0, offset, identity = offset, repeat } = this.fields;
-    const { key } = this.table;
+    const key = this.fields.idIgnoresKey ? undefined : this.table.key;
     const row = key?.map((name) => field(this.image, name)) ?? [];
     if (row.length === 0 || this.fields.identityIsShared) {
       row.push(toJson(this.image), toJson(this.beforeImage ?? null));
