@@ -5,7 +5,7 @@ import {
   mappingsFromEnvironment,
   quarantineFromEnvironment,
 } from '../../lib/pipeline/lambda/environment.js';
-import { type StreamEvent, streamHandler } from '../../lib/pipeline/lambda/stream-handler.js';
+import { beforeCutoff, type StreamEvent, streamHandler } from '../../lib/pipeline/lambda/stream-handler.js';
 import { Telemetry } from '../../lib/pipeline/lambda/telemetry.js';
 import { Pipeline } from '../../lib/pipeline/pipeline.js';
 import { DEFAULT_RETENTION_DAYS, prune } from '../../lib/sinks/sql/bookkeeping/tables.js';
@@ -27,7 +27,9 @@ export async function handler(event: StreamEvent | { tailrace: 'retry' | 'prune'
   if (!('tailrace' in event)) return onRecords(event, context);
   if (event.tailrace === 'prune')
     return { finished: await prune(database, retentionDays, deadlineOf(context)) };
-  const summary = await pipeline.retryWaiting(await mappings(), deadlineOf(context));
+  const summary = await beforeCutoff(context, async (deadline) =>
+    pipeline.retryWaiting(await mappings(), deadline),
+  );
   telemetry.processed(summary, []);
   return summary;
 }

@@ -40,20 +40,15 @@ function keyDefinition(format: Format, schema: Field, name: Field, keyNames: Fie
   return key && textOf(name) ? { table: tableOf(format, schema, name, { key }), columns: [] } : undefined;
 }
 
-const LONG: Type = { kind: 'long' };
-const DOUBLE: Type = { kind: 'double' };
-const STRING: Type = { kind: 'string' };
+const each = (names: string, type: Type) => names.split(' ').map((name) => [name, type] as const);
 
 /** Only types whose values DMS writes in one way. The values themselves type any other column. */
 const DMS_TYPES = new Map<unknown, Type>([
-  ...['INT1', 'INT2', 'INT4', 'INT16', 'INT32', 'UINT1', 'UINT2', 'UINT16'].map(
-    (name) => [name, { kind: 'int' }] as const,
-  ),
-  // INT8 is eight bytes in DMS's manual, and eight bits beside INT32.
-  ...['INT8', 'INT64', 'UINT4', 'UINT32'].map((name) => [name, LONG] as const),
-  ...['UINT8', 'UINT64'].map((name) => [name, { kind: 'decimal', precision: 20, scale: 0 }] as const),
-  ...['REAL4', 'REAL8', 'FLOAT', 'DOUBLE'].map((name) => [name, DOUBLE] as const),
-  ...['STRING', 'WSTRING', 'CLOB', 'NCLOB'].map((name) => [name, STRING] as const),
+  // A task need not tell when a source column grows, so every integer gets room.
+  ...each('INT1 INT2 INT4 INT8 INT16 INT32 INT64 UINT1 UINT2 UINT4 UINT16 UINT32', { kind: 'long' }),
+  ...each('UINT8 UINT64', { kind: 'decimal', precision: 20, scale: 0 }),
+  ...each('REAL4 REAL8 FLOAT DOUBLE', { kind: 'double' }),
+  ...each('STRING WSTRING CLOB NCLOB', { kind: 'string' }),
   ['BOOLEAN', { kind: 'boolean' }],
   ['DATE', { kind: 'date' }],
   ['TIME', { kind: 'time' }],

@@ -46,3 +46,8 @@ export function slices<T>(items: Iterable<T>, count: number): T[][] {
 export function mapValues<A, B>(record: Readonly<Record<string, A>>, convert: (value: A) => B) {
   return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, convert(value)]));
 }
+
+/** The first of each kind of plain data, in order. */
+export function distinct<T>(items: Iterable<T>): T[] {
+  return Array.from(groupBy(items, (item) => JSON.stringify(item)).values(), ([first]) => first as T);
+}

@@ -39,6 +39,8 @@ export interface Column {
   readonly hasDefault?: boolean;
   /** The database computes it, so it is never written. */
   readonly generated?: boolean;
+  /** It was made for the source column of just this name, and no name that is merely alike matches it. */
+  readonly isExact?: boolean;
 }
 
 export interface Schema {

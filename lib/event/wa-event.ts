@@ -78,6 +78,8 @@ export interface EventFields {
   readonly idIgnoresKey?: boolean;
   /** The key's values in one text, where the feed gives those and not the key's columns. */
   readonly keyValues?: string;
+  /** What a message of the same batch said of the table. */
+  readonly definition?: TableDefinition;
   /** Tells apart changes that are alike in all that the id covers. Format 1 did not count it. */
   readonly repeat?: string;
   /** An instant: when the change was made, or the nearest time that the record gives. */

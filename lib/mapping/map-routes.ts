@@ -15,6 +15,8 @@ export interface Rejection {
   readonly reason: Diagnosis;
   /** It may only be early, so it is tried again without the user. */
   readonly waiting?: boolean;
+  /** The signs of the writes that may free it; see `SinkResult.signs`. Without them, any write may. */
+  readonly awaits?: readonly string[];
 }
 
 /** What became of some events. Each is counted once for each mapping that it went through. */

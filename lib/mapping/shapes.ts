@@ -72,7 +72,8 @@ export class Shapes {
 
   /** The column that a source column matches by name. Declaring one settles a choice between two. */
   private targetOf(source: string): string | undefined {
-    const names = this.targets.get(fold(source))?.map(({ name }) => name) ?? [];
+    const alike = this.targets.get(fold(source)) ?? [];
+    const names = alike.filter(({ name, isExact }) => !isExact || name === source).map(({ name }) => name);
     if (names.length > 1 && this.rules.isConsumed(source)) return names.find((name) => name === source);
     return matchName(source, names);
   }

@@ -1,16 +1,19 @@
-import { isDeepStrictEqual } from 'node:util';
 import { Marker } from '../decode/decoded.js';
 import { loadedRecord } from '../decode/loaded.js';
 import { decodeRecord, type StreamRecord } from '../decode/record.js';
+import { distinct, groupBy } from '../event/collections.js';
 import { BadRecord, type Diagnosis, messageOf, throwAny } from '../event/errors.js';
 import { memoizeWeakly } from '../event/memoize.js';
 import type { TableDefinition } from '../event/wa-event.js';
 import { qualifiedName, type SourceTable, type WAEvent } from '../event/wa-event.js';
+import type { Tally } from '../mapping/map-routes.js';
 import { emptyTally } from '../mapping/map-routes.js';
+import type { Route } from '../mapping/route.js';
 import { mappingsFor, sinksOf, unnamedStreams } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
 import type { Sink, SinkResult } from '../sinks/sink.js';
-import type { Problem } from './quarantine.js';
+import { waitOf } from './goals.js';
+import type { Problem, Wait } from './quarantine.js';
 import { routeEvents } from './routing.js';
 
 /**
@@ -28,10 +31,12 @@ export function addTo(total: Summary, more: Partial<Summary>): Summary {
   return total;
 }
 
-export interface Delivered {
+export interface Delivered extends Pick<SinkResult, 'signs'> {
   readonly summary: Summary;
   /** The records that must be kept, because some part of them was not written. */
   readonly problems: ReadonlyMap<StreamRecord, Problem[]>;
+  /** For those of them that may only be early. */
+  readonly waits: ReadonlyMap<StreamRecord, Wait>;
   /** The records that there was no time for. */
   readonly unfinished: ReadonlySet<StreamRecord>;
   readonly waitingDue: boolean;
@@ -50,6 +55,23 @@ export async function deliver(
   for (const definition of batch.definitions)
     for (const mapping of mappingsFor(definition.table, mappings, sink.name))
       await sink.define?.(mapping, definition, deadline);
+  const undecodable = sinksOf(mappings).includes(sink.name) ? batch.undecodable : [];
+  return deliverRoutes(batch, { routes, routing, undecodable }, sink, deadline);
+}
+
+export interface Routed {
+  readonly routes: readonly Route[];
+  /** What became of the events that are in no route. */
+  readonly routing: Tally;
+  readonly undecodable?: DecodedBatch['undecodable'];
+}
+
+export async function deliverRoutes(
+  batch: DecodedBatch,
+  { routes, routing, undecodable = [] }: Routed,
+  sink: Sink,
+  deadline?: number,
+): Promise<Delivered> {
   const written: SinkResult = routes.length ? await sink.write(routes, deadline) : emptyTally();
   const records = batch.records.length + batch.loaded.length;
   const summary = addTo(addTo({ ...emptySummary(), records, markers: batch.markers }, routing), written);
@@ -57,17 +79,20 @@ export async function deliver(
   const problems = new Map<StreamRecord, Problem[]>();
   function note(record: StreamRecord, problem: Problem): void {
     summary[problem.waiting ? 'waiting' : 'quarantined']++;
-    const known = problems.get(record) ?? [];
-    if (!known.some((each) => isDeepStrictEqual(each, problem))) problems.set(record, [...known, problem]);
+    problems.set(record, distinct([...(problems.get(record) ?? []), problem]));
   }
-  if (sinksOf(mappings).includes(sink.name)) {
-    for (const { record, reason } of batch.undecodable) note(record, { reason: messageOf(reason) });
-  }
-  for (const { event, reason, ...why } of [...routing.rejected, ...written.rejected]) {
+  for (const { record, reason } of undecodable) note(record, { reason: messageOf(reason) });
+  for (const { event, reason, awaits, ...why } of [...routing.rejected, ...written.rejected]) {
     note(batch.recordOf(event), { table: qualifiedName(event.table), ...why, reason: messageOf(reason) });
   }
+  const early = groupBy(
+    written.rejected.filter(({ waiting }) => waiting),
+    ({ event }) => batch.recordOf(event),
+  );
+  const waits = new Map(Array.from(early, ([record, own]) => [record, waitOf(own, routes, sink.name)]));
   const unfinished = new Set(written.unfinished?.map(batch.recordOf));
-  return { summary, problems, unfinished, waitingDue: written.waitingDue ?? false };
+  const { waitingDue = false, signs } = written;
+  return { summary, problems, waits, unfinished, waitingDue, signs };
 }
 
 /** Records and the events in them. One decoding serves every sink. */
@@ -98,7 +123,17 @@ export class DecodedBatch {
         }
       }
     }
+    if (this.definitions.length) this.#attachDefinitions();
     for (const event of loaded) this.events.push(event);
+  }
+
+  /** So that a preview, which stores nothing, knows them too. */
+  #attachDefinitions(): void {
+    const latest = new Map(this.definitions.map((each) => [qualifiedName(each.table), each]));
+    for (const [place, event] of this.events.entries()) {
+      const definition = latest.get(qualifiedName(event.table));
+      if (definition) this.events[place] = event.with({ definition });
+    }
   }
 
   /** Finds the record that an event came in. A loaded row is given one, so that it can be kept. */

@@ -17,25 +17,34 @@ export interface Processed {
 
 /** Takes records to one sink. When `process` resolves, each one before `resumeAt` is written or kept. */
 export class Pipeline {
-  readonly #waitingRoom: WaitingRoom | undefined;
+  readonly waitingRoom: WaitingRoom | undefined;
 
   constructor(
     readonly sink: Sink,
     readonly quarantine: Quarantine,
     readonly onNotice?: NoticeListener,
   ) {
-    this.#waitingRoom = sink.waitingList && new WaitingRoom(quarantine, sink, sink.waitingList);
+    this.waitingRoom = sink.waitingList && new WaitingRoom(quarantine, sink, sink.waitingList, onNotice);
   }
 
   async process(batch: DecodedBatch, mappings: readonly Mapping[], deadline?: number): Promise<Processed> {
-    const { summary, problems, unfinished, waitingDue } = await deliver(batch, mappings, this.sink, deadline);
+    const delivered = await deliver(batch, mappings, this.sink, deadline);
+    const { summary, problems, waits, unfinished, waitingDue, signs } = delivered;
     const since = new Date().toISOString();
-    await this.keep(Array.from(problems, ([record, own]) => ({ record, since, problems: own })));
+    const entries = Array.from(problems, ([record, own]) => ({
+      record,
+      since,
+      problems: own,
+      wait: waits.get(record),
+    }));
+    const { admitted } = await this.keep(entries);
     if (waitingDue && !unfinished.size) {
       // They are safe where they are, so a failure does not hold this batch.
-      const retried = await this.#waitingRoom?.retryDue(mappings, deadline).catch((error) => {
-        this.onNotice?.({ problem: `waiting records could not be tried again: ${safeMessage(error)}` });
-      });
+      const retried = await this.waitingRoom
+        ?.retryFreed({ signs, admitted }, mappings, deadline)
+        .catch((error) => {
+          this.onNotice?.({ problem: `waiting records could not be tried again: ${safeMessage(error)}` });
+        });
       addTo(summary, { ...retried, waiting: 0 });
     }
     const resumeAt = unfinished.size ? batch.records.find((record) => unfinished.has(record)) : undefined;
@@ -43,15 +52,17 @@ export class Pipeline {
   }
 
   async retryWaiting(mappings: readonly Mapping[], deadline?: number): Promise<Summary> {
-    return (await this.#waitingRoom?.retryAll(mappings, deadline)) ?? emptySummary();
+    return (await this.waitingRoom?.retryAll(mappings, deadline)) ?? emptySummary();
   }
 
-  /** Gives the key of the object that holds the bad ones, if there are any. */
-  async keep(entries: readonly QuarantineEntry[]): Promise<string | undefined> {
-    const waits = (entry: QuarantineEntry) => this.#waitingRoom !== undefined && isWaiting(entry);
+  /** Gives the keys of the objects that hold the bad ones and the waiting ones, where there are any. */
+  async keep(entries: readonly QuarantineEntry[]): Promise<{ bad?: string; admitted?: string }> {
+    const waits = (entry: QuarantineEntry) => this.waitingRoom !== undefined && isWaiting(entry);
     const [waiting, bad] = [entries.filter(waits), entries.filter((entry) => !waits(entry))];
-    if (waiting.length) await this.#waitingRoom?.admit(waiting);
-    return bad.length ? this.quarantine.keepBad(this.sink.name, bad) : undefined;
+    return {
+      admitted: waiting.length ? await this.waitingRoom?.admit(waiting) : undefined,
+      bad: bad.length ? await this.quarantine.keepBad(this.sink.name, bad) : undefined,
+    };
   }
 }
 

@@ -1,4 +1,3 @@
-import { randomUUID } from 'node:crypto';
 import type { StreamRecord } from '../decode/record.js';
 import { digest } from '../event/digest.js';
 import { Outage, SetupError } from '../event/errors.js';
@@ -23,6 +22,21 @@ export interface QuarantineEntry {
   /** When it was first set aside, in ISO 8601. */
   readonly since: string;
   readonly problems: readonly Problem[];
+  /** For a record that waits. The first release did not store it. */
+  readonly wait?: Wait;
+}
+
+export interface Wait {
+  /** Where each refused write was going. Another command's mapping may have the same name, and go elsewhere. */
+  readonly goals: readonly Goal[];
+  /** The signs of the writes that may free it. Without them, any write may. */
+  readonly awaits?: readonly string[];
+}
+
+export interface Goal extends Required<Pick<Problem, 'table' | 'mapping'>> {
+  readonly target: string;
+  /** A digest of the settings that choose the mapping's rows. */
+  readonly filter: string;
 }
 
 /** One object in quarantine. */
@@ -48,11 +62,6 @@ export class Quarantine {
   async keepBad(sink: SinkName, entries: readonly QuarantineEntry[]): Promise<string> {
     const name = Buffer.from(digest(entries.map(idOf).join()), 'base64url').toString('hex');
     return this.write({ key: `${BAD}${sink}/${name}.json`, sink, entries });
-  }
-
-  /** Gives the key. It is never used again, so no handler can delete what another has just rewritten. */
-  async keepWaiting(sink: SinkName, entries: readonly QuarantineEntry[]): Promise<string> {
-    return this.write({ key: `${WAITING}${sink}/${randomUUID()}.json`, sink, entries });
   }
 
   async write({ key, sink, entries }: QuarantineObject): Promise<string> {

@@ -9,9 +9,11 @@ export interface SinkResult extends Tally {
   readonly unfinished?: readonly WAEvent[];
   /** Records that were rejected as waiting are due for another try. */
   readonly waitingDue?: boolean;
+  /** Short texts that stand for what was written, to be matched with each rejection's `awaits`. Without them, any may be free. */
+  signs?(): ReadonlySet<string>;
 }
 
-/** The names of the quarantine objects that wait for another try. Times are epoch seconds. */
+/** The names of the quarantine objects that wait for this sink, and not for another's. Times are epoch seconds. */
 export interface WaitingList {
   add(name: string, dueAt: number): Promise<void>;
   postpone(names: readonly string[], dueAt: number): Promise<void>;
@@ -30,7 +32,7 @@ export interface Sink {
    * order. An outage or a wrong set-up throws. `deadline` is in epoch milliseconds.
    */
   write(routes: readonly Route[], deadline?: number): Promise<SinkResult>;
-  /** Hears which columns a source table has, ahead of the rows that may leave some out. */
+  /** Hears a source table's columns and key, ahead of the rows that may not show them. */
   define?(mapping: Mapping, definition: TableDefinition, deadline?: number): Promise<void>;
 }
 

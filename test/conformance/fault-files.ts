@@ -32,6 +32,7 @@ const FILES: Record<string, Record<number, Partial<FaultCase>>> = {
     // The lake has no cascades.
     15: { lake: { query: 'select * from t', rows: [['2', 'a']] } },
   },
+  stalls: {},
   filters: {
     1: { keptOut: ['US', 'long text', '5'] },
     2: { keptOut: ['US'], rowsMeanwhile: () => [] },
@@ -42,6 +43,8 @@ const FILES: Record<string, Record<number, Partial<FaultCase>>> = {
     7: { keptOut: ['x'] },
   },
 };
+
+const LEFT_OUT = ['stalls 3'];
 
 function recordOf(line: string) {
   const { eventSourceARN, partitionKey } = JSON.parse(line);
@@ -81,7 +84,10 @@ export function faultFilesHold(targets: Target[], options?: { quick: boolean }) 
     describe(`${name}.md`, () => {
       const path = join(FOLDER, `${name}.md`);
       if (!existsSync(path)) return it.skip('is skipped without ../shared');
-      const sections = readFileSync(path, 'utf8').split(/^## /m).slice(1);
+      const sections = readFileSync(path, 'utf8')
+        .split(/^## /m)
+        .slice(1)
+        .filter((section) => !LEFT_OUT.includes(`${name} ${Number.parseInt(section, 10)}`));
       const cases = sections.map((section) => ({
         ...caseOf(section),
         ...notes[Number.parseInt(section, 10)],

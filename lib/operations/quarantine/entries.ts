@@ -122,7 +122,7 @@ export interface EntryGroup extends Problem {
 export async function* listEntries(locations: Locations, filter?: EntryFilter): AsyncIterable<ListedEntry> {
   const seen = new Set<string>();
   for await (const { sink = 'any', entries } of keptObjects(locations)) {
-    for (const entry of entries.filter((each) => isSelected(each, filter))) {
+    for (const { wait, ...entry } of entries.filter((each) => isSelected(each, filter))) {
       const id = Buffer.from(idOf(entry), 'base64url').toString('hex', 0, 8);
       if (seen.size < seen.add(sink + id).size) yield { id, sink, ...entry };
     }

@@ -1,10 +1,13 @@
 import { arrivalOf } from '../../decode/record.js';
 import { groupBy } from '../../event/collections.js';
+import { SetupError } from '../../event/errors.js';
 import { mappingsFor, type Route, sinksOf } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { DecodedBatch, deliver } from '../../pipeline/deliver.js';
 import type { Pipeline, Runner } from '../../pipeline/pipeline.js';
-import type { Problem, QuarantineEntry } from '../../pipeline/quarantine.js';
+import type { QuarantineEntry } from '../../pipeline/quarantine.js';
+import { WAITING } from '../../pipeline/quarantine.js';
+import { canTryWhole } from '../../pipeline/retry.js';
 import type { Sink } from '../../sinks/sink.js';
 import { readHorizon } from '../../sinks/sql/bookkeeping/tables.js';
 import type { Database } from '../../sinks/sql/database.js';
@@ -13,7 +16,7 @@ import { type EntryFilter, isSelected, type KeptObject, keptObjects } from './en
 
 export interface RedriveOptions extends EntryFilter {
   readonly dryRun?: boolean;
-  /** Also try records from before the SQL sink's tombstones and event ids were pruned. */
+  /** Also try records from before the SQL sink's tombstones and event ids were pruned, and those that wait for another target. */
   readonly force?: boolean;
 }
 
@@ -23,31 +26,46 @@ export async function redrive(
   { pipelines, mappings }: Runner,
   database: Database | undefined,
   options: RedriveOptions,
-  { onProgress }: Observer,
+  { onProgress, onNotice }: Observer,
 ) {
   const report = {
     /** Written, or found to be written or outdated already; in a dry run, those that would be tried. */
     redriven: 0,
     stillFailing: 0,
     beforeHorizon: 0,
-    /** Their sink was not given, or no mapping takes them to it any more. */
+    /** Their sink was not given, no mapping takes them to it any more, or they wait for another target. */
     withoutSink: 0,
   };
   const horizon = database && !options.force ? await readHorizon(database) : undefined;
   for await (const stored of keptObjects(locations)) {
     const sinks = stored.sink ? [stored.sink] : sinksOf(mappings);
     const takers = pipelines.filter(({ sink }) => sinks.includes(sink.name));
+    const room = stored.key.startsWith(WAITING) ? takers[0]?.waitingRoom : undefined;
+    const isOurs = await room?.has(stored.key);
+    const waitsElsewhere = (entry: QuarantineEntry) =>
+      room && !options.force && !(isOurs && canTryWhole(entry, mappings, room.sink.name));
     const chosen = stored.entries.filter((entry) => {
       if (!isSelected(entry, options)) return false;
       const arrived = arrivalOf(entry.record) ?? new Date(entry.since);
-      if (takers.length < sinks.length || (!stored.isLambdas && isUnmapped(entry, mappings, takers)))
+      if (
+        takers.length < sinks.length ||
+        (!stored.isLambdas && isUnmapped(entry, mappings, takers)) ||
+        waitsElsewhere(entry)
+      )
         report.withoutSink++;
       else if (horizon && sinks.includes('sql') && arrived < horizon) report.beforeHorizon++;
       else return true;
       return false;
     });
     const failing =
-      options.dryRun || !chosen.length ? 0 : await redriveObject(stored, chosen, takers, mappings);
+      options.dryRun || !chosen.length
+        ? 0
+        : await redriveObject(stored, chosen, takers, mappings).catch((error) => {
+            // These need no redrive, so a table of theirs that has gone must not stop it.
+            if (!room || !(error instanceof SetupError)) throw error;
+            onNotice(error);
+            return chosen.length;
+          });
     report.redriven += chosen.length - failing;
     report.stillFailing += failing;
     onProgress(report.redriven + report.stillFailing);
@@ -80,16 +98,17 @@ async function redriveObject(
   const failed = new Set<QuarantineEntry>();
   let isRewritten = false;
   for (const pipeline of pipelines) {
-    const problems = await deliverAgain(chosen, mappings, pipeline.sink);
+    const failures = await deliverAgain(chosen, mappings, pipeline.sink);
     const left = stored.entries.flatMap((entry) => {
       if (!tried.has(entry)) return [entry];
-      const again = problems.get(entry.record);
+      const again = failures.get(entry.record);
       if (again) failed.add(entry);
-      return again ? [{ ...entry, problems: again }] : [];
+      return again ? [{ ...entry, ...again }] : [];
     });
-    if ((await pipeline.keep(left)) === stored.key) isRewritten = true;
+    if ((await pipeline.keep(left)).bad === stored.key) isRewritten = true;
   }
   if (!isRewritten) await stored.store.delete(stored.key);
+  if (stored.key.startsWith(WAITING)) await pipelines[0]?.sink.waitingList?.remove([stored.key]);
   return failed.size;
 }
 
@@ -103,12 +122,13 @@ async function deliverAgain(entries: readonly QuarantineEntry[], mappings: reado
     problems.every(({ mapping }) => known.has(mapping))
       ? [...new Set(problems.map(({ mapping }) => mapping))].sort().join('/')
       : '';
-  const problems = new Map<QuarantineEntry['record'], Problem[]>();
+  const failures = new Map<QuarantineEntry['record'], Pick<QuarantineEntry, 'problems' | 'wait'>>();
   for (const [names, alike] of groupBy(entries, refusers)) {
     const isWanted = ({ mapping }: Route) => !names || names.split('/').includes(mapping.name);
     const narrowed: Sink = { name: sink.name, write: (routes) => sink.write(routes.filter(isWanted)) };
     const delivery = await deliver(new DecodedBatch(alike.map((entry) => entry.record)), mappings, narrowed);
-    for (const [record, own] of delivery.problems) problems.set(record, own);
+    for (const [record, problems] of delivery.problems)
+      failures.set(record, { problems, wait: delivery.waits.get(record) });
   }
-  return problems;
+  return failures;
 }

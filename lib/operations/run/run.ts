@@ -5,6 +5,8 @@ import type { Runner } from '../../pipeline/pipeline.js';
 import { readRecordBatches } from '../../sources/event-file.js';
 import type { Observer } from '../locations.js';
 
+/** As often as a stack tries them, for a parent that the application itself has written. */
+const RETRY_WAITING_MS = 5 * 60_000;
 const BATCH_RECORDS = 5000;
 const BATCH_BYTES = 6_000_000;
 
@@ -12,7 +14,12 @@ const BATCH_BYTES = 6_000_000;
 export async function run(inputs: readonly string[], runner: Runner, { onProgress }: Observer) {
   // Counted for each sink, so that a record that both refuse is not reported as two.
   const reasons = new Map<string, number[]>();
+  let retriedAt = Date.now();
   async function write(batch: DecodedBatch): Promise<void> {
+    if (Date.now() - retriedAt > RETRY_WAITING_MS) {
+      await runner.finish();
+      retriedAt = Date.now();
+    }
     const results = await runner.write(batch);
     onProgress(runner.count(results));
     for (const [sink, { problems }] of results.entries()) {

@@ -3,9 +3,11 @@ import middy from '@middy/core';
 import { arrivalOf, type StreamRecord, sequenceNumberOf } from '../../decode/record.js';
 import { Outage } from '../../event/errors.js';
 import type { Mapping } from '../../mapping/settings.js';
+import { cutoff } from '../../sinks/sql/transports/cutoff.js';
 import { DecodedBatch, emptySummary } from '../deliver.js';
 import { givenUp } from '../given-up.js';
 import type { Pipeline, Processed } from '../pipeline.js';
+import type { LambdaContext } from './environment.js';
 import { deadlineOf, kinesisRetentionFromEnvironment } from './environment.js';
 import { Holds } from './holds.js';
 import type { Telemetry } from './telemetry.js';
@@ -54,7 +56,9 @@ export function streamHandler(
     })
     .handler(async ({ Records: records }, context) => {
       const callsBefore = database?.calls ?? 0;
-      const { summary, problems, resumeAt } = await write(records, deadlineOf(context));
+      const { summary, problems, resumeAt } = await beforeCutoff(context, (deadline) =>
+        write(records, deadline),
+      );
       holds.succeeded();
       const arrival = records[0] && arrivalOf(records[0]);
       telemetry.processed(summary, problems, {
@@ -63,6 +67,21 @@ export function streamHandler(
       });
       return checkpoint(resumeAt ? [resumeAt] : []);
     });
+}
+
+/**
+ * Gives `work` the time at which to start nothing more. A database call that is still running shortly
+ * before Lambda's own limit is given up, so that the work has ended when the handler answers.
+ */
+export async function beforeCutoff<T>(
+  context: LambdaContext | undefined,
+  work: (deadline: number) => Promise<T>,
+): Promise<T> {
+  const controller = new AbortController();
+  const left = deadlineOf(context, 6 * ANSWER_EARLY_MS, 1 / 2) - Date.now();
+  const timer = Number.isFinite(left) ? setTimeout(() => controller.abort(), left) : undefined;
+  const deadline = Math.min(deadlineOf(context), Date.now() + left);
+  return cutoff.run(controller.signal, () => work(deadline)).finally(() => clearTimeout(timer));
 }
 
 async function setAside(records: readonly StreamRecord[], pipeline: Pipeline): Promise<Processed> {

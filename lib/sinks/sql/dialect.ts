@@ -89,6 +89,10 @@ export interface Definitions {
   drafted(column: Column): TargetColumn;
   /** The clause of ALTER TABLE that widens a column, if that can be done without losing its other traits. */
   widen(column: TargetColumn, type: string): string | undefined;
+  /** Gives a row while this user runs an ALTER of the table. `ours` may be cancelled if it only waits for a lock. */
+  findAlter(table: Table, ours: string): Statement;
+  /** Locks a table against everyone, or fails without making anyone wait. */
+  lockAtOnce?(table: Table): Statement;
 }
 
 export interface Guard {

@@ -1,4 +1,3 @@
-import pMap from 'p-map';
 import { sum } from '../../event/collections.js';
 import { SetupError, within } from '../../event/errors.js';
 import type { TableDefinition } from '../../event/wa-event.js';
@@ -9,16 +8,16 @@ import { withoutRepeats } from '../sink.js';
 import { waitingList } from './bookkeeping/waiting.js';
 import type { Database } from './database.js';
 import { withFilled } from './table.js';
+import { awaitedBy, signsOf, tableWritten } from './target/awaits.js';
 import { SqlBatch } from './target/batch.js';
-import { unmatchedColumns } from './target/columns.js';
-import { Targets } from './target/targets.js';
+import { sqlSettings, unmatchedColumns } from './target/columns.js';
+import { Targets, targetNameOf } from './target/targets.js';
 import { applyTruncate } from './target/truncate.js';
+import { withoutTable } from './target/unborn.js';
 import type { Refusal } from './write/edit.js';
 import { rejectionOf } from './write/edit.js';
 import { parentsFirst } from './write/plan.js';
 import { writeChanges } from './write/write.js';
-
-const TABLES_AT_ONCE = 4;
 
 export interface SqlOptions {
   readonly onNotice?: NoticeListener;
@@ -32,7 +31,10 @@ export function sqlSink(database: Database, { onNotice, allOrNothing }: SqlOptio
   const notice = withoutRepeats(onNotice);
 
   async function write(routes: readonly Route[], timeouts: number, deadline: number): Promise<SinkResult> {
-    const all = await pMap(routes, (route) => targets.open(route), { concurrency: TABLES_AT_ONCE });
+    const all = await targets.open(routes, deadline);
+    const unplaced = routes.flatMap((route, place) =>
+      all[place] ? [] : withoutTable(route, targetNameOf(route)),
+    );
     const opened = all.filter((each) => each !== undefined);
     const batch = SqlBatch.of(opened);
     if (allOrNothing && batch.tally.stale + batch.tally.rejected.length)
@@ -55,26 +57,39 @@ export function sqlSink(database: Database, { onNotice, allOrNothing }: SqlOptio
         notice(within(`mapping "${route.mapping.name}"`, each));
     }
 
+    function signs(): Set<string> {
+      const made = signsOf(batch.changes, new Set(written.refusals.map(({ change }) => change)));
+      for (const { name, target } of opened) made.add(tableWritten(name)).add(tableWritten(target));
+      return made;
+    }
+
     const { stale, leftOut, rejected } = batch.tally;
     const settled = written.applied + written.leftOut + written.refusals.length + written.unfinished.length;
     return {
       applied: written.applied + truncated,
       stale: stale + Math.max(batch.changes.length - settled, 0),
-      leftOut:
-        leftOut +
-        written.leftOut +
-        sum(
-          routes.filter((_, place) => !all[place]),
-          ({ events }) => events.length,
-        ),
-      rejected: [...rejected, ...[...refusals, ...written.refusals].map(rejectionOf)],
+      leftOut: leftOut + written.leftOut + sum(unplaced, (tally) => tally.leftOut),
+      rejected: [
+        ...rejected,
+        ...unplaced.flatMap((tally) => tally.rejected),
+        ...refusals.map(rejectionOf),
+        ...written.refusals.map((each) => ({
+          ...rejectionOf(each),
+          ...(each.waiting && { awaits: awaitedBy(each.change) }),
+        })),
+      ],
       unfinished: written.unfinished.map(({ event }) => event),
       waitingDue: written.waitingDue,
+      // A truncate may free anything.
+      signs: truncated ? undefined : signs,
     };
   }
 
-  /** Marks the source's columns as filled, so that a row which lacks one means null from the first. */
-  async function define(mapping: Mapping, { table, columns }: TableDefinition): Promise<void> {
+  /** Keeps the key and types, and marks the columns as filled, so that a row which lacks one means null from the first. */
+  async function define(mapping: Mapping, definition: TableDefinition): Promise<void> {
+    const { table, columns } = definition;
+    if (!mapping.keyColumns || sqlSettings(mapping).create) await targets.define(definition);
+    if (!columns.length) return;
     const located = await targets.locate({ mapping, table, events: [] });
     if (!located.target) return;
     const { binding, target } = await targets.bind(located, located.target);

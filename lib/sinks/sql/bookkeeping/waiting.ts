@@ -6,6 +6,9 @@ import { bigint } from '../fragments.js';
 import type { Statement } from '../statement.js';
 import { join, raw, sql } from '../statement.js';
 
+/** As many as fit a reply of the Data API. */
+const NAMES_A_CALL = 2000;
+
 /** Each write reports whether any of these is due, so a handler learns of them without a call of its own. */
 export function waitingList(database: Database): WaitingList {
   const dialect = dialectOf(database);
@@ -21,9 +24,13 @@ export function waitingList(database: Database): WaitingList {
       await query(sql`UPDATE ${table} SET due_at = ${bigint(dialect, dueAt)} WHERE name IN (${join(names)})`);
     },
     async first(limit) {
-      return (
-        await query(sql`SELECT name FROM ${table} ORDER BY due_at LIMIT ${raw(String(limit))}`)
-      ).flat() as string[];
+      const names: string[] = [];
+      for (let page = 0; names.length === page * NAMES_A_CALL && names.length < limit; page++) {
+        const range = `LIMIT ${Math.min(NAMES_A_CALL, limit - names.length)} OFFSET ${names.length}`;
+        const rows = await query(sql`SELECT name FROM ${table} ORDER BY due_at, name ${raw(range)}`);
+        for (const [name] of rows) names.push(name as string);
+      }
+      return names;
     },
     async remove(names) {
       if (names.length) await query(sql`DELETE FROM ${table} WHERE name IN (${join(names)})`);

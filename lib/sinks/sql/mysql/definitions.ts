@@ -1,6 +1,7 @@
 import { DatabaseFailure, inTransaction } from '../database.js';
 import type { Definitions } from '../dialect.js';
-import { raw } from '../statement.js';
+import { quotedName } from '../fragments.js';
+import { raw, sql } from '../statement.js';
 import { syntax } from './syntax.js';
 import { definitionOf } from './types.js';
 
@@ -49,4 +50,6 @@ export const definitions: Definitions = {
     column.hasDefault
       ? undefined
       : `MODIFY ${syntax.quote(column.name)} ${type}${column.notNull ? ' NOT NULL' : ''}`,
+  findAlter: (table) => sql`SELECT 1 FROM information_schema.PROCESSLIST
+    WHERE LOCATE(CAST(${`ALTER TABLE ${quotedName(syntax, table)} `} AS BINARY), CAST(INFO AS BINARY)) = 1`,
 };

@@ -1,6 +1,7 @@
 import { inTransaction } from '../database.js';
 import type { Definitions } from '../dialect.js';
-import { raw } from '../statement.js';
+import { quotedName } from '../fragments.js';
+import { raw, sql } from '../statement.js';
 import { syntax } from './syntax.js';
 import { definitionOf, typeOf } from './types.js';
 
@@ -78,4 +79,10 @@ export const definitions: Definitions = {
     return { name, type: builtIn ? typeOf(builtIn, -1, null) : type, sqlType: 'text' };
   },
   widen: (column, type) => `ALTER COLUMN ${syntax.quote(column.name)} TYPE ${type}`,
+  // Readers queue behind an ALTER that waits for its lock, and outside a transaction that wait has no limit.
+  findAlter: (table, ours) => sql`SELECT CASE WHEN wait_event_type = 'Lock' AND starts_with(${ours}, query)
+      AND query_start < clock_timestamp() - interval '1 minute' THEN CAST(pg_cancel_backend(pid) AS text) END
+    FROM pg_stat_activity WHERE datname = current_database() AND state = 'active'
+      AND starts_with(query, ${`ALTER TABLE ${quotedName(syntax, table)} `})`,
+  lockAtOnce: (table) => raw(`LOCK TABLE ${quotedName(syntax, table)} NOWAIT`),
 };

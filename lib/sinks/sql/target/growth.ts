@@ -1,9 +1,11 @@
+import { groupBy } from '../../../event/collections.js';
 import type { Diagnosis } from '../../../event/errors.js';
 import { SetupError } from '../../../event/errors.js';
 import type { Column, Type } from '../../../event/schema.js';
 import { fold, matchName } from '../../../mapping/names.js';
 import { proposeSchema } from '../../../mapping/propose.js';
 import type { Route } from '../../../mapping/route.js';
+import { noteCreatedColumns } from '../bookkeeping/notes.js';
 import type { Database, Session } from '../database.js';
 import { blankTarget, describe } from '../describe.js';
 import type { Definitions } from '../dialect.js';
@@ -11,12 +13,16 @@ import { dialectOf } from '../dialects.js';
 import { quotedName } from '../fragments.js';
 import { raw, sql } from '../statement.js';
 import type { Table, TableName, Target, TargetColumn } from '../table.js';
-import { ownColumns, sqlSettings } from './columns.js';
+import { ownColumns, sqlSettings, writtenColumns } from './columns.js';
+import { keyIsMissing } from './unborn.js';
+import { Widening } from './widening.js';
 
 /** What `create: true` must do to a table before a route's events fit it. Nothing is ever dropped or narrowed. */
 export interface Growth {
   readonly added: readonly Column[];
   readonly widened: readonly { readonly column: TargetColumn; readonly type: Type }[];
+  /** Those of `added` that are named after a source column, and are to match no other. */
+  readonly exact?: readonly string[];
   /** For a new table. */
   readonly key: readonly string[];
   /** A new replica needs a key, and the records do not hold one. */
@@ -42,16 +48,18 @@ export function planGrowth(
   const wantedNames = new Set(wanted.map((column) => column.name));
   const held = new Map(table?.columns.map((column) => [column.name, column]));
   // A column that another source column names exactly is not free to match loosely.
-  const loose = new Map(
-    [...held].filter(([name]) => !wantedNames.has(name)).map(([name, column]) => [fold(name), column]),
+  const alike = groupBy(table?.columns.filter(({ name }) => !wantedNames.has(name)) ?? [], ({ name }) =>
+    fold(name),
   );
+  const stated = new Set(writtenColumns(mapping));
   const taken = new Set([...held.keys()].map((name) => name.toLowerCase()));
 
   const added: Column[] = [];
   const widened: Growth['widened'][number][] = [];
   const refused = new Map<string, Diagnosis>();
   for (const { name, type } of wanted) {
-    const column = held.get(name) ?? loose.get(fold(name));
+    const column =
+      held.get(name) ?? alike.get(fold(name))?.find(({ isExact }) => !isExact || stated.has(name));
     if (column) {
       const wider = widerType(column.type, type);
       if (wider && dialect.widen(column, '')) widened.push({ column, type: wider });
@@ -68,32 +76,62 @@ export function planGrowth(
     if (!problem) {
       added.push({ name, type });
       taken.add(name.toLowerCase());
-    } else if (Object.hasOwn(mapping.columns ?? {}, name) || own.some((each) => each.name === name)) {
+    } else if (stated.has(name)) {
       throw new SetupError(`cannot add the column "${name}": ${problem}`, 'change the mapping');
     } else {
       const remedy = 'rename it under columns, or exclude it';
       refused.set(name, { problem: `cannot add the column "${name}": ${problem}`, remedy });
     }
   }
-  if (settings.mode === 'log') return { added, widened, refused, key: [] };
   const names = added.map(({ name }) => name);
-  const wantedKey = mapping.keyColumns ?? proposal.key ?? [];
-  const key = table ? [] : wantedKey.flatMap((name) => matchName(name, names) ?? []);
-  return { added, widened, refused, key, lacksKey: !table && (!key.length || key.length < wantedKey.length) };
+  const isNewReplica = !table && settings.mode === 'replicate';
+  const wantedKey = isNewReplica ? (mapping.keyColumns ?? proposal.key ?? []) : [];
+  const key = wantedKey.flatMap((name) => matchName(name, names) ?? []);
+  // Every row has its key, so a row that spells that otherwise means the same column.
+  const exact = names.filter((name) => !stated.has(name) && !key.includes(name));
+  const lacksKey = isNewReplica && (!key.length || key.length < wantedKey.length);
+  return { added, widened, refused, key, exact, lacksKey };
+}
+
+/** The table with these columns marked as {@link Column.isExact}. */
+export function withExact<T extends Table>(table: T, names: readonly string[] = []): T {
+  const exact = new Set(names);
+  const columns = table.columns.map((column) =>
+    exact.has(column.name) ? { ...column, isExact: true } : column,
+  );
+  return { ...table, columns };
+}
+
+export interface GrowOptions {
+  readonly deadline?: number;
+  /** Others have lately held the table for long. Waiting for it again would keep its readers out again. */
+  readonly isContended?: boolean;
 }
 
 /** Another process may have done some of it, so the table is read again under the lock, for `plan` to go by. */
-export function grow(
+export async function grow(
   database: Database,
   name: TableName,
-  plan: (table?: Table) => Growth | undefined,
+  plan: (table: Table | undefined, session: Session) => Promise<Growth | undefined> | Growth | undefined,
+  { deadline = Number.POSITIVE_INFINITY, isContended }: GrowOptions = {},
 ): Promise<void> {
-  return dialectOf(database).exclusively(database, async (session) => {
+  const { exclusively, lockAtOnce } = dialectOf(database);
+  async function growOrClaim(session: Session): Promise<Widening | undefined> {
     const table = await describe(session, name);
-    const growth = plan(table);
-    for (const statement of growth ? await growthStatements(session, name, table, growth) : [])
-      await session.query(raw(statement));
-  });
+    const growth = await plan(table, session);
+    if (!growth || !isNeeded(growth)) return undefined;
+    const statements = await growthStatements(session, name, table, growth);
+    // First, so that nobody finds a column without its note.
+    await noteCreatedColumns(session, name, growth.exact ?? []);
+    if (table && growth.widened.length) return new Widening(table, statements.join()).claim(session);
+    if (table && isContended && lockAtOnce) await session.query(lockAtOnce(table));
+    for (const statement of statements) await session.query(raw(statement));
+    return undefined;
+  }
+  for (;;) {
+    const widening = await exclusively(database, growOrClaim);
+    if (!widening || (await widening.finish(database, deadline))) return;
+  }
 }
 
 /** The DDL that carries out a growth. None when the table needs no change, or nothing is known of it yet. */
@@ -106,12 +144,7 @@ export async function growthStatements(
   if (!isNeeded(growth)) return [];
   const dialect = dialectOf(session);
   const { added, widened, key, lacksKey } = growth;
-  if (lacksKey) {
-    throw new SetupError(
-      `cannot create "${name.name}" without its key`,
-      'set keyColumns to columns that the records hold',
-    );
-  }
+  if (lacksKey) throw keyIsMissing(name);
   const typeOf = await dialect.columnTypes(session, key);
   const lines = added.map((column) => `${dialect.quote(column.name)} ${typeOf(column)}`);
   if (table) {
@@ -136,7 +169,7 @@ export async function growthStatements(
 export function drafted(
   dialect: Definitions,
   table: Target | TableName,
-  { added, widened, key }: Growth,
+  { added, widened, key, exact }: Growth,
 ): Target {
   const nothing = {
     columns: [],
@@ -155,7 +188,7 @@ export function drafted(
     ...column,
     type: widened.find((each) => each.column === column)?.type ?? column.type,
   }));
-  return { ...base, columns: [...held, ...added.map(dialect.drafted)] };
+  return withExact({ ...base, columns: [...held, ...added.map(dialect.drafted)] }, exact);
 }
 
 /** The most digits that both engines' decimals hold, in all and after the point. */

@@ -1,12 +1,17 @@
-import { SetupError } from '../../../event/errors.js';
+import { groupBy } from '../../../event/collections.js';
+import { SetupError, within } from '../../../event/errors.js';
 import { memoizeWeakly } from '../../../event/memoize.js';
+import { allEnded, mapAtOnce } from '../../../event/promises.js';
+import type { TableDefinition } from '../../../event/wa-event.js';
 import { qualifiedName } from '../../../event/wa-event.js';
 import type { Route } from '../../../mapping/route.js';
 import { inMapping } from '../../../mapping/route.js';
 import { loadHashKey } from '../../../mapping/secrets.js';
 import type { Mapping } from '../../../mapping/settings.js';
+import { noteDefinition, readCreatedColumns, readDefinition } from '../bookkeeping/notes.js';
 import { ensureBookkeeping } from '../bookkeeping/tables.js';
-import type { Database, DatabaseFailure } from '../database.js';
+import type { Database, DatabaseFailure, Session } from '../database.js';
+import { inTransaction } from '../database.js';
 import {
   blankTarget,
   describe,
@@ -22,9 +27,12 @@ import type { Table, TableName, Target } from '../table.js';
 import { asRecorded } from '../table.js';
 import { Binding, tableNameOf } from './binding.js';
 import { sqlSettings } from './columns.js';
+import { absentAmong, outdatedAmong } from './descriptions.js';
 import type { Growth } from './growth.js';
-import { drafted, grow, growthStatements, isNeeded, planGrowth } from './growth.js';
+import { drafted, grow, growthStatements, isNeeded, planGrowth, withExact } from './growth.js';
 import { ensureHistoryView } from './history.js';
+import { withDefinition, withKeyByValues } from './source-schema.js';
+import { hasRows, keyIsMissing, laterRowsMayShowKey, takesAny } from './unborn.js';
 
 /** A route's table. In a preview, `target` is drafted: it stands as it would once `ddl` had run. */
 export interface LocatedTarget {
@@ -51,9 +59,22 @@ export interface Preview {
   hashKeyOf?(mapping: Mapping, found: Table | undefined): Promise<Uint8Array | undefined>;
 }
 
-type Known = Pick<LocatedTarget, 'found' | 'target' | 'hasLedger'>;
+interface Known extends Pick<LocatedTarget, 'found' | 'target' | 'hasLedger'> {
+  readonly describedAt: number;
+  /** Its columns say which of them `create` made. */
+  readonly isMarked?: boolean;
+}
+
+/** A missing table is looked for at every try, so no description that is remembered can be the cause. */
+class NoTable extends SetupError {}
 
 const MAX_REREADS = 20;
+const TABLES_AT_ONCE = 4;
+/** Above this many, it takes fewer calls to ask about all the tables at once than to describe each. */
+const FEW_TABLES = 4;
+/** That check does not see every change, so after a failure an older description is not trusted. */
+const TRUSTED_MS = 5 * 60_000;
+const CONTENDED_MS = 5 * 60_000;
 
 /**
  * Opens routes' tables, to write to them or, given `preview`, without changing anything. It remembers
@@ -61,6 +82,10 @@ const MAX_REREADS = 20;
  */
 export class Targets {
   readonly #known = new Map<string, Known>();
+  /** By source table. */
+  readonly #definitions = new Map<string, TableDefinition | undefined>();
+  /** When an ALTER of each table last gave up waiting for its lock. */
+  readonly #contendedAt = new Map<string, number>();
   readonly #bindings = memoizeWeakly((_: Mapping) => new Map<string, Binding>());
   #bookkeeping: Promise<void> | undefined;
 
@@ -69,22 +94,40 @@ export class Targets {
     readonly preview?: Preview,
   ) {}
 
-  /** Retries `work`, describing the tables again whenever a failure may only mean that one has changed. */
+  /** Retries `work`, describing tables again whenever a failure may only mean that one has changed. */
   retrying<T>(work: (timeouts: number) => Promise<T>, deadline?: number): Promise<T> {
     return retrying(async (timeouts) => {
-      for (let rereads = 0; ; rereads++) {
-        const wasWarm = this.#known.size > 0 || this.#bookkeeping;
+      for (let rereads = 0, isFresh = !this.#known.size && !this.#bookkeeping; ; rereads++) {
         try {
           return await work(timeouts);
         } catch (error) {
           const meaning = error instanceof SetupError ? 'setup' : meaningOf(error);
-          if (meaning !== 'setup' && meaning !== 'outdated') throw error;
-          this.#known.clear();
-          this.#bookkeeping = undefined;
-          if (rereads >= MAX_REREADS || (meaning === 'setup' && !wasWarm)) throw error;
+          if (error instanceof NoTable || (meaning !== 'setup' && meaning !== 'outdated')) throw error;
+          const mayDiffer = await this.#forgetChanged(meaning === 'outdated');
+          if (rereads >= MAX_REREADS || (meaning === 'setup' && (isFresh || !mayDiffer))) throw error;
+          isFresh = true;
         }
       }
     }, deadline);
+  }
+
+  /** False if every table is just as it was described. */
+  async #forgetChanged(someHas: boolean): Promise<boolean> {
+    const trusted = [...this.#known.values()].flatMap(({ target, describedAt }) =>
+      target && Date.now() - describedAt < TRUSTED_MS ? target : [],
+    );
+    const changed =
+      trusted.length > FEW_TABLES
+        ? await outdatedAmong(this.database, trusted).catch(() => undefined)
+        : undefined;
+    const kept = new Set(
+      changed && (changed.size || !someHas) ? trusted.filter((each) => !changed.has(each)) : [],
+    );
+    const before = this.#known.size;
+    for (const [name, { target }] of this.#known) if (!target || !kept.has(target)) this.#known.delete(name);
+    this.#definitions.clear();
+    this.#bookkeeping = undefined;
+    return kept.size === 0 || kept.size < before;
   }
 
   /** Takes note of what a committed write has recorded. */
@@ -95,45 +138,131 @@ export class Targets {
     }
   }
 
-  /** Undefined when the table is yet to be created and these events tell nothing of its columns. */
-  open(route: Route): Promise<OpenTarget | undefined> {
-    return inMapping(route.mapping, async () => {
-      const located = await this.locate(route);
-      if (!located.found && !sqlSettings(route.mapping).create)
-        throw missingTable(located.name, 'set sql.create: true, ');
-      return located.target && this.bind(located, located.target);
+  /** The routes' tables, in their order. Undefined for a table that `create` cannot make yet. */
+  async open(routes: readonly Route[], deadline?: number): Promise<(OpenTarget | undefined)[]> {
+    const needsTable = (route: Route) => !sqlSettings(route.mapping).create || takesAny(route);
+    const byTable = groupBy(routes.filter(needsTable), (route) => cacheKeyOf(targetNameOf(route)));
+    await this.#checkPresent(byTable);
+    const opened = new Map<Route, OpenTarget | undefined>();
+    await mapAtOnce(byTable.values(), TABLES_AT_ONCE, async (sharing) => {
+      // Records that name the key make the table for those that do not.
+      const namesKey = ({ mapping, table }: Route) => Number(Boolean(mapping.keyColumns ?? table.key));
+      for (const route of sharing.toSorted((a, b) => namesKey(b) - namesKey(a)))
+        opened.set(route, await this.#open(route, deadline));
+      for (const route of sharing.some((each) => opened.get(each)) ? sharing : [])
+        if (!opened.get(route)) opened.set(route, await this.#open(route, deadline));
     });
+    return routes.map((route) => opened.get(route));
+  }
+
+  /** Names a missing table before all the others are described. */
+  async #checkPresent(byTable: ReadonlyMap<string, Route[]>): Promise<void> {
+    const unknown = [...byTable].flatMap(([key, [route]]) =>
+      route && !this.#known.has(key) && !sqlSettings(route.mapping).create ? route : [],
+    );
+    const names = unknown.map(targetNameOf);
+    const [absent] = names.length > FEW_TABLES ? await absentAmong(this.database, names) : [];
+    if (absent) await this.#open(unknown[names.indexOf(absent)] as Route);
+  }
+
+  async #open(route: Route, deadline?: number): Promise<OpenTarget | undefined> {
+    const { mapping } = route;
+    const located = await inMapping(mapping, () => this.locate(route, deadline));
+    const { name, found, target } = located;
+    if (!found && !sqlSettings(mapping).create)
+      throw new NoTable(within(`mapping "${mapping.name}"`, missingTable(name, 'set sql.create: true, ')));
+    return target && inMapping(mapping, () => this.bind(located, target));
   }
 
   /** A preview drafts a missing table even without `create`, to show what the user must make. */
-  async locate(route: Route): Promise<LocatedTarget> {
+  async locate(route: Route, deadline?: number): Promise<LocatedTarget> {
     const { database, preview } = this;
-    const { table: template, create } = sqlSettings(route.mapping);
-    const name = tableNameOf(template, route.table);
-    const cacheKey = JSON.stringify(name);
-    let known = this.#known.get(cacheKey) ?? (await this.#describe(name));
+    const { create } = sqlSettings(route.mapping);
+    const name = targetNameOf(route);
+    let known = await this.#lookUp(name, create);
     const mayGrow = route.events.length > 0 && (create || (preview && !known.found));
-    let growth = mayGrow ? planGrowth(database, route, known.target) : undefined;
+    if (!mayGrow || (create && !known.target && !hasRows(route)))
+      return { route, name, ...known, ddl: [], refused: new Map() };
+
+    const defined = await this.#withDefinition(route);
+    const described = known.target ? defined : withKeyByValues(defined);
+    const plan = (table?: Table) => planGrowth(database, described, table);
+    let growth = plan(known.target);
     let ddl: string[] = [];
-    if (growth && !preview && isNeeded(growth)) {
-      await grow(database, name, (table) => planGrowth(database, route, table));
-      known = await this.#describe(name);
-      growth = planGrowth(database, route, known.target);
-    } else if (growth && isNeeded(growth) && (create || known.target || !growth.lacksKey)) {
+    if (growth.lacksKey) {
+      if (create && (preview || !laterRowsMayShowKey(described))) throw keyIsMissing(name);
+    } else if (isNeeded(growth) && preview) {
       ddl = await growthStatements(database, name, known.target, growth);
       known = { ...known, target: drafted(dialectOf(database), known.target ?? name, growth) };
+      this.#known.set(cacheKeyOf(name), known);
+    } else if (isNeeded(growth)) {
+      await this.#grow(name, plan, deadline);
+      known = await this.#lookUp(name, create);
+      growth = plan(known.target);
     }
-    if (known.target) this.#known.set(cacheKey, known);
-    return { route, name, ...known, ddl, refused: growth?.refused ?? new Map() };
+    // Rows that are to wait for their table are listed there.
+    if (!known.target && !preview) await this.#ensureBookkeeping();
+    return { route, name, ...known, ddl, refused: growth.refused };
+  }
+
+  /** Keeps a source table's key and types for when its rows come, which may be to another handler. */
+  async define(definition: TableDefinition): Promise<void> {
+    await this.#ensureBookkeeping();
+    await inTransaction(this.database, (session) => noteDefinition(session, definition));
+    this.#definitions.set(qualifiedName(definition.table), definition);
+  }
+
+  async #withDefinition(route: Route): Promise<Route> {
+    const { table, events } = route;
+    if (table.key) return route;
+    const source = qualifiedName(table);
+    let definition = events.at(-1)?.fields.definition ?? this.#definitions.get(source);
+    // Until the table is made, another shard may bring one at any time.
+    if (!definition && !(this.#definitions.has(source) && this.#known.has(cacheKeyOf(targetNameOf(route))))) {
+      definition = await unlessUnreadable(readDefinition(this.database, table));
+      this.#definitions.set(source, definition);
+    }
+    return withDefinition(route, definition);
+  }
+
+  async #grow(name: TableName, plan: (table?: Table) => Growth, deadline?: number): Promise<void> {
+    const cacheKey = cacheKeyOf(name);
+    const isContended = Date.now() - (this.#contendedAt.get(cacheKey) ?? 0) < CONTENDED_MS;
+    const planAnew = async (table: Table | undefined, session: Session) => {
+      const growth = plan(table && withExact(table, await readCreatedColumns(session, name)));
+      return growth.lacksKey ? undefined : growth;
+    };
+    await this.#ensureBookkeeping();
+    this.#known.delete(cacheKey);
+    await grow(this.database, name, planAnew, { deadline, isContended }).catch((error) => {
+      if (meaningOf(error) === 'conflict' && !isContended) this.#contendedAt.set(cacheKey, Date.now());
+      throw error;
+    });
+  }
+
+  async #lookUp(name: TableName, create: boolean | undefined): Promise<Known> {
+    let known = this.#known.get(cacheKeyOf(name)) ?? (await this.#describe(name));
+    if (create && known.target && !known.isMarked) {
+      // Only now, since a column's note is written before the column is.
+      const target = withExact(known.target, await unlessUnreadable(readCreatedColumns(this.database, name)));
+      const found = known.found?.columns === known.target.columns ? target : known.found;
+      known = { ...known, found, target, isMarked: true };
+    }
+    if (known.target) this.#known.set(cacheKeyOf(name), known);
+    return known;
   }
 
   /** A binding is kept for as long as its mapping and its table stay the same. */
   async bind(located: LocatedTarget, target: Target): Promise<OpenTarget> {
-    const { mapping, table, events } = located.route;
+    const { route } = located;
+    const { mapping, table } = route;
     const source = JSON.stringify([qualifiedName(table), table.key]);
     let binding = this.#bindings(mapping).get(source);
     if (binding?.target.columns !== target.columns) {
       const hashKey = await (this.preview?.hashKeyOf?.(mapping, located.found) ?? loadHashKey(mapping));
+      const { mode, historyView } = sqlSettings(mapping);
+      const needsKey = mode === 'replicate' ? !target.key : historyView !== undefined;
+      const { events } = needsKey && !mapping.keyColumns ? await this.#withDefinition(route) : route;
       binding = new Binding(mapping, target, events, dialectOf(this.database), hashKey);
       if (!this.preview) await ensureHistoryView(this.database, binding, table);
       this.#bindings(mapping).set(source, binding);
@@ -144,19 +273,23 @@ export class Targets {
   async #describe(name: TableName): Promise<Known> {
     const { database, preview } = this;
     // Asked at once, since a cold start waits for them. Before first use there is no bookkeeping to ask.
-    const [table, recall] = await Promise.all([
+    const [table, recall] = await allEnded([
       describe(database, name),
       preview ? this.#recallIfAny(name) : recallTargets(database, name).catch(() => undefined),
     ]);
-    if (!table) return { hasLedger: false };
+    if (!table) return { hasLedger: false, describedAt: Date.now() };
     const target = recall?.(table);
     if (target || preview) return opened(target ?? blankTarget(table), Boolean(target));
-    this.#bookkeeping ??= ensureBookkeeping(database).catch((error) => {
+    await this.#ensureBookkeeping();
+    return opened(await registerTarget(database, table));
+  }
+
+  #ensureBookkeeping(): Promise<void> {
+    this.#bookkeeping ??= ensureBookkeeping(this.database).catch((error) => {
       this.#bookkeeping = undefined;
       throw error;
     });
-    await this.#bookkeeping;
-    return opened(await registerTarget(database, table));
+    return this.#bookkeeping;
   }
 
   async #recallIfAny(name: TableName): Promise<Recall | undefined> {
@@ -170,5 +303,19 @@ export class Targets {
 }
 
 function opened(target: Target, hasLedger = true): Known {
-  return { found: target, target, hasLedger };
+  return { found: target, target, hasLedger, describedAt: Date.now() };
+}
+
+export function targetNameOf({ mapping, table }: Pick<Route, 'mapping' | 'table'>): TableName {
+  return tableNameOf(sqlSettings(mapping).table, table);
+}
+
+const cacheKeyOf = (name: TableName) => JSON.stringify(name);
+
+/** Before first use there is no bookkeeping, and a preview may not be allowed to read it. */
+function unlessUnreadable<T>(reading: Promise<T>): Promise<T | undefined> {
+  return reading.catch((error) => {
+    if (meaningOf(error) !== 'setup') throw error;
+    return undefined;
+  });
 }

@@ -9,6 +9,7 @@ import {
 import pRetry, { type Options } from 'p-retry';
 import type { Database, Engine } from '../database.js';
 import { raw, type Statement } from '../statement.js';
+import { cutoff } from './cutoff.js';
 import { databaseOver } from './driver.js';
 
 export interface Cluster {
@@ -33,6 +34,9 @@ const WHILE_BUSY: Options = {
     /still running a query/.test(error.message) || /Timeout|Throttling/.test(error.name),
 };
 
+/** A rollback is not cut off, since it frees the locks. */
+const untilCutoff = () => ({ abortSignal: cutoff.getStore() });
+
 export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }: Cluster): Database {
   const client = new RDSDataClient({
     // A statement that the SDK sent again unnoticed could write its log rows twice.
@@ -49,6 +53,7 @@ export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }
         continueAfterTimeout,
         ...bound(statement, engine),
       }),
+      untilCutoff(),
     );
 
   /** DDL that was cancelled at the time-out would be sent again for ever, so it runs on, and is waited for. */
@@ -77,11 +82,12 @@ export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }
       );
     },
     begin: async () =>
-      (await client.send(new BeginTransactionCommand({ ...cluster, database }))).transactionId,
+      (await client.send(new BeginTransactionCommand({ ...cluster, database }), untilCutoff())).transactionId,
     async end(transactionId, how) {
       const rollBack = () => client.send(new RollbackTransactionCommand({ ...cluster, transactionId }));
       if (how === 'ROLLBACK') return rollBack();
-      return client.send(new CommitTransactionCommand({ ...cluster, transactionId })).catch(async (error) => {
+      const commit = new CommitTransactionCommand({ ...cluster, transactionId });
+      return client.send(commit, untilCutoff()).catch(async (error) => {
         // A commit that never arrived would keep its locks for three minutes.
         await rollBack().catch(() => {});
         throw error;
@@ -93,7 +99,7 @@ export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }
       const [, errorNumber, sqlState] =
         /(?:Error code: (\d+); )?SQLState: (\w{5})\s*$/.exec(message.slice(-60)) ?? [];
       return {
-        exception: typeof code === 'string' ? code : name,
+        exception: name === 'AbortError' ? 'TimeoutError' : typeof code === 'string' ? code : name,
         sqlState,
         errorNumber: errorNumber ? Number(errorNumber) : engine === 'mysql' ? numberOf(message) : undefined,
       };

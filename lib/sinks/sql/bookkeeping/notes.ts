@@ -1,0 +1,68 @@
+import { digest } from '../../../event/digest.js';
+import { formatType, parseType } from '../../../event/type-name.js';
+import { qualifiedName, type SourceTable, type TableDefinition } from '../../../event/wa-event.js';
+import type { Session } from '../database.js';
+import { TAG_LENGTH } from '../describe.js';
+import { dialectOf } from '../dialects.js';
+import { raw, sql } from '../statement.js';
+import { displayName, type TableName } from '../table.js';
+
+// What `create` remembers about columns. It is kept in `filled`, under tags that no target has, because
+// MySQL's grants are by table and a new table would need a new one.
+
+const MAX_NOTE_LENGTH = 800;
+
+const tagOf = (kind: string, name: string) => digest(`${kind} ${name.toLowerCase()}`).slice(0, TAG_LENGTH);
+const filledOf = (session: Session) => raw(dialectOf(session).own('filled'));
+
+async function readNotes(session: Session, tag: string): Promise<string[][]> {
+  const rows = await session.query(sql`SELECT name FROM ${filledOf(session)} WHERE tag = ${tag}`);
+  return rows.map(([note]) => (note ?? '').split('/').map(decodeURIComponent));
+}
+
+async function addNotes(session: Session, tag: string, notes: readonly (readonly string[])[]): Promise<void> {
+  const { rows, orSkip } = dialectOf(session);
+  const texts = notes
+    .map((parts) => parts.map((part) => encodeURIComponent(Buffer.from(part).toString())).join('/'))
+    .filter(({ length }) => length <= MAX_NOTE_LENGTH);
+  if (!texts.length) return;
+  await session.query(
+    sql`INSERT INTO ${filledOf(session)} (tag, name) SELECT ${tag}, r.c0 FROM ${rows([texts])} ${raw(orSkip('tag'))}`,
+  );
+}
+
+/** The columns that `create` has named after a source column. */
+export async function readCreatedColumns(session: Session, table: TableName): Promise<string[]> {
+  return (await readNotes(session, tagOf('created', displayName(table)))).flat();
+}
+
+export function noteCreatedColumns(session: Session, table: TableName, names: readonly string[]) {
+  const notes = names.map((name) => [name]);
+  return addNotes(session, tagOf('created', displayName(table)), notes);
+}
+
+/** The latest definition that the feed has sent of a source table. */
+export async function readDefinition(
+  session: Session,
+  table: SourceTable,
+): Promise<TableDefinition | undefined> {
+  const notes = await readNotes(session, tagOf('source', qualifiedName(table)));
+  if (!notes.length) return undefined;
+  const listed = (wanted: string) =>
+    notes
+      .filter(([list]) => list === wanted)
+      .sort(([, a], [, b]) => Number(a) - Number(b))
+      .map(([, , name = '', type = '']) => ({ name, type }));
+  const key = listed('key').map(({ name }) => name);
+  const types = new Map(listed('type').map(({ name, type }) => [name, parseType(type)]));
+  return { table: { ...table, key: key.length ? key : undefined }, columns: [...types.keys()], types };
+}
+
+export async function noteDefinition(session: Session, { table, types }: TableDefinition): Promise<void> {
+  const tag = tagOf('source', qualifiedName(table));
+  await session.query(sql`DELETE FROM ${filledOf(session)} WHERE tag = ${tag}`);
+  await addNotes(session, tag, [
+    ...(table.key ?? []).map((name, place) => ['key', `${place}`, name]),
+    ...Array.from(types ?? [], ([name, type], place) => ['type', `${place}`, name, formatType(type)]),
+  ]);
+}
