@@ -6,13 +6,14 @@ import { type Decoded, Marker, unknownOperation } from './decoded.js';
 import { epochTime, type Field, isTrue, namesOf, textOf } from './fields.js';
 import { mysqlType } from './mysql-types.js';
 import { type Delivery, ordering, partOf } from './order.js';
-import { optionalRowOf, RowType, rowOf, without } from './rows.js';
+import { optionalRowOf, RowType, rowOf, unreadableIn, without } from './rows.js';
 import { tableOf } from './tables.js';
 
 const CANAL: Format = {
   name: 'canal',
   absent: 'null',
   wholeBeforeImages: true,
+  mayOmitUnchanged: true,
   conventions: { binaryText: 'latin1', jsonText: true },
 };
 
@@ -23,6 +24,15 @@ const OPERATIONS = new Map<unknown, Operation>([
   ['TRUNCATE', 'truncate'],
 ]);
 
+const MARKERS = new Map<unknown, Marker['kind']>([
+  ['QUERY', 'ddl'],
+  ['GTID', 'transaction'],
+  ['XACOMMIT', 'transaction'],
+  ['XAROLLBACK', 'transaction'],
+  ['MHEARTBEAT', 'heartbeat'],
+  ['TIDB_WATERMARK', 'heartbeat'],
+]);
+
 /**
  * A message holds the rows of one binlog event. Its `id` numbers a batch of messages and restarts
  * with Canal, so it neither orders changes nor tells them apart.
@@ -30,9 +40,11 @@ const OPERATIONS = new Map<unknown, Operation>([
 export function decodeCanal(message: Struct, delivery: Delivery): Decoded[] {
   const op = OPERATIONS.get(message.type);
   if (!op) {
-    if (isTrue(message.isDdl) || message.type === 'QUERY') return [new Marker('ddl')];
+    const kind = isTrue(message.isDdl) ? 'ddl' : MARKERS.get(message.type);
+    if (kind) return [new Marker(kind)];
     throw unknownOperation('Canal', 'type', OPERATIONS.keys());
   }
+  if (op !== 'delete') refuseStandIn(message._tidb);
   const rowType = rowTypeOf(message.mysqlType);
   const table = tableOf(CANAL, message.database, message.table, { key: namesOf(message.pkNames), rowType });
   const rows = op === 'truncate' ? [{}] : message.data;
@@ -49,8 +61,26 @@ export function decodeCanal(message: Struct, delivery: Delivery): Decoded[] {
       const old = optionalRowOf(olds[index], 'old');
       const beforeImage = old && { ...image, ...exact(old) };
       const order = ordering(timing, partOf(delivery, index));
-      return new WAEvent({ table, op, image, beforeImage, ...order, details });
+      return new WAEvent({
+        table,
+        op,
+        image,
+        beforeImage,
+        unreadable: unreadableIn(image),
+        ...order,
+        details,
+      });
     }),
+  );
+}
+
+/** TiCDC may send just the key of a row that is too large for its sink. */
+function refuseStandIn(extension: Field): void {
+  if (!isStruct(extension) || !(isTrue(extension.onlyHandleKey) || textOf(extension.claimCheckLocation)))
+    return;
+  throw new BadRecord(
+    'TiCDC sent the key alone, since the row was too large',
+    "raise the changefeed's max-message-bytes, and write the row again or backfill it",
   );
 }
 

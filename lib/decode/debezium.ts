@@ -1,25 +1,38 @@
-import { BadRecord, locate } from '../event/errors.js';
+import { BadRecord } from '../event/errors.js';
 import { toJson } from '../event/json.js';
 import { SECONDS_PER_DAY } from '../event/temporal.js';
 import { isList, isStruct, type Struct, setField, type Value } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
-import { type RowSchema, variableDecimal } from './debezium-schema.js';
+import type { RowSchema } from './connect.js';
+import { type Connector, variableDecimal } from './debezium-types.js';
+import { debeziumReader } from './debezium-values.js';
 import { Marker, unknownOperation } from './decoded.js';
 import { debeziumDefinition } from './definitions.js';
 import { digitsOf, epochTime, isTrue, textOf } from './fields.js';
 import { debeziumKey, rowOfKey, serialisedKey } from './keys.js';
 import { binlogPosition, hexNumber, later, numbers } from './log-position.js';
 import { type Delivery, identityOf, ordering } from './order.js';
-import { optionalRowOf, type RowType, rowOf, without } from './rows.js';
+import { optionalRowOf, type RowType, readColumn, rowOf, unreadableIn, without } from './rows.js';
 import { splitName, tableOf } from './tables.js';
 
-const DEBEZIUM: Format = {
+const formatOf = (connector: Connector): Format => ({
   name: 'debezium',
   absent: 'null',
   omitsLargeValues: true,
   isKeyChange,
-  conventions: { binaryText: 'base64', jsonText: true, datesAreDays: true },
-};
+  conventions: {
+    jsonText: true,
+    readerFor: (type, conventions) => debeziumReader(connector, type, conventions),
+  },
+});
+
+const FORMATS = { mysql: formatOf('mysql'), sqlserver: formatOf('sqlserver'), other: formatOf('other') };
+
+/** A flattened row may give a binlog's file and not its connector. */
+function connectorOf({ connector, file }: Struct): Connector {
+  if (connector === 'mysql' || connector === 'mariadb' || typeof file === 'string') return 'mysql';
+  return connector === 'sqlserver' ? connector : 'other';
+}
 
 const OPERATIONS = new Map<unknown, Operation>([
   ['c', 'insert'],
@@ -38,12 +51,12 @@ export function decodeDebezium(
   const { source } = message;
   if (isStruct(source) && typeof message.op === 'string') {
     if (message.op === 'm') return new Marker('control');
-    return decodeChange(message, source, delivery, schema?.rowType);
+    return decodeChange(message, source, delivery, schema);
   }
   if (schema?.topic || '__op' in message || '__deleted' in message)
     return decodeFlattened(message, delivery, schema);
   if (isStruct(source) && ('ddl' in message || 'tableChanges' in message))
-    return new Marker('ddl', debeziumDefinition(DEBEZIUM, message));
+    return new Marker('ddl', debeziumDefinition(FORMATS[connectorOf(source)], message));
   if ((message.status === 'BEGIN' || message.status === 'END') && 'event_count' in message) {
     return new Marker('transaction');
   }
@@ -53,7 +66,7 @@ export function decodeDebezium(
   return undefined;
 }
 
-function decodeChange(message: Struct, source: Struct, delivery: Delivery, rowType?: RowType): WAEvent {
+function decodeChange(message: Struct, source: Struct, delivery: Delivery, schema?: RowSchema): WAEvent {
   const op = OPERATIONS.get(message.op);
   if (!op) throw unknownOperation('Debezium', 'op', OPERATIONS.keys());
   if (source.connector === 'mongodb') {
@@ -73,13 +86,17 @@ function decodeChange(message: Struct, source: Struct, delivery: Delivery, rowTy
     );
   }
   const { names, isVerbatim } = debeziumKey(key, delivery.partitionKey, row, source);
+  const connector = connectorOf(source);
+  const rowType = schema?.rowType(connector);
   const traits = { key: names, rowType };
-  const { row: image, unchanged } = withoutPlaceholders(row);
+  const unchanged = takePlaceholders(row);
+  if (op === 'update' && before) takePlaceholders(before);
   return new WAEvent({
-    table: tableOf(DEBEZIUM, source.schema ?? source.db, source.table, traits),
+    table: tableOf(FORMATS[connector], source.schema ?? source.db, source.table, traits),
     op,
-    image: exact(image, rowType),
-    beforeImage: op === 'update' && before ? exact(withoutPlaceholders(before).row, rowType) : undefined,
+    image: exact(row, rowType),
+    unreadable: unreadableIn(row),
+    beforeImage: op === 'update' && before ? exact(before, rowType) : undefined,
     unchanged,
     idIgnoresKey: !isVerbatim,
     ...orderingOf(message, source, op, delivery),
@@ -136,12 +153,7 @@ function isKeyChange(removed: WAEvent, added: WAEvent): boolean {
 
 function exact(row: Struct, rowType: RowType | undefined): Struct {
   if (rowType) return rowType.read(row);
-  for (const name in row) {
-    const value = row[name] as Value;
-    if (typeof value !== 'object' || value === null) continue;
-    const decimal = locate(`column ${JSON.stringify(name)}`, () => variableDecimal(value));
-    if (decimal !== value) setField(row, name, decimal);
-  }
+  for (const name in row) if (typeof row[name] === 'object') readColumn(row, name, variableDecimal);
   return row;
 }
 
@@ -161,7 +173,7 @@ function decodeFlattened(message: Struct, delivery: Delivery, schema?: RowSchema
   }
   const op = isTrue(source.deleted) ? 'd' : (added.op ?? 'u');
   const change = { ...added, op, [op === 'd' ? 'before' : 'after']: row };
-  return decodeChange(change, source, delivery, schema?.rowType);
+  return decodeChange(change, source, delivery, schema);
 }
 
 /** Told by the fields and not the connector's name, so that MariaDB, Db2 and flattened rows fit too. */
@@ -205,13 +217,14 @@ function isPlaceholder(value: Value | undefined): boolean {
   return value.length === BYTES.length && value.every((item, index) => item === BYTES[index]);
 }
 
-/** Takes out the columns that hold Debezium's stand-in for an unchanged TOAST or LOB value. */
-function withoutPlaceholders(row: Struct): { row: Struct; unchanged?: string[] } {
+/** Takes out of a freshly parsed row the columns that hold the stand-in for an unchanged TOAST or LOB value. */
+function takePlaceholders(row: Record<string, Value>): string[] | undefined {
   let unchanged: string[] | undefined;
   for (const name in row) {
     if (!isPlaceholder(row[name])) continue;
     unchanged ??= [];
     unchanged.push(name);
+    delete row[name];
   }
-  return unchanged ? { row: without(row, ...unchanged), unchanged } : { row };
+  return unchanged;
 }

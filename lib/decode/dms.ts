@@ -1,13 +1,13 @@
 import { BadRecord } from '../event/errors.js';
-import { isStruct, type Struct, setField, type Value } from '../event/value.js';
-import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
+import { field, isStruct, type Struct, type Value } from '../event/value.js';
+import { type EventFields, type Format, type Operation, WAEvent } from '../event/wa-event.js';
 import { Marker, unknownOperation } from './decoded.js';
 import { dmsDefinition } from './definitions.js';
 import { digitsOf, isoTime, textOf } from './fields.js';
 import { dmsKeyValues } from './keys.js';
 import { binlogPosition, hexNumber, later, numbers, postgresLsn } from './log-position.js';
 import { type Delivery, type Ordering, ordering } from './order.js';
-import { optionalRowOf, rowOf } from './rows.js';
+import { optionalRowOf, rowOf, unreadableIn, without } from './rows.js';
 import { tableOf } from './tables.js';
 
 // DMS does not document how it encodes binary, so the mapping must say.
@@ -29,13 +29,18 @@ export function decodeDms(message: Struct, metadata: Struct, delivery: Delivery)
   if (metadata['record-type'] === 'control' && op !== 'truncate')
     return new Marker('control', dmsDefinition(DMS, message, metadata));
   if (!op) throw unknownOperation('DMS', 'operation', OPERATIONS.keys());
-  const { image, before } = op === 'truncate' ? { image: {} } : splitBefore(rowOf(message.data, 'data'));
+  const data = op === 'truncate' ? {} : rowOf(message.data, 'data');
+  const beforeField = op === 'update' ? beforeImageField(message) : undefined;
+  // A task adds old values in one way or the other.
+  const { image, before, takenForOld } = beforeField ? { image: data } : splitBefore(data, op);
 
   return new WAEvent({
     table: tableOf(DMS, metadata['schema-name'], name),
     op,
     image,
-    beforeImage: op === 'update' ? (beforeImageField(message) ?? before) : undefined,
+    beforeImage: op === 'update' ? (beforeField ?? before) : undefined,
+    takenForOld,
+    unreadable: unreadableIn(data),
     keyValues: dmsKeyValues(metadata, delivery.partitionKey),
     ...orderingOf(metadata, op, delivery),
     details: () => metadata,
@@ -72,20 +77,22 @@ function orderingOf(metadata: Struct, op: Operation, delivery: Delivery): Orderi
   return { ...order, time: committed ?? order.time, identity: isNamed ? serial : order.identity };
 }
 
-function splitBefore(data: Struct): { image: Struct; before?: Struct } {
+function splitBefore(
+  data: Struct,
+  op: Operation,
+): { image: Struct; before?: Struct } & Pick<EventFields, 'takenForOld'> {
   const names = Object.keys(data);
+  const oldName = (name: string) => name.slice(BEFORE_PREFIX.length);
   // A task that adds old values adds at least the key's, so without such a pair the prefix is the source's own.
-  const isOldValue = (name: string) =>
-    name.startsWith(BEFORE_PREFIX) && Object.hasOwn(data, name.slice(BEFORE_PREFIX.length));
-  if (!names.some(isOldValue)) return { image: data };
-  const image: Record<string, Value> = {};
-  const before: Record<string, Value> = {};
-  for (const name of names) {
-    const value = data[name] as Value;
-    if (name.startsWith(BEFORE_PREFIX)) setField(before, name.slice(BEFORE_PREFIX.length), value);
-    else setField(image, name, value);
-  }
-  return { image, before };
+  const isPaired = (name: string) => name.startsWith(BEFORE_PREFIX) && Object.hasOwn(data, oldName(name));
+  if (!names.some(isPaired)) return { image: data };
+  // A new row has no old values that differ from its own.
+  const isNewValue = (name: string) =>
+    (op === 'insert' || op === 'snapshot') && ![null, '', 0, field(data, oldName(name))].includes(data[name]);
+  const taken = names.filter((name) => name.startsWith(BEFORE_PREFIX) && !isNewValue(name));
+  const takenForOld = taken.map((name) => [name, oldName(name), data[name] as Value] as const);
+  const before = Object.fromEntries(takenForOld.map(([, old, value]) => [old, value]));
+  return { image: without(data, ...taken), before, takenForOld };
 }
 
 /** The task's settings name this field, so it is whichever other one holds a row. */

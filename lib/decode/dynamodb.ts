@@ -33,6 +33,8 @@ export const DYNAMODB: Format = {
   wholeBeforeImages: true,
   exactNames: true,
   hasItems: true,
+  // The first version of global tables kept its bookkeeping in each item.
+  ownPrefix: 'aws:rep:',
   conventions: {},
 };
 

@@ -4,7 +4,7 @@ import { BadRecord } from '../event/errors.js';
 import { toText } from '../event/json.js';
 import { memoize } from '../event/memoize.js';
 import { Temporal, type TemporalKind } from '../event/temporal.js';
-import { formatType, parseType } from '../event/type-name.js';
+import { formatSourceType, parseType } from '../event/type-name.js';
 import { checkDepth, isList, Json, type Struct, type Value } from '../event/value.js';
 import { type Format, type Operation, type SourceTable, WAEvent } from '../event/wa-event.js';
 import { DYNAMODB } from './dynamodb.js';
@@ -58,7 +58,8 @@ interface EncodedStruct {
 
 export function loadedRecord({ table, op, image, beforeImage, time, fields }: WAEvent): LoadedRecord {
   const { format, schema, name, key } = table;
-  const types = table.types && [...table.types].map(([column, type]) => [column, formatType(type)] as const);
+  const types =
+    table.types && [...table.types].map(([column, type]) => [column, formatSourceType(type)] as const);
   return {
     loaded: {
       table: { format: format.name, schema, name, key, types },

@@ -1,19 +1,33 @@
-import type { Struct } from '../event/value.js';
+import { unlessBad } from '../event/errors.js';
+import { parseJson, toJson } from '../event/json.js';
+import type { Reader } from '../event/schema.js';
+import { Json, type Struct } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
 import { Marker, unknownOperation } from './decoded.js';
 import { maxwellDefinition } from './definitions.js';
 import { digitsOf, epochTime, namesOf, textOf } from './fields.js';
 import { binlogPosition, numbers } from './log-position.js';
 import { type Delivery, ordering } from './order.js';
-import { optionalRowOf, rowOf, without } from './rows.js';
+import { optionalRowOf, rowOf, unreadableIn, without } from './rows.js';
 import { tableOf } from './tables.js';
 
 const MAXWELL: Format = {
   name: 'maxwell',
   absent: 'null',
   wholeBeforeImages: true,
-  conventions: { binaryText: 'base64', jsonText: true },
+  mayOmitUnchanged: true,
+  conventions: {
+    binaryText: 'base64',
+    jsonText: true,
+    readerFor: ({ kind }) => (kind === 'json' ? readJson : undefined),
+  },
 };
+
+/** MySQL's JSON comes as itself, so text that is no document was a JSON string. MariaDB's comes as text. */
+const readJson: Reader = (value) =>
+  typeof value === 'string' && !/^\s*[[{]/.test(value) && unlessBad(() => parseJson(value)) === undefined
+    ? new Json(toJson(value))
+    : value;
 
 const OPERATIONS = new Map<unknown, Operation>([
   ['insert', 'insert'],
@@ -41,6 +55,9 @@ export function decodeMaxwell(message: Struct, delivery: Delivery): WAEvent | Ma
     op,
     image,
     beforeImage: old && { ...image, ...old },
+    unreadable: unreadableIn(image),
+    // Only under binlog_row_image=MINIMAL does an update have no old values.
+    isPartial: op === 'update' && message.old === undefined,
     ...ordering({ position, time: epochTime(message.ts, 1), committed: true, load, serial }, delivery),
     details: () => without(message, 'data', 'old', 'primary_key', 'query'),
   });

@@ -1,35 +1,61 @@
 import { isUtf8 } from 'node:buffer';
 import { BadRecord, orBadRecord, SetupError } from '../event/errors.js';
 import { parseJson } from '../event/json.js';
-import { describeValue, isList, isStruct, type Struct } from '../event/value.js';
+import { checkDepth, describeValue, isList, isStruct, type Struct } from '../event/value.js';
 import { decodeCanal } from './canal.js';
+import { isCloudEvent, messageIn } from './cloud-events.js';
+import { type Enveloped, isEnvelope, openEnvelope, type RowSchema, splitEnvelope } from './connect.js';
 import { decodeDebezium } from './debezium.js';
-import { type Enveloped, openEnvelope, splitEnvelope } from './debezium-schema.js';
 import { type Decoded, Marker } from './decoded.js';
 import { decodeDms } from './dms.js';
 import { decodeDynamoMessage, decodeDynamoStream } from './dynamodb.js';
-import type { Field } from './fields.js';
+import { type Field, fromBase64, textOf } from './fields.js';
 import { decodeGoldenGate } from './goldengate.js';
 import { decodeMaxwell } from './maxwell.js';
 import { type Delivery, partOf } from './order.js';
 import { decodeStriim } from './striim.js';
 
-/** What a producer wrote: one message, or an array of them. */
+/** What a producer wrote: one message or an array of them, bare or in envelopes. */
 export function decodeMessage(data: Buffer, delivery: Delivery): Decoded | Decoded[] {
   if (!isUtf8(data))
     throw new BadRecord('the record is not UTF-8 text', 'have the producer send JSON, uncompressed');
-  const text = data.toString().trim();
-  if (text === '') return new Marker('tombstone');
-  const enveloped = splitEnvelope(text);
-  if (enveloped) return decodeEnveloped(enveloped, delivery);
-  const message = parseJson(text);
-  if (!isList(message) || message.length === 0) return decodeByFormat(message, delivery);
-  return message.flatMap((each, index) => orBadRecord(() => decodeByFormat(each, partOf(delivery, index))));
+  return decodeText(data.toString(), delivery, 0);
 }
 
-function decodeByFormat(message: Field, delivery: Delivery): Decoded | Decoded[] {
+/** `depth` counts the envelopes that have been opened. */
+function decodeText(whole: string, delivery: Delivery, depth: number): Decoded | Decoded[] {
+  const text = whole.trim();
+  if (text === '') return new Marker('tombstone');
+  const enveloped = splitEnvelope(text);
+  return enveloped
+    ? decodeEnveloped(enveloped, delivery, depth)
+    : decodeValue(parseJson(text), delivery, depth);
+}
+
+function decodeValue(
+  message: Field,
+  delivery: Delivery,
+  depth: number,
+  schema?: RowSchema,
+): Decoded | Decoded[] {
+  checkDepth(depth);
   if (message === null) return new Marker('tombstone');
-  if (!isStruct(message)) throw unknownFormat(message);
+  if (isStruct(message)) return decodeByFormat(message, delivery, depth, schema);
+  // A message that was JSON already, and was encoded again.
+  if (typeof message === 'string' && /^\s*["[{]/.test(message))
+    return decodeText(message, delivery, depth + 1);
+  if (!isList(message) || message.length === 0) throw unknownFormat(message);
+  return message.flatMap((each, index) =>
+    orBadRecord(() => decodeValue(each, partOf(delivery, index), depth + 1)),
+  );
+}
+
+function decodeByFormat(
+  message: Struct,
+  delivery: Delivery,
+  depth: number,
+  schema?: RowSchema,
+): Decoded | Decoded[] {
   // A flattened row's columns may have any of the names below.
   if (!('__op' in message || '__deleted' in message)) {
     const { metadata } = message;
@@ -41,23 +67,38 @@ function decodeByFormat(message: Field, delivery: Delivery): Decoded | Decoded[]
     if (isStruct(message.dynamodb)) {
       return 'tableName' in message ? decodeDynamoMessage(message, delivery) : decodeForwarded(message);
     }
-    if ('op_type' in message && 'table' in message) return decodeGoldenGate(message, delivery);
+    if ('op_type' in message && 'table' in message) return decodeGoldenGate(message, delivery, schema);
     if (typeof message.type === 'string' && 'database' in message) {
       const isCanal = 'isDdl' in message || isList(message.data);
       return isCanal ? decodeCanal(message, delivery) : decodeMaxwell(message, delivery);
     }
-    if ('payload' in message && ('schema' in message || Object.keys(message).length === 1)) {
-      return decodeEnveloped(openEnvelope(message), delivery);
-    }
+    if (isEnvelope(message)) return decodeEnveloped(openEnvelope(message), delivery, depth);
+    if (isCloudEvent(message)) return decodeCloudEvent(message, delivery, depth);
   }
-  return decodeEnveloped({ schema: undefined, payload: message }, delivery);
+  const decoded = decodeDebezium(message, delivery, schema);
+  if (!decoded) throw unknownFormat(message);
+  return decoded;
 }
 
-function decodeEnveloped({ schema, payload }: Enveloped, delivery: Delivery): Decoded {
-  if (payload === null) return new Marker('tombstone');
+/** Debezium comes first here, since only the schema's name may show a flattened row for what it is. */
+function decodeEnveloped(
+  { schema, payload }: Enveloped,
+  delivery: Delivery,
+  depth: number,
+): Decoded | Decoded[] {
   const decoded = isStruct(payload) && decodeDebezium(payload, delivery, schema);
-  if (!decoded) throw unknownFormat(payload);
-  return decoded;
+  return decoded || decodeValue(payload, delivery, depth + 1, schema);
+}
+
+function decodeCloudEvent(event: Struct, delivery: Delivery, depth: number): Decoded | Decoded[] {
+  const text = 'data_base64' in event ? fromBase64(event.data_base64).toString() : event.data;
+  if (typeof text === 'string' && !/json/i.test(textOf(event.datacontenttype) ?? 'json')) {
+    throw new BadRecord("the CloudEvent's data is not JSON", "set the converter's data.serializer.type=json");
+  }
+  const data = typeof text === 'string' ? parseJson(text) : text;
+  const { schema, payload }: Enveloped =
+    isStruct(data) && isEnvelope(data) ? openEnvelope(data) : { payload: data };
+  return decodeEnveloped({ schema, payload: messageIn(event, payload) }, delivery, depth);
 }
 
 /** A DynamoDB Streams record that something passed on to Kinesis, where it must not hold up other tables. */

@@ -1,10 +1,9 @@
-import { decodeBytes } from '../event/coerce.js';
+import { decodeBytes } from '../event/bytes.js';
+import { labelled, labelsIn } from '../event/conversions.js';
 import { Decimal } from '../event/decimal.js';
-import { BadRecord } from '../event/errors.js';
 import type { Type } from '../event/schema.js';
 import type { TemporalKind } from '../event/temporal.js';
 import type { Value } from '../event/value.js';
-import { digitsOf } from './fields.js';
 import { jsonDocument, temporalText, type WireType } from './rows.js';
 
 const BINARY = /binary$|blob$|^geom|point$|linestring$|polygon$/;
@@ -24,10 +23,11 @@ export function mysqlType(declaration: string): WireType {
   if (is('dec', 'decimal', 'fixed', 'numeric')) {
     return number({ kind: 'decimal', ...(size && { precision: Number(size), scale: Number(scale) }) });
   }
-  if (is('date', 'time', 'datetime', 'timestamp')) return temporalText(name as TemporalKind);
+  if (is('time')) return { ...temporalText('time'), type: { kind: 'time', isDuration: true } };
+  if (is('date', 'datetime', 'timestamp')) return temporalText(name as TemporalKind);
   if (is('bit')) return bits(Number(size ?? 64));
   if (is('json')) return jsonDocument;
-  if (name === 'enum' || name === 'set') return labelled(name, declaration);
+  if (name === 'enum' || name === 'set') return withLabels(name, labelsIn(declaration));
   if (!BINARY.test(name)) return { type: { kind: 'string' } };
   const read = (value: Value) => (typeof value === 'string' ? decodeBytes(value, 'latin1') : value);
   return { type: { kind: 'binary' }, read };
@@ -46,20 +46,8 @@ function bits(length: number): WireType {
   return { type: length === 1 ? { kind: 'boolean' } : { kind: 'bits', length }, read };
 }
 
-/** The binlog holds an enum as its label's number from 1, and a set as a bit mask. */
-function labelled(kind: 'enum' | 'set', declaration: string): WireType {
-  const labels = Array.from(declaration.matchAll(/'((?:[^']|'')*)'/g), ([, label = '']) =>
-    label.replaceAll("''", "'"),
-  );
-  const read = (value: Value) => {
-    const digits = digitsOf(value);
-    if (!digits || labels.length === 0) return value;
-    const number = BigInt(digits);
-    if (kind === 'enum' ? number > labels.length : number >> BigInt(labels.length) > 0n) {
-      throw new BadRecord(`the value is not among the ${kind}'s labels`, "refresh Canal's table metadata");
-    }
-    if (kind === 'enum') return labels[Number(number) - 1] ?? '';
-    return labels.filter((_, bit) => (number >> BigInt(bit)) & 1n).join(',');
-  };
-  return { type: { kind: 'string' }, read };
+/** TiCDC lists no labels, unless it is set to be content-compatible. */
+function withLabels(kind: 'enum' | 'set', labels: readonly string[]): WireType {
+  if (labels.length === 0) return { type: { kind: 'string', numbers: kind } };
+  return { type: { kind: 'string' }, read: (value) => labelled(kind, labels, value) };
 }

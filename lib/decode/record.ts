@@ -1,14 +1,26 @@
 import { BadRecord, orBadRecord } from '../event/errors.js';
+import { WAEvent } from '../event/wa-event.js';
 import type { Decoded } from './decoded.js';
 import { type DynamoRecord, decodeDynamoStream } from './dynamodb.js';
 import { decodeKinesis, type KinesisRecord } from './kinesis.js';
 import { decodeLoaded, type LoadedRecord } from './loaded.js';
+import { checkReadable } from './rows.js';
 
 /** One element of a Lambda event's `Records`, or a row that a backfill could not write. */
 export type StreamRecord = DynamoRecord | KinesisRecord | LoadedRecord;
 
 /** Everything in one record, in order. Throws only `SetupError`, for a stream that cannot be used. */
 export function decodeRecord(record: StreamRecord): Decoded[] {
+  return decodeForMappings(record).map((decoded) =>
+    orBadRecord(() => {
+      if (decoded instanceof WAEvent) checkReadable(decoded.fields.unreadable);
+      return decoded;
+    }),
+  );
+}
+
+/** As {@link decodeRecord}, but a column that cannot be read is left to refuse its row where a mapping uses it. */
+export function decodeForMappings(record: StreamRecord): Decoded[] {
   const decoded = orBadRecord(() => {
     if (typeof record === 'object' && record !== null) {
       if ('dynamodb' in record) return decodeDynamoStream(record);

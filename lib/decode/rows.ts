@@ -1,16 +1,50 @@
 import { Decimal } from '../event/decimal.js';
-import { BadRecord, located } from '../event/errors.js';
+import { BadRecord, type Diagnosis, unlessBad, within } from '../event/errors.js';
 import { parseJson } from '../event/json.js';
 import type { Type } from '../event/schema.js';
 import { Temporal, type TemporalKind } from '../event/temporal.js';
-import { checkDepth, isStruct, Json, type Struct, setField, type Value } from '../event/value.js';
+import { checkDepth, field, isStruct, Json, type Struct, setField, type Value } from '../event/value.js';
 import type { Field } from './fields.js';
 
 /** The row that a message must have in `part`. */
 export function rowOf(value: Field, part: string): Struct {
   if (!isStruct(value))
     throw new BadRecord(`the message has no row in "${part}"`, "check the producer's settings");
-  checkNesting(value, 0);
+  for (const name in value) {
+    if (typeof value[name] === 'object') readColumn(value, name, notTooDeep);
+  }
+  return value;
+}
+
+const unreadable = new WeakMap<Struct, Map<string, Diagnosis>>();
+
+/** The columns of a row that could not be read, and why. Only a mapping that uses one refuses the row. */
+export function unreadableIn(row: Struct): ReadonlyMap<string, Diagnosis> | undefined {
+  return unreadable.get(row);
+}
+
+/** Replaces a value of a freshly parsed row with what `read` makes of it, or with null if it cannot be read. */
+export function readColumn(row: Struct, name: string, read: NonNullable<WireType['read']>): void {
+  const sent = row[name] as Value;
+  if (sent === null) return;
+  try {
+    const value = read(sent);
+    if (value !== sent) setField(row, name, value);
+  } catch (error) {
+    if (!(error instanceof BadRecord)) throw error;
+    setField(row, name, null);
+    unreadable.set(row, (unreadable.get(row) ?? new Map()).set(name, error));
+  }
+}
+
+/** Throws for the first of these columns. */
+export function checkReadable(faults: ReadonlyMap<string, Diagnosis> | undefined): void {
+  for (const [name, reason] of faults ?? [])
+    throw new BadRecord(within(`column ${JSON.stringify(name)}`, reason));
+}
+
+function notTooDeep(value: Value): Value {
+  checkNesting(value, 1);
   return value;
 }
 
@@ -22,14 +56,10 @@ export function optionalRowOf(value: Field, part: string): Struct | undefined {
   return undefined;
 }
 
-function checkNesting(container: object, depth: number): void {
+export function checkNesting(value: Value, depth: number): void {
+  if (typeof value !== 'object' || value === null || value instanceof Decimal) return;
   checkDepth(depth);
-  for (const name in container) {
-    const child = (container as Struct)[name];
-    if (typeof child === 'object' && child !== null && !(child instanceof Decimal)) {
-      checkNesting(child, depth + 1);
-    }
-  }
+  for (const name in value) checkNesting((value as Struct)[name] as Value, depth + 1);
 }
 
 /** A message's own metadata: everything but the parts that hold rows. */
@@ -58,21 +88,32 @@ export class RowType {
 
   /** Makes a freshly parsed row exact, in place. */
   read(row: Struct): Struct {
-    for (const [name, read] of this.#readers) {
-      if (!Object.hasOwn(row, name) || row[name] === null) continue;
-      try {
-        setField(row, name, read(row[name] as Exclude<Value, null>));
-      } catch (error) {
-        throw located(`column ${JSON.stringify(name)}`, error);
-      }
-    }
+    for (const [name, read] of this.#readers) if (Object.hasOwn(row, name)) readColumn(row, name, read);
     return row;
+  }
+
+  /** For a struct within a column, which is unreadable if any of its fields is. */
+  readAll(struct: Struct): Struct {
+    checkReadable(unreadableIn(this.read(struct)));
+    return struct;
   }
 }
 
-/** Text that is no time, such as MySQL's zero date, is left for the target's column to judge. */
+/** Text that is no `Temporal`, such as MySQL's zero date, is left for the target's column to judge. */
+export function timeOrText(text: string): Temporal | string {
+  return unlessBad(() => Temporal.parse(text)) ?? text;
+}
+
 export function temporalText(kind: TemporalKind): WireType {
-  return { type: { kind }, read: (value) => (typeof value === 'string' && Temporal.parse(value)) || value };
+  return { type: { kind }, read: (value) => (typeof value === 'string' ? timeOrText(value) : value) };
+}
+
+/** The columns that an update gives as null in its new row, and has no old value for. */
+export function blanksIn(image: Struct, beforeImage: Struct = {}): string[] | undefined {
+  const blanks = Object.keys(image).filter(
+    (name) => image[name] === null && (field(beforeImage, name) ?? null) === null,
+  );
+  return blanks.length > 0 ? blanks : undefined;
 }
 
 export const jsonDocument: WireType = {

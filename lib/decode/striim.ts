@@ -1,11 +1,12 @@
+import { bytesIn } from '../event/bytes.js';
 import { BadRecord } from '../event/errors.js';
-import { isList, isStruct, type Struct } from '../event/value.js';
+import { isList, isStruct, type Struct, type Value } from '../event/value.js';
 import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
 import { Marker, unknownOperation } from './decoded.js';
 import { digitsOf, epochTime, type Field, isoTime, isTrue, namesOf, textOf } from './fields.js';
 import { binlogPosition, hexNumber, numbers, postgresLsn } from './log-position.js';
 import { type Delivery, ordering } from './order.js';
-import { optionalRowOf, rowOf } from './rows.js';
+import { blanksIn, optionalRowOf, rowOf, unreadableIn } from './rows.js';
 import { splitName, tableOf } from './tables.js';
 
 const STRIIM: Format = { name: 'striim', absent: 'unchanged', conventions: { jsonText: true } };
@@ -24,9 +25,10 @@ export function decodeStriim(message: Struct, metadata: Struct, delivery: Delive
   const op = OPERATIONS.get(name);
   if (!op) return markerOf(name, metadata);
   const columns = namesOf(message.columns);
-  const image = op === 'truncate' ? {} : rowOf(named(message.data, columns, true), 'data');
+  const inData = op === 'update' ? presenceOf(message.data, message.dataPresenceBitMap) : undefined;
+  const image = op === 'truncate' ? {} : rowOf(named(message.data, columns, inData), 'data');
   const beforeImage =
-    op === 'update' ? optionalRowOf(named(message.before, columns, false), 'before') : undefined;
+    op === 'update' ? optionalRowOf(named(message.before, columns, isNotNull), 'before') : undefined;
   if (op === 'update' && !beforeImage && (name === 'PK_UPDATE' || isTrue(metadata.PK_UPDATE))) {
     throw new BadRecord(
       'the key changed and "before" does not give the old one',
@@ -42,19 +44,38 @@ export function decodeStriim(message: Struct, metadata: Struct, delivery: Delive
     op,
     image,
     beforeImage,
+    unreadable: unreadableIn(image),
+    blanks: op === 'update' && isList(message.data) && !inData ? blanksIn(image, beforeImage) : undefined,
     ...ordering({ position, time, committed: true, load }, delivery),
     details: () => (isStruct(message.userdata) ? { ...message.userdata, ...metadata } : metadata),
   });
 }
 
-/** Names an array's values. In `before`, a null marks a column that is not present. */
-function named(values: Field, columns: readonly string[] | undefined, keepNulls: boolean): Field {
+type Presence = (value: Value, place: number) => boolean;
+
+/** In `before`, a null marks a column that is not present. */
+const isNotNull: Presence = (value) => value !== null;
+
+/** Reads an array's bitmap, which uses seven bits of each byte. Undefined unless it has a bit for every value. */
+function presenceOf(values: Field, bitmap: Field): Presence | undefined {
+  const bytes = typeof bitmap === 'string' ? bytesIn(bitmap, 'base64') : undefined;
+  if (!bytes || !isList(values)) return undefined;
+  const isPresent: Presence = (_, place) => (((bytes[Math.floor(place / 7)] ?? 0) >> (place % 7)) & 1) === 1;
+  return values.every((value, place) => value === null || isPresent(value, place)) ? isPresent : undefined;
+}
+
+/** Names the values of an array that are present. */
+function named(
+  values: Field,
+  columns: readonly string[] | undefined,
+  isPresent: Presence = () => true,
+): Field {
   if (!isList(values)) return values;
   if (columns && values.length > columns.length) {
     throw new BadRecord('the row has more values than "columns" has names', 'list every column');
   }
   const entries = values.map((value, index) => [columns?.[index] ?? index, value] as const);
-  return Object.fromEntries(keepNulls ? entries : entries.filter(([, value]) => value !== null));
+  return Object.fromEntries(entries.filter(([, value], place) => isPresent(value, place)));
 }
 
 function logPosition(metadata: Struct): string | undefined {

@@ -1,5 +1,5 @@
 import { BadRecord } from '../event/errors.js';
-import { memoize } from '../event/memoize.js';
+import { memoize, memoizeWeakly } from '../event/memoize.js';
 import type { Format, SourceTable } from '../event/wa-event.js';
 import { type Field, textOf } from './fields.js';
 import type { RowType } from './rows.js';
@@ -10,7 +10,7 @@ interface Traits {
   readonly positional?: boolean;
 }
 
-const interned = memoize((_key, table: SourceTable) => table);
+const interned = memoizeWeakly((_: Format) => memoize((_key, table: SourceTable) => table));
 // Neighbouring records mostly come from one table.
 let latest: SourceTable | undefined;
 
@@ -30,9 +30,9 @@ export function tableOf(
     if (latest.types === types && latest.positional === positional && isSameKey(latest.key, key))
       return latest;
   }
-  const kind = `${format.name} ${rowType?.id ?? positional} ${key ? JSON.stringify(key) : ''}`;
+  const kind = `${rowType?.id ?? positional} ${key ? JSON.stringify(key) : ''}`;
   const table = { format, schema, name, key, types, positional };
-  latest = interned(`${kind} ${schema?.length} ${schema}${name}`, table);
+  latest = interned(format)(`${kind} ${schema?.length} ${schema}${name}`, table);
   return latest;
 }
 

@@ -1,16 +1,20 @@
+import { parseArray } from './array-literal.js';
+import { decodeBytes } from './bytes.js';
+import { toTemporal } from './coerce-time.js';
 import { Decimal, unsigned } from './decimal.js';
 import { BadRecord, locate } from './errors.js';
+import { geometryOf, mysqlGeometry } from './geometry.js';
 import { parseJson, toJson, toText } from './json.js';
 import type { Column, Conventions, Repertoire, Type } from './schema.js';
-import { type EpochUnit, SECONDS_PER_DAY, Temporal, type TemporalKind } from './temporal.js';
 import {
   asBuffer,
-  describeValue,
+  checkDepth,
   field,
   isList,
   isNumeric,
   isStruct,
   Json,
+  misfit,
   setField,
   type Value,
 } from './value.js';
@@ -21,6 +25,7 @@ type Coercer = (value: Exclude<Value, null>) => Value;
  * Fits a value to a type, or throws `BadRecord`; it never cuts or guesses. The result is null or:
  * `string` for string, uuid and bits; `number` for int, float and double; `bigint` for long; and
  * `boolean`, `Decimal`, `Temporal`, `Uint8Array`, `Json`, an array or a `Struct` for the rest.
+ * A type's `Extremes` are text.
  */
 export function coerce(value: Value, type: Type, conventions: Conventions = {}): Value {
   return coercerFor(type, conventions)(value);
@@ -29,6 +34,8 @@ export function coerce(value: Value, type: Type, conventions: Conventions = {}):
 /** {@link coerce} with the type looked at once, for a column of values. */
 export function coercerFor(type: Type, conventions: Conventions = {}): (value: Value) => Value {
   const fit = build(type, conventions);
+  const read = conventions.readerFor?.(type, conventions);
+  if (read) return (value) => (value === null ? null : fit(read(value)));
   return (value) => (value === null ? null : fit(value));
 }
 
@@ -50,9 +57,9 @@ function build(type: Type, conventions: Conventions): Coercer {
     case 'time':
     case 'datetime':
     case 'timestamp':
-      return toTemporal(type.kind, 'precision' in type ? type.precision : undefined, conventions);
+      return toTemporal(type, conventions);
     case 'binary':
-      return toBinary(type.maxBytes, conventions);
+      return type.spatial ? toGeometry(type.spatial.srid, conventions) : toBinary(type.maxBytes, conventions);
     case 'bits':
       return toBits(type.length);
     case 'uuid':
@@ -60,28 +67,34 @@ function build(type: Type, conventions: Conventions): Coercer {
     case 'json':
       return toDocument(type.repertoire, conventions);
     case 'list':
-      return toList(coercerFor(type.of, conventions));
+      return toList(type, conventions);
     case 'struct':
       return toStruct(type.fields, conventions);
   }
 }
 
-function toStringOf(type: Extract<Type, { kind: 'string' }>, { replaceNul }: Conventions): Coercer {
-  const { maxLength, maxBytes, repertoire } = type;
+function toStringOf(type: Extract<Type, { kind: 'string' }>, conventions: Conventions): Coercer {
+  const { maxLength, maxBytes, repertoire, spell } = type;
+  const { replaceNul } = conventions;
   const allowed = type.allowed && new Set(type.allowed);
   return (value) => {
-    let text = toText(value);
+    let text = spell ? spell(value, conventions) : toText(value);
     if (replaceNul !== undefined) text = text.replaceAll('\0', () => replaceNul);
     checkCharacters(text, repertoire);
     if (maxLength !== undefined && text.length > maxLength && [...text].length > maxLength) {
       throw new BadRecord(`the text is longer than ${maxLength} characters`, 'widen the column');
     }
     if (maxBytes !== undefined && Buffer.byteLength(text) > maxBytes) throw tooManyBytes(maxBytes);
-    if (allowed && !allowed.has(text)) {
+    if (allowed && !allowed.has(text) && !allowed.has(asCatalogued(text))) {
       throw new BadRecord("the text is not one of the enum's labels", 'add the label');
     }
     return text;
   };
+}
+
+/** MySQL's catalogue shows a label's emoji as question marks, which leaves the database to tell them apart. */
+export function asCatalogued(label: string): string {
+  return label.replace(/[\u{10000}-\u{10ffff}]/gu, '?');
 }
 
 function checkCharacters(text: string, repertoire: Repertoire | undefined): void {
@@ -112,17 +125,12 @@ function toBinary(maxBytes: number | undefined, { binaryText }: Conventions): Co
   };
 }
 
-/** Decodes strictly, because `Buffer.from` skips what it cannot read. */
-export function decodeBytes(text: string, encoding: Conventions['binaryText']): Uint8Array {
-  if (!encoding) {
-    throw new BadRecord("text cannot go into a binary column until the column's encoding is set");
-  }
-  const bytes = Buffer.from(text, encoding);
-  const expected = encoding === 'hex' ? text.toLowerCase() : text;
-  if (bytes.toString(encoding) !== expected) {
-    throw new BadRecord(`the text is not ${encoding}`, "set the column's encoding");
-  }
-  return bytes;
+function toGeometry(srid: number | undefined, { binaryText }: Conventions): Coercer {
+  return (value) =>
+    mysqlGeometry(
+      geometryOf(value, (text) => decodeBytes(text, binaryText)),
+      srid,
+    );
 }
 
 function toBits(length: number): Coercer {
@@ -132,6 +140,11 @@ function toBits(length: number): Coercer {
     else if (typeof value === 'string' && /^[01]+$/.test(value)) number = BigInt(`0b${value}`);
     else if (value instanceof Uint8Array) number = unsigned(value);
     else if (isNumeric(value) && /^\d+$/.test(String(value))) number = BigInt(String(value));
+    // Java has no unsigned integers, so a word whose first bit is set may come as a negative one.
+    else if (isNumeric(value) && /^-\d+$/.test(String(value)) && (length === 32 || length === 64)) {
+      const signed = BigInt(String(value));
+      if (BigInt.asIntN(length, signed) === signed) number = BigInt.asUintN(length, signed);
+    }
     const bits = number?.toString(2);
     if (!bits || bits.length > length) throw misfit(value, `${length} bits`);
     return bits.padStart(length, '0');
@@ -171,11 +184,18 @@ function unpack(value: Value): Value {
   return typeof value === 'string' && /^\s*[[{]/.test(value) ? parseJson(value) : value;
 }
 
-function toList(item: (value: Value) => Value): Coercer {
+function toList({ of, nests }: Extract<Type, { kind: 'list' }>, conventions: Conventions): Coercer {
+  const item = coercerFor(of, conventions);
+  const hasDimensions = nests && of.kind !== 'json';
+  const fit = (each: Value, depth: number): Value => {
+    if (!isList(each) || (depth > 0 && !hasDimensions)) return item(each);
+    checkDepth(depth);
+    return each.map((inner) => fit(inner, depth + 1));
+  };
   return (value) => {
-    const list = unpack(value);
+    const list = typeof value === 'string' && value.startsWith('{') ? parseArray(value) : unpack(value);
     if (!isList(list)) throw misfit(value, 'a list');
-    return list.map((each) => item(each));
+    return fit(list, 0);
   };
 }
 
@@ -214,25 +234,35 @@ function toInteger(type: Extract<Type, { kind: 'int' | 'long' }>): Coercer {
       throw new BadRecord('the number has a fraction', 'use a decimal column');
     }
     const integer = convert(whole);
-    if (integer < low || integer > high) {
+    if ((integer < low || integer > high) && !(type.keepsZero && integer === 0)) {
       throw new BadRecord(`the number is outside ${min} to ${max}`, 'widen the column');
     }
     return integer;
   };
 }
 
-const NOT_FINITE = /^(?:NaN|[+-]?Infinity)$/;
+/** As databases and Java print them, and as Debezium names them. */
+const NOT_FINITE = /^(?:nan|(?:[+-]|positive_|negative_)?inf(?:inity)?)$/i;
+
+/** Undefined for a finite number, and for what is no number at all. */
+function notFinite(value: Value): number | undefined {
+  if (typeof value === 'number') return Number.isFinite(value) ? undefined : value;
+  if (typeof value !== 'string' || !NOT_FINITE.test(value)) return undefined;
+  if (/^nan$/i.test(value)) return Number.NaN;
+  return /^[-n]/i.test(value) ? Number.NEGATIVE_INFINITY : Number.POSITIVE_INFINITY;
+}
+
+function cannotHoldNotFinite(): BadRecord {
+  return new BadRecord('the number is NaN or infinite, which the column cannot hold', 'use a text column');
+}
 
 function toFloat({ kind, finite }: Extract<Type, { kind: 'float' | 'double' }>): Coercer {
   const outOfRange = () => new BadRecord(`the number does not fit a ${kind}`, 'use a decimal column');
   return (value) => {
-    if (
-      typeof value === 'number'
-        ? !Number.isFinite(value)
-        : typeof value === 'string' && NOT_FINITE.test(value)
-    ) {
-      if (finite) throw outOfRange();
-      return Number(value);
+    const special = notFinite(value);
+    if (special !== undefined) {
+      if (finite) throw cannotHoldNotFinite();
+      return special;
     }
     const exact = typeof value === 'number' ? value : asDecimal(value);
     const wide = typeof exact === 'number' ? exact : Number(exact.text);
@@ -243,61 +273,18 @@ function toFloat({ kind, finite }: Extract<Type, { kind: 'float' | 'double' }>):
   };
 }
 
-function toDecimal({ precision, scale = 0 }: Extract<Type, { kind: 'decimal' }>): Coercer {
-  if (precision === undefined) return asDecimal;
+function toDecimal({ precision, scale = 0, unbounded }: Extract<Type, { kind: 'decimal' }>): Coercer {
   return (value) => {
+    const special = notFinite(value);
+    if (special !== undefined) {
+      if (unbounded && (precision === undefined || Number.isNaN(special))) return String(special);
+      throw cannotHoldNotFinite();
+    }
+    if (precision === undefined) return asDecimal(value);
     const rounded = asDecimal(value).round(scale);
     if (rounded.wholeDigits > Math.max(precision - scale, 0)) {
       throw new BadRecord(`the number does not fit decimal(${precision},${scale})`, 'widen the column');
     }
     return rounded;
   };
-}
-
-/** How MySQL writes "no date". */
-const ZERO_DATE = /^0000-00-00(?:[T ]00:00:00(?:\.0+)?Z?)?$/;
-
-function toTemporal(kind: TemporalKind, digits: number | undefined, conventions: Conventions): Coercer {
-  const { timeZone = 'UTC', datesAreDays } = conventions;
-  const unit = conventions.epoch ?? (kind === 'date' && datesAreDays ? 'days' : undefined);
-  return (value) => {
-    const found = readTemporal(value, kind, unit);
-    if (found) return toKind(found, kind, timeZone).round(digits ?? 6);
-    if (typeof value === 'string' && ZERO_DATE.test(value)) return null;
-    throw misfit(value, `an ISO 8601 ${kind}`);
-  };
-}
-
-function readTemporal(value: Value, kind: TemporalKind, unit: EpochUnit | undefined): Temporal | undefined {
-  if (value instanceof Temporal) return value;
-  if (typeof value === 'string' && !(unit && /^-?\d+(?:\.\d+)?$/.test(value))) {
-    return Temporal.parse(value);
-  }
-  if (typeof value !== 'string' && !isNumeric(value)) return undefined;
-  if (!unit) {
-    throw new BadRecord(
-      'a number stands for a time, and its unit is unknown',
-      "set the column's epoch, such as milliseconds",
-    );
-  }
-  const counted = kind === 'time' ? 'time' : unit === 'days' ? 'datetime' : 'timestamp';
-  return Temporal.fromEpoch(counted, asDecimal(value), unit);
-}
-
-function toKind(value: Temporal, kind: TemporalKind, zone: string): Temporal {
-  if (value.kind === kind) return value;
-  if (value.kind === 'time' || kind === 'time') throw misfit(value, `a ${kind}`);
-  if (kind === 'timestamp') return value.toInstant(zone);
-  const { seconds, nanos } = value.kind === 'timestamp' ? value.toWallClock(zone) : value;
-  if (kind === 'date' && (nanos !== 0 || seconds % SECONDS_PER_DAY !== 0)) {
-    throw new BadRecord('the value has a time of day, which a date would lose', 'use a timestamp');
-  }
-  return new Temporal(kind, seconds, nanos);
-}
-
-function misfit(value: Value, wanted: string): BadRecord {
-  return new BadRecord(
-    `found ${describeValue(value)} that does not read as ${wanted}`,
-    "change the column's type or mend the source",
-  );
 }

@@ -25,11 +25,11 @@ export const SECONDS_PER_DAY = 86_400;
 const NANOS_BY_DIGITS = [1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1000, 100, 10, 1];
 const YEAR_1 = -62_135_596_800;
 const YEAR_10000 = 253_402_300_800;
-const SECONDS_IN_400_YEARS = 146_097 * SECONDS_PER_DAY;
+export const SECONDS_IN_400_YEARS = 146_097 * SECONDS_PER_DAY;
 
 // GoldenGate puts a colon between the date and the time.
 const DATE_TIME =
-  /^\d{4}-\d\d-\d\d(?:[T :]\d\d:\d\d(?::\d\d(?:[.,]\d{1,9})?)? ?(?:Z|UTC|[+-]\d\d(?::?[0-5]\d)?)?)?$/i;
+  /^\d{4}-\d\d-\d\d(?:[T :]\d\d:\d\d(?::\d\d(?:[.,]\d{1,9})?)? ?(?:Z|UTC|[+-]\d\d(?::?[0-5]\d|(?::[0-5]\d){2})?)?)?$/i;
 const AS_WE_WRITE_IT = /^.{10}T\d\d:\d\d:\d\d(?:\.\d*[1-9])?Z?$/;
 const TIME = /^(-?)(\d{1,3}):([0-5]\d)(?::([0-5]\d)(?:\.(\d{1,9}))?)?$/;
 
@@ -140,11 +140,12 @@ export class Temporal {
     return this.plus(Object.fromEntries(Object.entries(span).map(([unit, count = 0]) => [unit, -count])));
   }
 
-  /** Rounds to `digits` places after the second. */
+  /** Rounds to `digits` places after the second. The last moment of 9999, or of a day's times, stays within it. */
   round(digits: number): Temporal {
     const step = NANOS_BY_DIGITS[digits] as number;
     if (this.nanos % step === 0) return this;
-    const nanos = Math.round(this.nanos / step) * step;
+    const isLastSecond = this.seconds + 1 === (this.kind === 'time' ? SECONDS_PER_DAY : YEAR_10000);
+    const nanos = Math.min(Math.round(this.nanos / step) * step, isLastSecond ? 1e9 - step : 1e9);
     return new Temporal(this.kind, this.seconds + Math.floor(nanos / 1e9), nanos % 1e9);
   }
 
@@ -213,8 +214,9 @@ function parseTime(text: string): Temporal | undefined {
 
 function offsetSeconds(offset: string): number {
   if (offset[0] !== '+' && offset[0] !== '-') return 0;
-  const minutes = Number(offset.slice(1, 3)) * 60 + (offset.length > 3 ? +offset.slice(-2) : 0);
-  return minutes * (offset[0] === '-' ? -60 : 60);
+  // PostgreSQL gives the offsets of old local times to the second.
+  const [hours = 0, minutes = 0, seconds = 0] = offset.match(/\d\d/g)?.map(Number) ?? [];
+  return (hours * 3600 + minutes * 60 + seconds) * (offset[0] === '-' ? -1 : 1);
 }
 
 function zoneOffset(zone: string, seconds: number): number {
@@ -236,6 +238,15 @@ function clockText(seconds: number, nanos: number): string {
   let fraction = (1e9 + nanos) | 0;
   while (fraction % 10 === 0) fraction = (fraction / 10) | 0;
   return `${clock}.${String(fraction).slice(1)}`;
+}
+
+/** A length of time as hours, minutes and seconds, such as `-36:00:00.5`. */
+export function durationText(nanos: bigint): string {
+  const length = nanos < 0n ? -nanos : nanos;
+  return (
+    (nanos < 0n ? '-' : '') +
+    clockText(Number(length / NANOS_PER.seconds), Number(length % NANOS_PER.seconds))
+  );
 }
 
 export function nowSeconds(): number {

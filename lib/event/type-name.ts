@@ -17,7 +17,7 @@ const SIMPLE_KINDS = [
   'uuid',
   'json',
 ] as const;
-const MAX_PRECISION = 1000;
+export const MAX_PRECISION = 1000;
 
 /** Reads a type as mappings write it, such as `list<struct<sku:string,px:decimal(38,5)>>`. */
 export function parseType(name: string, depth = 0): Type {
@@ -27,16 +27,18 @@ export function parseType(name: string, depth = 0): Type {
   if (simple) return { kind: simple };
   const decimal = /^decimal(?:\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\))?$/i.exec(text);
   if (decimal) return decimalType(decimal[1], decimal[2]);
+  const bits = /^bit\s*\(\s*([1-9]\d{0,4})\s*\)$/i.exec(text);
+  if (bits) return { kind: 'bits', length: Number(bits[1]) };
   const [, container, inside = ''] = /^(list|struct)\s*<(.*)>$/is.exec(text) ?? [];
   if (container?.toLowerCase() === 'list') return { kind: 'list', of: parseType(inside, depth + 1) };
   if (container) return { kind: 'struct', fields: parseFields(inside, depth + 1) };
   throw new SetupError(
     `unknown type ${JSON.stringify(text)}`,
-    `use ${SIMPLE_KINDS.join(', ')}, decimal(p,s), list<T> or struct<name:T,…>`,
+    `use ${SIMPLE_KINDS.join(', ')}, decimal(p,s), bit(n), list<T> or struct<name:T,…>`,
   );
 }
 
-/** The inverse of {@link parseType}. Limits that only a catalogue can state are left out. */
+/** The inverse of {@link parseType}, but that bits are shown as the text that holds them. Limits are left out. */
 export function formatType(type: Type): string {
   if (type.kind === 'list') return `list<${formatType(type.of)}>`;
   if (type.kind === 'struct') {
@@ -44,6 +46,11 @@ export function formatType(type: Type): string {
   }
   if (type.kind === 'decimal' && type.precision) return `decimal(${type.precision},${type.scale ?? 0})`;
   return type.kind === 'bits' ? 'string' : type.kind;
+}
+
+/** {@link formatType} for a source's column, whose bits must be known for bits when it is read again. */
+export function formatSourceType(type: Type): string {
+  return type.kind === 'bits' ? `bit(${type.length})` : formatType(type);
 }
 
 function decimalType(precisionText: string | undefined, scaleText = '0'): Type {

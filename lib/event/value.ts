@@ -78,3 +78,10 @@ export function describeValue(value: Value): string {
   if (value instanceof Uint8Array) return 'binary';
   return isList(value) ? 'a list' : 'a map';
 }
+
+export function misfit(value: Value, wanted: string): BadRecord {
+  return new BadRecord(
+    `found ${describeValue(value)} that does not read as ${wanted}`,
+    "change the column's type or mend the source",
+  );
+}

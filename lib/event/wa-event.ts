@@ -1,4 +1,5 @@
 import { digest, keyText } from './digest.js';
+import type { Diagnosis } from './errors.js';
 import { toJson } from './json.js';
 import { type Position, positionOf } from './position.js';
 import type { Conventions, Type } from './schema.js';
@@ -16,6 +17,10 @@ export interface Format {
   readonly wholeBeforeImages?: boolean;
   /** A row may leave out the columns that are null. */
   readonly omitsNulls?: boolean;
+  /** The source's log may be set to leave unchanged columns out. One that became null is among the old values. */
+  readonly mayOmitUnchanged?: boolean;
+  /** Begins the names of columns that the service adds for its own use. */
+  readonly ownPrefix?: string;
   /** Tables and columns are matched by their exact names; relational names match in any case. */
   readonly exactNames?: boolean;
   /** Rows are documents: they have no fixed columns or order, and one's key never changes. */
@@ -63,6 +68,14 @@ export interface EventFields {
   readonly omitsOldRows?: boolean;
   /** Columns left out of `image` that the source marked as unchanged, whatever the format's default. */
   readonly unchanged?: readonly string[];
+  /** This update holds only the columns that it set, whatever the format's default. */
+  readonly isPartial?: boolean;
+  /** Columns whose null in `image` may stand for a value that was not sent. */
+  readonly blanks?: readonly string[];
+  /** Columns whose values could not be read, and why. They are null in `image`, and must not be used. */
+  readonly unreadable?: ReadonlyMap<string, Diagnosis>;
+  /** Columns that were taken for old values by their names: each with its name in `beforeImage`, and its value. */
+  readonly takenForOld?: readonly (readonly [name: string, oldName: string, value: Value])[];
   /** When the source's numbering began, in epoch milliseconds. */
   readonly era?: number;
   /** The order within the era, tie-breakers included; see `positionOf`. */

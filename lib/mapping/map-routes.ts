@@ -32,6 +32,8 @@ export interface Tally {
 export interface ChangeTarget {
   readonly route: Route;
   readonly projection: Projection;
+  /** The columns that a source has filled, where the target may have others of its own. */
+  readonly filled?: ReadonlySet<string>;
   /** A truncate removed every change below it. This is the latest that the target has taken, those just added included. */
   lastTruncate(): Mark | undefined;
   /** Takes a change, and says how to count it. Throws `BadRecord` for one that the target cannot hold. */
@@ -47,12 +49,12 @@ export function mapRoutes(targets: readonly ChangeTarget[], tally = emptyTally()
   // Truncates go first, since they decide what the other changes come to.
   for (const truncates of [true, false]) {
     for (const target of targets) {
-      const { route, projection } = target;
+      const { route, projection, filled } = target;
       let truncate = target.lastTruncate();
       for (const event of route.events) {
         if ((event.op === 'truncate') !== truncates) continue;
         try {
-          const change = projection.apply(event);
+          const change = projection.apply(event, filled);
           if (truncates) truncate = target.lastTruncate();
           // A truncate that is sent again keeps its first position, or it would remove the rows loaded since.
           if (truncates && change && truncate && sharePlace(change.position, truncate.position))

@@ -1,4 +1,5 @@
 import { distance } from 'fastest-levenshtein';
+import { groupBy } from '../event/collections.js';
 import { type Diagnosis, SetupError } from '../event/errors.js';
 import { memoize } from '../event/memoize.js';
 
@@ -15,6 +16,12 @@ export function matchName(name: string, candidates: Iterable<string>): string | 
   }
   if (alike.length > 1) throw new SetupError(ambiguity(name, alike));
   return alike[0];
+}
+
+/** {@link matchName} for many names among the same candidates. */
+export function nameMatcher(candidates: Iterable<string>): (name: string) => string | undefined {
+  const alike = groupBy(candidates, fold);
+  return (name) => matchName(name, alike.get(fold(name)) ?? []);
 }
 
 export function ambiguity(name: string, alike: readonly string[]): Diagnosis {

@@ -1,7 +1,8 @@
 import { unlessBad } from '../event/errors.js';
 import { parseJson } from '../event/json.js';
+import { memoizeWeakly } from '../event/memoize.js';
 import { field, isList, isStruct, Json, type Struct, type Value } from '../event/value.js';
-import { fold, matchName } from './names.js';
+import { fold, nameMatcher } from './names.js';
 
 /** `lines[0].sku` and `lines.0.sku` both give `lines`, `0` and `sku`. */
 export function stepsOf(path: string): string[] {
@@ -28,11 +29,13 @@ export function overlap(a: readonly string[], b: readonly string[]): boolean {
   return startsWith(a, b) || startsWith(b, a);
 }
 
+const matcherOf = memoizeWeakly((image: Struct) => nameMatcher(Object.keys(image)));
+
 /** A column by its exact name or, unless names are `exact`, by one that differs in case and underscores. */
 export function findColumn(image: Struct, name: string, exact: boolean): Value | undefined {
   const value = field(image, name);
   if (value !== undefined || exact) return value;
-  const alike = matchName(name, Object.keys(image));
+  const alike = matcherOf(image)(name);
   return alike === undefined ? undefined : image[alike];
 }
 

@@ -4,6 +4,7 @@ import { memoizeWeakly } from '../event/memoize.js';
 import type { Schema } from '../event/schema.js';
 import type { Format, SourceTable, WAEvent } from '../event/wa-event.js';
 import { columnRulesOf, rootOf } from './column-rules.js';
+import { Doubts } from './doubts.js';
 import { elementsOf } from './explode.js';
 import { Scope } from './expression/scope.js';
 import type { ExtraInput } from './expression/term.js';
@@ -57,18 +58,30 @@ export class Projection {
   private readonly tokenise: Tokenise;
   private readonly contextOf: (format: Format) => ChangeContext;
   private readonly tracksKeys: boolean;
+  private readonly isLog: boolean;
+  private readonly doubts: Doubts;
+  /** By the folded name of a source column that they read. */
+  private readonly readers = new Map<string, Slot[]>();
+  private readonly restSlots: readonly Slot[];
 
   /** A wrong set-up throws `SetupError`. */
   constructor(
     private readonly mapping: Mapping,
     private readonly schema: Schema,
-    { hashKey, isLog, grows = false }: ProjectionOptions = {},
+    { hashKey, isLog = false, grows = false }: ProjectionOptions = {},
   ) {
     this.plan = planSlots(mapping, schema);
     const { slots, keySlots } = this.plan;
     this.slots = new Map(slots.map((slot) => [slot.index, slot]));
     this.key = keySlots.flatMap(({ index, isElement }) => (isElement ? [] : index));
     this.tracksKeys = !isLog && this.key.length > 0;
+    this.isLog = isLog;
+    for (const slot of slots) {
+      for (const name of new Set([...slot.reads, ...this.sourcesOf(slot.index)].map(fold)))
+        this.readers.set(name, [...(this.readers.get(name) ?? []), slot]);
+    }
+    this.restSlots = slots.filter(({ isRest }) => isRest);
+    this.doubts = new Doubts(mapping, { slots, grows, slotsOf: (name) => this.slotsOf(name) });
     this.selector = selectorOf(mapping);
     this.masker = maskerOf(mapping);
     this.spelling = new SpellingCheck(mapping, { schema, slots, grows });
@@ -88,11 +101,22 @@ export class Projection {
     return this.findings.unmatched;
   }
 
-  /** Undefined when the mapping leaves the event out. Throws `BadRecord`, naming the column. */
-  apply(event: WAEvent): RowChange | undefined {
-    const selected = this.selector.select(event, tellsLeftOut(event));
+  /**
+   * Undefined when the mapping leaves the event out. Throws `BadRecord`, naming the column. `filled` names
+   * the columns that are known to be the source's, in a target that may have others.
+   */
+  apply(event: WAEvent, filled?: ReadonlySet<string>): RowChange | undefined {
+    const selected = this.selector.select(this.doubts.settle(event, filled), tellsLeftOut(event));
     if (!selected) return undefined;
     const { event: named, op, filter } = selected;
+    if (op !== 'delete') this.doubts.check(named);
+    const leavesDoubt = this.selector.leavesDoubt(event);
+    if (this.isLog && filter === 'undecided' && !leavesDoubt) {
+      throw new BadRecord(
+        'the update leaves out a column that the filter reads',
+        'set absent: unchanged if the source logs minimal rows, or absent: null if it leaves out nulls',
+      );
+    }
     const context = this.contextOf(event.table.format);
     context.identities.check(named);
     const scope = Scope.of(this.masker.apply(named, this.tokenise), this.masker.reading, named);
@@ -101,7 +125,7 @@ export class Projection {
       op === 'delete' ? this.removal(event, context, named, scope) : this.write(event, context, named, scope);
     if (!change) return undefined;
     change.filter = op === 'delete' || scope.hasGaps ? filter : undefined;
-    change.feedLeavesDoubt = this.selector.leavesDoubt(event);
+    change.feedLeavesDoubt = leavesDoubt;
     if (this.tracksKeys) this.identify(change, named, context.reader, scope);
     return change;
   }
@@ -162,15 +186,14 @@ export class Projection {
 
   /** The columns that a source column goes to. */
   targetsOf(sourceColumn: string): number[] {
-    const { slots } = this.plan;
+    return this.slotsOf(sourceColumn).map(({ index }) => index);
+  }
+
+  private slotsOf(sourceColumn: string): readonly Slot[] {
     const { isExcluded, isConsumed } = columnRulesOf(this.mapping);
     if (this.masker.covering(sourceColumn)?.mask.method === 'drop') return [];
-    const isSource = (name: string) => fold(name) === fold(sourceColumn);
-    const targets = slots.filter(
-      ({ index, reads }) => reads.some(isSource) || this.sourcesOf(index).some(isSource),
-    );
-    const isRest = targets.length === 0 && !isExcluded(sourceColumn) && !isConsumed(sourceColumn);
-    return (isRest ? slots.filter((slot) => slot.isRest) : targets).map(({ index }) => index);
+    const isRest = !isExcluded(sourceColumn) && !isConsumed(sourceColumn);
+    return this.readers.get(fold(sourceColumn)) ?? (isRest ? this.restSlots : []);
   }
 
   /** The source columns that a column reads, as far as is known. A template's field counts as its key. */

@@ -10,7 +10,7 @@ import { Scope } from './expression/scope.js';
 import { BOOLEAN, DECIMAL, INT, JSON_TYPE, STRING } from './expression/term.js';
 import { parseKeyTemplate } from './key-template.js';
 import { type Masker, maskerOf } from './mask/masker.js';
-import { fold, matchName } from './names.js';
+import { fold, matchName, nameMatcher } from './names.js';
 import { findColumn } from './path.js';
 import { selectorOf } from './select.js';
 import type { Mapping } from './settings.js';
@@ -99,8 +99,9 @@ class Proposal {
 
   schema(): Schema {
     const { restColumn, explode } = this.mapping;
+    const sourceFor = nameMatcher(this.tableTypes.keys());
     const declared = this.rules.declared.flatMap((column) => {
-      const type = this.declaredType(column);
+      const type = this.declaredType(column, sourceFor);
       return type ? { name: column.name, type } : [];
     });
     const columns: Column[] = [...declared, ...this.matchedColumns()];
@@ -143,7 +144,10 @@ class Proposal {
     }
   }
 
-  private declaredType(column: DeclaredColumn): Type | undefined {
+  private declaredType(
+    column: DeclaredColumn,
+    sourceFor: (name: string) => string | undefined,
+  ): Type | undefined {
     const { type, expression, settings } = column;
     const [path = ''] = column.reads;
     if (expression) return type ?? expression.type ?? STRING;
@@ -152,7 +156,7 @@ class Proposal {
     if (path === this.mapping.explode?.index) return INT;
     if (settings.epoch) return settings.epoch === 'days' ? TIMES.date : TIMES.timestamp;
     if (settings.encoding) return BINARY;
-    const stated = this.tableTypes.get(matchName(path, this.tableTypes.keys()) ?? path);
+    const stated = this.tableTypes.get(sourceFor(path) ?? path);
     return this.afterMasks(path, stated ?? this.pathTypes.get(column) ?? wireTypeOf(settings.default));
   }
 
@@ -172,9 +176,11 @@ class Proposal {
       !rules.isConsumed(name, this.table?.format.exactNames) ||
       keyColumns.some((key) => fold(key) === fold(name)) ||
       (name === explode?.as && this.hasPlainElements);
+    const ownPrefix = this.table?.format.ownPrefix;
     const names = [...new Set([...this.tableTypes.keys(), ...this.wireTypes.keys()])];
     return this.inStableOrder(names)
       .filter((name) => !taken.has(fold(name)) && !rules.isExcluded(name) && isWanted(name))
+      .filter((name) => !ownPrefix || !name.startsWith(ownPrefix))
       .flatMap((name) => {
         const type = this.afterMasks(name, this.tableTypes.get(name) ?? this.wireTypes.get(name));
         return type ? { name, type } : [];

@@ -1,6 +1,7 @@
 import { coercerFor } from '../event/coerce.js';
+import { conversionFrom, conversionsFor } from '../event/conversions.js';
 import { BadRecord, located, unlessBad } from '../event/errors.js';
-import type { Conventions, Schema } from '../event/schema.js';
+import type { Conventions, Extremes, Schema, Type } from '../event/schema.js';
 import { field, setField, type Value } from '../event/value.js';
 import type { Format } from '../event/wa-event.js';
 import { rootOf } from './column-rules.js';
@@ -50,11 +51,15 @@ export class RowReader {
     const { slots, fits } = this;
     const shape = this.shapes.of(scope.image);
     const row = this.blank.slice();
+    const conversions = conversionsFor(scope.event?.table.types);
     for (let at = 0; at < slots.length; at++) {
       const slot = slots[at] as Slot;
       if ((pass.keysOnly && !slot.isKey) || (slot.isElement && !isElement)) continue;
       try {
         let value = this.find(slot, shape, at, scope);
+        const source = conversions && !slot.isMasked ? shape.sources[at] : undefined;
+        const convert = source && !source.steps ? conversions?.get(source.name) : undefined;
+        if (convert && value !== undefined) value = convert(value, slot.column.type, slot.declared?.type);
         if (value === undefined || (value === null && slot.declared?.expression)) {
           value = this.standIn(slot, value, shape.sources[at] !== undefined, scope, pass);
         }
@@ -165,6 +170,9 @@ function conventionsOf(
 function fitOf({ column, declared }: Slot, conventions: Conventions): Fit {
   const toTarget = coercerFor(column.type, conventions);
   if (!declared?.type) return toTarget;
-  const toDeclared = coercerFor(declared.type, conventions);
-  return (value) => toTarget(toDeclared(value));
+  // A declared type must not refuse what the column itself can hold.
+  const { unbounded, keepsZero } = column.type as Extremes;
+  const toDeclared = coercerFor({ unbounded, keepsZero, ...declared.type } as Type, conventions);
+  const convert = conversionFrom(declared.type);
+  return (value) => toTarget(convert ? convert(toDeclared(value), column.type) : toDeclared(value));
 }

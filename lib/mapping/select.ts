@@ -3,11 +3,12 @@ import { toText } from '../event/json.js';
 import { memoizeWeakly } from '../event/memoize.js';
 import { field, type Struct, setField, type Value } from '../event/value.js';
 import type { Operation, SourceTable, WAEvent } from '../event/wa-event.js';
+import { rootOf } from './column-rules.js';
 import { compileFilter, type Expression } from './expression/index.js';
 import { truthOf } from './expression/logic.js';
 import { Scope } from './expression/scope.js';
 import { type KeyTemplate, parseKeyTemplate } from './key-template.js';
-import { matchName } from './names.js';
+import { fold, matchName } from './names.js';
 import type { Mapping } from './settings.js';
 
 export type FilterVerdict = 'passes' | 'undecided' | 'leaves' | 'mayBeOut' | 'wasOut';
@@ -25,6 +26,8 @@ export interface Selected {
 export class Selector {
   private readonly templates: readonly (readonly [column: string, template: KeyTemplate])[];
   private readonly filter: Expression | undefined;
+  /** The columns and dotted paths that decide whether a row is taken. */
+  readonly paths: readonly string[];
 
   constructor(private readonly mapping: Mapping) {
     this.templates = Object.entries(mapping.keyTemplates ?? {}).map(([name, text]) => [
@@ -32,6 +35,19 @@ export class Selector {
       parseKeyTemplate(text),
     ]);
     this.filter = mapping.where === undefined ? undefined : compileFilter(mapping.where);
+    this.paths = [...(this.filter?.paths ?? []), ...this.templates.map(([column]) => column)];
+  }
+
+  /** Whether a source column has a part in that. */
+  reads(name: string): boolean {
+    const isNamed = (path: string) => fold(path) === fold(name) || fold(rootOf(path)) === fold(name);
+    return this.paths.some(isNamed) || (this.filter?.reads.has('unnamed') ?? false);
+  }
+
+  /** Whether an update's old row is known to have passed `where`. */
+  passedBefore(event: WAEvent): boolean {
+    const { before } = Scope.of(event, this.mapping);
+    return before !== undefined && this.passed(before, event) === true;
   }
 
   /** With `tellsLeftOut`, a new row that fails `where` comes as a delete, for a target that must remember that. */
@@ -66,7 +82,8 @@ export class Selector {
 
   /** Whether some records of this event's feed cannot show, by themselves, that their row passed `where`. */
   leavesDoubt(event: WAEvent): boolean {
-    return this.filter !== undefined && (!event.feedHasOldRows || this.filter.reads.has('change'));
+    const hasWholeRows = event.feedHasOldRows && this.mapping.absent !== 'unchanged';
+    return this.filter !== undefined && (!hasWholeRows || this.filter.reads.has('change'));
   }
 
   /** Whether an old row passed `where`. Undefined when the source has not given enough of it to tell. */
@@ -150,6 +167,7 @@ function withNames(event: WAEvent, names: readonly string[]): WAEvent {
     [...entries].map(([place, each]) => [nameOf(place), each] as const);
   const imageOf = (image: Struct) => Object.fromEntries(renamed(Object.entries(image)));
   const { key, types } = event.table;
+  const { unchanged, blanks, unreadable } = event.fields;
   const table: SourceTable = {
     ...event.table,
     positional: false,
@@ -160,6 +178,8 @@ function withNames(event: WAEvent, names: readonly string[]): WAEvent {
     table,
     image: imageOf(event.image),
     beforeImage: event.beforeImage && imageOf(event.beforeImage),
-    unchanged: event.fields.unchanged?.map(nameOf),
+    unchanged: unchanged?.map(nameOf),
+    blanks: blanks?.map(nameOf),
+    unreadable: unreadable && new Map(renamed(unreadable)),
   });
 }

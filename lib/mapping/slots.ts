@@ -3,7 +3,7 @@ import type { Column, Schema } from '../event/schema.js';
 import { columnRulesOf, type DeclaredColumn } from './column-rules.js';
 import { maskerOf } from './mask/masker.js';
 import type { MaskRule } from './mask/rules.js';
-import { fold, matchName, missingColumn } from './names.js';
+import { fold, missingColumn, nameMatcher } from './names.js';
 import type { Mapping } from './settings.js';
 
 /** A target column that the mapping fills. */
@@ -94,6 +94,7 @@ function orLift({ from, path }: MaskRule): string {
 
 function placeDeclared(mapping: Mapping, schema: Schema, problems: Diagnosis[]) {
   const columns = new Map(schema.columns.map((column) => [column.name, column]));
+  const columnFor = nameMatcher(columns.keys());
   const named = new Map<string, DeclaredColumn>();
   const awaited: DeclaredColumn[] = [];
   const rest: DeclaredColumn[] = mapping.restColumn
@@ -101,7 +102,7 @@ function placeDeclared(mapping: Mapping, schema: Schema, problems: Diagnosis[]) 
     : [];
   const mayGrow = mapping.parquet !== undefined || mapping.sql?.create;
   for (const declared of [...columnRulesOf(mapping).declared, ...rest]) {
-    const name = matchName(declared.name, columns.keys());
+    const name = columnFor(declared.name);
     const rival = name === undefined ? undefined : named.get(name);
     if (name === undefined) {
       if (mayGrow && !declared.type && !declared.expression) awaited.push(declared);

@@ -1,6 +1,6 @@
 import { Marker } from '../decode/decoded.js';
 import { loadedRecord } from '../decode/loaded.js';
-import { decodeRecord, type StreamRecord } from '../decode/record.js';
+import { decodeForMappings, type StreamRecord } from '../decode/record.js';
 import { distinct, groupBy } from '../event/collections.js';
 import { BadRecord, type Diagnosis, messageOf, throwAny } from '../event/errors.js';
 import { memoizeWeakly } from '../event/memoize.js';
@@ -111,7 +111,7 @@ export class DecodedBatch {
     readonly loaded: readonly WAEvent[] = [],
   ) {
     for (const record of records) {
-      for (const decoded of decodeRecord(record)) {
+      for (const decoded of decodeForMappings(record)) {
         if (decoded instanceof Marker) {
           this.markers++;
           if (decoded.definition) this.definitions.push(decoded.definition);

@@ -59,6 +59,7 @@ export async function tableSource(database: Database, name: string): Promise<Sou
 function portable(type: Type): Type {
   if (type.kind === 'list') return { kind: 'list', of: portable(type.of) };
   if (type.kind === 'long' && (type.max ?? 0n) >= 2n ** 63n) return parseType('decimal(20,0)');
+  if (type.kind === 'bits') return type;
   if (type.kind !== 'decimal') return parseType(formatType(type));
   const { precision = 0, scale = 0 } = type;
   return scale >= 0 && scale <= precision ? parseType(formatType(type)) : { kind: 'decimal' };

@@ -19,6 +19,8 @@ export interface FaultCase {
   readonly ddl: string;
   /** Only this engine can hold the table. */
   readonly engine?: 'postgres' | 'mysql';
+  /** The embedded database lacks an extension that the table needs. */
+  readonly needsServer?: boolean;
   /** For SQL. The lake's are made from them. */
   readonly mappings: any[];
   readonly batches: object[][];
@@ -57,7 +59,8 @@ const PORTABLE =
   /^(create table \w+|\w+ (int|bigint|smallint|text|date|boolean|numeric\(\d+,\d+\))\b|(primary key|unique) ?\([\w, ]+\)|primary key|unique|not null|references \w+|on (delete|update) cascade|[ ,;()])*$/;
 
 /** Undefined where the translation would take judgement. */
-function ddlFor(target: Target, { ddl, engine }: FaultCase) {
+function ddlFor(target: Target, { ddl, engine, needsServer }: FaultCase) {
+  if (target === 'embedded' && needsServer) return undefined;
   if (target === 'lake') return ddl;
   if (target !== 'mysql') return engine === 'mysql' ? undefined : ddl;
   if (engine) return engine === 'mysql' ? ddl : undefined;
@@ -169,7 +172,7 @@ export function faultCasesHold(targets: Target[], cases: FaultCase[], { quick = 
           await check('redelivered');
         });
 
-        if (quick || each.needsItsBatches) continue;
+        if (quick || each.needsItsBatches || each.batches.flat().length === 1) continue;
         it(`${target}: one record for each cold handler`, async () => {
           const deployment = await open();
           const { send, check } = play(target, each, deployment);

@@ -42,6 +42,21 @@ const FILES: Record<string, Record<number, Partial<FaultCase>>> = {
     6: { keptOut: ['4111111111111111'] },
     7: { keptOut: ['x'] },
   },
+  values: {
+    // These are about a column's own type. The type matrix covers what the other targets make of it.
+    ...Object.fromEntries([4, 16, 22].map((number) => [number, { lake: false }])),
+    ...Object.fromEntries(
+      [1, 3, 7, 8, 9, 14, 15, 17, 18, 19, 20, 21].map((number) => [
+        number,
+        { lake: false, engine: 'postgres' },
+      ]),
+    ),
+    ...Object.fromEntries([5, 6, 12, 23, 25].map((number) => [number, { engine: 'postgres' }])),
+    10: { lake: { ddl: 'create table t(id int primary key, line_1 text, line1 text)' } },
+    11: { engine: 'postgres', lake: { ddl: 'create table t(ID int primary key, BI_CODE text)' } },
+    13: { lake: false, needsServer: true },
+    26: { engine: 'postgres', lake: { ddl: 'create table t(ID int primary key, V text)' } },
+  },
 };
 
 const LEFT_OUT = ['stalls 3'];
@@ -64,7 +79,8 @@ function caseOf(section: string): FaultCase {
   const [query, rows, remarks] = find(/^`(.*?)` gives `(.*?)`\.(.*)/m);
   return {
     title,
-    ddl,
+    // MySQL 8 refuses a zero date as a default, unless it is told otherwise.
+    ddl: ddl.includes('0000-00-00') ? `set sql_mode = ''; ${ddl}` : ddl,
     ...(engine === 'MySQL' && { engine: 'mysql' }),
     ...(!ddl && { lake: false }),
     mappings: JSON.parse(find(/^Mappings: `(.*)`/m)[0]),

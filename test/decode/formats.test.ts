@@ -32,6 +32,11 @@ describe('any message', () => {
     ['control', maxwell({ type: 'bootstrap-start' })],
     ['ddl', maxwell({ type: 'table-alter' })],
     ['ddl', canal({ type: 'ALTER', isDdl: true, data: null })],
+    [
+      'heartbeat',
+      canal({ type: 'TIDB_WATERMARK', database: '', table: '', data: null, _tidb: { watermarkTs: 1 } }),
+    ],
+    ['transaction', canal({ type: 'XACOMMIT', data: null })],
     ['transaction', striim({ OperationName: 'COMMIT' })],
     ['ddl', striim({ OperationName: 'AlterColumns', OperationType: 'DDL' })],
   ])('that changes no row is a marker: %s %#', (kind, message) => {

@@ -81,7 +81,7 @@ export class Compiler {
 
   private cast({ of, type: name, at }: NodeOf<'cast'>): Term {
     const type = typeNamed(name, at);
-    const operand = this.compile(of);
+    const operand = readAs(this.compile(of), type);
     return { type, evaluate: whenKnown(operand, (value, { timeZone }) => coerce(value, type, { timeZone })) };
   }
 
@@ -121,7 +121,10 @@ export class Compiler {
       throw new Mistake(`unknown function ${name}; ${remedy}`, at);
     }
     checkArguments(node, builtin);
-    return builtin.build(args.map((arg) => this.compile(arg)));
+    const terms = args.map((arg) => this.compile(arg));
+    const beside = Object.hasOwn(COMPARISONS, name) ? terms.find(({ type }) => type)?.type : undefined;
+    const wanted = Object.hasOwn(ARITHMETIC, name) ? DECIMAL : beside;
+    return builtin.build(terms.map((term) => readAs(term, wanted)));
   }
 
   private needEvent(name: string, at: number): void {
@@ -137,7 +140,13 @@ function literal(value: Value): Term {
 }
 
 function column(name: string): Term {
-  return { evaluate: (scope) => scope.read(name) };
+  return { column: name, evaluate: (scope) => scope.read(name) };
+}
+
+/** A column is read as the type that it is used as. */
+function readAs(term: Term, type: Type | undefined): Term {
+  const { column: name } = term;
+  return name === undefined || !type ? term : { evaluate: (scope) => scope.readAs(name, type) };
 }
 
 function whenKnown(term: Term, compute: (value: Value, scope: Scope) => Value | undefined): Term['evaluate'] {

@@ -1,6 +1,9 @@
+import { conversionsFor } from '../../event/conversions.js';
+import { memoizeWeakly } from '../../event/memoize.js';
+import type { Type } from '../../event/schema.js';
 import type { Struct, Value } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
-import { fold } from '../names.js';
+import { fold, matchName } from '../names.js';
 import { descend, findColumn, stepsOf } from '../path.js';
 
 /** What a mapping says about how rows are read. */
@@ -10,6 +13,20 @@ export interface Reading {
   readonly sourceColumns?: readonly string[];
   /** The columns that only an expression which names them may read. */
   withholds?(name: string): boolean;
+}
+
+/** Whether the event is an update that leaves alone every column that it lacks. */
+export function isPartialUpdate({ op, fields, table }: WAEvent, { absent }: Reading): boolean {
+  return (
+    op === 'update' && (absent ?? (fields.isPartial ? 'unchanged' : table.format.absent)) === 'unchanged'
+  );
+}
+
+const foldedSet = memoizeWeakly((names: readonly string[]) => new Set(names.map(fold)));
+
+function withoutBlanks(image: Struct, blanks: readonly string[]): Struct {
+  const isBlank = new Set(blanks);
+  return Object.fromEntries(Object.entries(image).filter(([name]) => !isBlank.has(name)));
 }
 
 /** One image of a row, and what its missing columns mean. */
@@ -26,12 +43,11 @@ export class Scope {
 
   /** The row that an event carries: the new one, or for a delete the old. */
   static of(event: WAEvent, reading: Reading = {}, numbered = event): Scope {
-    const { format } = event.table;
     const isPartial =
-      event.op === 'delete'
-        ? !format.wholeBeforeImages
-        : event.op === 'update' && (reading.absent ?? format.absent) === 'unchanged';
-    return new Scope(event.image, isPartial, event, reading, numbered);
+      event.op === 'delete' ? !event.table.format.wholeBeforeImages : isPartialUpdate(event, reading);
+    const { blanks } = event.fields;
+    const image = blanks && isPartial ? withoutBlanks(event.image, blanks) : event.image;
+    return new Scope(image, isPartial, event, reading, numbered);
   }
 
   /** An update's old row. */
@@ -67,9 +83,8 @@ export class Scope {
 
   /** Whether a column, if the image lacks it, is unknown. */
   isUnknown(name: string): boolean {
-    return (
-      this.isPartial || (this.event?.fields.unchanged?.some((each) => fold(each) === fold(name)) ?? false)
-    );
+    const unchanged = this.event?.fields.unchanged;
+    return this.isPartial || (unchanged !== undefined && foldedSet(unchanged).has(fold(name)));
   }
 
   /** Undefined when the image lacks the column, whatever that means. */
@@ -81,6 +96,16 @@ export class Scope {
   read(name: string): Value | undefined {
     const value = this.find(name);
     return value !== undefined || this.isUnknown(name) ? value : null;
+  }
+
+  /** {@link read}, in the form that the source's type has as a `type`: bits as a number, say. */
+  readAs(name: string, type: Type): Value | undefined {
+    const value = this.read(name);
+    const conversions = conversionsFor(this.event?.table.types);
+    const convert = conversions?.get(
+      Object.hasOwn(this.image, name) ? name : (matchName(name, conversions.keys()) ?? name),
+    );
+    return convert && value !== undefined ? convert(value, type) : value;
   }
 
   /** {@link read} for a column's exact name, or else a dotted path. */

@@ -10,6 +10,8 @@ export interface Term {
   readonly evaluate: Evaluate;
   /** Where it is the same for every row. */
   readonly type?: Type;
+  /** Where it is just a column's value. */
+  readonly column?: string;
 }
 
 export interface Builtin {

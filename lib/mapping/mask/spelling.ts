@@ -2,6 +2,7 @@ import { BadRecord } from '../../event/errors.js';
 import type { Schema } from '../../event/schema.js';
 import type { WAEvent } from '../../event/wa-event.js';
 import { type ColumnRules, columnRulesOf } from '../column-rules.js';
+import { isPartialUpdate } from '../expression/scope.js';
 import { fold } from '../names.js';
 import { foldedSteps, isIndex, overlap, startsWith } from '../path.js';
 import type { Mapping } from '../settings.js';
@@ -46,9 +47,9 @@ export class SpellingCheck {
     this.columnRules = columnRulesOf(mapping);
     const { declared, sourcePathsOf, readsWholeRows } = this.columnRules;
     const isMatching = mapping.otherColumns === 'match';
-    const isDeclared = (name: string) => slots.some((slot) => slot.declared && slot.column.name === name);
+    const named = new Set(slots.flatMap(({ declared, column }) => (declared ? column.name : [])));
     const columns = schema.columns.flatMap(({ name, generated }) => (generated ? [] : name));
-    const byName = isMatching && !grows ? columns.filter((name) => !isDeclared(name)) : [];
+    const byName = isMatching && !grows ? columns.filter((name) => !named.has(name)) : [];
     const known = [...declared.flatMap(({ reads }) => reads), ...byName]
       .flatMap(sourcePathsOf)
       .map(foldedSteps);
@@ -131,10 +132,11 @@ export class SpellingCheck {
     return isDocument && this.unproven.has(rule) ? LACKING : undefined;
   }
 
-  private namesAllColumns({ op, table: { format, types } }: WAEvent): boolean {
+  private namesAllColumns(event: WAEvent): boolean {
+    const { format, types } = event.table;
     if (types) return true;
     if (format.hasItems || format.omitsNulls) return false;
-    return op !== 'update' || (this.mapping.absent ?? format.absent) === 'null';
+    return !isPartialUpdate(event, this.mapping);
   }
 
   /** The path of a column that is like the one missed, and that would be written readable. */

@@ -1,9 +1,11 @@
+import { groupBy } from '../../event/collections.js';
 import type { Diagnosis } from '../../event/errors.js';
 import { BadRecord, SetupError } from '../../event/errors.js';
 import type { Column, Schema, Type } from '../../event/schema.js';
 import { formatType, parseType } from '../../event/type-name.js';
 import { field } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
+import { isPartialUpdate } from '../../mapping/expression/scope.js';
 import { fold, matchName } from '../../mapping/names.js';
 import type { Projection } from '../../mapping/projection.js';
 import { proposeSchema } from '../../mapping/propose.js';
@@ -11,6 +13,7 @@ import type { Route } from '../../mapping/route.js';
 import type { RowChange } from '../../mapping/row-change.js';
 import { missingKey } from '../../mapping/row-change.js';
 import type { Mapping } from '../../mapping/settings.js';
+import type { LakeColumn } from './columns.js';
 import { hasFormat1, type LakeTable, withColumns } from './table.js';
 
 const MAX_COLUMNS = 1000;
@@ -33,8 +36,9 @@ export class LakeBinding {
     const added = proposal.columns.filter(({ name }) => storedName(name) === undefined);
     const excess = added.splice(MAX_COLUMNS - stored.columns.length).map(({ name }) => name);
     this.#overflow = [...excess, ...proposal.refused.filter((name) => storedName(name) === undefined)];
-    const table = added.length > 0 ? withColumns(stored, added) : stored;
-    const indexOf = (name: string) => table.columns.findIndex((column) => column.name === name);
+    const table = added.length > 0 ? withColumns(stored, added, route.table.format.name) : stored;
+    const places = new Map(table.columns.map(({ name }, index) => [name, index]));
+    const indexOf = (name: string) => places.get(name) ?? -1;
     for (const { name, type } of proposal.columns) {
       const index = indexOf(storedName(name) ?? name);
       const held = table.columns[index]?.type;
@@ -57,7 +61,12 @@ export class LakeBinding {
     }
     checkSetUp(mapping, stored);
     const isWhole = key?.every((name) => indexOf(name) >= 0);
-    this.projection = project({ columns: table.columns, key: isWhole ? key : undefined });
+    const columns = table.columns.map((column) =>
+      column.format === route.table.format.name && !key?.includes(column.name)
+        ? { ...column, isExact: true }
+        : column,
+    );
+    this.projection = project({ columns, key: isWhole ? key : undefined });
     const isElement = (name: string) => this.projection.isElement(indexOf(name));
     const parentKey = key?.filter((name) => !isElement(name)) ?? [];
     const gainsKey = !storedKey && isWhole && parentKey.length > 0;
@@ -115,14 +124,23 @@ function checkSetUp(
   }
 }
 
-/** Finds the stored column that a proposed one is. Two spellings are two columns where both are in use. */
-function namerFor(stored: LakeTable, { mapping, table }: Route, proposal: Schema) {
-  const names = new Set(stored.columns.map(({ name }) => name));
+/**
+ * Finds the stored column that a proposed one is. A backfill or the mapping may spell a name in another
+ * way, but two spellings from one feed are two columns, unless they are the key's.
+ */
+function namerFor(stored: LakeTable, { mapping, events, table: { format } }: Route, proposal: Schema) {
+  const alike = groupBy(stored.columns, ({ name }) => fold(name));
   const proposed = new Set(proposal.columns.map(({ name }) => name));
   return (name: string): string | undefined => {
-    if (names.has(name)) return name;
-    if (table.format.exactNames && !Object.hasOwn(mapping.columns ?? {}, name)) return undefined;
-    return [...names].find((other) => fold(other) === fold(name) && !proposed.has(other));
+    const candidates = alike.get(fold(name)) ?? [];
+    if (candidates.some((column) => column.name === name)) return name;
+    const isDeclared = Object.hasOwn(mapping.columns ?? {}, name);
+    if (format.exactNames && !isDeclared) return undefined;
+    const isRespelt = (column: LakeColumn) => {
+      if (isDeclared || (proposal.key?.includes(name) && stored.key?.includes(column.name))) return true;
+      return column.format !== format.name && !events.some(({ image }) => Object.hasOwn(image, column.name));
+    };
+    return candidates.find((column) => !proposed.has(column.name) && isRespelt(column))?.name;
   };
 }
 
@@ -139,8 +157,9 @@ interface Proposal extends Schema {
   readonly refused: readonly string[];
 }
 
-export function updatesArePartial({ mapping, table }: Route): boolean {
-  return (mapping.absent ?? table.format.absent) === 'unchanged';
+export function updatesArePartial({ mapping, table, events }: Route): boolean {
+  const isUsual = (mapping.absent ?? table.format.absent) === 'unchanged';
+  return isUsual || events.some((event) => isPartialUpdate(event, mapping));
 }
 
 /** The columns and key that a route's events need in the lake. */

@@ -5,6 +5,8 @@ import { fingerprint } from './layout.js';
 export interface LakeColumn extends Column {
   /** Its name in files and views: `name`, unless a query engine could not tell that from another. */
   readonly field: string;
+  /** The wire format whose spelling `name` is. Earlier releases did not note it. */
+  readonly format?: string;
 }
 
 /**
@@ -47,13 +49,17 @@ const RESERVED = [...OWN_COLUMNS.map(({ name }) => name), '_valid_from', '_valid
 const MAX_NAME_BYTES = 250;
 
 /** Athena and DuckDB ignore case, and the partition and the views' own columns begin with `tailrace_`. */
-export function fieldFor(name: string, others: readonly LakeColumn[]): string {
-  const isUsable = name !== '' && !/[\p{Cc}\p{Cs}]/u.test(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES;
-  const base = isUsable ? name.replace(/^(?=tailrace_)/i, '_') : `column_${fingerprint(name, 8)}`;
+export function fieldNamer(others: readonly LakeColumn[]): (name: string) => string {
   const taken = new Set([...RESERVED, ...others.map(({ field }) => field.toLowerCase())]);
-  let field = base;
-  for (let copy = 2; taken.has(field.toLowerCase()); copy++) field = `${base}_${copy}`;
-  return field;
+  return (name) => {
+    const isUsable =
+      name !== '' && !/[\p{Cc}\p{Cs}]/u.test(name) && Buffer.byteLength(name) <= MAX_NAME_BYTES;
+    const base = isUsable ? name.replace(/^(?=tailrace_)/i, '_') : `column_${fingerprint(name, 8)}`;
+    let field = base;
+    for (let copy = 2; taken.has(field.toLowerCase()); copy++) field = `${base}_${copy}`;
+    taken.add(field.toLowerCase());
+    return field;
+  };
 }
 
 /** The type without the limits of its source, which may widen while the lake's schema cannot. */
@@ -67,6 +73,9 @@ export function withoutLimits(type: Type): Type {
         fields: type.fields.map(({ name, type }) => ({ name, type: withoutLimits(type) })),
       };
     case 'decimal':
+      return type.precision
+        ? { kind: 'decimal', precision: type.precision, scale: type.scale }
+        : { kind: 'decimal' };
     case 'bits':
       return type;
     default:

@@ -6,7 +6,7 @@ import type { Column } from '../../event/schema.js';
 import { SECONDS_PER_DAY } from '../../event/temporal.js';
 import { qualifiedName, type SourceTable } from '../../event/wa-event.js';
 import type { Store } from '../../files/store.js';
-import { fieldFor, type LakeColumn, withoutLimits } from './columns.js';
+import { fieldNamer, type LakeColumn, withoutLimits } from './columns.js';
 import { TABLE_FILE, TABLES_FOLDER } from './layout.js';
 import { parseNote, type TableStore } from './notes.js';
 
@@ -104,12 +104,15 @@ export async function listTables(
   return tables;
 }
 
-export function withColumns(table: LakeTable, added: readonly Column[]): LakeTable {
-  const columns = [...table.columns];
-  for (const { name, type } of added) {
-    columns.push({ name, field: fieldFor(name, columns), type: withoutLimits(type) });
-  }
-  return { ...table, columns };
+export function withColumns(table: LakeTable, added: readonly Column[], format?: string): LakeTable {
+  const fieldFor = fieldNamer(table.columns);
+  const columns = added.map(({ name, type }) => ({
+    name,
+    field: fieldFor(name),
+    type: withoutLimits(type),
+    format,
+  }));
+  return { ...table, columns: [...table.columns, ...columns] };
 }
 
 /** The name that the prefix knows a source by. A backfill may spell it unlike the stream. */

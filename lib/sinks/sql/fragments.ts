@@ -51,7 +51,9 @@ export function stepFragments(syntax: Syntax, columns: readonly TargetColumn[], 
     const [name, value] = [names[place] as string, values[place] as string];
     return { name, value, isPresent: flag ? `SUBSTR(${presence}, ${flag}, 1) = '1'` : undefined };
   });
-  const resets = pick(columns, step.reset).map((column) => syntax.quote(column.name));
+  const resets = pick(columns, step.reset).flatMap(({ name, isFixed }) =>
+    isFixed ? [] : syntax.quote(name),
+  );
   return {
     data,
     names,
@@ -61,7 +63,7 @@ export function stepFragments(syntax: Syntax, columns: readonly TargetColumn[], 
     assignments: (prefix: string) =>
       [
         ...updates
-          .slice(step.key.length)
+          .filter((_, place) => place >= step.key.length && !given[place]?.isFixed)
           .map(({ name, value, isPresent }) =>
             isPresent
               ? `${prefix}${name} = CASE WHEN ${isPresent} THEN ${value} ELSE t.${name} END`

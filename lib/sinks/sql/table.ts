@@ -13,8 +13,6 @@ export interface TargetColumn extends Column {
   readonly collation?: string;
   /** `char(n)` or `binary(n)`: the database pads its values. */
   readonly padded?: boolean;
-  /** The members of a MySQL SET. */
-  readonly members?: readonly string[];
   /** Tailrace fills it, with no value of the source's. */
   readonly isOwn?: boolean;
   /** An identity that is always generated: it can be inserted, but never updated. */

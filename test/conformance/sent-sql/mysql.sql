@@ -1,11 +1,5 @@
 -- ======== First use: the bookkeeping, and a replica ========
 
-CREATE TABLE `awkward`.`select` ( `key` VARBINARY(3072),
-    `order` LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin, `unit "price"` DECIMAL(38,5),
-    `größe` INT, `when` DATETIME(6),
-    `doc` LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin CHECK (JSON_VALID(`doc`)),
-    PRIMARY KEY (`key`) );
-
 CREATE TABLE IF NOT EXISTS tailrace_targets (tag VARBINARY(8) PRIMARY KEY, name LONGTEXT NOT NULL,
     table_name LONGTEXT NOT NULL, truncated VARBINARY(4000) NOT NULL DEFAULT '',
     truncated_at bigint NOT NULL DEFAULT 0,
@@ -42,6 +36,12 @@ UPDATE tailrace_meta SET number = CAST(:p0 AS SIGNED) WHERE name = :p1 AND numbe
 --   :p1 = 'format'
 --   :p2 = '2'
 
+CREATE TABLE `awkward`.`select` ( `key` VARBINARY(3072),
+    `order` LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin, `unit "price"` DECIMAL(38,5),
+    `größe` INT, `when` DATETIME(6),
+    `doc` LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin CHECK (JSON_VALID(`doc`)),
+    PRIMARY KEY (`key`) );
+
 INSERT INTO tailrace_targets (tag, name, table_name)
 VALUES (:p0, :p1, :p2)
 ON DUPLICATE KEY UPDATE tag = tag;
@@ -63,8 +63,8 @@ ON DUPLICATE KEY UPDATE tag = tag;
 -- BeginTransaction
 
 /*M! SET STATEMENT time_zone='+00:00',
-    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
-INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO') */
 INTO tailrace_ledger (row_key, committed_at, written_at, newest, origin, state, base, patches)
 SELECT CONCAT(:p0, r.c0), CAST(CONCAT(:p1, r.c1) AS SIGNED), CAST(:p2 AS SIGNED), CONCAT(:p3, r.c2),
     CAST(:p4 AS SIGNED), r.c4, NULL, CASE WHEN r.c3 IS NOT NULL THEN CONCAT('{"',
@@ -138,8 +138,8 @@ UNION ALL (SELECT r.n
 --   :p8 = '0d1704067200000201'
 
 /*M! SET STATEMENT time_zone='+00:00',
-    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
-DELETE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+DELETE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO') */
 t
 FROM (SELECT *
   FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
@@ -149,8 +149,8 @@ STRAIGHT_JOIN `awkward`.`select` t ON t.`key` = FROM_BASE64(r.c0);
 --   :p0 = '[["AAI="]]'
 
 /*M! SET STATEMENT time_zone='+00:00',
-    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
-UPDATE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+UPDATE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO') */
 (SELECT *
   FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
       '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
@@ -168,8 +168,8 @@ STRAIGHT_JOIN `awkward`.`select` t ON t.`key` = FROM_BASE64(r.c0) SET t.`order` 
 --   :p0 = '[["AAM=",null,"123456789012345678901234567890123.45678","1","2024-03-01T12:00:00.123456","{\"a\":[1]}","1111"],["AAE=",null,null,"2",null,null,"0000"]]'
 
 /*M! SET STATEMENT time_zone='+00:00',
-    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
-INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO') */
 INTO `awkward`.`select` (`key`, `order`, `unit "price"`, `größe`, `when`, `doc`)
 SELECT FROM_BASE64(r.c0), r.c1, CAST(r.c2 AS DECIMAL(38,5)), CAST(r.c3 AS SIGNED), CAST(r.c4 AS DATETIME(6)),
     r.c5
@@ -233,8 +233,8 @@ ON DUPLICATE KEY UPDATE tag = tag;
 -- BeginTransaction
 
 /*M! SET STATEMENT time_zone='+00:00',
-    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
-INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO') */
 INTO tailrace_logged (row_key, committed_at, written_at, token)
 SELECT CONCAT(:p0, r.c0), CAST(:p1 AS SIGNED), CAST(:p2 AS SIGNED), CAST(:p3 AS SIGNED)
 FROM (SELECT *
@@ -285,8 +285,8 @@ UNION ALL (SELECT r.n
 --   :p10 = '<a random token>'
 
 /*M! SET STATEMENT time_zone='+00:00',
-    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
-INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO') */
 INTO `awkward`.`select log` (`key`, `order`, `unit "price"`, `größe`, `when`, `doc`, `operation`, `position`,
     `time`)
 SELECT FROM_BASE64(r.c0), r.c1, CAST(r.c2 AS DECIMAL(38,5)), CAST(r.c3 AS SIGNED), CAST(r.c4 AS DATETIME(6)),
@@ -332,8 +332,8 @@ ON DUPLICATE KEY UPDATE tag = tag;
 -- BeginTransaction
 
 /*M! SET STATEMENT time_zone='+00:00',
-    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
-INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO') */
 INTO tailrace_ledger (row_key, committed_at, written_at, newest, origin, state, base, patches)
 SELECT CONCAT(:p0, r.c0), CAST(CONCAT(:p1, r.c1) AS SIGNED), CAST(:p2 AS SIGNED), CONCAT(:p3, r.c2),
     CAST(:p4 AS SIGNED), r.c3, NULL, NULL
@@ -404,8 +404,8 @@ UNION ALL (SELECT r.n
 --   :p8 = '0d1704067200000201'
 
 /*M! SET STATEMENT time_zone='+00:00',
-    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
-DELETE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+DELETE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO') */
 t
 FROM (SELECT *
   FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
@@ -415,8 +415,8 @@ STRAIGHT_JOIN `awkward`.`select lines` t ON t.`key` = FROM_BASE64(r.c0);
 --   :p0 = '[["AAI="]]'
 
 /*M! SET STATEMENT time_zone='+00:00',
-    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
-DELETE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+DELETE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO') */
 t
 FROM (SELECT *
   FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
@@ -437,8 +437,8 @@ WHERE kept.id IS NULL;
 --   :p1 = '[["AAE=","0"]]'
 
 /*M! SET STATEMENT time_zone='+00:00',
-    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
-INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO') */
+    sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
+INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO') */
 INTO `awkward`.`select lines` (`key`, `index`, `sku`)
 SELECT FROM_BASE64(r.c0), CAST(r.c1 AS SIGNED), r.c2
 FROM (SELECT *

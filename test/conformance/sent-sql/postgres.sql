@@ -1,8 +1,5 @@
 -- ======== First use: the bookkeeping, and a replica ========
 
-CREATE TABLE "awkward"."select" ( "key" bytea, "order" text, "unit ""price""" numeric(38,5), "größe" integer,
-    "when" timestamptz, "doc" jsonb, PRIMARY KEY ("key") );
-
 CREATE SCHEMA tailrace;
 
 CREATE TYPE tailrace.step AS (claims boolean, statement text, first text[], rest text[]);
@@ -70,6 +67,9 @@ UPDATE tailrace.meta SET number = CAST(:p0 AS bigint) WHERE name = :p1 AND numbe
 --   :p0 = '2'
 --   :p1 = 'format'
 --   :p2 = '2'
+
+CREATE TABLE "awkward"."select" ( "key" bytea, "order" text, "unit ""price""" numeric(38,5), "größe" integer,
+    "when" timestamptz, "doc" jsonb, PRIMARY KEY ("key") );
 
 INSERT INTO tailrace.targets (tag, name, table_name)
       VALUES (:p0, :p1, :p2) ON CONFLICT DO NOTHING;

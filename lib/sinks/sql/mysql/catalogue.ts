@@ -27,6 +27,7 @@ async function describeTable(session: Session, table: Required<TableName>): Prom
     (SELECT COUNT(*) FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ${schema} AND EVENT_OBJECT_TABLE = ${name})`);
   const columns =
     await session.query(sql`SELECT ${texts('COLUMN_NAME', 'DATA_TYPE', 'COLUMN_TYPE', 'CHARACTER_MAXIMUM_LENGTH', 'CHARACTER_OCTET_LENGTH', 'CHARACTER_SET_NAME', 'COLLATION_NAME', 'IS_NULLABLE', 'COLUMN_DEFAULT', 'EXTRA')}
+      , ${texts(version?.includes('MariaDB') ? 'NULL' : 'SRS_ID')}
       FROM information_schema.COLUMNS WHERE ${isTable(table)} ORDER BY ORDINAL_POSITION`);
   const indexes =
     await session.query(sql`SELECT ${texts('INDEX_NAME', 'COLUMN_NAME')} FROM information_schema.STATISTICS
@@ -74,12 +75,14 @@ function toColumn(row: TextRows[number], checks: readonly string[]): TargetColum
   const checkedAsJson = checks.some(
     (check) => check.replace(/[()`]/g, '') === `json_valid${name.replace(/[()`]/g, '')}`,
   );
+  const notNull = nullable === 'NO';
+  const srid = row.at(-1) ? Number(row.at(-1)) : undefined;
   const size = { characters: Number(characters), bytes: Number(bytes) };
   return {
     name,
-    ...typeOf({ name: typeName, full, ...size, charset, checkedAsJson }),
+    ...typeOf({ name: typeName, full, ...size, charset, checkedAsJson, notNull, srid }),
     collation,
-    notNull: nullable === 'NO',
+    notNull,
     // MariaDB spells "no default" as the text NULL.
     hasDefault: (fallback !== undefined && fallback !== 'NULL') || extra.includes('auto_increment'),
     generated: /(?:VIRTUAL|STORED) GENERATED/.test(extra),

@@ -1,14 +1,13 @@
-import { coerce } from '../../../event/coerce.js';
+import { asCatalogued, coerce } from '../../../event/coerce.js';
 import { Decimal } from '../../../event/decimal.js';
-import { BadRecord } from '../../../event/errors.js';
+import { BadRecord, unlessBad } from '../../../event/errors.js';
 import { escapeSurrogates, parseJson, toText } from '../../../event/json.js';
 import { isList, isStruct, Json, type Value } from '../../../event/value.js';
 import type { Syntax } from '../dialect.js';
 import { raw, sql } from '../statement.js';
-import type { TargetColumn } from '../table.js';
 
 const MAX_NAME_LENGTH = 64;
-const SQL_MODE = 'STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_ZERO_DATE,NO_AUTO_VALUE_ON_ZERO';
+const SQL_MODE = 'STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO';
 
 const bytesOf = (text: string) => `CAST(CONVERT(${text} USING utf8mb4) AS BINARY)`;
 
@@ -71,19 +70,25 @@ export const syntax: Syntax = {
     return type.kind === 'json' ? new Json(text) : coerce(text, type);
   },
   encoder(column) {
-    if (column.sqlType === 'SET') return (value) => encodeSet(column, toText(value));
+    const members = column.type.kind === 'string' && column.type.members;
+    if (members) return (value) => encodeSet(members, toText(value));
     if (column.sqlType === 'JSON') return (value) => encodeBinaryJson(toText(value));
     return column.type.kind === 'timestamp' ? (value) => toText(value).replace(/Z$/, '') : toText;
   },
 };
 
 /** Takes a list or comma-separated text, and gives the members in the order that MySQL keeps. */
-function encodeSet({ members = [] }: TargetColumn, text: string): string {
-  const listed = text.startsWith('[') ? parseJson(text) : text.split(',').filter(Boolean);
-  if (!isList(listed) || listed.some((member) => !members.includes(member as string))) {
+function encodeSet(members: readonly string[], text: string): string {
+  const parsed = text.startsWith('[') ? unlessBad(() => parseJson(text)) : undefined;
+  const listed = new Set((isList(parsed) ? parsed : text.split(',')).filter((member) => member !== ''));
+  const placeOf = (member: Value) =>
+    typeof member === 'string'
+      ? Math.max(members.indexOf(member), members.indexOf(asCatalogued(member)))
+      : -1;
+  if ([...listed].some((member) => placeOf(member) < 0)) {
     throw new BadRecord("the value has a member that the column's SET lacks", 'add the member');
   }
-  return members.filter((member) => listed.includes(member)).join(',');
+  return [...listed].sort((a, b) => placeOf(a) - placeOf(b)).join(',');
 }
 
 /** MySQL's JSON type holds a number as a 64-bit integer or a double, and rounds any other. */

@@ -1,3 +1,4 @@
+import { labelsIn } from '../../../event/conversions.js';
 import type { Repertoire, Type } from '../../../event/schema.js';
 import type { TargetColumn } from '../table.js';
 
@@ -10,6 +11,8 @@ export interface CatalogueType {
   readonly bytes: number;
   readonly charset: string | null;
   readonly checkedAsJson: boolean;
+  readonly notNull: boolean;
+  readonly srid: number | undefined;
 }
 
 const INTEGER_BITS: Record<string, bigint> = {
@@ -38,9 +41,10 @@ function repertoireOf(charset: string | null): Repertoire | undefined {
   );
 }
 
-type Typed = Pick<TargetColumn, 'type' | 'sqlType' | 'members' | 'padded'>;
+type Typed = Pick<TargetColumn, 'type' | 'sqlType' | 'padded'>;
 
-export function typeOf({ name, full, characters, bytes, charset, checkedAsJson }: CatalogueType): Typed {
+export function typeOf(column: CatalogueType): Typed {
+  const { name, full, characters, bytes, charset, checkedAsJson, notNull, srid } = column;
   const [size = 0, scale = 0] = /\(([\d,]+)\)/.exec(full)?.[1]?.split(',').map(Number) ?? [];
   const bits = INTEGER_BITS[name];
   if (bits) {
@@ -56,27 +60,27 @@ export function typeOf({ name, full, characters, bytes, charset, checkedAsJson }
   if (checkedAsJson) return { type: { kind: 'json', repertoire }, sqlType: 'TEXT' };
   switch (name) {
     case 'year':
-      return { type: { kind: 'int', min: 1901n, max: 2155n }, sqlType: 'SIGNED' };
+      return { type: { kind: 'int', min: 1901n, max: 2155n, keepsZero: true }, sqlType: 'SIGNED' };
     case 'decimal':
       return { type: { kind: 'decimal', precision: size, scale }, sqlType: `DECIMAL(${size},${scale})` };
     case 'float':
     case 'double':
       return { type: { kind: name, finite: true }, sqlType: name.toUpperCase() };
     case 'date':
-      return { type: { kind: 'date' }, sqlType: 'DATE' };
+      return { type: { kind: 'date', keepsZero: notNull }, sqlType: 'DATE' };
     case 'time':
       return { type: { kind: 'time', precision: size }, sqlType: 'TIME(6)' };
     case 'datetime':
     case 'timestamp':
-      return { type: { kind: name, precision: size }, sqlType: 'DATETIME(6)' };
+      return { type: { kind: name, precision: size, keepsZero: notNull }, sqlType: 'DATETIME(6)' };
     case 'bit':
       return { type: { kind: 'bits', length: size }, sqlType: 'UNSIGNED' };
     case 'json':
       return { type: { kind: 'json' }, sqlType: 'JSON' };
     case 'enum':
-      return { type: { kind: 'string', allowed: labelsOf(full) }, sqlType: 'TEXT' };
+      return { type: { kind: 'string', allowed: labelsIn(full) }, sqlType: 'TEXT' };
     case 'set':
-      return { type: { kind: 'string' }, sqlType: 'SET', members: labelsOf(full) };
+      return { type: { kind: 'string', members: labelsIn(full) }, sqlType: 'SET' };
     case 'char':
     case 'varchar':
       return {
@@ -85,16 +89,12 @@ export function typeOf({ name, full, characters, bytes, charset, checkedAsJson }
         padded: name === 'char',
       };
   }
+  if (/^geom|point$|linestring$|polygon$/.test(name))
+    return { type: { kind: 'binary', spatial: { srid } }, sqlType: 'BINARY' };
   if (/binary|blob/.test(name))
     return { type: { kind: 'binary', maxBytes: bytes }, sqlType: 'BINARY', padded: name === 'binary' };
   const maxBytes = charset?.startsWith('utf8') ? bytes : undefined;
   return { type: { kind: 'string', maxBytes, maxLength: bytes || undefined, repertoire }, sqlType: 'TEXT' };
-}
-
-function labelsOf(full: string): string[] {
-  return Array.from(full.matchAll(/'((?:[^']|'')*)'/g), ([, label = '']) =>
-    label.replaceAll("''", "'").replaceAll('\\\\', '\\'),
-  );
 }
 
 const SIMPLE_TYPES: Partial<Record<Type['kind'], string>> = {

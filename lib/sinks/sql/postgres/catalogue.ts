@@ -49,9 +49,9 @@ const COLUMNS = raw(`(
     'name', a.attname, 'computed', a.attgenerated <> '', 'alwaysIdentity', a.attidentity = 'a',
     'notNull', a.attnotnull OR (SELECT typnotnull FROM pg_type WHERE oid = a.atttypid),
     'hasDefault', a.atthasdef OR a.attidentity <> '' OR (SELECT typdefault IS NOT NULL FROM pg_type WHERE oid = a.atttypid),
-    'isArray', base.is_array, 'typeName', base.typname, 'modifier', base.modifier,
+    'isArray', base.is_array, 'typeName', CASE base.typtype WHEN 'c' THEN 'record' ELSE base.typname END, 'modifier', base.modifier,
     'sqlType', format_type(base.oid, -1),
-    'labels', (SELECT json_agg(enumlabel) FROM pg_enum WHERE enumtypid = base.oid),
+    'labels', (SELECT json_agg(enumlabel ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = base.oid),
     'collation', (SELECT collname FROM pg_collation WHERE oid = a.attcollation AND NOT collisdeterministic)
   ) ORDER BY a.attnum)
   FROM pg_attribute a, LATERAL (
@@ -61,7 +61,7 @@ const COLUMNS = raw(`(
       SELECT CASE WHEN t.typtype = 'd' THEN t.typbasetype ELSE t.typelem END,
         GREATEST(modifier, t.typtypmod), is_array OR t.typtype <> 'd', depth + 1
       FROM layer JOIN pg_type t USING (oid) WHERE t.typtype = 'd' OR (t.typcategory = 'A' AND NOT is_array))
-    SELECT layer.*, typname FROM layer JOIN pg_type USING (oid) ORDER BY depth DESC LIMIT 1) base
+    SELECT layer.*, typname, typtype FROM layer JOIN pg_type USING (oid) ORDER BY depth DESC LIMIT 1) base
   WHERE a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped)`);
 
 // An index over expressions lists no columns, but depends on them.
@@ -95,17 +95,16 @@ function description({ schema, name }: TableName): Statement {
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND lower(c.relname) = lower(${name}) AND ${inSchema}`;
 }
 
-function toColumn(column: CatalogueColumn, key: readonly string[]): TargetColumn {
+function toColumn(column: CatalogueColumn): TargetColumn {
   const { name, notNull, hasDefault, isArray, typeName, sqlType } = column;
   const type = typeOf(typeName, column.modifier, column.labels);
   return {
     name,
     notNull,
     hasDefault,
-    type: isArray ? { kind: 'list', of: type } : type,
+    type: isArray ? { kind: 'list', of: type, nests: true } : type,
     sqlType: isArray ? `${sqlType}[]` : sqlType,
-    // An identity that is always generated can be inserted, but never updated.
-    generated: column.computed || (column.alwaysIdentity && !key.includes(name)),
+    generated: column.computed,
     isFixed: column.alwaysIdentity,
     collation: typeName === 'citext' ? typeName : (column.collation ?? undefined),
     padded: typeName === 'bpchar' && !isArray,
@@ -124,7 +123,7 @@ export const catalogue: Catalogue = {
       return {
         ...table,
         key,
-        columns: (columns ?? []).map((column) => toColumn(column, key ?? [])),
+        columns: (columns ?? []).map(toColumn),
         uniques: (indexes ?? []).map((index) => index.columns ?? []),
         foreignKeys: foreignKeys ?? [],
       };

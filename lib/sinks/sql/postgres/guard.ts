@@ -15,6 +15,7 @@ import {
 import type { WriteRequest } from '../write/plan.js';
 import { catalogue } from './catalogue.js';
 import { SEPARATE_PARAMETERS } from './definitions.js';
+import { renumbering } from './identity.js';
 import { claimStatement, lockStatement, numberingStatement, stepStatement } from './statements.js';
 import { syntax } from './syntax.js';
 
@@ -47,9 +48,10 @@ function stepsFor(rounds: readonly Round[], { checks }: WriteRequest): Statement
       const rows = rowsToNumber(write);
       return rows ? [step(numberingStatement(rows))] : [];
     }),
-    ...stepsOfRound(round).map(({ write, step: each, first }) =>
+    ...stepsOfRound(round).flatMap(({ write, step: each, first }) => [
+      ...renumbering(write.layout, each, first).map((statement) => step(statement)),
       step(stepStatement(write.layout, each, first)),
-    ),
+    ]),
   ]);
   const filled = recordFilled(syntax, checks);
   if (filled) steps.push(step(filled));

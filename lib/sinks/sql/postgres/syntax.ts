@@ -41,20 +41,19 @@ export const syntax: Syntax = {
   result: (text) => text,
   valueOf: ({ type }, text) => read(type, type.kind === 'list' ? parseJson(text) : text),
   encoder({ type }) {
+    if (type.kind === 'float' || type.kind === 'double')
+      return (value) => (Object.is(value, -0) ? '-0' : toText(value));
     if (type.kind !== 'list') return toText;
-    return (list) => (isList(list) ? arrayLiteral(list.map(encodeElement)) : toText(list));
+    return (list) => (isList(list) ? arrayLiteral(list, type.of) : toText(list));
   },
 };
-
-function encodeElement(value: Value): string | null {
-  if (value instanceof Uint8Array) return `\\x${asBuffer(value).toString('hex')}`;
-  return value === null ? null : toText(value);
-}
 
 function read(type: Type, value: Value): Value {
   if (type.kind === 'string') return value;
   if (type.kind === 'list' && isList(value)) {
-    return value.map((each) => (type.of.kind === 'json' || each === null ? each : read(type.of, each)));
+    return value.map((each) =>
+      type.of.kind === 'json' || each === null ? each : read(isList(each) ? type : type.of, each),
+    );
   }
   if (type.kind === 'json') return new Json(value as string);
   if (type.kind === 'binary') return Buffer.from((value as string).slice(2), 'hex');
@@ -88,9 +87,12 @@ function unusedCharacter(text: string): string {
 
 const NEEDS_QUOTES = /[{}",\\]|^\s|\s$|^$|^null$/i;
 
-function arrayLiteral(cells: TextColumn): string {
-  const spelt = cells.map((cell) =>
-    cell === null ? 'NULL' : NEEDS_QUOTES.test(cell) ? `"${cell.replace(/["\\]/g, '\\$&')}"` : cell,
-  );
+function arrayLiteral(list: readonly Value[], type: Type): string {
+  const spelt = list.map((value) => {
+    if (value === null) return 'NULL';
+    if (isList(value) && type.kind !== 'json') return arrayLiteral(value, type);
+    const text = value instanceof Uint8Array ? `\\x${asBuffer(value).toString('hex')}` : toText(value);
+    return NEEDS_QUOTES.test(text) ? `"${text.replace(/["\\]/g, '\\$&')}"` : text;
+  });
   return `{${spelt.join(',')}}`;
 }

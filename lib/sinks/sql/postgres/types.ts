@@ -1,4 +1,5 @@
 import type { Repertoire, Type } from '../../../event/schema.js';
+import * as notations from './notations.js';
 
 const NO_NUL: Repertoire = {
   forbidden: /\0/,
@@ -6,12 +7,22 @@ const NO_NUL: Repertoire = {
   remedy: 'set replaceNul in the mapping',
 };
 
-// PostgreSQL would read a bare number as seconds.
-const NO_BARE_NUMBER: Repertoire = {
-  forbidden: /\0|^\s*[+-]?[\d.]+\s*$/,
-  problem: 'a number stands for an interval, and its unit is unknown',
-  remedy: 'send it as text, such as PT90S',
-};
+/** Types that are written as text, and are no text. One that is not here takes just its own. */
+const NOTATIONS = new Map<string, notations.Notation>([
+  ['interval', notations.interval],
+  ['varbit', notations.varbit],
+  ['hstore', notations.hstore],
+  ['sparsevec', notations.sparseVector],
+  ['geometry', notations.postgis],
+  ['geography', notations.postgis],
+  ['point', notations.point],
+  ['lseg', notations.lseg],
+  ['path', notations.path],
+  ['polygon', notations.polygon],
+  ['box', notations.box],
+  ['circle', notations.circle],
+  ['line', notations.line],
+]);
 
 /** The type of a column of the built-in type `name`, with the modifier that the catalogue gives it. */
 export function typeOf(name: string, modifier: number, labels: string[] | null): Type {
@@ -30,18 +41,24 @@ export function typeOf(name: string, modifier: number, labels: string[] | null):
     case 'float8':
       return { kind: 'double' };
     case 'numeric':
-      if (modifier < 0) return { kind: 'decimal' };
+      if (modifier < 0) return { kind: 'decimal', unbounded: true };
       // The scale is the low 11 bits, signed.
-      return { kind: 'decimal', precision: (modifier - 4) >> 16, scale: ((modifier - 4) << 21) >> 21 };
+      return {
+        kind: 'decimal',
+        precision: (modifier - 4) >> 16,
+        scale: ((modifier - 4) << 21) >> 21,
+        unbounded: true,
+      };
     case 'date':
+      return { kind: 'date', unbounded: true };
     case 'uuid':
       return { kind: name };
     case 'time':
       return { kind: 'time', precision: stated };
     case 'timestamp':
-      return { kind: 'datetime', precision: stated };
+      return { kind: 'datetime', precision: stated, unbounded: true };
     case 'timestamptz':
-      return { kind: 'timestamp', precision: stated };
+      return { kind: 'timestamp', precision: stated, unbounded: true };
     case 'bytea':
       return { kind: 'binary' };
     case 'bit':
@@ -55,11 +72,18 @@ export function typeOf(name: string, modifier: number, labels: string[] | null):
     case 'name':
     case 'char':
       return { kind: 'string', maxBytes: name === 'name' ? 63 : 1, repertoire: NO_NUL };
-    case 'interval':
-      return { kind: 'string', repertoire: NO_BARE_NUMBER };
-    default:
-      return { kind: 'string', allowed: labels ?? undefined, repertoire: NO_NUL };
+    case 'text':
+    case 'citext':
+      return { kind: 'string', repertoire: NO_NUL };
   }
+  if (labels) return { kind: 'string', allowed: labels, repertoire: NO_NUL };
+  return {
+    kind: 'string',
+    native: name,
+    spell: NOTATIONS.get(name) ?? notations.ownText,
+    repertoire: NO_NUL,
+    ...(name === 'varbit' && { maxLength: stated }),
+  };
 }
 
 const SIMPLE_TYPES = {
@@ -81,6 +105,7 @@ const SIMPLE_TYPES = {
 } as const satisfies Record<Exclude<Type['kind'], 'decimal' | 'list'>, string>;
 
 export function definitionOf(type: Type): string {
+  if ('isDuration' in type && type.isDuration) return 'interval';
   if (type.kind === 'decimal')
     return type.precision ? `numeric(${type.precision},${type.scale ?? 0})` : 'numeric';
   if (type.kind !== 'list') return SIMPLE_TYPES[type.kind];

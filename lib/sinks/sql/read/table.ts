@@ -30,7 +30,7 @@ export async function* scanTable(
   );
   // MySQL sorts an enum by its number but compares it as text, so a key that has one cannot mark a place.
   const seeks =
-    key.length > 0 && !key.some(({ type, members }) => members || (type.kind === 'string' && type.allowed));
+    key.length > 0 && !key.some(({ type }) => type.kind === 'string' && (type.allowed ?? type.members));
   const read = [...columns, ...key];
   const document = documentOf(dialect, read);
   const order = key.length

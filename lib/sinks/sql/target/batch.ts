@@ -68,6 +68,7 @@ export class SqlBatch {
     return {
       route,
       projection: binding.projection,
+      filled,
       lastTruncate: () => replica && current().truncate,
       add: (change) => {
         if (change.op === 'truncate') {

@@ -1,7 +1,7 @@
 import type { Diagnosis } from '../../../event/errors.js';
 import { throwAny } from '../../../event/errors.js';
 import type { Column, Type } from '../../../event/schema.js';
-import { matchName, missingColumn } from '../../../mapping/names.js';
+import { matchName, missingColumn, nameMatcher } from '../../../mapping/names.js';
 import type { Projection } from '../../../mapping/projection.js';
 import type { Mapping, SqlSettings } from '../../../mapping/settings.js';
 import type { Table, TargetColumn } from '../table.js';
@@ -55,8 +55,9 @@ export function writableColumn(table: Table, name: string): string {
 
 export function missingColumns(table: Table, wanted: readonly string[]): Diagnosis[] {
   const names = table.columns.map(({ name }) => name);
+  const columnFor = nameMatcher(names);
   return [...new Set(wanted)]
-    .filter((name) => matchName(name, names) === undefined)
+    .filter((name) => columnFor(name) === undefined)
     .map((name) => missingColumn(`"${displayName(table)}"`, name, names));
 }
 
