@@ -1,13 +1,5 @@
 import { spawnSync } from 'node:child_process';
-import {
-  existsSync,
-  mkdirSync,
-  mkdtempSync,
-  readdirSync,
-  readFileSync,
-  rmSync,
-  writeFileSync,
-} from 'node:fs';
+import { existsSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
@@ -15,18 +7,10 @@ import { readContext } from '../infra/context.js';
 import { tailraceProgram } from '../lib/cli/program.js';
 import { parseMappings } from '../lib/mapping/load.js';
 import { dynamoRecord } from '../lib/testing/events.js';
+import { documentedMappingsRun } from './conformance/documented.js';
+import { blocks, PAGES, textOf } from './support/docs.js';
 import { itemChange, testLake } from './support/lake.js';
 import { openRig } from './support/rig.js';
-
-const PAGES = ['README.md', ...readdirSync('docs').map((name) => `docs/${name}`)];
-const textOf = (page: string) => readFileSync(page, 'utf8');
-
-function blocks(language: string, pages = PAGES) {
-  const fenced = RegExp(`^\`\`\`${language}\\n(.*?)^\`\`\``, 'gms');
-  return pages.flatMap((page) =>
-    Array.from(textOf(page).matchAll(fenced), ([, code], index) => ({ page, index, code })),
-  );
-}
 
 it('has no kind of snippet that goes unchecked', () => {
   const languages = PAGES.flatMap((page) => textOf(page).match(/(?<=^```)\w+/gm) ?? []);
@@ -39,6 +23,8 @@ it('has no kind of snippet that goes unchecked', () => {
 it.each(blocks('yaml'))('$page: mapping $index is valid', ({ code, page }) => {
   expect(parseMappings(code, page)).not.toEqual([]);
 });
+
+documentedMappingsRun(['embedded', 'lake']);
 
 it.each(blocks('json'))('$page: context $index is valid', ({ code }) => {
   expect(readContext(code)).toHaveProperty('dynamoTables');

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, it, onTestFinished, vi } from 'vitest';
 import { dynamoRecord } from '../../lib/testing/events.js';
 import { bundleOf } from '../support/handler-process.js';
@@ -48,6 +49,17 @@ it('answers, holding the batch, when a call hangs', async () => {
   expect(await invoke([record], 1500)).toEqual({
     batchItemFailures: [{ itemIdentifier: record.dynamodb?.SequenceNumber }],
   });
+});
+
+it('makes no more calls once it has answered', async () => {
+  const rig = await openRig('embedded', TABLE, replica());
+  const invoke = await withTimeLimit(rig);
+  const late = sleep(1500);
+  rig.aws.faults = ({ service }) => (service === 'rds-data' ? late : undefined);
+  expect((await invoke([insert(1, { id: 1 })], 1500)).batchItemFailures).toHaveLength(1);
+  const { calls } = rig.aws;
+  await late.then(() => sleep(300));
+  expect(rig.aws.calls).toBe(calls);
 });
 
 it('holds the batch when there are no mappings', async () => {

@@ -49,7 +49,7 @@ export function forkHandler(bundle: string, env: Record<string, string>, execArg
 }
 
 /** Spares each of the tests' many cold starts the compiling of its bundle. */
-const COMPILE_CACHE = { NODE_COMPILE_CACHE: join(tmpdir(), 'node-compile-cache') };
+export const COMPILE_CACHE = { NODE_COMPILE_CACHE: join(tmpdir(), 'node-compile-cache') };
 
 /** `startHandler`, except that the server suites run the bundle as it is deployed. */
 export const hostHandler: typeof startHandler = (name, env) =>

@@ -3,6 +3,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join, relative, sep } from 'node:path';
 import { weaknessesOf } from '../../decode/weaknesses.js';
+import { groupBy } from '../../event/collections.js';
 import { keyText } from '../../event/digest.js';
 import { messageOf, SetupError, within } from '../../event/errors.js';
 import { toJson } from '../../event/json.js';
@@ -16,6 +17,7 @@ import { proposeSchema } from '../../mapping/propose.js';
 import { validateMapping } from '../../mapping/validate.js';
 import type { Engine } from '../../sinks/sql/database.js';
 import { dialectOf } from '../../sinks/sql/dialects.js';
+import { withDefinition } from '../../sinks/sql/target/source-schema.js';
 import { Targets } from '../../sinks/sql/target/targets.js';
 import { emptyDatabase } from '../../sinks/sql/transports/driver.js';
 import { byTable, type Sample } from '../sample.js';
@@ -32,12 +34,14 @@ async function makeStarter(sample: Sample, engine: Engine, schemaPath: string) {
     throw new SetupError('the input holds no rows', 'give a sample with some inserts or updates');
   }
   const [nameTable, nameMapping] = [namer(), namer([], { ascii: true })];
-  const outlines = byTable(changes).flatMap(({ table, events }) => {
+  const outlines = byTable(changes).flatMap((given) => {
+    const { table, events } = withDefinition(given, given.events.at(-1)?.fields.definition);
     const entities = findEntities(table, events);
     return (entities.length ? entities : [{ name: table.name, events }]).map((entity) => ({
       name: nameMapping(entity.name),
       table: nameTable(entity.name),
       events: entity.events,
+      keyIsDefined: table.key !== given.table.key,
       ...outlineOf(engine, table, entity),
     }));
   });
@@ -67,18 +71,20 @@ function outlineOf(
   );
   const names = proposal.columns.map((column) => column.name);
   const nameColumn = namer(names);
-  const folded = new Set<string>();
+  const alike = groupBy(names, fold);
   const columns = proposal.columns.map(({ name: from, type }): OutlineColumn => {
-    // Matching by name cannot tell two such names apart.
-    const isTwin = folded.size === folded.add(fold(from)).size;
+    const twins = alike.get(fold(from))?.filter((name) => name !== from) ?? [];
+    // MySQL cannot have two columns that differ only in case.
+    const clash = twins.find((name) => engine === 'mysql' && name.toLowerCase() === from.toLowerCase());
     const values = events.map(({ image }) => field(image, from) ?? null).filter((value) => value !== null);
     const isMixed = !table.types && new Set(values.map(describeValue)).size > 1;
-    const isRenamed = isTwin || dialectOf({ engine }).nameProblem(from) !== undefined;
+    const isSecond = clash !== undefined && names.indexOf(clash) < names.indexOf(from);
+    const isRenamed = isSecond || dialectOf({ engine }).nameProblem(from) !== undefined;
     return {
       name: isRenamed ? nameColumn(from) : from,
-      from: isRenamed ? from : undefined,
+      from: isRenamed || twins.length ? from : undefined,
       type: formatType(type),
-      isNeeded: isRenamed || isMixed,
+      isNeeded: isRenamed || isMixed || clash !== undefined,
       hint: table.types ? undefined : isMixed ? 'the sample has values of several kinds' : hintFor(values),
     };
   });

@@ -19,6 +19,8 @@ export interface Outline {
   readonly columns: readonly OutlineColumn[];
   readonly key?: readonly string[];
   readonly keyIsGuessed?: boolean;
+  /** Only a control record named it, which the handlers may never be sent. */
+  readonly keyIsDefined?: boolean;
   /** Without a key, the changes are logged, with these two columns. */
   readonly log?: { readonly operation: string; readonly position: string };
   readonly positional?: boolean;
@@ -51,10 +53,9 @@ function* linesOf(outline: Outline): Iterable<string> {
   if (where) yield `where: ${scalar(where)}`;
   yield* columnLines(outline.columns);
   yield '# mask: { email: redact }';
-  if (key && keyIsGuessed) {
+  if (keyIsGuessed)
     yield '# The records do not name their key, so this is a guess. Check it against the source table.';
-    yield `keyColumns: [${key.map(scalar).join(', ')}]`;
-  }
+  if (key && (keyIsGuessed || outline.keyIsDefined)) yield `keyColumns: [${key.map(scalar).join(', ')}]`;
   yield 'sql:';
   yield `  table: ${scalar(outline.table)}`;
   if (log) {

@@ -5,8 +5,10 @@ import { field, isNumeric, type Struct } from '../../../event/value.js';
 import type { SourceTable, TableDefinition, WAEvent } from '../../../event/wa-event.js';
 import type { Route } from '../../../mapping/route.js';
 
+type Sourced = Pick<Route, 'table' | 'events'>;
+
 /** The route with the key and types that its feed gave in another message, as if each record had named them. */
-export function withDefinition(route: Route, definition: TableDefinition | undefined): Route {
+export function withDefinition<T extends Sourced>(route: T, definition: TableDefinition | undefined): T {
   const { events } = route;
   const types = definition?.types?.size ? holdingValues(definition.types, events) : undefined;
   return described(route, definedKey(definition, events), types);
@@ -18,7 +20,7 @@ export function withKeyByValues(route: Route): Route {
   return rivals.length ? route : described(route, key);
 }
 
-function described(route: Route, key?: readonly string[], types?: SourceTable['types']): Route {
+function described<T extends Sourced>(route: T, key?: readonly string[], types?: SourceTable['types']): T {
   if (!key && !types) return route;
   const tableOf = memoizeWeakly((own: SourceTable) => ({
     ...own,
