@@ -113,11 +113,17 @@ export class Shapes {
     const fillsColumn = (name: string) => this.targetOf(name) === column.name;
     if (!declared) return best(column.name, alike(column.name).filter(fillsColumn));
     const { from } = declared.settings;
-    if (from === undefined) return best(declared.name, alike(declared.name));
+    // Where the mapping declares both `line_1` and `line1`, neither stands in for the other.
+    const isTwin = (name: string) =>
+      name !== declared.name &&
+      fold(name) === fold(declared.name) &&
+      Object.hasOwn(this.mapping.columns ?? {}, name);
+    const candidates = (wanted: string) => alike(wanted).filter((name) => name === wanted || !isTwin(name));
+    if (from === undefined) return best(declared.name, candidates(declared.name));
     const named = (wanted: string) =>
       best(
         wanted,
-        alike(wanted).filter((name) => !this.format.exactNames || name === wanted),
+        candidates(wanted).filter((name) => !this.format.exactNames || name === wanted),
       );
     const [root = from, ...steps] = stepsOf(from);
     const start = steps.length > 0 && named(root);

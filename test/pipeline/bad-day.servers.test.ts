@@ -19,7 +19,7 @@ const FAULTS = [
 ];
 
 const RETRY = '{"tailrace":"retry"}';
-const HURRIED = ['--import', new URL('../support/hurried.mjs', import.meta.url).href];
+const HURRIED = ['--import', new URL('../support/brief-back-offs.mjs', import.meta.url).href];
 
 const FAMILIES = 12;
 const FAMILY_TABLES = `CREATE TABLE parent (id int PRIMARY KEY);
@@ -103,7 +103,7 @@ it.each(RUNS.filter(([engine]) => ENGINES.includes(engine)))(
     const started = Date.now();
     await Promise.all([shard(), shard(), shard(), shard()]);
     aws.faults = undefined;
-    const last = start();
+    const last = forkHandler(bundleOf('sql-sink'), aws.env);
     onTestFinished(async () => void (await last.kill()));
     const objects = (prefix) => aws.objects(aws.env.TAILRACE_QUARANTINE_BUCKET, prefix);
     await last.invoke(RETRY);

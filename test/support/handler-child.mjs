@@ -1,6 +1,7 @@
 // Hosts a handler in a process of its own, as Lambda does. Times are from the event's text to the answer.
 import { randomUUID } from 'node:crypto';
 import { pathToFileURL } from 'node:url';
+import './brief-pauses.mjs';
 
 // Also sent with the answer, because a pipe's output arrives at no fixed time.
 const log = [];

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { createRequire } from 'node:module';
 import { compileFunction } from 'node:vm';
 import { parentPort, workerData } from 'node:worker_threads';
+import './brief-pauses.mjs';
 
 const runBundle = compileFunction(workerData, ['module', 'require']);
 const log = [];

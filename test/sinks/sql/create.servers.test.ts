@@ -188,6 +188,18 @@ describe.each(ENGINES)('create on %s', (engine) => {
     expect([await site.kept('waiting/'), (await site.kept('bad/')).length]).toEqual([[], 2]);
   });
 
+  it('adds a column of documents once, with several handlers at once', async () => {
+    const site = await openSite(engine, '', EVERY_TABLE);
+    await site.send(dynamo().insert(1, { id: 0 }));
+    let alters = 0;
+    site.aws.faults = ({ input }) => {
+      if (String(input.sql).startsWith('ALTER')) alters++;
+      return undefined;
+    };
+    await Promise.all([1, 2, 3].map((id) => site.coldHandler().send(dynamo().insert(1, { id, doc: [id] }))));
+    expect([await site.rows('SELECT count(doc) FROM t'), alters]).toEqual([[['3']], 1]);
+  });
+
   it('keeps like-named sources apart in any order, and still matches your own columns loosely', async () => {
     const site = await openSite(engine, 'CREATE TABLE yours (id int PRIMARY KEY, line_1 text)', EVERY_TABLE);
     const names = ['line_1', 'line1', '_line1'];

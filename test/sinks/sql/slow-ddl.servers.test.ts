@@ -83,7 +83,7 @@ describe.each(ENGINES)('widening that outlives its handler on %s', (engine) => {
 
   it('is sent once, and commits with no handler there', async () => {
     const { site, reader, alters, send } = await slowWidening();
-    for (const _ of [1, 2]) await expect(send(Date.now())).rejects.toThrow('still being widened');
+    for (const _ of [1, 2]) await expect(send(Date.now())).rejects.toThrow('still being altered');
     await reader.rollback();
     await Promise.all(alters);
     await Promise.all([send(), send()]);

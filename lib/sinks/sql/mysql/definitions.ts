@@ -2,6 +2,7 @@ import { DatabaseFailure, inTransaction } from '../database.js';
 import type { Definitions } from '../dialect.js';
 import { quotedName } from '../fragments.js';
 import { raw, sql } from '../statement.js';
+import { cutoff } from '../transports/cutoff.js';
 import { syntax } from './syntax.js';
 import { definitionOf } from './types.js';
 
@@ -14,9 +15,9 @@ export const definitions: Definitions = {
     inTransaction(database, async (session) => {
       const [[locked] = []] = await session.query(raw(`SELECT GET_LOCK('tailrace', 20)`));
       if (locked !== '1') throw new DatabaseFailure({ errorNumber: LOCK_WAIT_TIMEOUT });
-      return work(session).finally(() =>
-        session.query(raw(`SELECT RELEASE_LOCK('tailrace')`)).catch(() => {}),
-      );
+      // The lock outlasts the transaction, so it is released even after the cutoff.
+      const release = () => session.query(raw(`SELECT RELEASE_LOCK('tailrace')`)).catch(() => {});
+      return work(session).finally(() => cutoff.exit(release));
     }),
   findBookkeeping: raw(
     `SELECT 1 FROM information_schema.TABLES WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'tailrace_meta'`,

@@ -59,7 +59,7 @@ export function awaitedBy(change: KeyChange): string[] {
   return [
     ...ownKeys(change),
     ...parents,
-    ...(hasOtherUnique || keysMayClash || lookup || layout.mode === 'log' ? [rowChanged(target)] : []),
+    ...(hasOtherUnique || keysMayClash || lookup ? [rowChanged(target)] : []),
     ...(target.referenced && mayLeaveChildren && event.op !== 'insert' ? [childChanged(target)] : []),
   ];
 }

@@ -14,8 +14,8 @@ import { quotedName } from '../fragments.js';
 import { raw, sql } from '../statement.js';
 import type { Table, TableName, Target, TargetColumn } from '../table.js';
 import { ownColumns, sqlSettings, writtenColumns } from './columns.js';
+import { SlowAlter } from './slow-alter.js';
 import { keyIsMissing } from './unborn.js';
-import { Widening } from './widening.js';
 
 /** What `create: true` must do to a table before a route's events fit it. Nothing is ever dropped or narrowed. */
 export interface Growth {
@@ -116,22 +116,29 @@ export async function grow(
   { deadline = Number.POSITIVE_INFINITY, isContended }: GrowOptions = {},
 ): Promise<void> {
   const { exclusively, lockAtOnce } = dialectOf(database);
-  async function growOrClaim(session: Session): Promise<Widening | undefined> {
+  async function growOrClaim(session: Session): Promise<SlowAlter | undefined> {
     const table = await describe(session, name);
     const growth = await plan(table, session);
     if (!growth || !isNeeded(growth)) return undefined;
     const statements = await growthStatements(session, name, table, growth);
     // First, so that nobody finds a column without its note.
     await noteCreatedColumns(session, name, growth.exact ?? []);
-    if (table && growth.widened.length) return new Widening(table, statements.join()).claim(session);
+    if (table && rewritesTable(session, growth))
+      return new SlowAlter(table, statements.join()).claim(session);
     if (table && isContended && lockAtOnce) await session.query(lockAtOnce(table));
     for (const statement of statements) await session.query(raw(statement));
     return undefined;
   }
   for (;;) {
-    const widening = await exclusively(database, growOrClaim);
-    if (!widening || (await widening.finish(database, deadline))) return;
+    const alter = await exclusively(database, growOrClaim);
+    if (!alter || (await alter.finish(database, deadline))) return;
   }
+}
+
+/** MySQL copies a table to add a check, which a column of documents has. */
+function rewritesTable({ engine }: Session, { added, widened }: Growth): boolean {
+  const hasCheck = ({ type }: Column) => ['json', 'list', 'struct'].includes(type.kind);
+  return widened.length > 0 || (engine === 'mysql' && added.some(hasCheck));
 }
 
 /** The DDL that carries out a growth. None when the table needs no change, or nothing is known of it yet. */

@@ -20,7 +20,7 @@ const LONGEST_PAUSE_MS = 2000;
  * An ALTER that rewrites its table, which may take longer than a call or a handler lasts. So it is sent
  * outside a transaction, to commit by itself. A claim in `meta` says until when nobody else may send it.
  */
-export class Widening {
+export class SlowAlter {
   readonly #claim: string;
   #isOurs = false;
 
@@ -28,7 +28,7 @@ export class Widening {
     readonly table: Table,
     readonly statement: string,
   ) {
-    this.#claim = `widening ${digest(`${displayName(table)} ${table.fingerprint}`)}`;
+    this.#claim = `altering ${digest(`${displayName(table)} ${table.fingerprint}`)}`;
   }
 
   /** Under the lock on schemas, settles whether this process is the one to send it. */
@@ -55,7 +55,7 @@ export class Widening {
       if (!(await this.#isRunning(database))) return false;
       await this.#claimFor(database, REST_SECONDS);
     }
-    throw new Outage(`a column of "${displayName(this.table)}" is still being widened`, 'wait for it to end');
+    throw new Outage(`"${displayName(this.table)}" is still being altered`, 'wait for it to end');
   }
 
   /** False if the call timed out, which leaves the statement running. */
@@ -89,7 +89,7 @@ export class Widening {
 
   #failed(why: string): SetupError {
     return new SetupError(
-      `cannot widen a column of "${displayName(this.table)}": ${why}`,
+      `cannot alter "${displayName(this.table)}": ${why}`,
       `mind the views and keys that use it, and run ${this.statement}`,
     );
   }
