@@ -4,6 +4,7 @@ import { BadRecord } from './errors.js';
 const PLAIN = /^-?(?:0|[1-9]\d*)(?:\.\d+)?$/;
 const NUMERIC = /^[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?$/;
 const MAX_DIGITS = 1000;
+const [POINT, ZERO] = [0x2e, 0x30];
 
 export type DecimalInput = Decimal | string | number | bigint;
 
@@ -61,8 +62,20 @@ export class Decimal {
 
   /** The number × 10^`scale`, rounded. */
   unscaled(scale: number): bigint {
-    const rounded = this.round(scale);
-    return BigInt(rounded.text.replace('.', '') + '0'.repeat(scale - rounded.scale));
+    if (scale < 0) return this.round(scale).unscaled(0) / 10n ** BigInt(-scale);
+    const { text } = this;
+    // One pass finds the scale and, while a double holds them exactly, the digits.
+    let digits = 0;
+    let places = 0;
+    for (let at = text[0] === '-' ? 1 : 0; at < text.length; at++) {
+      const code = text.charCodeAt(at);
+      if (code === POINT) places = text.length - at - 1;
+      else digits = digits * 10 + (code - ZERO);
+    }
+    if (places > scale) return this.round(scale).unscaled(scale);
+    for (let place = places; place < scale; place++) digits *= 10;
+    if (Number.isSafeInteger(digits)) return BigInt(text[0] === '-' ? -digits : digits);
+    return BigInt(text.replace('.', '') + '0'.repeat(scale - places));
   }
 
   /** -1 if this is the smaller, 1 if it is the larger, and otherwise 0. */

@@ -1,3 +1,4 @@
+import { orderedStruct } from './key-order.js';
 import { field, type Struct, type Value } from './value.js';
 import type { WAEvent } from './wa-event.js';
 
@@ -11,7 +12,7 @@ export function DATAORDERED(event: WAEvent, columns = event.columns): Struct {
   const { image } = event;
   const names = new Set([...columns, ...Object.keys(image)]);
   const present = [...names].filter((name) => Object.hasOwn(image, name));
-  return Object.fromEntries(present.map((name) => [name, image[name] as Value]));
+  return orderedStruct(present.map((name) => [name, image[name] as Value]));
 }
 
 /** An update's old values by column name, or null where the source gave none. */

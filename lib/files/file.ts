@@ -1,10 +1,12 @@
+import { stat, writeFile } from 'node:fs/promises';
 import { basename, dirname } from 'node:path';
 import { pipeline, type Transform } from 'node:stream';
+import { pipeline as pipe } from 'node:stream/promises';
 import { createGunzip, createGzip } from 'node:zlib';
 import { SetupError } from '../event/errors.js';
 import { folderStore } from './folder-store.js';
 import { s3Store } from './s3-store.js';
-import type { Store } from './store.js';
+import { NoSuchFile, type Store } from './store.js';
 
 /** Splits a path or `s3://bucket/key` into its store and its key. */
 export function locateFile(location: string): { store: Store; key: string } {
@@ -16,29 +18,50 @@ export function locateFile(location: string): { store: Store; key: string } {
 
 export const isGzip = (location: string) => /\.gz$/i.test(location);
 
-/** A file's bytes, decompressed if its name ends in `.gz`. */
+export const isStandardOutput = (location: string) => location === '-' || location === '/dev/stdout';
+
+/** A pipe or a device, which can be read only once and cannot be replaced. */
+export async function isDevice(location: string): Promise<boolean> {
+  const stats = await stat(location).catch(() => undefined);
+  return stats !== undefined && !stats.isFile() && !stats.isDirectory();
+}
+
+/** A file's bytes, decompressed if they are gzip. */
 export async function* readBytes(location: string): AsyncIterable<Uint8Array> {
   const { store, key } = locateFile(location);
   try {
-    const bytes = store.stream(key);
-    yield* isGzip(location) ? through(bytes, createGunzip({ chunkSize: 1 << 16 })) : bytes;
+    const chunks = store.stream(key)[Symbol.asyncIterator]();
+    const { done, value: first } = await chunks.next();
+    if (done) return;
+    async function* bytes() {
+      try {
+        yield first;
+        yield* { [Symbol.asyncIterator]: () => chunks };
+      } finally {
+        await chunks.return?.();
+      }
+    }
+    const hasMagic = first[0] === 0x1f && first[1] === 0x8b;
+    yield* hasMagic || isGzip(location) ? through(bytes(), createGunzip({ chunkSize: 1 << 16 })) : bytes();
   } catch (error) {
     const { code = '' } = error as NodeJS.ErrnoException;
-    if (code === 'ENOENT' || code === 'EISDIR') {
-      throw new SetupError(`there is no file ${location}`, 'check the path');
+    if (['ENOENT', 'EISDIR', 'ENOTDIR'].includes(code)) {
+      throw new NoSuchFile(`there is no file ${location}`, 'check the path');
     }
     if (code.startsWith('Z_')) throw new SetupError(`${location} is not a whole gzip file`, 'copy it again');
     throw error;
   }
 }
 
-/** Writes the whole file or nothing, compressed if its name ends in `.gz`. */
+/** Writes the whole file or nothing, compressed if its name ends in `.gz`. A pipe gets the bytes as they come. */
 export async function writeBytes(location: string, body: AsyncIterable<Uint8Array | string>): Promise<void> {
-  const { store, key } = locateFile(location);
   async function* bytes() {
     for await (const part of body) yield typeof part === 'string' ? Buffer.from(part) : part;
   }
-  await store.put(key, isGzip(location) ? through(bytes(), createGzip()) : bytes());
+  if (isStandardOutput(location)) return pipe(bytes(), process.stdout, { end: false });
+  const { store, key } = locateFile(location);
+  const stored = isGzip(location) ? through(bytes(), createGzip()) : bytes();
+  await ((await isDevice(location)) ? writeFile(location, stored) : store.put(key, stored));
 }
 
 async function* through(bytes: AsyncIterable<Uint8Array>, transform: Transform): AsyncIterable<Uint8Array> {

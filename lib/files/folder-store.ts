@@ -1,12 +1,12 @@
 import { hash, randomUUID } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { mkdir, mkdtemp, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
-import { tmpdir } from 'node:os';
+import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { SetupError } from '../event/errors.js';
 import { unlessError } from '../event/promises.js';
 import type { Store, StoredObject } from './store.js';
+import { markTemporary } from './temporary.js';
 
 const UNFINISHED = '.tailrace-unfinished-';
 
@@ -43,16 +43,19 @@ export function folderStore(folder: string): Store {
       const path = pathOf(key);
       const draft = join(dirname(path), UNFINISHED + randomUUID());
       await mkdir(dirname(path), { recursive: true });
+      const unmark = markTemporary(draft);
       try {
         await writeFile(draft, body, { flush: true });
         await rename(draft, path);
       } catch (error) {
         await rm(draft, { force: true });
         throw error;
+      } finally {
+        unmark();
       }
     },
     get: async (key) => unlessMissing(readFile(pathOf(key))),
-    stream: (key) => createReadStream(pathOf(key)),
+    stream: (key) => createReadStream(pathOf(key), { highWaterMark: 1 << 18 }),
     getRange: async (key, start, end) =>
       unlessMissing(buffer(createReadStream(pathOf(key), { start, end: end - 1, highWaterMark: 1 << 20 }))),
     async getVersioned(key) {
@@ -80,10 +83,4 @@ export function folderStore(folder: string): Store {
     delete: async (key) => rm(pathOf(key), { force: true }),
   };
   return store;
-}
-
-/** Gives `work` a private folder, and removes it afterwards. */
-export async function inTemporaryFolder<T>(work: (folder: string) => Promise<T>): Promise<T> {
-  const folder = await mkdtemp(join(tmpdir(), 'tailrace-'));
-  return work(folder).finally(() => rm(folder, { recursive: true, force: true }));
 }

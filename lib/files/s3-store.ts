@@ -1,8 +1,7 @@
 import { Readable } from 'node:stream';
 import type { S3Client, S3ServiceException } from '@aws-sdk/client-s3';
-import { SetupError } from '../event/errors.js';
 import { unlessError } from '../event/promises.js';
-import type { Store } from './store.js';
+import { NoSuchFile, type Store } from './store.js';
 
 const PRECONDITION_FAILED = 412;
 const CONFLICT = 409;
@@ -44,7 +43,7 @@ export function s3Store(bucket: string, prefix = ''): Store {
     get: async (key) => (await open(key))?.body.transformToByteArray(),
     async *stream(key) {
       const object = await open(key);
-      if (!object) throw new SetupError(`there is no object ${location}/${key}`, 'check the address');
+      if (!object) throw new NoSuchFile(`there is no object ${location}/${key}`, 'check the address');
       yield* object.body as Readable;
     },
     getRange: async (key, start, end) =>

@@ -1,3 +1,7 @@
+import { SetupError } from '../event/errors.js';
+
+export class NoSuchFile extends SetupError {}
+
 export interface StoredObject {
   readonly key: string;
   readonly size: number;
@@ -35,4 +39,30 @@ export async function keysOf(store: Store, prefix: string): Promise<string[]> {
   const keys: string[] = [];
   for await (const { key } of store.list(prefix)) keys.push(key);
   return keys;
+}
+
+/** A file that is read in parts, as Parquet and ORC are. */
+export interface Ranges {
+  readonly byteLength: number;
+  slice(start: number, end?: number): Promise<ArrayBuffer>;
+}
+
+/** Opens an object for reading by ranges. Its `size` saves a request where it is known. */
+export async function openRanges(store: Store, key: string, size?: number): Promise<Ranges> {
+  const missing = () => new NoSuchFile(`there is no file ${store.location}/${key}`, 'check the path');
+  const byteLength = size ?? (await sizeOf(store, key));
+  if (byteLength === undefined) throw missing();
+  return {
+    byteLength,
+    async slice(start, end = byteLength) {
+      const bytes = start < end ? await store.getRange(key, start, end) : new Uint8Array();
+      if (!bytes) throw missing();
+      return new Uint8Array(bytes).buffer;
+    },
+  };
+}
+
+async function sizeOf(store: Store, key: string): Promise<number | undefined> {
+  for await (const first of store.list(key)) return first.key === key ? first.size : undefined;
+  return undefined;
 }

@@ -1,5 +1,6 @@
 import { BadRecord, SetupError } from '../event/errors.js';
 import type { Conventions } from '../event/schema.js';
+import { textDecoderFor } from '../event/text-decoder.js';
 
 /** Reads a file's text from its start, each time it is called. */
 export type TextSource = () => AsyncIterable<string>;
@@ -16,26 +17,32 @@ export function recordTooLong(line: number): BadRecord {
   return new BadRecord(`line ${line}: the row is longer than 16 MiB`, 'look for a quote that is not closed');
 }
 
+/** `encoding` is for text that has no byte-order mark. */
 export async function* decodeText(
   chunks: AsyncIterable<Uint8Array>,
-  encoding = 'utf-8',
+  encoding?: string,
 ): AsyncIterable<string> {
-  const decoder = new TextDecoder(encoding, { fatal: true });
-  const decode = (bytes?: Uint8Array) => {
-    try {
-      return decoder.decode(bytes, { stream: bytes !== undefined });
-    } catch {
-      throw new SetupError(
-        `the file is not ${encoding} text`,
-        'save it as UTF-8, or set its encoding, such as windows-1252 or utf-16le',
-      );
+  let decoder: ReturnType<typeof textDecoderFor> | undefined;
+  try {
+    for await (const chunk of chunks) {
+      decoder ??= textDecoderFor(chunk, encoding);
+      for (let at = 0; at < chunk.length; at += PIECE_BYTES) {
+        yield decoder.decode(chunk.subarray(at, at + PIECE_BYTES), { stream: true });
+      }
     }
-  };
-  for await (const chunk of chunks) {
-    for (let at = 0; at < chunk.length; at += PIECE_BYTES) yield decode(chunk.subarray(at, at + PIECE_BYTES));
+    yield decoder?.decode() ?? '';
+  } catch (error) {
+    const { code } = error as NodeJS.ErrnoException;
+    if (code === 'ERR_ENCODING_NOT_SUPPORTED')
+      throw new SetupError(`the encoding "${encoding}" is unknown`, EXAMPLE);
+    if (code !== 'ERR_ENCODING_INVALID_ENCODED_DATA') throw error;
+    // Only a caller that names an encoding has an option for it.
+    const remedy = encoding ? `save it as UTF-8, or ${EXAMPLE}` : 'save it as UTF-8';
+    throw new SetupError(`the file is not ${decoder?.encoding} text`, remedy);
   }
-  yield decode();
 }
+
+const EXAMPLE = 'give an --encoding such as windows-1252';
 
 export function countOf(character: string, text: string): number {
   let count = 0;

@@ -1,114 +1,68 @@
-import { located, SetupError } from '../event/errors.js';
-import { readAvro } from '../files/avro/read.js';
-import { writeAvro } from '../files/avro/write.js';
-import { type CsvReadOptions, readCsv } from '../files/csv/read.js';
-import { type CsvWriteOptions, writeCsv } from '../files/csv/write.js';
-import { isGzip, locateFile, readBytes, writeBytes } from '../files/file.js';
-import type { InferenceOptions } from '../files/infer.js';
-import { readJson } from '../files/json/read.js';
-import { writeJsonArray, writeJsonLines } from '../files/json/write.js';
-import { openParquet } from '../files/parquet/reader.js';
-import { writeParquet } from '../files/parquet/writer.js';
-import type { RowSet } from '../files/row-set.js';
-import { decodeText } from '../files/text.js';
-import { type DataSink, type DataSource, DataStream } from './data-stream.js';
-import { type TypeNames, toSchema } from './input.js';
+import type { CsvReadOptions } from '../files/csv/read.js';
+import type { CsvWriteOptions } from '../files/csv/write.js';
+import { type FileFormat, FORMATS, type ReadOptions } from '../files/formats.js';
+import type { DataSink, DataSource } from './data-stream.js';
+import { type FileOptions, fileSink, fileSource } from './file-ends.js';
+import type { SchemaInput, TypeNames } from './input.js';
+import type { Checked, RowOf, Untyped } from './typing.js';
 
-export interface TextSourceOptions extends Omit<InferenceOptions, 'types'> {
-  /** Types for some columns, or all. The others are inferred from the whole file. */
-  readonly types?: TypeNames;
-  /** UTF-8 by default. */
-  readonly encoding?: string;
+// A source's location is a file, a folder, a glob or `-`, and all but the last may be on S3.
+
+export interface SourceOptions<S = SchemaInput, T = TypeNames> {
+  /** Just these columns, with these types. */
+  readonly schema?: Checked<S>;
+  /** Types for some columns. The others keep the file's, or have theirs inferred. */
+  readonly types?: Checked<T>;
+  /** Hears of what was assumed about the files. */
+  readonly onNotice?: (message: string) => void;
 }
-export type CsvSourceOptions = TextSourceOptions & Omit<CsvReadOptions, 'types'>;
+export type TextSourceOptions<S = SchemaInput, T = TypeNames> = SourceOptions<S, T> &
+  Pick<ReadOptions, 'encoding' | 'dateFormat' | 'onScan'>;
+export type CsvSourceOptions<S = SchemaInput, T = TypeNames> = TextSourceOptions<S, T> &
+  Omit<CsvReadOptions, 'types' | 'expectsTabs'>;
 export type CsvSinkOptions = CsvWriteOptions;
+export type SinkOptions = Pick<CsvWriteOptions, 'onNotice'>;
 
-// A location is a path or `s3://bucket/key`. One that ends in `.gz` is gzip.
+type FileRow<S, T> = SchemaInput extends S
+  ? string extends keyof T
+    ? Untyped
+    : RowOf<T> & Record<string, Untyped>
+  : RowOf<S>;
 
-export function CsvSource(location: string, options: CsvSourceOptions = {}): DataSource {
-  checkDelimiter(options.delimiter);
-  return fileSource(location, () => readCsv(textOf(location, options), withParsedTypes(options)));
+export function CsvSource<const S extends SchemaInput = SchemaInput, const T extends TypeNames = TypeNames>(
+  location: string,
+  options?: CsvSourceOptions<S, T>,
+): DataSource<FileRow<S, T>> {
+  return fileSource(FORMATS.csv, location, options as FileOptions);
 }
 
 /** Reads an array of objects, or JSON Lines. */
-export function JsonSource(location: string, options: TextSourceOptions = {}): DataSource {
-  return fileSource(location, () => readJson(textOf(location, options), withParsedTypes(options)));
+export function JsonSource<const S extends SchemaInput = SchemaInput, const T extends TypeNames = TypeNames>(
+  location: string,
+  options?: TextSourceOptions<S, T>,
+): DataSource<FileRow<S, T>> {
+  return fileSource(FORMATS.json, location, options as FileOptions);
 }
 
-export function AvroSource(location: string): DataSource {
-  return fileSource(location, () => readAvro(() => readBytes(location)));
+function typedSource(format: FileFormat) {
+  return <const S extends SchemaInput = SchemaInput, const T extends TypeNames = TypeNames>(
+    location: string,
+    options?: SourceOptions<S, T>,
+  ): DataSource<FileRow<S, T>> => fileSource(format, location, options as FileOptions);
 }
 
-export function ParquetSource(location: string): DataSource {
-  refuseGzip(location);
-  return fileSource(location, async () => {
-    const { store, key } = locateFile(location);
-    const reader = await openParquet(store, key);
-    return { schema: reader.schema, rowCount: reader.rowCount, batches: reader.batches() };
-  });
+export const ParquetSource = typedSource(FORMATS.parquet);
+export const AvroSource = typedSource(FORMATS.avro);
+export const OrcSource = typedSource(FORMATS.orc);
+
+function sink<Options extends SinkOptions = SinkOptions>(format: FileFormat) {
+  return (location: string, options?: Options): DataSink => fileSink(format, location, options);
 }
 
-export function CsvSink(location: string, options: CsvSinkOptions = {}): DataSink {
-  checkDelimiter(options.delimiter);
-  return fileSink(location, (rows) => writeCsv(rows, options));
-}
-
+export const CsvSink = sink<CsvSinkOptions>(FORMATS.csv);
 /** Writes one array of objects. */
-export function JsonSink(location: string): DataSink {
-  return fileSink(location, writeJsonArray);
-}
-
-export function JsonLinesSink(location: string): DataSink {
-  return fileSink(location, writeJsonLines);
-}
-
-export function AvroSink(location: string): DataSink {
-  return fileSink(location, writeAvro);
-}
-
-// V8 lets the heap grow to four times what is live, so this decides a conversion's peak memory.
-const ROW_GROUP_BYTES = 6 << 20;
-
-export function ParquetSink(location: string): DataSink {
-  refuseGzip(location);
-  return fileSink(location, ({ schema, batches }) => writeParquet(schema, batches, ROW_GROUP_BYTES));
-}
-
-/** Puts the file's name before whatever is wrong inside it. */
-function fileSource(location: string, open: () => Promise<RowSet>): DataSource {
-  async function* named({ batches }: RowSet) {
-    try {
-      yield* batches;
-    } catch (error) {
-      throw located(location, error);
-    }
-  }
-  const stream = new DataStream(async () => {
-    const rows = await open().catch((error) => Promise.reject(located(location, error)));
-    return { ...rows, batches: named(rows) };
-  });
-  return { toDataStream: () => stream };
-}
-
-function fileSink(location: string, encode: (rows: RowSet) => AsyncIterable<Uint8Array | string>): DataSink {
-  return { write: (rows) => writeBytes(location, encode(rows)) };
-}
-
-function textOf(location: string, { encoding }: TextSourceOptions) {
-  return () => decodeText(readBytes(location), encoding);
-}
-
-function withParsedTypes<T extends TextSourceOptions>({ types = {}, ...options }: T) {
-  return { ...options, types: new Map(toSchema(types).columns.map(({ name, type }) => [name, type])) };
-}
-
-function checkDelimiter(delimiter = ','): void {
-  if (!/^[^"\r\n]$/.test(delimiter)) {
-    throw new SetupError('the delimiter must be one character, and not a quote or a line break');
-  }
-}
-
-function refuseGzip(location: string): void {
-  if (isGzip(location))
-    throw new SetupError('Parquet is compressed inside the file', 'leave ".gz" off its name');
-}
+export const JsonSink = sink(FORMATS.json);
+export const JsonLinesSink = sink(FORMATS.jsonl);
+export const ParquetSink = sink(FORMATS.parquet);
+export const AvroSink = sink(FORMATS.avro);
+export const OrcSink = sink(FORMATS.orc);

@@ -1,9 +1,11 @@
 import { Decimal } from '../event/decimal.js';
 import { BadRecord, locate } from '../event/errors.js';
+import { orderedStruct } from '../event/key-order.js';
 import type { Column, Schema, Type } from '../event/schema.js';
 import { Temporal } from '../event/temporal.js';
 import { parseType } from '../event/type-name.js';
 import { checkDepth, isStruct, Json, type Value } from '../event/value.js';
+import { withOpenScales } from '../files/inferred-scale.js';
 import { type RowValues, rowFitter } from '../files/row-set.js';
 import { Row } from './row.js';
 
@@ -27,8 +29,9 @@ export function toType(type: TypeInput): Type {
   return typeof type === 'string' ? parseType(type) : { kind: 'struct', fields: toSchema(type).columns };
 }
 
+/** A schema for rows that are yet to come, which a scale that was inferred from others must not round. */
 export function toSchema(schema: SchemaInput): Schema {
-  if (Array.isArray(schema.columns)) return schema as Schema;
+  if (Array.isArray(schema.columns)) return { ...schema, columns: withOpenScales(schema.columns) };
   return { columns: Object.entries(schema).map(([name, type]) => ({ name, type: toType(type) })) };
 }
 
@@ -71,10 +74,7 @@ function toValue(input: Input, type: Type | undefined, depth: number): Value {
     }
   }
   if (typeof input !== 'object' && typeof input !== 'function') return input;
-  if (input instanceof Date) {
-    if (Number.isNaN(input.getTime())) throw new BadRecord('the Date is invalid');
-    return Temporal.fromEpoch('timestamp', input.getTime(), 'milliseconds');
-  }
+  if (input instanceof Date) return Temporal.from(input);
   if (type?.kind === 'struct' && (Array.isArray(input) || isFields(input))) {
     const names = type.fields.map(({ name }) => name);
     const values = inOrder(input, type.fields, new Set(names), depth + 1);
@@ -84,8 +84,9 @@ function toValue(input: Input, type: Type | undefined, depth: number): Value {
     return input.map((item) => toValue(item, type?.kind === 'list' ? type.of : undefined, depth + 1));
   }
   if (isFields(input)) {
-    const entries = Object.entries(input).map(([name, each]) => [name, toValue(each, undefined, depth + 1)]);
-    return Object.fromEntries(entries);
+    return orderedStruct(
+      Object.entries(input).map(([name, each]) => [name, toValue(each, undefined, depth + 1)]),
+    );
   }
   if ([Decimal, Temporal, Json, Uint8Array].some((kind) => input instanceof kind)) return input as Value;
   throw new BadRecord(`a ${input.constructor.name} cannot be stored`, 'give a plain object or an array');

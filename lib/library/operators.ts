@@ -3,10 +3,17 @@ import { located, SetupError } from '../event/errors.js';
 import type { Column, Schema } from '../event/schema.js';
 import { formatType } from '../event/type-name.js';
 import { isList } from '../event/value.js';
+import { concatenate } from '../files/combine.js';
 import { columnIndex } from '../files/infer.js';
-import { mapBatches, type RowSet, type RowValues } from '../files/row-set.js';
+import {
+  checkDistinct,
+  mapBatches,
+  type RowSet,
+  type RowValues,
+  type UsedColumns,
+} from '../files/row-set.js';
 import { compilePredicate } from '../mapping/expression/index.js';
-import { matchName } from '../mapping/names.js';
+import { fold, matchName } from '../mapping/names.js';
 import { stepsOf } from '../mapping/path.js';
 import { Row } from './row.js';
 
@@ -85,34 +92,31 @@ export function explode({ schema, batches }: RowSet, name: string): RowSet {
   return { schema: { columns: schema.columns.with(index, { name, type: type.of }) }, batches: exploded() };
 }
 
-/** Columns are matched by name. Types must agree, since fitting one side to the other could round it. */
+/** Columns are matched by name, and take a type that holds both sides' values. */
 export function union(first: RowSet, second: RowSet): RowSet {
-  const { columns } = first.schema;
-  for (const { name } of second.schema.columns) columnIndex(columns, name);
-  const names = columns.map(({ name }) => name);
-  const aligned = project(second, names);
-  columns.forEach(({ name, type }, index) => {
-    const other = (aligned.schema.columns[index] as Column).type;
-    if (formatType(type) === formatType(other)) return;
-    throw new SetupError(
-      `column "${name}" is ${formatType(type)} in one stream and ${formatType(other)} in the other`,
-      'declare one type for both',
-    );
-  });
-  async function* both() {
-    yield* first.batches;
-    yield* aligned.batches;
-  }
-  return { schema: { columns }, batches: both() };
+  for (const { name } of second.schema.columns) columnIndex(first.schema.columns, name);
+  for (const { name } of first.schema.columns) columnIndex(second.schema.columns, name);
+  return concatenate([
+    { name: 'one stream', ...first },
+    { name: 'the other', ...second },
+  ]);
 }
 
 export function distinct(columns: readonly Column[]): readonly Column[] {
-  const names = new Set<string>();
-  for (const { name } of columns) {
-    if (names.has(name)) throw new SetupError(`two columns would be named "${name}"`, 'rename or remove one');
-    names.add(name);
-  }
+  checkDistinct(columns.map(({ name }) => name));
   return columns;
+}
+
+const columnsIn = (path: string) => [path, stepsOf(path)[0] ?? path];
+
+/** The columns that are `used`, and those that an expression may mean. */
+export function alsoReadBy(expression: string, used: UsedColumns): UsedColumns {
+  const read = new Set(
+    compilePredicate(expression)
+      .paths.flatMap(columnsIn)
+      .map((name) => fold(name)),
+  );
+  return (name) => used(name) || read.has(fold(name));
 }
 
 /** An expression as a test of rows. A misspelt column is an error, where it would quietly match nothing. */
@@ -120,7 +124,7 @@ export function rowPredicate(expression: string, { columns }: Schema): (row: Row
   const holds = compilePredicate(expression);
   const names = columns.map(({ name }) => name);
   for (const path of holds.paths) {
-    if (![path, stepsOf(path)[0] ?? path].some((name) => matchName(name, names))) columnIndex(columns, path);
+    if (!columnsIn(path).some((name) => matchName(name, names))) columnIndex(columns, path);
   }
   let count = 0;
   return (row) => {

@@ -2,6 +2,7 @@ import { readdir, readFile, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { type Document, Lexer, Parser, parseAllDocuments, visit } from 'yaml';
 import { type Diagnosis, SetupError } from '../event/errors.js';
+import { textDecoderFor } from '../event/text-decoder.js';
 import { MAX_DEPTH } from '../event/value.js';
 import type { Mapping } from './settings.js';
 import { gatherMappings, validateMapping } from './validate.js';
@@ -48,7 +49,7 @@ async function readText(file: string): Promise<string> {
   if ((await stat(file)).size > MAX_FILE_SIZE) throw tooLarge(file);
   const bytes = await readFile(file);
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(bytes);
+    return textDecoderFor(bytes).decode(bytes);
   } catch {
     throw new SetupError(`${file}: is not UTF-8`, 'save it with that encoding');
   }

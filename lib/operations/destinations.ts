@@ -3,7 +3,7 @@ import { cp } from 'node:fs/promises';
 import { join } from 'node:path';
 import { SetupError } from '../event/errors.js';
 import { openStore } from '../files/file.js';
-import { inTemporaryFolder } from '../files/folder-store.js';
+import { inTemporaryFolder } from '../files/temporary.js';
 import { sinksOf } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
 import { Runner } from '../pipeline/pipeline.js';

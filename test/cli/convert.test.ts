@@ -62,6 +62,31 @@ it('loads a table, loads it again by key, and exports it', async () => {
   expect(readFileSync(output, 'utf8')).toBe('{"id":3,"zip":"5"}\n{"id":6705362103919221351,"zip":"0916"}\n');
 });
 
+it("reads a file in its notation into a table's own types, and leaves the table's text as it was written", async () => {
+  const [db, output] = [scratchFile('db'), scratchFile('out.csv')];
+  await convert(scratchFile('in.csv', 'px,day,note\n0.5,2024-01-01,x\n'), `${db}#t`);
+  const input = scratchFile('in.csv', '1.234,567;03/01/2024;12,50\nNA;NA;TRUE\n');
+  await convert(
+    input,
+    `${db}#t`,
+    '--columns',
+    'PX,day,note',
+    '--decimal-comma',
+    '--date-format',
+    'dd/MM/yyyy',
+    '--null',
+    'NA',
+  );
+  await convert(`${db}#t`, output, '--where', "note <> 'x'");
+  expect(readFileSync(output, 'utf8')).toBe('px,day,note\n,,TRUE\n1234.567,2024-01-03,"12,50"\n');
+
+  const parquet = scratchFile('out.parquet');
+  await convert(`${db}#t`, parquet);
+  expect(printed.at(-2)).toMatch(/"px" was written as text.*--types/);
+  await convert(`${db}#t`, parquet, '--types', 'px:decimal(9,3)');
+  expect(await duckdb(`SELECT sum(px) AS px FROM '${parquet}'`)).toEqual([{ px: '1235.067' }]);
+});
+
 it.each([
   ['out.xlsx', /save its sheet as CSV/],
   ['out.parqet', /format of out.parqet is unknown/],

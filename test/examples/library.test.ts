@@ -7,7 +7,8 @@ import { duckdb, scratchFolder } from '../support/duckdb.js';
 import { compilePrograms } from '../support/program.js';
 
 const examples = resolve('examples/library');
-const tsconfig = join(examples, 'tsconfig.json');
+// It takes in the examples, so that one run of the compiler checks both.
+const tsconfig = resolve('test/library/types/tsconfig.json');
 const run = promisify(execFile);
 
 const prints =
@@ -70,7 +71,7 @@ it('has a check for every example', () => {
   expect(programs.sort()).toEqual(Object.keys(checks).sort());
 });
 
-it('compiles the examples', async () => {
+it('compiles the examples, and types rows by their schemas', async () => {
   expect(
     (await run('node_modules/.bin/tsc', ['-p', tsconfig, '--singleThreaded']).catch((failure) => failure))
       .stdout,

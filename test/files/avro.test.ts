@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { buffer } from 'node:stream/consumers';
 import avro from 'avsc';
 import { expect, it } from 'vitest';
+import { blockType, headerType, MAGIC } from '../../lib/files/avro/container.js';
 import { DataStream } from '../../lib/library/data-stream.js';
 import { AvroSink, AvroSource } from '../../lib/library/files.js';
 import { scratchFile, textRows, typeNames } from '../support/files.js';
@@ -73,4 +74,18 @@ it('reads snappy blocks, as fastavro writes them', async () => {
   const file =
     'T2JqAQQUYXZyby5jb2RlYwxzbmFwcHkWYXZyby5zY2hlbWGYAXsidHlwZSI6ICJyZWNvcmQiLCAibmFtZSI6ICJSIiwgImZpZWxkcyI6IFt7Im5hbWUiOiAiYSIsICJ0eXBlIjogInN0cmluZyJ9XX0AhTNFpVMDLoy6aE4RWE+cCQIqygEIkAN4/gEA/gEA/gEADQGQ7nVEhTNFpVMDLoy6aE4RWE+cCQ==';
   expect(await textRows(read(Buffer.from(file, 'base64')))).toEqual([['x'.repeat(200)]]);
+});
+
+it('reads zstandard blocks, a record with no name, and a field whose name Avro forbids', async () => {
+  const schema = { type: 'record', name: '', fields: [{ name: 'unit price', type: 'int' }] };
+  const meta = { 'avro.schema': Buffer.from(JSON.stringify(schema)), 'avro.codec': Buffer.from('zstandard') };
+  const sync = Buffer.alloc(16);
+  // A frame of one block, which repeats the byte 0x0e three times.
+  const data = Buffer.from('28b52ffd20031b00000e', 'hex');
+  const file = [
+    headerType.toBuffer({ magic: MAGIC, meta, sync }),
+    blockType.toBuffer({ count: 3, data, sync }),
+  ];
+  const rows = await read(Buffer.concat(file)).collect();
+  expect(rows.map((row) => row.get('unit price'))).toEqual([7, 7, 7]);
 });

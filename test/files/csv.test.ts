@@ -62,7 +62,10 @@ describe('inferring types', () => {
     const notices = [];
     const text = 'px;n\n1,5;1.234\n';
     expect((await textRows(read(text, { onNotice: (each) => notices.push(each) })))[0][0]).toBe('1,5');
-    expect(notices).toEqual([expect.stringMatching(/"px".*decimal comma/)]);
+    expect(notices).toEqual([
+      expect.stringMatching(/"px".*decimal comma/),
+      expect.stringMatching(/"n".*--thousands/),
+    ]);
     expect(await typeNames(read(text, { decimalComma: true }))).toEqual({ px: 'decimal(18,1)', n: 'string' });
     expect(await textRows(read(text, { decimalComma: true }))).toEqual([['1.5', '1.234']]);
   });
@@ -88,6 +91,8 @@ describe('files as spreadsheets save them', () => {
     ['spaces around names', clean.replace('id,name', 'id , name')],
     ['everything quoted', '"id","name","px"\r\n"1","Zoë €","2.5"\r\n"2","","-3"\r\n'],
     ['UTF-16', Buffer.from(`\ufeff${clean}`, 'utf16le'), { encoding: 'utf-16le' }],
+    ['UTF-16 by its mark', Buffer.from(`\ufeff${clean}`, 'utf16le')],
+    ['big-endian UTF-16 by its mark', Buffer.from(`\ufeff${clean}`, 'utf16le').swap16()],
     ['Windows-1252', Buffer.from(clean.replace('€', '\x80'), 'latin1'), { encoding: 'windows-1252' }],
   ])('reads %s', async (_, content, options?) => {
     const stream = read(content, options);
@@ -119,6 +124,126 @@ describe('files as spreadsheets save them', () => {
       for (;;) yield 'x\n'.repeat(1 << 15);
     }
     await expect(readCsv(endless)).rejects.toThrow(/line 2: the row is longer than 16 MiB/);
+  });
+});
+
+/** A file's names and rows as text, and what was said about it. */
+async function outcome(content, options = {}, name = 'in.csv') {
+  const notices = [];
+  const source = CsvSource(scratchFile(name, content), {
+    ...options,
+    onNotice: (each) => notices.push(each),
+  });
+  const rows = await source.toDataStream().collect();
+  const lines = [
+    rows[0].schema.columns.map(({ name }) => name),
+    ...rows.map((row) => row.values.map((value) => `${value}`)),
+  ];
+  return { table: lines.map((cells) => cells.join('|')).join('/'), notice: notices.join('\n') };
+}
+
+describe('files that could be read in two ways', () => {
+  it.each([
+    ['in.tsv', 'Last, First\tCity\nSmith, Anna\tBoston', 'Last, First|City/Smith, Anna|Boston', ''],
+    ['in.tsv', 'Last, First\nSmith, Anna', 'Last, First/Smith, Anna', ''],
+    ['in.tsv', 'a,b\nx,y', 'a|b/x|y', 'split at commas, not tabs'],
+    ['in.txt', 'a,b,c\td\nw,x,y\tz', 'a,b,c|d/w,x,y|z', 'split at tabs, not commas'],
+    ['in.csv', 'Name;Betrag, EUR\nA;12,50', 'Name|Betrag, EUR/A|12,50', 'split at semicolons.*--delimiter'],
+    ['in.csv', 'Name, Ort;Betrag, EUR\nA, B;12,50', 'Name, Ort|Betrag, EUR/A, B|12,50', 'at semicolons'],
+    ['in.csv', 'id,name,lat;lon\n1,x,52;13', 'id|name|lat;lon/1|x|52;13', 'split at commas, not semicolons'],
+    [
+      'in.csv',
+      'a;n\nx;1.250\ny;12.000\nz;900',
+      'a|n/x|1.250/y|12.000/z|900',
+      '"n" was kept as text.*--thousands',
+    ],
+    ['in.csv', 'a;n\nx;1.250\ny;0.125', 'a|n/x|1.250/y|0.125', ''],
+    ['in.csv', 'a,b\n1.0,x\n,\n\n3.0,z', 'a|b/1.0|x/3.0|z', 'skipped 1 empty row; --keep-empty-rows'],
+    ['in.csv', 'a\n1\n\n\n3', 'a/1/3', 'skipped 2 empty rows'],
+    ['in.csv', 'n\n1\n2\nNA', 'n/1/2/NA', '--null'],
+    ['in.csv', 'd\n03/01/2024', 'd/03/01/2024', '--date-format'],
+    ['in.csv', 'id,name,2024,2023\n1,a,5,6', 'id|name|2024|2023/1|a|5|6', ''],
+    ['in.csv', 'name,2024,2023\na,5,6', 'name|2024|2023/a|5|6', ''],
+    ['in.csv', 'city,2024-01-01\na,5', 'city|2024-01-01/a|5', ''],
+    ['in.csv', '0,1,2\n7,8,9', '0|1|2/7|8|9', ''],
+  ])('reads %s %j, and says what it assumed', async (name, content, table, notice) => {
+    expect(await outcome(content, {}, name)).toEqual({
+      table,
+      notice: notice && expect.stringMatching(notice),
+    });
+  });
+
+  const money = { types: { n: 'decimal(9,2)' } };
+  it.each([
+    [
+      '1,Anna,12.50\n2,Bo,3.00',
+      {},
+      '--no-header',
+      { header: false },
+      'column1|column2|column3/1|Anna|12.50/2|Bo|3.00',
+    ],
+    ['Anna,1990\nBo,1985', {}, '--no-header', { columns: ['who', 'born'] }, 'who|born/Anna|1990/Bo|1985'],
+    [
+      '2024-01-01,x,x',
+      {},
+      '--no-header',
+      { header: false, schema: { d: 'date', a: 'string', b: 'string' } },
+      'd|a|b/2024-01-01|x|x',
+    ],
+    ['size,10,20\nS,1,2', {}, '--header-line 1', { headerLine: 1 }, 'size|10|20/S|1|2'],
+    ['a;n\nx;1.250', money, '--thousands', { thousands: '.' }, 'a|n/x|1250'],
+    ['a;n\nx;1.250', money, '--thousands', { thousands: ',' }, 'a|n/x|1.25'],
+    ['a;n\nx;1.234,50', money, '--decimal-comma', { decimalComma: true }, 'a|n/x|1234.50'],
+    [
+      'a;n\nx;1\u202f234,50',
+      money,
+      "--thousands ' '",
+      { decimalComma: true, thousands: ' ' },
+      'a|n/x|1234.50',
+    ],
+    ['n\n"1,234.50"', money, '--thousands ,', { thousands: ',' }, 'n/1234.50'],
+    ['a,n\nNA,\\N\nx,1', money, '--null', { nulls: ['NA', '\\N'] }, 'a|n/null|null/x|1'],
+    [
+      'd\n03/01/2024',
+      { types: { d: 'date' } },
+      '--date-format',
+      { dateFormat: 'dd/MM/yyyy' },
+      'd/2024-01-03',
+    ],
+    ['a,b\n"say \\"hi\\"","c:\\\\"', {}, '--escape', { escape: '\\' }, 'a|b/say "hi"|c:\\'],
+    ['a\tb\nx\t"5\ny\t6"', {}, '--quote none', { quote: false }, 'a|b/x|"5/y|6"'],
+    ['a\tb\nx\t"5\ny\t6"', {}, `--quote '"'`, { quote: '"' }, 'a|b/x|5\ny\t6'],
+    ['a\tb\nx\t"A" side', {}, '--quote none', { quote: false }, 'a|b/x|"A" side'],
+  ])('stops at %j, and names the option that reads it', async (content, options, named, remedy, table) => {
+    await expect(outcome(content, options)).rejects.toThrow(named);
+    expect(await outcome(content, { ...options, ...remedy })).toEqual({ table, notice: '' });
+  });
+
+  it('keeps empty rows when asked, but not blank lines', async () => {
+    expect((await outcome('a,b\n1,x\n,\n\n3,z\n', { keepEmptyRows: true })).table).toBe(
+      'a|b/1|x/null|null/3|z',
+    );
+  });
+
+  it('infers dates and times in the formats that it is given', async () => {
+    const dateFormat = ['d.M.yyyy', 'MM/dd/yy h:mm a', 'dd MMM yyyy HH:mmXXX'];
+    const stream = read('a,b,c,short\n3.1.2024,03/10/99 2:30 PM,01 Feb 2024 00:00+01:00,3.1.24', {
+      dateFormat,
+    });
+    expect(await typeNames(stream)).toEqual({ a: 'date', b: 'datetime', c: 'timestamp', short: 'string' });
+    expect(await textRows(stream)).toEqual([
+      ['2024-01-03', '1999-03-10T14:30:00', '2024-01-31T23:00:00Z', '3.1.24'],
+    ]);
+    for (const wrong of ['DD/MM/YYYY', 'dd/mm/yyyy', 'yyyy-MM-dd hh:mm', '%d/%m/%Y']) {
+      await expect(read('a\nx', { dateFormat: wrong }).count()).rejects.toThrow('is not a date format');
+    }
+  });
+
+  it('reads 10,000 columns, and refuses more', async () => {
+    const wide = (count) =>
+      `${Array.from({ length: count }, (_, at) => `c${at}`)}\n${Array(count).fill(1)}\n`;
+    expect((await read(wide(10_000)).collect())[0].get('c9999')).toBe(1);
+    await expect(read(wide(200_000)).count()).rejects.toThrow('more than 10,000 columns');
   });
 });
 

@@ -9,6 +9,7 @@ it.each([
   ['an array', '[{"a":1},{"a":2}]'],
   ['lines', '{"a":1}\n{"a":2}\n'],
   ['lines from Windows', '\ufeff{"a":1}\r\n\r\n{"a":2}'],
+  ['UTF-16', Buffer.from('\ufeff[{"a":1},{"a":2}]', 'utf16le')],
   ['indented objects', '{\n "a": 1\n}\n{\n "a": 2\n}'],
 ])('reads %s', async (_, content) => {
   expect(await textRows(read(content))).toEqual([['1'], ['2']]);
@@ -31,6 +32,16 @@ it('finds a type that holds every value', async () => {
     ['6705362103919221351', '1', '0916', '[]', '{"name":"a","age":null}', '1', null],
     ['2', '0.12345678901234567890123', null, '["x"]', '{"name":null,"age":3}', '"1"', 'true'],
   ]);
+});
+
+it('keeps the order of names that are numbers', async () => {
+  const [row] = await read('{"id":1,"2024":2,"2023":{"1":"\\"7\\":"}}').collect();
+  expect(JSON.stringify(row)).toBe('{"id":1,"2024":2,"2023":{"1":"\\"7\\":"}}');
+});
+
+it('reads declared dates in their format', async () => {
+  const stream = read('{"d":"03/01/2024"}', { types: { d: 'date' }, dateFormat: 'MM/dd/yyyy' });
+  expect(await textRows(stream)).toEqual([['2024-03-01']]);
 });
 
 it('finds the end of an object wherever a chunk ends', async () => {

@@ -36,6 +36,7 @@ describe.each([
   ['out.jsonl.gz', files.JsonLinesSink, files.JsonSource, (path) => `read_json('${path}')`],
   ['out.parquet', files.ParquetSink, files.ParquetSource, (path) => `read_parquet('${path}')`],
   ['out.avro', files.AvroSink, files.AvroSource, undefined],
+  ['out.orc', files.OrcSink, files.OrcSource, undefined],
 ])('%s', (name, Sink, Source, duckRead) => {
   it('gives back every type exactly', async () => {
     const path = scratchFile(name);
@@ -45,7 +46,7 @@ describe.each([
     expect(await textRows(stream)).toEqual(await textRows(awkward));
   });
 
-  // DuckDB needs a download to read Avro, so avro.test.ts has another reader judge it.
+  // DuckDB needs a download to read Avro, and has no ORC, so their own tests have other readers judge them.
   if (duckRead)
     it('is read the same by DuckDB', async () => {
       const path = scratchFile(name);
@@ -59,6 +60,27 @@ describe.each([
         { id: '2', zip: null, seen: null },
       ]);
     });
+
+  it('keeps the sign of zero', async () => {
+    const path = scratchFile(name);
+    const types = { v: 'double', l: 'list<double>' };
+    const rows = Array.from({ length: 50 }, (_, at) => (at % 2 ? [-0, [-0]] : [0, [0]]));
+    await DataStream.fromValues(types, rows).to(Sink(path));
+    expect((await Source(path, { types }).toDataStream().collect()).map((row) => row.values)).toEqual(rows);
+  });
+
+  it('never rounds a mapped value to a scale that was inferred', async () => {
+    const path = scratchFile(name);
+    const rates = files
+      .JsonSource(scratchFile('in.json', '{"rate":0.5,"same":1.25,"s":{"l":[0.5]}}'))
+      .toDataStream();
+    await rates
+      .map((row) => ({ ...row.toObject(), rate: row.get('rate') * 0.19, s: { l: [0.125] } }))
+      .to(Sink(path));
+    const stream = Source(path).toDataStream();
+    expect(await textRows(stream)).toEqual([['0.095', '1.25', '{"l":[0.125]}']]);
+    expect(await typeNames(stream)).toMatchObject({ rate: 'decimal(18,3)', same: 'decimal(18,2)' });
+  });
 
   it('holds no rows when there are none', async () => {
     const path = scratchFile(name);

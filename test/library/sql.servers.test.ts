@@ -4,5 +4,10 @@ import { ENGINES, freshDatabase } from '../support/servers.js';
 import { sqlSuite } from './sql-suite.js';
 
 describe.each(ENGINES)('%s', (engine) => {
-  sqlSuite(async () => connect(await freshDatabase(engine)));
+  // The suite connects as a Java program would.
+  sqlSuite(async () => {
+    const { host, pathname, username, password } = new URL(await freshDatabase(engine));
+    const scheme = engine === 'postgres' ? 'postgresql' : 'mysql';
+    return connect(`jdbc:${scheme}://${host}${pathname}?user=${username}&password=${password}&useSSL=false`);
+  });
 });

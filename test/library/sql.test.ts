@@ -49,6 +49,22 @@ describe('through the Data API', () => {
   });
 });
 
+it('closes a database, a logger and a handle that are held by `await using`', async () => {
+  const live = new LiveTable('live', { id: 'int' });
+  const folder = scratchFile('db');
+  {
+    await using database = await connect(folder);
+    await live.toDataStream().to(SqlSink(database, 'ids', { create: true, keyColumns: ['id'] }));
+    await using logger = await SqlLogger.builder(database, 'ids').build();
+    {
+      await using _handle = await logger.logTable(live, { updates: true });
+      live.add([1]);
+    }
+    live.add([2]);
+  }
+  expect(await textRows(SqlSource(folder, 'ids').toDataStream())).toEqual([['1']]);
+});
+
 it('shares an embedded folder between a logger, a source and a sink', async () => {
   const folder = scratchFile('db');
   const live = new LiveTable('live', { id: 'int' });

@@ -45,6 +45,7 @@ describe('event files', () => {
     ['pretty messages', messages.map(pretty).join('\n')],
     ['messages with nothing between them', first + second],
     ['a byte-order mark, CRLF and blank lines', `\ufeff${first}\r\n\r\n${second}\r\n`],
+    ['UTF-16, as PowerShell writes it', Buffer.from(`\ufeff${first}\r\n${second}\r\n`, 'utf16le')],
   ])('may hold %s', async (_, text) => {
     expect(await idsIn(file(text))).toEqual(['1', '2']);
     expect(await idsIn(file(gzipSync(text), 'events.json.gz'))).toEqual(['1', '2']);

@@ -12,6 +12,7 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import pRetry from 'p-retry';
 import { freePort } from './servers.js';
 import { PAST_DAYS, runOnTrino } from './trino-client.js';
@@ -61,6 +62,16 @@ const catalogSettings = (endpoint: string) => ({
   'security.config-file': 'etc/rules.json',
 });
 
+/** Tables over local folders, which Trino may write. */
+const fileCatalogSettings = (folder: string) => ({
+  'connector.name': 'hive',
+  'hive.metastore': 'file',
+  'hive.metastore.catalog.dir': pathToFileURL(join(folder, 'metastore')),
+  'hive.non-managed-table-writes-enabled': true,
+  'hive.temporary-staging-directory-enabled': false,
+  'hive.security': 'allow-all',
+});
+
 /** Spares Trino the listing of each day since 2023 in every query, without a change to any table. */
 const ACCESS_RULES = {
   tables: [
@@ -95,6 +106,7 @@ function configure(home: string, url: URL, awsPort: number): string {
     );
   save('config', serverSettings(url));
   save('catalog/awsdatacatalog', catalogSettings(`http://127.0.0.1:${awsPort}`));
+  save('catalog/files', fileCatalogSettings(folder));
   writeFileSync(join(folder, 'etc/rules.json'), JSON.stringify(ACCESS_RULES));
   return folder;
 }

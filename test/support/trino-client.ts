@@ -6,7 +6,7 @@ export interface TrinoResult {
 /** The only days before last week whose partitions Trino reads in these tests. */
 export const PAST_DAYS = ['2023-11-14', '2023-12-31', '2024-03-01', '2024-03-02'];
 
-const headers = {
+const HEADERS = {
   'X-Trino-User': 'test',
   'X-Trino-Catalog': 'awsdatacatalog',
   'X-Trino-Schema': 'lake',
@@ -15,7 +15,9 @@ const headers = {
 };
 
 /** Runs one statement by Trino's HTTP protocol. Values are as its JSON gives them, so cast large integers to text. */
-export async function runOnTrino(server: string, sql: string): Promise<TrinoResult> {
+export async function runOnTrino(server: string, sql: string, session = {}): Promise<TrinoResult> {
+  const settings = Object.entries(session).map(([name, value]) => `${name}=${value}`);
+  const headers = { ...HEADERS, 'X-Trino-Session': settings.join() };
   const result: TrinoResult = { columns: [], rows: [] };
   let response = await fetch(`${server}/v1/statement`, { method: 'POST', headers, body: sql });
   for (;;) {

@@ -55,3 +55,25 @@ export function exactType(schema: unknown, wrapUnions: boolean): avro.Type {
 
 /** Avro has narrow rules for names. A field that had to be renamed keeps its own in this attribute. */
 export const SOURCE_NAME = 'sourceName';
+
+const LEGAL_NAME = /^[a-z_]\w*$/i;
+
+/** Some writers, such as polars, leave a record's name empty, or put spaces in a field's. avsc refuses both. */
+export function withLegalNames<T>(schema: T): T {
+  let count = 0;
+  const legal = (part: unknown): unknown => {
+    if (Array.isArray(part)) return part.map(legal);
+    if (typeof part !== 'object' || part === null) return part;
+    const copy: Record<string, unknown> = { ...part };
+    for (const inner of ['type', 'items', 'values']) if (inner in copy) copy[inner] = legal(copy[inner]);
+    if (copy.name === '') copy.name = `Unnamed${++count}`;
+    if (!Array.isArray(copy.fields)) return copy;
+    copy.fields = copy.fields.map(({ name, type, [SOURCE_NAME]: source = name }) => ({
+      name: LEGAL_NAME.test(name) && name !== '__proto__' ? name : `_renamed${++count}`,
+      type: legal(type),
+      [SOURCE_NAME]: source,
+    }));
+    return copy;
+  };
+  return legal(schema) as T;
+}

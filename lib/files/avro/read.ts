@@ -1,10 +1,19 @@
 import { crc32, inflateRawSync } from 'node:zlib';
 import type avro from 'avsc';
-import { snappyUncompress } from 'hyparquet';
+import { decompressZstd } from 'hyparquet-compressors';
 import { BadRecord } from '../../event/errors.js';
-import { field, type Struct } from '../../event/value.js';
+import { asBuffer, field, type Struct } from '../../event/value.js';
+import { unsnappy } from '../decompress.js';
 import type { RowSet, RowValues } from '../row-set.js';
-import { type Block, blockType, exactType, type Header, headerType, MAGIC } from './container.js';
+import {
+  type Block,
+  blockType,
+  exactType,
+  type Header,
+  headerType,
+  MAGIC,
+  withLegalNames,
+} from './container.js';
 import { avroDecoder } from './decode.js';
 
 const MAX_BLOCK_BYTES = 256 * 2 ** 20;
@@ -13,7 +22,8 @@ const CHECKSUM_BYTES = 4;
 const CODECS = new Map<string, (data: Buffer) => Buffer>([
   ['null', (data) => data],
   ['deflate', (data) => inflateRawSync(data, { maxOutputLength: MAX_BLOCK_BYTES })],
-  ['snappy', unsnappy],
+  ['snappy', checkedSnappy],
+  ['zstandard', (data) => asBuffer(decompressZstd(data))],
 ]);
 
 /** Reads an object container file a block at a time. */
@@ -22,10 +32,13 @@ export async function readAvro(open: () => AsyncIterable<Uint8Array>): Promise<R
   const codecName = meta['avro.codec']?.toString() ?? 'null';
   const decompress = CODECS.get(codecName);
   if (!decompress) {
-    throw new BadRecord(`the file is compressed with ${codecName}`, 'write it with deflate or snappy');
+    throw new BadRecord(
+      `the file is compressed with ${codecName}`,
+      'write it with deflate, snappy or zstandard',
+    );
   }
-  const declared = intact(() => JSON.parse(String(meta['avro.schema'])));
-  const codec = intact(() => exactType(declared, true));
+  const declared = intact(() => withLegalNames(JSON.parse(String(meta['avro.schema']))));
+  const codec = codecOf(declared);
   const { type, decode } = avroDecoder(declared, codec);
   const columns = type.kind === 'struct' ? type.fields : [{ name: 'value', type }];
   const toCells = (stored: unknown): RowValues => {
@@ -41,6 +54,18 @@ export async function readAvro(open: () => AsyncIterable<Uint8Array>): Promise<R
     }
   }
   return { schema: { columns }, batches: batches() };
+}
+
+function codecOf(declared: unknown): avro.Type {
+  try {
+    return exactType(declared, true);
+  } catch (error) {
+    // This message is about the schema, so it holds no row's values.
+    throw new BadRecord(
+      `the Avro schema is not valid (${(error as Error).message.slice(0, 200)})`,
+      'write the file again',
+    );
+  }
 }
 
 async function readHeader(chunks: AsyncIterable<Uint8Array>): Promise<Header> {
@@ -88,13 +113,8 @@ function decodeBlock(data: Buffer, count: number, codec: avro.Type): unknown[] {
   return values;
 }
 
-function unsnappy(data: Buffer): Buffer {
-  // The length comes first, seven bits to a byte.
-  const digits = data.subarray(0, data.findIndex((byte) => byte < 0x80) + 1);
-  const length = digits.reduceRight((total, byte) => total * 0x80 + (byte & 0x7f), 0);
-  if (length > MAX_BLOCK_BYTES) throw damaged();
-  const output = Buffer.alloc(length);
-  snappyUncompress(data.subarray(0, -CHECKSUM_BYTES), output);
+function checkedSnappy(data: Buffer): Buffer {
+  const output = asBuffer(unsnappy(data.subarray(0, -CHECKSUM_BYTES), MAX_BLOCK_BYTES));
   if (crc32(output) !== data.readUInt32BE(data.length - CHECKSUM_BYTES)) throw damaged();
   return output;
 }
@@ -108,5 +128,5 @@ function intact<T>(read: () => T): T {
   }
 }
 
-const notAvro = () => new BadRecord('this is not an Avro container file', 'check its extension');
+const notAvro = () => new BadRecord('this is not an Avro container file', 'check its format');
 const damaged = () => new BadRecord('the Avro file is damaged or cut short', 'copy or write it again');

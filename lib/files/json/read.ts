@@ -1,19 +1,31 @@
 import { BadRecord, locate } from '../../event/errors.js';
 import { parseJson } from '../../event/json.js';
+import { isIndex, writtenNames } from '../../event/key-order.js';
 import { field, type Struct } from '../../event/value.js';
-import { type InferenceOptions, TypeGuess, withTypes } from '../infer.js';
-import { mapBatches, type RowSet, rowFitter } from '../row-set.js';
+import { type InferenceOptions, isTemporal, rewriterOfDates, type TypeGuess } from '../infer.js';
+import { MAX_COLUMNS, mapBatches, type RowSet, rowFitter } from '../row-set.js';
 import { MAX_RECORD_LENGTH, recordTooLong, type TextSource } from '../text.js';
 import { JsonSplitter, type Piece } from './splitter.js';
 
-const MAX_COLUMNS = 10_000;
-
-/** Reads the file twice, so that a field or a type that only the last object has is in the schema. */
-export async function readJson(open: TextSource, options: InferenceOptions = {}): Promise<RowSet> {
-  const guess = new TypeGuess();
+/**
+ * The first pass, so that a field or a type that only the last object has is in the schema. Its
+ * result gives the rows, under the types that `guess` has come to by then.
+ */
+export async function scanJson(
+  open: TextSource,
+  options: InferenceOptions,
+  guess: TypeGuess,
+): Promise<() => RowSet> {
+  const names = new Set<string>();
   let rowCount = 0;
   for await (const objects of readObjects(open())) {
-    for (const { line, fields } of objects) locate(`line ${line}`, () => guess.seeFields(fields));
+    for (const { line, fields, text } of objects) {
+      const before = guess.fieldCount;
+      locate(`line ${line}`, () => guess.seeFields(fields));
+      if (guess.fieldCount === before) continue;
+      const keys = Object.keys(fields);
+      for (const name of keys.some(isIndex) ? writtenNames(text) : keys) names.add(name);
+    }
     if (guess.fieldCount > MAX_COLUMNS) {
       throw new BadRecord(
         `the objects have more than ${MAX_COLUMNS} different fields`,
@@ -23,14 +35,26 @@ export async function readJson(open: TextSource, options: InferenceOptions = {})
     rowCount += objects.length;
     options.onScan?.(rowCount);
   }
-  const columns = withTypes(guess.fields, options.types);
-  const fit = rowFitter(columns, { binaryText: 'base64' });
-  const toCells = ({ line, fields }: JsonObject) => {
-    const values = columns.map(({ name }) => field(fields, name));
-    return fit(values, () => `line ${line}`);
+  const rewriteDate = await rewriterOfDates(options);
+
+  return () => {
+    // Other files may have added fields.
+    for (const { name } of guess.fields) names.add(name);
+    const columns = Array.from(names, (name) => ({
+      name,
+      type: options.types?.get(name) ?? guess.field(name).type,
+    }));
+    const fit = rowFitter(columns, { binaryText: 'base64' });
+    const toCells = ({ line, fields }: JsonObject) => {
+      const values = columns.map(({ name, type }) => {
+        const value = field(fields, name);
+        return rewriteDate && typeof value === 'string' && isTemporal(type) ? rewriteDate(value) : value;
+      });
+      return fit(values, () => `line ${line}`);
+    };
+    const batches = mapBatches(readObjects(open()), (objects) => objects.map(toCells));
+    return { schema: { columns }, rowCount, batches };
   };
-  const batches = mapBatches(readObjects(open()), (objects) => objects.map(toCells));
-  return { schema: { columns }, rowCount, batches };
 }
 
 /** The objects of a JSON array, of JSON Lines, or of any run of objects, without holding the file. */
@@ -51,7 +75,7 @@ export async function* readObjects(texts: AsyncIterable<string>): AsyncIterable<
 type JsonObject = ReturnType<typeof objectOf>;
 
 function objectOf({ text, line }: Piece) {
-  if (text[0] === '{') return { line, fields: locate(`line ${line}`, () => parseJson(text) as Struct) };
+  if (text[0] === '{') return { line, text, fields: locate(`line ${line}`, () => parseJson(text) as Struct) };
   const remedy = 'the file must be an array of objects, or one object a line';
   throw new BadRecord(`line ${line}: expected a JSON object`, remedy);
 }

@@ -5,6 +5,7 @@ import { Decimal } from '../../event/decimal.js';
 import { SetupError } from '../../event/errors.js';
 import { toText } from '../../event/json.js';
 import { asBuffer, Json, type Struct } from '../../event/value.js';
+import { checkDistinct } from '../row-set.js';
 import {
   decimalDecoder,
   decoder,
@@ -66,7 +67,15 @@ function singleOf(node: SchemaTree): ValueDecoder {
       return Object.fromEntries(pairs.map(([key, value]) => [toText(key ?? ''), value ?? null]));
     });
   }
-  return structDecoder(node.children.map((child) => ({ name: child.element.name, ...memberOf(child) })));
+  return structDecoder(
+    distinctChildren(node).map((child) => ({ name: child.element.name, ...memberOf(child) })),
+  );
+}
+
+/** The library finds a column by its name, and so would give the first of two twice. */
+export function distinctChildren({ children }: SchemaTree): SchemaTree[] {
+  checkDistinct(children.map((child) => child.element.name));
+  return children;
 }
 
 function leafOf(element: SchemaElement): ValueDecoder {

@@ -56,7 +56,7 @@ export function columnEncoder({ name, type }: Column): ColumnEncoder {
     case 'time':
     case 'datetime':
     case 'timestamp':
-      return as(timeAnnotation(type), (value: Temporal) => ticks(value, type, name));
+      return as(timeAnnotation(type), (value: Temporal) => ticks(value, type));
     case 'list': {
       const item = columnEncoder({ name: 'element', type: type.of });
       return as(
@@ -110,9 +110,9 @@ function timeAnnotation(type: TimeType): Annotation {
   };
 }
 
-function ticks(value: Temporal, type: TimeType, name: string): bigint {
+function ticks(value: Temporal, type: TimeType): bigint {
   if (type.kind === 'time' && (value.seconds < 0 || value.seconds + value.nanos / 1e9 > SECONDS_PER_DAY)) {
-    throw new BadRecord(`column "${name}": a Parquet time lies within one day`, 'use a string column');
+    throw new BadRecord('a Parquet time lies within one day', 'use a string column');
   }
   if (!needsNanos(type)) {
     const micros = value.seconds * 1e6 + Math.floor(value.nanos / 1000);
@@ -120,7 +120,7 @@ function ticks(value: Temporal, type: TimeType, name: string): bigint {
   }
   const nanos = value.toEpoch('nanoseconds');
   if (BigInt.asIntN(64, nanos) !== nanos) {
-    throw new BadRecord(`column "${name}": Parquet nanoseconds span 1678 to 2261`, 'use a string column');
+    throw new BadRecord('Parquet nanoseconds span 1678 to 2261', 'use a string column');
   }
   return nanos;
 }

@@ -1,10 +1,10 @@
-import { type AsyncBuffer, parquetMetadataAsync, parquetScan, parquetSchema } from 'hyparquet';
+import { parquetMetadataAsync, parquetScan, parquetSchema } from 'hyparquet';
 import { compressors } from 'hyparquet-compressors';
-import { locate, SetupError } from '../../event/errors.js';
+import { locate, SetupError, TailraceError } from '../../event/errors.js';
 import type { Schema } from '../../event/schema.js';
 import type { Value } from '../../event/value.js';
-import type { Store } from '../store.js';
-import { parquetDecoder, physicalElement, safeName } from './decode.js';
+import { openRanges, type Ranges, type Store } from '../store.js';
+import { distinctChildren, parquetDecoder, physicalElement, safeName } from './decode.js';
 
 export interface ParquetReader {
   readonly schema: Schema;
@@ -14,41 +14,27 @@ export interface ParquetReader {
 }
 
 const BATCH_ROWS = 2048;
+const UNREADABLE =
+  'a page is damaged, or is shorter than the format asks, as some writers before 2014 left it';
+const REWRITE = 'copy the file again, or have a newer tool write it';
 
 /** Opens an object for reading by ranges. Its `size` saves a request where it is known. */
 export async function openParquet(store: Store, key: string, size?: number): Promise<ParquetReader> {
-  const name = `${store.location}/${key}`;
-  const missing = () => new SetupError(`there is no file ${name}`, 'check the path');
-  const byteLength = size ?? (await sizeOf(store, key));
-  if (byteLength === undefined) throw missing();
-  async function slice(start: number, end = byteLength as number): Promise<ArrayBuffer> {
-    const bytes = start < end ? await store.getRange(key, start, end) : new Uint8Array();
-    if (!bytes) throw missing();
-    return new Uint8Array(bytes).buffer;
-  }
-  return readParquet({ byteLength, slice }, name);
-}
-
-async function sizeOf(store: Store, key: string): Promise<number | undefined> {
-  for await (const first of store.list(key)) return first.key === key ? first.size : undefined;
-  return undefined;
+  return readParquet(await openRanges(store, key, size), `${store.location}/${key}`);
 }
 
 /** Reads a file that is in memory, or one that can be sliced. `name` is for messages. */
-export async function readParquet(
-  source: Uint8Array | AsyncBuffer,
-  name = 'the input',
-): Promise<ParquetReader> {
+export async function readParquet(source: Uint8Array | Ranges, name = 'the input'): Promise<ParquetReader> {
   const file = source instanceof Uint8Array ? new Uint8Array(source).buffer : source;
-  const metadata = await parquetMetadataAsync(file).catch((cause) => {
-    if (!(cause instanceof RangeError) && !/^(?:parquet|thrift)/.test(cause.message)) throw cause;
-    const problem = `${name} is not a whole Parquet file`;
-    throw new SetupError(problem, 'check its format, or copy it again', { cause });
-  });
-  const columns = parquetSchema(metadata).children.map((node) => ({
-    name: node.element.name,
-    ...parquetDecoder(node),
-  }));
+  const { metadata, columns } = await parquetMetadataAsync(file)
+    .then((metadata) => {
+      const fields = distinctChildren(parquetSchema(metadata));
+      return {
+        metadata,
+        columns: fields.map((node) => ({ name: node.element.name, ...parquetDecoder(node) })),
+      };
+    })
+    .catch(blaming(`${name} is not a whole Parquet file`, 'check its format, or copy it again'));
   for (const { meta_data: chunk } of metadata.row_groups.flatMap((group) => group.columns)) {
     if (chunk) chunk.path_in_schema = chunk.path_in_schema.map(safeName);
   }
@@ -65,15 +51,21 @@ export async function readParquet(
         useOffsetIndex: false,
         parsers: { timestampFromNanoseconds: (nanos) => nanos },
       });
+      const wanted = only && new Set(only);
       for (const range of scan.ranges) {
-        const group = await Promise.all(
-          columns.map(({ name }) =>
-            only && !only.includes(name) ? [] : scan.readColumn({ column: safeName(name), ...range }),
-          ),
-        ).catch((cause: Error) => {
-          throw new Error(`cannot read ${name}: ${cause.message}`, { cause });
-        });
         const length = range.rowEnd - range.rowStart;
+        const read = async (column: string) => {
+          const values = await scan.readColumn({ column: safeName(column), ...range });
+          if (values.length !== length) throw new RangeError('the column is cut short');
+          return values;
+        };
+        const group = await Promise.all(
+          columns.map(({ name: column }) =>
+            wanted?.has(column) === false
+              ? []
+              : read(column).catch(blaming(`${name}, column "${column}": ${UNREADABLE}`, REWRITE)),
+          ),
+        );
         for (let start = 0; start < length; start += BATCH_ROWS) {
           const rows = Array.from({ length: Math.min(BATCH_ROWS, length - start) }, (): Value[] => []);
           for (const [index, column] of columns.entries()) {
@@ -86,5 +78,14 @@ export async function readParquet(
         }
       }
     },
+  };
+}
+
+/** The library's errors are raw, and may quote the data. Ours, and those of a disk or of S3, pass as they are. */
+function blaming(problem: string, remedy: string): (cause: Error) => never {
+  return (cause) => {
+    const isStore =
+      '$metadata' in cause || 'syscall' in cause || /^E[A-Z]+$/.test(String(Object(cause).code));
+    throw isStore || cause instanceof TailraceError ? cause : new SetupError(problem, remedy, { cause });
   };
 }

@@ -2,11 +2,12 @@ import { ByteWriter, type SchemaElement } from 'hyparquet-writer';
 import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
 import { schemaPathResolver } from 'hyparquet-writer/src/schema.js';
 import { sum } from '../../event/collections.js';
-import { SetupError } from '../../event/errors.js';
+import { located, SetupError } from '../../event/errors.js';
 import type { Schema } from '../../event/schema.js';
 import type { Value } from '../../event/value.js';
-import { type SchemaPath, writeChunk } from './column-chunk.js';
+import { type ChunkBuilder, type ColumnChunk, libraryChunks } from './column-chunk.js';
 import { type ColumnEncoder, columnEncoder } from './encode.js';
+import { flatChunks } from './flat-chunk.js';
 
 type Cells = readonly (Value | undefined)[];
 
@@ -38,13 +39,23 @@ export function parquetBytes(schema: Schema, rows: Iterable<Cells>): Uint8Array 
 
 type RowGroup = Parameters<typeof writeMetadata>[1]['row_groups'][number];
 
+interface OpenColumn {
+  readonly name: string;
+  readonly encode: ColumnEncoder['encode'];
+  startChunk(): ChunkBuilder;
+  chunk: ChunkBuilder;
+}
+
 class ParquetFile {
   readonly #bytes = new ByteWriter(1 << 16);
   readonly #elements: SchemaElement[];
-  readonly #columns: { encode: ColumnEncoder['encode']; leaves: SchemaPath[]; values: unknown[] }[];
+  readonly #columns: OpenColumn[];
+  readonly #leaves: SchemaElement[];
   readonly #groups: RowGroup[] = [];
   readonly #rowGroupBytes: number;
   #weight = 0;
+  #rows = 0;
+  #writtenRows = 0;
 
   constructor({ columns }: Schema, rowGroupBytes: number) {
     if (columns.length === 0) throw new SetupError('a Parquet file needs a column', 'select at least one');
@@ -53,23 +64,29 @@ class ParquetFile {
       { name: 'schema', num_children: columns.length },
       ...encoders.flatMap((each) => each.elements),
     ];
+    this.#leaves = this.#elements.filter((element) => !element.num_children);
     const pathTo = schemaPathResolver(this.#elements);
-    this.#columns = encoders.map(({ name, encode }) => ({
-      encode,
-      leaves: leavesUnder(pathTo([name])),
-      values: [],
-    }));
+    this.#columns = encoders.map(({ name, encode, elements: [top] }) => {
+      const startChunk = (top && flatChunks(top)) ?? (() => libraryChunks(pathTo([name])));
+      return { name, encode, startChunk, chunk: startChunk() };
+    });
     this.#rowGroupBytes = rowGroupBytes;
     this.#bytes.appendBytes(MAGIC);
   }
 
   /** True when the row completed a row group. */
   add(row: Cells): boolean {
+    this.#rows++;
     let index = 0;
-    for (const { encode, values } of this.#columns) {
-      const value = encode(row[index++]);
-      values.push(value);
-      this.#weight += weigh(value);
+    try {
+      for (const { encode, chunk } of this.#columns) {
+        const value = encode(row[index]);
+        chunk.add(value);
+        this.#weight += weigh(value);
+        index++;
+      }
+    } catch (error) {
+      throw located(`row ${this.#rows}, column "${this.#columns[index]?.name}"`, error);
     }
     if (this.#weight < this.#rowGroupBytes) return false;
     this.#writeRowGroup();
@@ -85,7 +102,7 @@ class ParquetFile {
 
   finish(): Uint8Array {
     if (this.#weight > 0) this.#writeRowGroup();
-    const num_rows = BigInt(sum(this.#groups, (group) => Number(group.num_rows)));
+    const num_rows = BigInt(this.#rows);
     const format = { version: 2, created_by: 'hyparquet', metadata_length: 0 };
     const metadata = { ...format, schema: this.#elements, num_rows, row_groups: this.#groups };
     writeMetadata(this.#bytes, metadata, BOUND_BYTES);
@@ -94,27 +111,38 @@ class ParquetFile {
   }
 
   #writeRowGroup(): void {
-    const columns = this.#columns.flatMap(({ leaves, values }) =>
-      leaves.map((path) => writeChunk(this.#bytes, path, values)),
-    );
+    const columns = this.#columns.flatMap(({ chunk }) => chunk.write(this.#bytes));
+    for (const [index, chunk] of columns.entries()) keepBounds(chunk, this.#leaves[index]);
     this.#groups.push({
       columns,
-      num_rows: BigInt(this.#columns[0]?.values.length ?? 0),
+      num_rows: BigInt(this.#rows - this.#writtenRows),
       total_byte_size: BigInt(sum(columns, (chunk) => Number(chunk.meta_data?.total_uncompressed_size))),
     });
-    for (const column of this.#columns) column.values = [];
+    for (const column of this.#columns) column.chunk = column.startChunk();
+    this.#writtenRows = this.#rows;
     this.#weight = 0;
   }
 }
 
-function leavesUnder(path: SchemaPath): SchemaPath[] {
-  const children = path.at(-1)?.children ?? [];
-  return children.length === 0 ? [path] : children.flatMap((child) => leavesUnder([...path, child]));
+/** Bounds stay in memory until the footer, which cuts those of every type but JSON short. */
+function keepBounds({ meta_data }: ColumnChunk, leaf: SchemaElement | undefined): void {
+  const bounds = meta_data?.statistics;
+  if (!bounds) return;
+  const isJson = leaf?.converted_type === 'JSON';
+  bounds.min_value = isJson ? undefined : detached(bounds.min_value);
+  bounds.max_value = isJson ? undefined : detached(bounds.max_value);
+}
+
+/** A slice would keep its whole input buffer alive. */
+function detached<T>(value: T): T | Uint8Array {
+  if (typeof value === 'string') return new TextEncoder().encode(value);
+  return value instanceof Uint8Array ? new Uint8Array(value) : value;
 }
 
 /** Roughly the bytes of memory that a value takes. */
 export function weigh(value: unknown): number {
-  if (typeof value === 'string' || value instanceof Uint8Array) return CELL_BYTES + value.length;
+  if (typeof value === 'string') return CELL_BYTES + value.length;
   if (typeof value !== 'object' || value === null) return CELL_BYTES;
+  if (value instanceof Uint8Array) return CELL_BYTES + value.length;
   return Object.values(value).reduce((total: number, each) => total + weigh(each), CELL_BYTES);
 }

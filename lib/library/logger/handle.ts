@@ -9,6 +9,8 @@ export interface LogHandle {
   flush(): Promise<void>;
   /** Takes no more updates, and writes those that it has. */
   stop(): Promise<void>;
+  /** `await using` stops it. */
+  [Symbol.asyncDispose](): Promise<void>;
   on(event: 'error', listener: (error: Error) => void): this;
 }
 
@@ -47,6 +49,10 @@ export class WriteQueue extends EventEmitter implements LogHandle {
   stop(): Promise<void> {
     this.#stopper.abort();
     return this.flush();
+  }
+
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.stop();
   }
 
   #fail(error: unknown): void {

@@ -4,18 +4,19 @@ import type { RowValues } from '../../files/row-set.js';
 import { type DataSource, DataStream } from '../data-stream.js';
 import { type Fields, inputFitter, type RowInput, type SchemaInput, toSchema } from '../input.js';
 import { Row } from '../row.js';
+import type { Checked, CheckedRow, RowOf, Untyped } from '../typing.js';
 
 /** What one update did to one row. An added row has no `before`, and a removed one no `after`. */
-export interface LiveChange {
+export interface LiveChange<R = Untyped> {
   readonly index: number;
-  readonly before?: Row;
-  readonly after?: Row;
+  readonly before?: Row<R>;
+  readonly after?: Row<R>;
 }
 
-export type LiveListener = (changes: readonly LiveChange[]) => void;
+export type LiveListener<R = Untyped> = (changes: readonly LiveChange<R>[]) => void;
 
 /** A table in memory that tells of its changes. A row keeps its index, and no index is used twice. */
-export class LiveTable implements DataSource {
+export class LiveTable<const S extends SchemaInput = Untyped> implements DataSource<RowOf<S>> {
   readonly schema: Schema;
   readonly #fit: (row: RowInput) => RowValues;
   readonly #rows = new Map<number, Row>();
@@ -26,27 +27,30 @@ export class LiveTable implements DataSource {
 
   constructor(
     readonly name: string,
-    schema: SchemaInput,
+    schema: Checked<S>,
   ) {
-    this.schema = toSchema(schema);
+    this.schema = toSchema(schema as S);
     this.#fit = inputFitter(this.schema.columns, () => `table "${name}"`);
   }
 
-  get(index: number): Row | undefined {
+  get(index: number): Row<RowOf<S>> | undefined {
     return (this.#draft?.has(index) ? this.#draft : this.#rows).get(index);
   }
 
   /** Gives the new row's index. */
-  add(row: RowInput): number {
-    const added = new Row(this.schema, this.#fit(row));
+  add<Given extends RowInput>(row: CheckedRow<RowOf<S>, Given>): number {
+    const added = new Row(this.schema, this.#fit(row as Given));
     const index = this.#nextIndex++;
     this.#set(index, added);
     return index;
   }
 
   /** Changes the columns that `changes` names. */
-  modify(index: number, changes: Fields): void {
-    this.#set(index, new Row(this.schema, this.#fit({ ...this.#existing(index).toObject(), ...changes })));
+  modify<Given extends Fields>(index: number, changes: CheckedRow<RowOf<S>, Given>): void {
+    this.#set(
+      index,
+      new Row(this.schema, this.#fit({ ...this.#existing(index).toObject(), ...(changes as Given) })),
+    );
   }
 
   remove(index: number): void {
@@ -71,18 +75,18 @@ export class LiveTable implements DataSource {
   }
 
   /** Every row, as if it had just been added. */
-  snapshot(): LiveChange[] {
+  snapshot(): LiveChange<RowOf<S>>[] {
     return Array.from(this.#rows, ([index, after]) => ({ index, after }));
   }
 
   /** Calls `listener` after each update with its net changes. Gives the function that stops this. */
-  subscribe(listener: LiveListener): () => void {
+  subscribe(listener: LiveListener<RowOf<S>>): () => void {
     this.#listeners.add(listener);
     return () => this.#listeners.delete(listener);
   }
 
   /** The rows as they are when the stream is read. */
-  toDataStream(): DataStream {
+  toDataStream(): DataStream<RowOf<S>> {
     return DataStream.fromValues(this.schema, { [Symbol.iterator]: () => [...this.#rows.values()].values() });
   }
 

@@ -70,6 +70,10 @@ export class SqlLogger {
     return this.#closed;
   }
 
+  [Symbol.asyncDispose](): Promise<void> {
+    return this.close();
+  }
+
   async #close(): Promise<void> {
     const stopping = [...this.#queues].map((queue) => (queue.signal.aborted ? queue.idle() : queue.stop()));
     await Promise.allSettled(stopping);

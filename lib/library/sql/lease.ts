@@ -5,6 +5,14 @@ import { connect, isEmbedded, type Login } from '../../sinks/sql/transports/conn
 /** A database URL, an Aurora cluster, a folder for the embedded PostgreSQL, or an open database. */
 export type SqlTarget = Parameters<typeof connect>[0] | Database;
 
+/** `connect`, with a database that `await using` closes. */
+export async function connectDisposable(
+  ...given: Parameters<typeof connect>
+): Promise<Database & { [Symbol.asyncDispose](): Promise<void> }> {
+  const database = await connect(...given);
+  return Object.assign(database, { [Symbol.asyncDispose]: () => database.close() });
+}
+
 export interface Lease {
   readonly database: Database;
   release(): Promise<void>;

@@ -1,20 +1,17 @@
-import { join } from 'node:path';
 import { SetupError, throwAny } from '../../event/errors.js';
 import { sortable } from '../../event/position.js';
-import type { Schema } from '../../event/schema.js';
+import type { Schema, Type } from '../../event/schema.js';
 import { WAEvent } from '../../event/wa-event.js';
-import { readAvro } from '../../files/avro/read.js';
-import { writeAvro } from '../../files/avro/write.js';
-import { readBytes, writeBytes } from '../../files/file.js';
-import { inTemporaryFolder } from '../../files/folder-store.js';
 import { columnIndex } from '../../files/infer.js';
+import { OPEN_DECIMAL, withOpenScales } from '../../files/inferred-scale.js';
 import type { RowSet, RowValues } from '../../files/row-set.js';
-import type { Mapping } from '../../mapping/settings.js';
+import { spooled } from '../../files/spool.js';
 import { ensureBookkeeping } from '../../sinks/sql/bookkeeping/tables.js';
 import type { Database } from '../../sinks/sql/database.js';
 import { describe, existingTable } from '../../sinks/sql/describe.js';
 import { dialectOf } from '../../sinks/sql/dialects.js';
 import { retrying } from '../../sinks/sql/failure.js';
+import { advanceSequences } from '../../sinks/sql/postgres/sequences.js';
 import { sqlSink } from '../../sinks/sql/sink.js';
 import { displayName, parseTableName, type Table } from '../../sinks/sql/table.js';
 import { unfilledColumns, writableColumn } from '../../sinks/sql/target/columns.js';
@@ -22,6 +19,7 @@ import { grow } from '../../sinks/sql/target/growth.js';
 import type { Login } from '../../sinks/sql/transports/connect.js';
 import type { DataSink } from '../data-stream.js';
 import { Row } from '../row.js';
+import { Audit, type Filled, WIDEST_MYSQL_DECIMAL } from './audit.js';
 import { enclose } from './enclose.js';
 import { clockOf, libraryMapping, sourceTable, writeOrThrow } from './events.js';
 import { type SqlTarget, withDatabase } from './lease.js';
@@ -33,6 +31,8 @@ export interface SqlSinkOptions extends Login {
   readonly keyColumns?: readonly string[];
   /** For values and columns that carry no zone. UTC by default. */
   readonly timeZone?: string;
+  /** Hears of rows that shared a key, and of numbers that the table rounded. */
+  readonly onNotice?: (message: string) => void;
 }
 
 /**
@@ -51,8 +51,10 @@ async function write(database: Database, name: string, rows: RowSet, options: Sq
     ? retrying(() => describe(database, name))
     : existingTable(database, name));
   const planned = existing && plan(existing, schema, options);
+  // A transaction must not wait for its source, which may be slow or in the same database.
   await spooled(rows, async (batches) => {
-    const { mapping, key } = planned ?? plan(await create(database, name, schema, options), schema, options);
+    const { target, mapping, key, filled } =
+      planned ?? plan(await create(database, name, schema, options), schema, options);
     const table = sourceTable(parseTableName(name).name, { ...schema, key });
     await retrying(() => ensureBookkeeping(database));
     const { offset, time } = (await clockOf(database))();
@@ -65,21 +67,36 @@ async function write(database: Database, name: string, rows: RowSet, options: Sq
         offset: offset + sortable(number),
         time,
       });
-    await retrying(() =>
+    const notices = await retrying(() =>
       enclose(database, async (enclosed) => {
         const sink = sqlSink(enclosed);
+        const audit = new Audit(filled);
         let written = 0;
         for await (const batch of batches()) {
+          for (const cells of batch) audit.see(cells);
           const events = batch.map((cells, index) => eventOf(cells, written + index));
           await writeOrThrow(sink, mapping, events, (event) => `row ${written + events.indexOf(event) + 1}`);
           written += events.length;
         }
+        return [...audit.notices, ...(await freeDefaults(enclosed, target, filled))];
       }),
     );
+    for (const notice of notices) options.onNotice?.(notice);
   });
 }
 
-function plan(table: Table, schema: Schema, options: SqlSinkOptions): { mapping: Mapping; key?: string[] } {
+/** Sees that the application's next insert gets an id that is free. MySQL does this by itself. */
+async function freeDefaults(database: Database, table: Table, filled: readonly Filled[]): Promise<string[]> {
+  const columns = filled.filter(({ hasDefault }) => hasDefault).map(({ name }) => name);
+  if (database.engine !== 'postgres' || columns.length === 0) return [];
+  const refused = await advanceSequences(database, table, columns);
+  return refused.map(
+    (name) =>
+      `this login may not move the sequence of "${name}" past the new rows; have its owner run setval`,
+  );
+}
+
+function plan(table: Table, schema: Schema, options: SqlSinkOptions) {
   const computed = new Set(table.columns.filter((column) => column.generated).map((column) => column.name));
   const columns = new Map<string, string>();
   for (const { name } of schema.columns.filter((column) => !computed.has(column.name))) {
@@ -98,7 +115,12 @@ function plan(table: Table, schema: Schema, options: SqlSinkOptions): { mapping:
     given ?? (table.key?.length && table.key.every((name) => columns.has(name)) ? table.key : undefined);
   const sql = { table: displayName(table), mode: keyColumns ? 'replicate' : 'log' };
   const mapping = libraryMapping('SqlSink', columns, { keyColumns, timeZone: options.timeZone, sql });
-  return { mapping, key: keyColumns?.map((name) => columns.get(name) ?? name) };
+  const filled = table.columns.flatMap((column): Filled[] => {
+    const source = columns.get(column.name);
+    const isKey = keyColumns?.includes(column.name) ?? false;
+    return source === undefined ? [] : [{ ...column, index: columnIndex(schema.columns, source), isKey }];
+  });
+  return { target: table, mapping, filled, key: keyColumns?.map((name) => columns.get(name) ?? name) };
 }
 
 async function create(database: Database, name: string, schema: Schema, options: SqlSinkOptions) {
@@ -109,21 +131,11 @@ async function create(database: Database, name: string, schema: Schema, options:
     const problem = dialect.nameProblem(column.name);
     if (problem) throw new SetupError(`cannot create the column "${column.name}": ${problem}`, 'rename it');
   }
-  const growth = { added: schema.columns, widened: [], key, refused: new Map() };
+  const widest = (type: Type) => {
+    const fits = type.kind === 'decimal' && (type.scale ?? 0) <= WIDEST_MYSQL_DECIMAL.scale;
+    return database.engine === 'mysql' && fits ? WIDEST_MYSQL_DECIMAL : OPEN_DECIMAL;
+  };
+  const growth = { added: withOpenScales(schema.columns, widest), widened: [], key, refused: new Map() };
   await retrying(() => grow(database, parseTableName(name), (table) => (table ? undefined : growth)));
   return existingTable(database, name);
-}
-
-/**
- * Reads every row into a private temporary file, and lets `work` read that as often as it needs. A
- * transaction then never waits for its source, which may be slow or in the same database.
- */
-function spooled(rows: RowSet, work: (again: () => RowSet['batches']) => Promise<void>): Promise<void> {
-  return inTemporaryFolder(async (folder) => {
-    const path = join(folder, 'rows.avro');
-    await writeBytes(path, writeAvro(rows));
-    await work(async function* () {
-      yield* (await readAvro(() => readBytes(path))).batches;
-    });
-  });
 }

@@ -114,6 +114,15 @@ describe('writing Parquet', () => {
     expect((await duckdb(`SELECT v::VARCHAR AS v FROM ${file}`)).map(({ v }) => v)).toEqual(texts);
   });
 
+  it('gives a dictionary up when the values stop repeating', async () => {
+    const rows = Array.from({ length: 9000 }, (_, at) => [
+      at % 9 ? `v${at < 1500 ? at % 3 : at}` : null,
+      BigInt(at % 5),
+    ]);
+    const file = saved(parquetBytes(schemaOf({ s: 'string', n: 'long' }), rows));
+    expect((await duckdb(`FROM ${file}`)).map(({ s, n }) => [s, BigInt(n as string)])).toEqual(rows);
+  });
+
   it('writes a file of no rows', async () => {
     const bytes = parquetBytes(schemaOf({ v: 'int' }), []);
     expect(await duckdb(`FROM ${saved(bytes)}`)).toEqual([]);
@@ -148,6 +157,20 @@ describe('reading Parquet', () => {
     const store = folderStore(scratchFolder());
     await store.put('f.parquet', text);
     await expect(openParquet(store, 'f.parquet')).rejects.toThrow('f.parquet is not a whole Parquet file');
+  });
+
+  it('refuses two columns of one name', async () => {
+    const [column] = schemaOf({ a: 'int' }).columns;
+    await expect(readParquet(parquetBytes({ columns: [column, column] }, [[1, 2]]))).rejects.toThrow(
+      'named "a"',
+    );
+  });
+
+  it('names the file and the column of a page that it cannot read, and reads the others', async () => {
+    const bytes = parquetBytes(schemaOf({ a: 'int', b: 'int' }), [[1, 2]]).fill(0xff, 8, 30);
+    const reader = await readParquet(bytes, 'f.parquet');
+    await expect(rowsOf(reader)).rejects.toThrow('f.parquet, column "a": a page is damaged');
+    expect((await reader.batches(['b']).next()).value).toEqual([[null, 2]]);
   });
 
   it('says when the file is missing', async () => {

@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs';
 import { SetupError } from '../../../event/errors.js';
 import type { Database } from '../database.js';
 import type { Cluster } from './data-api.js';
+import { fromJdbc } from './jdbc.js';
 
 export interface Login {
   readonly user?: string;
@@ -20,9 +21,9 @@ export function existingDatabase<T>(target: T): T {
 }
 
 /**
- * `target` is a `postgres://` or `mysql://` URL, an Aurora cluster (as an object, as `stack:NAME`, or
- * as `CLUSTER_ARN,SECRET_ARN,DATABASE[,ENGINE]`), or a folder for the embedded PostgreSQL, which
- * `memory:` keeps in memory. Each driver is loaded only when it is asked for.
+ * `target` is a `postgres://` or `mysql://` URL or its `jdbc:` form, an Aurora cluster (as an object, as
+ * `stack:NAME`, or as `CLUSTER_ARN,SECRET_ARN,DATABASE[,ENGINE]`), or a folder for the embedded
+ * PostgreSQL, which `memory:` keeps in memory. Each driver is loaded only when it is asked for.
  */
 export async function connect(target: string | Cluster, login: Login = {}): Promise<Database> {
   if (typeof target === 'object') return (await import('./data-api.js')).dataApi(target);
@@ -36,6 +37,8 @@ export async function connect(target: string | Cluster, login: Login = {}): Prom
     case 'mysql':
     case 'mariadb':
       return (await import('./mysql2.js')).mysqlDatabase(withLogin(target, login));
+    case 'jdbc':
+      return connect(fromJdbc(target), login);
     case 'arn':
       return connect(clusterOf(target));
     case 'stack':
