@@ -79,7 +79,7 @@ export class Quarantine {
     const stored = await readJsonObject(this.store, key);
     if (stored === undefined) return undefined;
     const { version, sink, entries } = stored as QuarantineObject & { version: unknown };
-    if (version !== FORMAT_VERSION) {
+    if (version !== FORMAT_VERSION || !Array.isArray(entries)) {
       throw new SetupError(
         `${this.store.location}/${key} is not in quarantine format ${FORMAT_VERSION}`,
         'upgrade Tailrace, or move it away',

@@ -21,9 +21,9 @@ import { Retry } from './retry.js';
 import { expire, GIVE_UP_SECONDS, joinCopies, type Outline, outlineOf } from './waiting-entries.js';
 
 /** How many objects a batch looks through. The scheduled retry sees them all. */
-const OBJECTS_WATCHED = 2000;
+const OBJECTS_WATCHED = 1000;
 const OBJECTS_AT_ONCE = 200;
-const READS_AT_ONCE = 8;
+const READS_AT_ONCE = 16;
 const RECORDS_AT_ONCE = 10_000;
 /** For this long a record is tried whenever it may be free. Then the pauses after a vain try grow with its age. */
 const EAGER_SECONDS = 60;
@@ -152,12 +152,8 @@ export class WaitingRoom {
 
   /** Gives the objects that the try has changed or that share a record, and the entries to keep in their place. */
   async #retry(objects: readonly QuarantineObject[], mappings: readonly Mapping[], deadline: number) {
-    const copies = [
-      ...groupBy(
-        objects.flatMap(({ entries }) => entries),
-        idOf,
-      ).values(),
-    ];
+    const stored = objects.flatMap(({ entries }) => entries);
+    const copies = [...groupBy(stored, idOf).values()];
     const retry = new Retry(copies.map(joinCopies), this.sink, this.onNotice);
     const after = (await retry.run(mappings, deadline)).map(expire);
     const outcomes = new Map(copies.flatMap((same, place) => same.map((entry) => [entry, after[place]])));
@@ -208,7 +204,7 @@ export class WaitingRoom {
   async #readOutlines(listed: readonly string[]): Promise<void> {
     const present = new Set(listed);
     for (const key of this.#outlines.keys()) if (!present.has(key)) this.#outlines.delete(key);
-    const unread = listed.filter((key) => !this.#outlines.has(key)).slice(0, OBJECTS_AT_ONCE);
+    const unread = listed.filter((key) => !this.#outlines.has(key));
     await mapAtOnce(unread, READS_AT_ONCE, (key) => this.#read(key));
     const [gone, undated]: [string[], string[]] = [[], []];
     for (const key of unread.filter((each) => !this.#outlines.has(each))) {

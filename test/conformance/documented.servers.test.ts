@@ -1,5 +1,6 @@
 import { ENGINES } from '../support/servers.js';
 import { documentedMappingsRun, startersRun } from './documented.js';
 
-documentedMappingsRun(ENGINES);
+// test/docs.test.ts runs them on the embedded PostgreSQL.
+documentedMappingsRun(['mysql']);
 startersRun(ENGINES);

@@ -110,6 +110,7 @@ describe.each(ENGINES)('the waiting room on %s', (engine) => {
     const site = await family();
     await site.send(child.insert(1, { id: 1, up: 1 }));
     const neighbour = await family({ folder: site.folder });
+    await neighbour.retry();
     await neighbour.send(parent.insert(1, { id: 1 }));
     await neighbour.retry();
     const places = [
