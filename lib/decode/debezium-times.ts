@@ -14,6 +14,8 @@ const INFINITIES = new Map(
     ['9223372036854775807', '-9223372036854775808'],
     ['+294247-01-10T03:00:25.2', '-290308-12-21T20:59:27.6'],
     ['-5877611-06-21', '-5877611-06-22'],
+    // The last and first days that 32 bits can count, which are PostgreSQL's own stand-ins.
+    ['+5881580-07-11', '-5877641-06-23'],
   ].flatMap(([last, first]) => [[last, 'infinity'] as const, [first, '-infinity'] as const]),
 );
 

@@ -153,7 +153,8 @@ const MAX_BITS = 65_536;
 /** A `varbit` with no limit declares the largest integer as its length. */
 function bits(parameters: Struct): WireType {
   const length = Number(digitsOf(parameters.length));
-  if (!(length > 0 && length <= MAX_BITS)) return { type: { kind: 'string' }, read: bitDigits };
+  if (!(length > 0 && length <= MAX_BITS))
+    return { type: { kind: 'string', numbers: 'bits' }, read: bitDigits };
   return { type: { kind: 'bits', length }, read: (value) => bitDigits(value).padStart(length, '0') };
 }
 

@@ -2,6 +2,7 @@
 import { isUtf8 } from 'node:buffer';
 import { bytesIn } from '../event/bytes.js';
 import { BadRecord } from '../event/errors.js';
+import { toText } from '../event/json.js';
 import type { Conventions, Reader, Type } from '../event/schema.js';
 import type { TemporalKind } from '../event/temporal.js';
 import { asBuffer, isNumeric, isStruct } from '../event/value.js';
@@ -39,7 +40,9 @@ export function debeziumReader(
     case 'datetime':
     case 'timestamp':
       if (connector === 'sqlserver' && epoch === 'nanoseconds' && type.kind !== 'time') return unwrapped;
-      return timeReader(type.kind, conventions);
+      if (connector !== 'mysql' || type.kind !== 'timestamp' || !type.keepsZero)
+        return timeReader(type.kind, conventions);
+      return orZeroTimestamp(timeReader(type.kind, conventions));
     case 'list':
       return (value) => (value instanceof Uint8Array && isUtf8(value) ? asBuffer(value).toString() : value);
     case 'string':
@@ -64,7 +67,9 @@ function bytesOf(text: string): Uint8Array | string {
 function readingsOf(text: string): [hex: Buffer | undefined, base64: Buffer | undefined] {
   // A UUID would pass for base64's URL-safe form.
   if (/^[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$/i.test(text)) return [undefined, undefined];
-  return [bytesIn(text, 'hex'), bytesIn(text, 'base64')];
+  const base64 = bytesIn(text, 'base64');
+  // Debezium's hex is in lower case.
+  return [base64 && /[A-F]/.test(text) ? undefined : bytesIn(text, 'hex'), base64];
 }
 
 const readBits: Reader = (value) =>
@@ -99,6 +104,12 @@ function timeReader(kind: TemporalKind, { epoch }: Conventions): Reader {
     return infinityOf(value) ?? value;
   };
 }
+
+/** A required TIMESTAMP's zero comes as the first instant of 1970, which no TIMESTAMP can hold. */
+const orZeroTimestamp =
+  (read: Reader): Reader =>
+  (value) =>
+    /^1970-01-01T00:00:00(?:\.0+)?Z$/.test(toText(value)) ? '0000-00-00' : read(value);
 
 /** Types whose own text always has a bracket or a quote, which no encoding of it has. */
 const PUNCTUATED = /^(?:tsvector|tsquery|box|lseg|path|polygon|circle|line|cube|record|\w+multirange)$/;

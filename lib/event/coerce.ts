@@ -61,7 +61,7 @@ function build(type: Type, conventions: Conventions): Coercer {
     case 'binary':
       return type.spatial ? toGeometry(type.spatial.srid, conventions) : toBinary(type.maxBytes, conventions);
     case 'bits':
-      return toBits(type.length);
+      return toBits(type.length, conventions);
     case 'uuid':
       return toUuid;
     case 'json':
@@ -133,8 +133,9 @@ function toGeometry(srid: number | undefined, { binaryText }: Conventions): Coer
     );
 }
 
-function toBits(length: number): Coercer {
-  return (value) => {
+function toBits(length: number, { binaryText }: Conventions): Coercer {
+  return (given) => {
+    const value = typeof given === 'string' && binaryText === 'hex' ? decodeBytes(given, binaryText) : given;
     let number: bigint | undefined;
     if (typeof value === 'boolean') number = BigInt(value);
     else if (typeof value === 'string' && /^[01]+$/.test(value)) number = BigInt(`0b${value}`);

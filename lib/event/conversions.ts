@@ -3,7 +3,7 @@ import { BadRecord } from './errors.js';
 import { memoizeWeakly } from './memoize.js';
 import type { Type } from './schema.js';
 import { durationText, NANOS_PER } from './temporal.js';
-import { isNumeric, type Value } from './value.js';
+import { isNumeric, Json, type Value } from './value.js';
 
 /**
  * Gives a source's value the form that its meaning has in the target's column, ready to be coerced.
@@ -15,7 +15,8 @@ export type Conversion = (value: Value, target: Type, declared?: Type) => Value;
 export function conversionFrom(source: Type): Conversion | undefined {
   if (source.kind === 'bits') return fromBits(source.length);
   if (source.kind === 'long' && source.isDuration) return fromMicroseconds;
-  if (source.kind === 'string' && source.numbers) return fromNumbered(source.numbers);
+  if (source.kind === 'string' && source.numbers)
+    return source.numbers === 'bits' ? fromBits() : fromNumbered(source.numbers);
   return source.kind === 'uuid' ? fromUuid : undefined;
 }
 
@@ -40,11 +41,12 @@ export function isNumberType({ kind }: Type): boolean {
 }
 
 const fromBits =
-  (length: number): Conversion =>
+  (length?: number): Conversion =>
   (value, target, type = target) => {
     if (typeof value !== 'string' || !/^[01]+$/.test(value)) return value;
     const number = BigInt(`0b${value}`);
     if (isNumberType(type) || type.kind === 'boolean') return Decimal.from(number);
+    if (type.kind === 'json') return new Json(`"${value}"`);
     if (type.kind === 'binary')
       return Buffer.from(number.toString(16).padStart(Math.ceil(value.length / 8) * 2, '0'), 'hex');
     // Debezium gives a varbit's limit and not its length, so the zeros before it are only our padding.

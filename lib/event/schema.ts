@@ -35,8 +35,8 @@ export type Type =
       /** Puts a value into that type's notation. */
       readonly spell?: (value: Exclude<Value, null>, conventions: Conventions) => string;
       readonly isDuration?: boolean;
-      /** The text is the number of an enum's label, or a set's bit mask, and the labels are not known. */
-      readonly numbers?: 'enum' | 'set';
+      /** The text is a number: an enum's or a set's, whose labels are not known, or any count of bits. */
+      readonly numbers?: 'enum' | 'set' | 'bits';
     }
   /** A duration counts microseconds. */
   | ({

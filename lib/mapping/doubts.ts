@@ -1,11 +1,12 @@
 import { BadRecord, within } from '../event/errors.js';
-import { field } from '../event/value.js';
+import { field, type Struct } from '../event/value.js';
 import type { WAEvent } from '../event/wa-event.js';
 import { columnRulesOf, rootOf } from './column-rules.js';
 import { maskerOf } from './mask/masker.js';
 import { fold } from './names.js';
 import { type Selector, selectorOf } from './select.js';
 import type { Mapping } from './settings.js';
+import { hasNames } from './shapes.js';
 import type { Slot } from './slots.js';
 
 /** What a projection shows about the source's columns. */
@@ -23,6 +24,8 @@ export class Doubts {
   /** The source columns that the mapping names, which must be the source's. */
   private readonly named: readonly string[];
   private readonly byName: readonly string[];
+  /** Neighbouring updates mostly have the same columns. */
+  private last: { names: string[]; filled?: ReadonlySet<string>; missing: readonly string[] } | undefined;
 
   constructor(
     private readonly mapping: Mapping,
@@ -103,14 +106,7 @@ export class Doubts {
 
   /** Marks as unchanged the source's columns that are in neither of an update's images. */
   private withOmitted(event: WAEvent, filled: ReadonlySet<string> | undefined): WAEvent {
-    const sent = event.beforeImage ?? event.image;
-    const isMissing = (name: string) => !Object.hasOwn(sent, name);
-    const missing = this.named.filter(isMissing);
-    for (const name of this.byName) if (isMissing(name) && (filled?.has(name) ?? true)) missing.push(name);
-    if (missing.length === 0) return event;
-    // A name with a dot in it is found by the part before that, as a path would be.
-    const spelt = new Set(Object.keys(sent).flatMap((name) => [fold(name), fold(rootOf(name))]));
-    let unchanged = missing.filter((name) => !spelt.has(fold(name)));
+    let unchanged = this.missingFrom(event.beforeImage ?? event.image, filled);
     // Such an update is from no minimal image. Its producer may well leave out nulls, which the filter must see as null.
     if (unchanged.length > 0 && this.mapping.where !== undefined && this.changesBeyondKey(event)) {
       unchanged = this.selector.passedBefore(event)
@@ -118,5 +114,16 @@ export class Doubts {
         : [];
     }
     return unchanged.length > 0 ? event.with({ unchanged }) : event;
+  }
+
+  private missingFrom(image: Struct, filled: ReadonlySet<string> | undefined): readonly string[] {
+    if (this.last && this.last.filled === filled && hasNames(image, this.last.names))
+      return this.last.missing;
+    const names = Object.keys(image);
+    // A name with a dot in it is known by the part before that, as a path is.
+    const sent = new Set(names.flatMap((name) => [fold(name), fold(rootOf(name))]));
+    const known = [...this.named, ...this.byName.filter((name) => filled?.has(name) ?? true)];
+    this.last = { names, filled, missing: known.filter((name) => !sent.has(fold(name))) };
+    return this.last.missing;
   }
 }

@@ -1,7 +1,7 @@
 import { coercerFor } from '../event/coerce.js';
-import { conversionFrom, conversionsFor } from '../event/conversions.js';
+import { type Conversion, conversionFrom, conversionsFor } from '../event/conversions.js';
 import { BadRecord, located, unlessBad } from '../event/errors.js';
-import type { Conventions, Extremes, Schema, Type } from '../event/schema.js';
+import type { Conventions, Extremes, Reader, Schema, Type } from '../event/schema.js';
 import { field, setField, type Value } from '../event/value.js';
 import type { Format } from '../event/wa-event.js';
 import { rootOf } from './column-rules.js';
@@ -9,7 +9,7 @@ import type { Scope } from './expression/scope.js';
 import { maskerOf } from './mask/masker.js';
 import { descend } from './path.js';
 import type { Mapping } from './settings.js';
-import { type Findings, type Shape, Shapes } from './shapes.js';
+import { type Findings, type Shape, Shapes, type SlotSource } from './shapes.js';
 import type { Slot } from './slots.js';
 
 /** Coerced values in the order of a `Schema`'s columns. Undefined where the image has no such column. */
@@ -32,6 +32,7 @@ type Fit = (value: Value) => Value;
 export class RowReader {
   private readonly shapes: Shapes;
   private readonly fits: readonly Fit[];
+  private readonly keyReaders: readonly (Reader | undefined)[];
   private readonly blank: MappedRow;
 
   constructor(
@@ -43,6 +44,14 @@ export class RowReader {
   ) {
     this.shapes = new Shapes(mapping, schema, slots, format, findings);
     this.fits = slots.map((slot) => fitOf(slot, conventionsOf(slot, mapping, format)));
+    this.keyReaders = slots.map((slot) =>
+      slot.isKey
+        ? format.conventions.readerFor?.(
+            slot.declared?.type ?? slot.column.type,
+            conventionsOf(slot, mapping, format),
+          )
+        : undefined,
+    );
     this.blank = schema.columns.map(() => undefined);
   }
 
@@ -57,9 +66,7 @@ export class RowReader {
       if ((pass.keysOnly && !slot.isKey) || (slot.isElement && !isElement)) continue;
       try {
         let value = this.find(slot, shape, at, scope);
-        const source = conversions && !slot.isMasked ? shape.sources[at] : undefined;
-        const convert = source && !source.steps ? conversions?.get(source.name) : undefined;
-        if (convert && value !== undefined) value = convert(value, slot.column.type, slot.declared?.type);
+        if (conversions) value = converted(value, slot, shape.sources[at], conversions);
         if (value === undefined || (value === null && slot.declared?.expression)) {
           value = this.standIn(slot, value, shape.sources[at] !== undefined, scope, pass);
         }
@@ -73,9 +80,15 @@ export class RowReader {
     return row;
   }
 
-  /** What the source gave for a column, before it was made to fit. */
+  /** What the source meant for a key column, however it spelt it, before it was made to fit. */
   unfitted(scope: Scope, slot: Slot): Value | undefined {
-    return unlessBad(() => this.find(slot, this.shapes.of(scope.image), this.slots.indexOf(slot), scope));
+    return unlessBad(() => {
+      const [shape, at] = [this.shapes.of(scope.image), this.slots.indexOf(slot)];
+      const conversions = conversionsFor(scope.event?.table.types);
+      const found = this.find(slot, shape, at, scope);
+      const value = conversions ? converted(found, slot, shape.sources[at], conversions) : found;
+      return value === undefined || value === null ? value : (this.keyReaders[at]?.(value) ?? value);
+    });
   }
 
   /** An update's old row. */
@@ -139,6 +152,17 @@ export class RowReader {
       'give it a column of its own, or have the source send whole rows',
     );
   }
+}
+
+/** A whole source column's value in the form that its type has in the slot's column. */
+function converted(
+  value: Value | undefined,
+  { isMasked, column, declared }: Slot,
+  source: SlotSource | undefined,
+  conversions: ReadonlyMap<string, Conversion>,
+): Value | undefined {
+  const convert = source && !source.steps && !isMasked ? conversions.get(source.name) : undefined;
+  return convert && value !== undefined ? convert(value, column.type, declared?.type) : value;
 }
 
 function appliesTo(slot: Slot, cells: 'all' | 'key' | 'none'): boolean {

@@ -137,7 +137,7 @@ function best(wanted: string, alike: readonly string[]): SlotSource | undefined 
   return name === undefined ? undefined : { name, rival };
 }
 
-function hasNames(image: Struct, names: readonly string[]): boolean {
+export function hasNames(image: Struct, names: readonly string[]): boolean {
   let at = 0;
   for (const name in image) if (name !== names[at++]) return false;
   return at === names.length;

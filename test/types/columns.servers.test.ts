@@ -84,3 +84,20 @@ it("MySQL's create leaves out a global table's own attributes", async () => {
   await rig.send(dynamo().insert(1, { id: 'a', v: 'b', 'aws:rep:updateregion': 'eu-west-1' }));
   expect(await rig.query('SELECT * FROM t')).toEqual([{ id: 'a', v: 'b' }]);
 });
+
+it("MySQL takes Debezium's wrapped key for the one that another feed gave, and its 1970 for a zero timestamp", async () => {
+  const rig = await openRig(
+    'mysql',
+    'CREATE TABLE t (id bigint unsigned PRIMARY KEY, at timestamp NOT NULL)',
+    replica(),
+  );
+  const source = { connector: 'mysql', db: 'd', table: 't', file: 'bin.1', pos: 9, ts_ms: 2000 };
+  const data = { id: 2n ** 64n - 2n, at: '2024-01-01 00:00:00' };
+  await rig.send(
+    kinesisRecord({ database: 'd', table: 't', type: 'insert', ts: 1, position: 'bin.1:4', data }),
+  );
+  await rig.send(kinesisRecord({ op: 'u', after: { id: -2, at: '1970-01-01T00:00:00Z' }, source }));
+  expect(await rig.rows('SELECT CONCAT(id), CONCAT(at) FROM t')).toEqual([
+    [`${data.id}`, '0000-00-00 00:00:00'],
+  ]);
+});

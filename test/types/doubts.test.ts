@@ -235,6 +235,34 @@ const CASES: Record<string, Case> = {
     messages: [debezium({ v: BITS, flag: BITS }, { v: 'Bg==', flag: 'AQ==' })],
     rows: [['1', '6', '7', 'true']],
   },
+  'bits of any length as a number, as JSON, and in hex': {
+    columns: ['n int', 'doc jsonb', 'mask bit(8)'],
+    mapping: { columns: { mask: { encoding: 'hex' } }, otherColumns: 'match' },
+    messages: [
+      debezium(
+        { n: { ...BITS, parameters: { length: '2147483647' } }, doc: BITS },
+        { n: 'Bg==', doc: 'gA==' },
+      ),
+      dms(2, 'insert', { id: 2, mask: '10' }),
+    ],
+    rows: [
+      ['1', '6', '"10000000"', null],
+      ['2', null, null, '00010000'],
+    ],
+    needsTable: true,
+  },
+  'a filter on a date after 9999': {
+    columns: ['a'],
+    mapping: { exclude: ['day'], where: "day > '2020-01-01'" },
+    messages: [
+      debezium(
+        { a: TEXT, day: { type: 'int32', name: 'io.debezium.time.Date' } },
+        { a: 'a', day: 6_667_000 },
+      ),
+    ],
+    rows: [],
+    reason: /after the year 9999/,
+  },
   'bits that the mapping declares': {
     columns: ['v int'],
     mapping: { columns: { id: null, v: { type: 'bit(16)' } } },

@@ -121,7 +121,7 @@ export const POSTGRES_TYPES = [
   text('text', ['', ' it\'s "😀" \\ \n', 'NULL', '{"a": 1}', 'Y2FmZQ==']),
   text('varchar(5)', ['😀😀😀😀😀', '007']),
   text('char(3)', ['a  ']),
-  text('citext', ['MiXed']),
+  type('citext', ['MiXed'], debezium('string'), { ...unknown(['MiXed'])[0], needsSchema: true }, asText),
   text('enum => mood', ['ok', '😀'], logical('string', 'data.Enum')),
   text('domain => code', ['abc']),
   text('xml', ['<a b="1">c</a>'], logical('string', 'data.Xml')),
@@ -162,7 +162,7 @@ export const POSTGRES_TYPES = [
       ...['20223-08-01', '0044-03-15 BC', 'infinity', '-infinity'].map(far),
     ],
     debezium(logical('int32', 'time.Date'), DAYS),
-    debezium(connect('int32', 'Date'), DAYS, CONNECT),
+    debezium(connect('int32', 'Date'), [...DAYS.slice(0, 5), 2 ** 31 - 1, -(2 ** 31)], CONNECT),
     debezium(
       logical('string', 'time.IsoDate'),
       [

@@ -185,8 +185,8 @@ export function binaries(texts: string[]): Spelling[] {
   ];
 }
 
-/** The last is one whose base64, `abcd`, is also hex. */
-export const BYTES = ['\\x', '\\x00fffe5c27', '\\xcafe0123', '\\xfbffbf', '\\x69b71d'];
+/** In base64 the last two are `AAAA` and `abcd`, which look like hex. */
+export const BYTES = ['\\x', '\\x00fffe5c27', '\\xcafe0123', '\\xfbffbf', '\\x000000', '\\x69b71d'];
 
 /** Digits as Debezium's `Bits`, whose bytes are little-endian. */
 export function bits(length: number, texts: string[], more: Partial<Spelling> = {}): Spelling {

@@ -1,4 +1,5 @@
 import { conversionsFor } from '../../event/conversions.js';
+import { BadRecord } from '../../event/errors.js';
 import { memoizeWeakly } from '../../event/memoize.js';
 import type { Type } from '../../event/schema.js';
 import type { Struct, Value } from '../../event/value.js';
@@ -101,7 +102,15 @@ export class Scope {
   /** {@link read}, in the form that the source's type has as a `type`: bits as a number, say. */
   readAs(name: string, type: Type): Value | undefined {
     const value = this.read(name);
-    const conversions = conversionsFor(this.event?.table.types);
+    const types = this.event?.table.types;
+    // As text it would sort before every other time.
+    if (
+      typeof value === 'string' &&
+      value[0] === '+' &&
+      /^date|^timestamp/.test(types?.get(name)?.kind ?? '')
+    )
+      throw new BadRecord('a time after the year 9999 cannot be compared', 'mend it at the source');
+    const conversions = conversionsFor(types);
     const convert = conversions?.get(
       Object.hasOwn(this.image, name) ? name : (matchName(name, conversions.keys()) ?? name),
     );

@@ -73,10 +73,11 @@ export function typeOf(name: string, modifier: number, labels: string[] | null):
     case 'char':
       return { kind: 'string', maxBytes: name === 'name' ? 63 : 1, repertoire: NO_NUL };
     case 'text':
-    case 'citext':
       return { kind: 'string', repertoire: NO_NUL };
+    case 'citext':
+      return { kind: 'string', spell: notations.ownText, repertoire: NO_NUL };
   }
-  if (labels) return { kind: 'string', allowed: labels, repertoire: NO_NUL };
+  if (labels) return { kind: 'string', allowed: labels, spell: notations.ownText, repertoire: NO_NUL };
   return {
     kind: 'string',
     native: name,
