@@ -48,7 +48,7 @@ export default defineConfig({
         test: {
           ...withServers,
           name: 'mysql8',
-          exclude: ['**/{postgres,documented,limits}.servers.test.ts'],
+          exclude: ['**/{postgres,documented,waiting-room,limits}.servers.test.ts'],
           env: {
             TAILRACE_TEST_AS_LAMBDA: 'true',
             TAILRACE_TEST_MYSQL_ONLY: 'true',
