@@ -1,6 +1,6 @@
 /**
- * CSV to Parquet: `npx tsx bench/convert.ts [megabytes] [contender…]`.
- * Each contender runs in its own process, and DuckDB checks what it wrote.
+ * CSV to Parquet, then ORC beside Parquet: `npx tsx bench/convert.ts [megabytes] [contender…]`.
+ * Each contender runs in its own process, and DuckDB checks what it wrote. `formats` is the second part.
  */
 import { execFileSync } from 'node:child_process';
 import { createReadStream } from 'node:fs';
@@ -8,8 +8,10 @@ import { mkdtemp, rm, stat, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { Readable } from 'node:stream';
 import { fileURLToPath } from 'node:url';
 import { formatTable } from '../lib/cli/support/output.js';
+import { slices } from '../lib/event/collections.js';
 
 type Conversion = (input: string, output: string) => Promise<unknown>;
 
@@ -92,12 +94,49 @@ async function writeTrades(path: string, bytes: number) {
 
 async function measure(name: string, input: string, output: string) {
   const convert = await contenders[name]();
-  const [started, usage] = [performance.now(), process.cpuUsage()];
-  await convert(input, output);
-  const { user, system } = process.cpuUsage(usage);
+  const started = performance.now();
+  const cpu = await cpuSecondsOf(() => convert(input, output));
   const seconds = (performance.now() - started) / 1000;
   const peak = (process.resourceUsage().maxRSS * 1024) / 1e6;
-  console.log(JSON.stringify({ seconds, cpu: (user + system) / 1e6, peak }));
+  console.log(JSON.stringify({ seconds, cpu, peak }));
+}
+
+const cpuSecondsOf = async (work: () => Promise<unknown>) => {
+  const usage = process.cpuUsage();
+  await work();
+  const { user, system } = process.cpuUsage(usage);
+  return (user + system) / 1e6;
+};
+
+const FORMAT_ROWS = 200_000;
+
+/** Writes rows that are in memory, and reads every column back. The best of three rounds counts. */
+async function compareFormats(input: string, folder: string) {
+  const { CsvSource, DataStream, OrcSink, OrcSource, ParquetSink, ParquetSource } = await import(
+    '../lib/index.js'
+  );
+  const source = CsvSource(input).toDataStream().take(FORMAT_ROWS);
+  const [schema, rows] = [await source.schema(), (await source.collect()).map((row) => row.values)];
+  const inMemory = new DataStream(async () => ({ schema, batches: Readable.from(slices(rows, 1024)) }));
+  const formats = { parquet: [ParquetSink, ParquetSource], orc: [OrcSink, OrcSource] } as const;
+  const table = [];
+  for (const [name, [Sink, Source]] of Object.entries(formats)) {
+    const path = join(folder, `rows.${name}`);
+    const read = async () => {
+      let last;
+      for await (last of Source(path).toDataStream());
+      if (String(last?.values.at(-1)) !== String(rows.at(-1)?.at(-1)))
+        throw new Error(`${name} read the wrong rows`);
+    };
+    const rates = [];
+    for (const work of [() => inMemory.to(Sink(path)), read]) {
+      const seconds = [await cpuSecondsOf(work), await cpuSecondsOf(work), await cpuSecondsOf(work)];
+      rates.push(Math.round(rows.length / Math.min(...seconds)).toLocaleString('en-US'));
+    }
+    table.push([name, ...rates, ((await stat(path)).size / 1e6).toFixed(1)]);
+  }
+  console.log(`\nRows a CPU second, over ${rows.length.toLocaleString('en-US')} of those rows`);
+  console.log(formatTable(['format', 'writing', 'reading', 'file MB'], table));
 }
 
 async function compare(megabytes: number, names: string[]) {
@@ -105,11 +144,13 @@ async function compare(megabytes: number, names: string[]) {
   try {
     const input = join(folder, 'trades.csv');
     const expected = await writeTrades(input, megabytes * 1e6);
-    const results = names.map((name) => {
-      const output = join(folder, `${name}.parquet`);
-      const args = [...process.execArgv, fileURLToPath(import.meta.url), '--measure', name, input, output];
-      return { name, output, ...JSON.parse(execFileSync(process.execPath, args, { encoding: 'utf8' })) };
-    });
+    const results = names
+      .filter((name) => name !== 'formats')
+      .map((name) => {
+        const output = join(folder, `${name}.parquet`);
+        const args = [...process.execArgv, fileURLToPath(import.meta.url), '--measure', name, input, output];
+        return { name, output, ...JSON.parse(execFileSync(process.execPath, args, { encoding: 'utf8' })) };
+      });
     const judge = await duckdb();
     const rows = [];
     for (const { name, output, seconds, cpu, peak } of results) {
@@ -123,6 +164,7 @@ async function compare(megabytes: number, names: string[]) {
     }
     console.log(`CSV to Parquet: ${megabytes} MB, ${expected.rows.toLocaleString('en-US')} rows`);
     console.log(formatTable(['contender', 'seconds', 'CPU seconds', 'speed', 'peak MB', 'file MB'], rows));
+    if (names.includes('formats')) await compareFormats(input, folder);
   } finally {
     await rm(folder, { recursive: true });
   }
@@ -130,4 +172,4 @@ async function compare(megabytes: number, names: string[]) {
 
 const [first = '100', ...rest] = process.argv.slice(2);
 if (first === '--measure') await measure(rest[0], rest[1], rest[2]);
-else await compare(Number(first), rest.length > 0 ? rest : Object.keys(contenders));
+else await compare(Number(first), rest.length > 0 ? rest : [...Object.keys(contenders), 'formats']);

@@ -1,7 +1,9 @@
 import { isUtf8 } from 'node:buffer';
 import { BadRecord, orBadRecord, SetupError } from '../event/errors.js';
 import { parseJson } from '../event/json.js';
+import { isReordered } from '../event/key-order.js';
 import { checkDepth, describeValue, isList, isStruct, type Struct } from '../event/value.js';
+import { WAEvent } from '../event/wa-event.js';
 import { decodeCanal } from './canal.js';
 import { isCloudEvent, messageIn } from './cloud-events.js';
 import { type Enveloped, isEnvelope, openEnvelope, type RowSchema, splitEnvelope } from './connect.js';
@@ -27,9 +29,19 @@ function decodeText(whole: string, delivery: Delivery, depth: number): Decoded |
   const text = whole.trim();
   if (text === '') return new Marker('tombstone');
   const enveloped = splitEnvelope(text);
-  return enveloped
-    ? decodeEnveloped(enveloped, delivery, depth)
-    : decodeValue(parseJson(text), delivery, depth);
+  if (enveloped) return decodeEnveloped(enveloped, delivery, depth);
+  const decoded = decodeValue(parseJson(text), delivery, depth);
+  return Array.isArray(decoded) ? decoded.map((each) => withOrder(each, text)) : withOrder(decoded, text);
+}
+
+/** Parsing puts a column such as `2024` before the others. */
+function withOrder(decoded: Decoded, message: string): Decoded {
+  const isLost =
+    decoded instanceof WAEvent &&
+    !decoded.table.format.hasItems &&
+    !decoded.fields.message &&
+    isReordered(decoded.image);
+  return isLost ? decoded.with({ message }) : decoded;
 }
 
 function decodeValue(

@@ -1,8 +1,12 @@
-import type { Struct, Value } from './value.js';
+import { isStruct, type Struct, type Value } from './value.js';
 
 // An object lists names such as `2024` first, in rising order, wherever they were written.
 
-export const isIndex = (name: string) => /^(?:0|[1-9]\d*)$/.test(name);
+/** Whether a struct has such a name. */
+export function isReordered(struct: Struct): boolean {
+  for (const first in struct) return /^\d+$/.test(first);
+  return false;
+}
 
 /** A struct that lists its names in the order given. */
 export function orderedStruct(entries: readonly (readonly [string, Value])[]): Struct {
@@ -14,14 +18,21 @@ export function orderedStruct(entries: readonly (readonly [string, Value])[]): S
 
 /** `struct`, listing its names in this order. It is a proxy only where an object would not do. */
 export function listing(struct: Struct, names: readonly string[]): Struct {
-  if (!isIndex(Object.keys(struct)[0] ?? '')) return struct;
+  if (!isReordered(struct)) return struct;
   const ownKeys = () =>
     [...new Set([...names, ...Reflect.ownKeys(struct)])].filter((name) => Object.hasOwn(struct, name));
   return new Proxy(struct, { ownKeys });
 }
 
-/** The names of a JSON object's members, as they are written. */
-export function writtenNames(json: string): string[] {
-  const marked = JSON.parse(json.replace(/(?<!\\)"(?=\d+"\s*:)/g, '"\\u0000'));
-  return Object.keys(marked).map((name) => name.replace(/^\0(?=\d+$)/, ''));
+/** The names of `struct` as they are written in the JSON that it came from, at any depth. */
+export function writtenNames(struct: Struct, json: string): string[] {
+  const names = Object.keys(struct);
+  if (!isReordered(struct) || !/"\d+"\s*:/.test(json)) return names;
+  let written = names;
+  JSON.parse(json.replace(/(?<!\\)"(?=\d+"\s*:)/g, '"\\u0000'), (_, value) => {
+    const found = isStruct(value) ? Object.keys(value).map((name) => name.replace(/^\0(?=\d+$)/, '')) : [];
+    if (found.length === names.length && found.every((name) => Object.hasOwn(struct, name))) written = found;
+    return value;
+  });
+  return written;
 }

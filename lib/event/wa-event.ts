@@ -1,6 +1,7 @@
 import { digest, keyText } from './digest.js';
 import type { Diagnosis } from './errors.js';
 import { toJson } from './json.js';
+import { writtenNames } from './key-order.js';
 import { type Position, positionOf } from './position.js';
 import type { Conventions, Type } from './schema.js';
 import type { Temporal } from './temporal.js';
@@ -101,6 +102,8 @@ export interface EventFields {
   readonly timeIsCommit?: boolean;
   /** DynamoDB's time to live removed the row. */
   readonly expired?: boolean;
+  /** The JSON that it was read from, where only that keeps the order of the image's columns. */
+  readonly message?: string;
   /** The format's own metadata. A function, because few events are asked for it. */
   readonly details?: () => Struct;
 }
@@ -167,7 +170,7 @@ export class WAEvent {
     this.#columns ??= [
       ...new Set([
         ...(this.table.types?.keys() ?? []),
-        ...Object.keys(this.image),
+        ...(this.fields.message ? writtenNames(this.image, this.fields.message) : Object.keys(this.image)),
         ...(this.fields.unchanged ?? []),
         ...Object.keys(this.beforeImage ?? {}),
       ]),

@@ -1,7 +1,7 @@
 import { resolve } from 'node:path';
+import { isNumberType } from '../event/conversions.js';
 import { SetupError } from '../event/errors.js';
 import type { Column, Schema } from '../event/schema.js';
-import { isNumeric } from '../files/csv/cells.js';
 import { isStandardOutput } from '../files/file.js';
 import {
   extensionOf,
@@ -150,7 +150,7 @@ async function typesOf(target: FileFormat | TableAddress): Promise<readonly Colu
 /** The file's columns that fill numbers and times, which are read in the file's notation. Rounding is left to the table. */
 function figuresOf(table: readonly Column[], file: readonly Column[]): Column[] {
   const figures = new Map(
-    table.filter(({ type }) => isNumeric(type) || isTemporal(type)).map(({ name, type }) => [name, type]),
+    table.filter(({ type }) => isNumberType(type) || isTemporal(type)).map(({ name, type }) => [name, type]),
   );
   const names = table.map(({ name }) => name);
   return file.flatMap(({ name }) => {

@@ -1,5 +1,7 @@
 import { expect, it } from 'vitest';
+import { decodeRecord } from '../../lib/decode/record.js';
 import { BEFORE, DATA, DATAORDERED, IS_PRESENT, META } from '../../lib/event/functions.js';
+import { kinesisRecord } from '../../lib/testing/events.js';
 import { insert, ROWS, update } from '../mapping/support.js';
 
 const types = new Map(['a', 'b', 'c'].map((name) => [name, { kind: 'int' }]));
@@ -9,6 +11,14 @@ it('gives the images by name', () => {
   expect(DATA(event)).toEqual({ a: 1, c: null });
   expect(Object.keys(DATAORDERED(event))).toEqual(['a', 'c']);
   expect([BEFORE(event), BEFORE(insert({}))]).toEqual([{ a: 0 }, null]);
+});
+
+it("keeps the source's order for columns that are named by numbers", () => {
+  const message =
+    '{"database":"d","table":"t","type":"insert","ts":1,"data":{"id":1,"name":"a","2024":2,"2023":3}}';
+  const [years] = decodeRecord(kinesisRecord(message));
+  expect(JSON.stringify(DATAORDERED(years))).toBe('{"id":1,"name":"a","2024":2,"2023":3}');
+  expect(years.data).toEqual([1, 'a', 2, 3]);
 });
 
 it('tells a null from a column that is not there', () => {

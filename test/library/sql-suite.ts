@@ -109,6 +109,19 @@ export function sqlSuite(open) {
       expect(await textRows(rows)).toEqual([['{"id":1,"2024":2,"2023":3}']]);
     });
 
+    it("copies what only the engine's own types hold from table to table", async () => {
+      const [columns, literals] = {
+        postgres: ['at timestamptz, day date, n numeric(5,-2)', "'infinity', '0044-03-15 BC', 'NaN'"],
+        mysql: ['at geometry, day date, n int', "ST_GeomFromText('POINT(-1.1 200.3)'), NULL, 1"],
+      }[database.engine];
+      const [from, to] = [await create(columns), await create(columns)];
+      await database.query(raw(`INSERT INTO ${from} VALUES (${literals})`));
+      await read(from).to(SqlSink(database, to));
+      const same = `SELECT CONCAT(count(*)) FROM ${from} a JOIN ${to} b ON a.at = b.at AND a.n = b.n`;
+      expect(await database.query(raw(same))).toEqual([['1']]);
+      expect(await rowsOf(to)).toEqual(await rowsOf(from));
+    });
+
     it('appends equal rows to a table without a key, even from that table', async () => {
       const name = await create('id int, v text');
       await values([

@@ -1,9 +1,12 @@
 import { afterAll, describe, expect, it, vi } from 'vitest';
 import {
+  AvroSink,
   connect,
   DataStream,
   decodeRecord,
   LiveTable,
+  OrcSink,
+  ParquetSink,
   SqlLogger,
   SqlSink,
   SqlSource,
@@ -34,6 +37,24 @@ describe('through the Data API', () => {
     await DataStream.fromValues({ n: 'int' }, [[1], [1]]).to(SqlSink(database, 'appended'));
     expect(faults).toEqual([]);
     expect(await aws.query('SELECT n FROM appended')).toEqual([{ n: 1 }, { n: 1 }]);
+  });
+
+  it.each([
+    ['timestamptz', 'infinity'],
+    ['date', '10000-01-01'],
+    ['numeric(5,2)', 'NaN'],
+    ['date[]', '{-infinity}'],
+    ['int[]', '{{1},{2}}'],
+  ])('names the row and column of a %s that no typed file can hold', async (type, literal) => {
+    await aws.query(`DROP TABLE IF EXISTS odd; CREATE TABLE odd (id int PRIMARY KEY, v ${type});
+      INSERT INTO odd VALUES (1, NULL), (2, '${literal}')`);
+    const rows = SqlSource(database, 'odd').toDataStream();
+    for (const Sink of [ParquetSink, AvroSink, OrcSink]) {
+      await expect(rows.to(Sink(scratchFile('out')))).rejects.toThrow(
+        /^row 2, column "v": .*--types "v:string"/,
+      );
+      expect(await rows.cast({ v: 'string' }).to(Sink(scratchFile('out')))).toBe(2);
+    }
   });
 
   it('says so when a row loses to one that a CDC feed wrote', async () => {

@@ -121,7 +121,7 @@ describe('files', () => {
     onTestFinished(() => rmSync(folder, { recursive: true }));
     await expect(loadMappings(folder)).rejects.toThrow(/no mappings/);
     writeFileSync(join(folder, 'a.YAML'), `\ufeff${MINIMAL.replaceAll('\n', '\r\n')}`);
-    writeFileSync(join(folder, 'b.json'), JSON.stringify([FULL], null, '\t'));
+    writeFileSync(join(folder, 'b.json'), `\ufeff${JSON.stringify([FULL], null, '\t')}`, 'utf16le');
     writeFileSync(join(folder, 'README.md'), '# Notes');
     expect((await loadMappings(folder)).map(({ name }) => name)).toEqual(['m', 'orders']);
     await expect(loadMappings(join(folder, 'none'))).rejects.toThrow(/no such file/);

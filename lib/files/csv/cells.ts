@@ -1,4 +1,5 @@
 import { coercerFor } from '../../event/coerce.js';
+import { isNumberType } from '../../event/conversions.js';
 import { Decimal } from '../../event/decimal.js';
 import { BadRecord, located } from '../../event/errors.js';
 import type { Column, Type } from '../../event/schema.js';
@@ -8,8 +9,6 @@ import type { RowValues } from '../row-set.js';
 import { FILE_CONVENTIONS } from '../text.js';
 import { type Notation, numberRewriter, optionFor } from './notation.js';
 import type { CsvRecord } from './records.js';
-
-export const isNumeric = ({ kind }: Type) => ['int', 'long', 'float', 'double', 'decimal'].includes(kind);
 
 export interface CellOptions extends Notation {
   readonly rewriteDate?: Rewriter;
@@ -46,7 +45,7 @@ function cellReader(type: Type, options: CellOptions): CellReader {
   if (type.kind === 'string') return options.quotesAll ? (text) => text || null : (text) => text;
   const fit = coercerFor(type, FILE_CONVENTIONS);
   const read = shortcut(type, fit) ?? fit;
-  const rewrite = isNumeric(type)
+  const rewrite = isNumberType(type)
     ? numberRewriter(options, true)
     : isTemporal(type)
       ? options.rewriteDate

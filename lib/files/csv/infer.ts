@@ -1,7 +1,7 @@
+import { isNumberType } from '../../event/conversions.js';
 import { BadRecord } from '../../event/errors.js';
 import type { Type } from '../../event/schema.js';
 import type { InferenceOptions, Rewriter, TypeGuess } from '../infer.js';
-import { isNumeric } from './cells.js';
 import {
   COMMA_NUMBER,
   isFigure,
@@ -107,14 +107,14 @@ export async function scanColumns(
 export function needsSurePoints(declared: Type | undefined): boolean {
   return (
     declared !== undefined &&
-    isNumeric(declared) &&
+    isNumberType(declared) &&
     !(declared.kind === 'decimal' && (declared.scale ?? 0) >= 3)
   );
 }
 
 /** Semicolons and decimal commas are signs of Europe's notation, and a sure decimal point outweighs them. */
 function withDoubtfulPoints(scans: readonly ColumnScan[], delimiter: string): ColumnScan[] {
-  const numbers = scans.filter(({ guess }) => isNumeric(guess.type));
+  const numbers = scans.filter(({ guess }) => isNumberType(guess.type));
   const hasCommas = ({ firstValues }: ColumnScan) =>
     firstValues.some((value) => COMMA_NUMBER.test(value) && !/,\d{3}$/.test(value));
   const isEuropean = delimiter.startsWith(';') || scans.some(hasCommas);

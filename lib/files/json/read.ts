@@ -1,6 +1,6 @@
 import { BadRecord, locate } from '../../event/errors.js';
 import { parseJson } from '../../event/json.js';
-import { isIndex, writtenNames } from '../../event/key-order.js';
+import { writtenNames } from '../../event/key-order.js';
 import { field, type Struct } from '../../event/value.js';
 import { type InferenceOptions, isTemporal, rewriterOfDates, type TypeGuess } from '../infer.js';
 import { MAX_COLUMNS, mapBatches, type RowSet, rowFitter } from '../row-set.js';
@@ -23,8 +23,7 @@ export async function scanJson(
       const before = guess.fieldCount;
       locate(`line ${line}`, () => guess.seeFields(fields));
       if (guess.fieldCount === before) continue;
-      const keys = Object.keys(fields);
-      for (const name of keys.some(isIndex) ? writtenNames(text) : keys) names.add(name);
+      for (const name of writtenNames(fields, text)) names.add(name);
     }
     if (guess.fieldCount > MAX_COLUMNS) {
       throw new BadRecord(

@@ -203,7 +203,9 @@ function scalarOf(stored: OrcType, { calendar, writer = 0 }: Messages['Footer'])
       const type = kind
         ? ({ kind, ...(kind === 'time' && precision) } as Type)
         : ({ kind: 'string' } as const);
-      const fit = kind ? coercerFor(type, FILE_CONVENTIONS) : (text: string) => text;
+      const fit = kind
+        ? coercerFor({ ...type, unbounded: true } as Type, FILE_CONVENTIONS)
+        : (text: string) => text;
       return [type, (streams) => pieces(streams, (data, length) => fit(data.text(length)))];
     }
     case 'DATE': {

@@ -52,7 +52,7 @@ async function write(database: Database, name: string, rows: RowSet, options: Sq
     : existingTable(database, name));
   const planned = existing && plan(existing, schema, options);
   // A transaction must not wait for its source, which may be slow or in the same database.
-  await spooled(rows, async (batches) => {
+  await spooled(rows.batches, async (batches) => {
     const { target, mapping, key, filled } =
       planned ?? plan(await create(database, name, schema, options), schema, options);
     const table = sourceTable(parseTableName(name).name, { ...schema, key });

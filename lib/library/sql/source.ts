@@ -59,5 +59,13 @@ export function SqlSource(target: SqlTarget, name: string, login: Login = {}): S
 
 /** A stream may put longer text in a column than its table could hold. */
 function withoutLimits({ name, type }: Column): Column {
+  if (type.kind === 'decimal' && type.precision) {
+    // PostgreSQL allows a scale below zero or above the precision, and no file does.
+    const { precision, scale = 0 } = type;
+    return {
+      name,
+      type: { ...type, precision: Math.max(precision, precision - scale, scale), scale: Math.max(scale, 0) },
+    };
+  }
   return { name, type: type.kind === 'string' || type.kind === 'binary' ? { kind: type.kind } : type };
 }
