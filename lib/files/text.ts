@@ -49,3 +49,8 @@ export function countOf(character: string, text: string): number {
   for (let at = text.indexOf(character); at >= 0; at = text.indexOf(character, at + 1)) count++;
   return count;
 }
+
+/** The same fault, with a remedy that suits the file where one is known. */
+export function advised(error: unknown, remedy: string | undefined): unknown {
+  return remedy && error instanceof BadRecord ? new BadRecord(error.problem, remedy) : error;
+}

@@ -7,14 +7,15 @@ import { readRecords } from '../sources/event-file.js';
 export function readEvents(paths: string | readonly string[]): AsyncIterable<WAEvent> {
   return {
     async *[Symbol.asyncIterator]() {
-      for await (const record of readRecords(paths)) yield* eventsOf(record);
+      let count = 0;
+      for await (const record of readRecords(paths)) yield* eventsOf(record, `record ${++count}`);
     },
   };
 }
 
-export function eventsOf(record: StreamRecord): WAEvent[] {
+export function eventsOf(record: StreamRecord, place = 'a record'): WAEvent[] {
   const decoded = decodeRecord(record);
   const bad = decoded.find((each) => each instanceof BadRecord);
-  if (bad) throw located(('eventID' in record && record.eventID) || 'a record', bad);
+  if (bad) throw located(('eventID' in record && record.eventID) || place, bad);
   return decoded.filter((each) => each instanceof WAEvent);
 }

@@ -160,12 +160,14 @@ describe('files that could be read in two ways', () => {
     ['in.csv', 'a;n\nx;1.250\ny;0.125', 'a|n/x|1.250/y|0.125', ''],
     ['in.csv', 'a,b\n1.0,x\n,\n\n3.0,z', 'a|b/1.0|x/3.0|z', 'skipped 1 empty row; --keep-empty-rows'],
     ['in.csv', 'a\n1\n\n\n3', 'a/1/3', 'skipped 2 empty rows'],
+    ['in.csv', 'a,n\nx,1\nTotal,1', 'a|n/x|1/Total|1', 'line 3 looks like a row of totals'],
+    ['in.csv', 'a, b, c\n1,"x, y", 2', 'a|b|c/1|x, y|2', ''],
     ['in.csv', 'n\n1\n2\nNA', 'n/1/2/NA', '--null'],
     ['in.csv', 'd\n03/01/2024', 'd/03/01/2024', '--date-format'],
     ['in.csv', 'id,name,2024,2023\n1,a,5,6', 'id|name|2024|2023/1|a|5|6', ''],
-    ['in.csv', 'name,2024,2023\na,5,6', 'name|2024|2023/a|5|6', ''],
-    ['in.csv', 'city,2024-01-01\na,5', 'city|2024-01-01/a|5', ''],
-    ['in.csv', '0,1,2\n7,8,9', '0|1|2/7|8|9', ''],
+    ['in.csv', 'name,2024,2023\na,5,6', 'name|2024|2023/a|5|6', 'taken for the header.*--no-header'],
+    ['in.csv', 'city,2024-01-01\na,5', 'city|2024-01-01/a|5', 'taken for the header.*--no-header'],
+    ['in.csv', '0,1,2\n7,8,9', '0|1|2/7|8|9', 'taken for the header.*--no-header'],
   ])('reads %s %j, and says what it assumed', async (name, content, table, notice) => {
     expect(await outcome(content, {}, name)).toEqual({
       table,
@@ -213,6 +215,7 @@ describe('files that could be read in two ways', () => {
     ['a,b\n"say \\"hi\\"","c:\\\\"', {}, '--escape', { escape: '\\' }, 'a|b/say "hi"|c:\\'],
     ['a\tb\nx\t"5\ny\t6"', {}, '--quote none', { quote: false }, 'a|b/x|"5/y|6"'],
     ['a\tb\nx\t"5\ny\t6"', {}, `--quote '"'`, { quote: '"' }, 'a|b/x|5\ny\t6'],
+    ['a,b\n1,"x \\"y\\", z"', {}, '--escape', { escape: '\\' }, 'a|b/1|x "y", z'],
     ['a\tb\nx\t"A" side', {}, '--quote none', { quote: false }, 'a|b/x|"A" side'],
   ])('stops at %j, and names the option that reads it', async (content, options, named, remedy, table) => {
     await expect(outcome(content, options)).rejects.toThrow(named);

@@ -58,6 +58,8 @@ it.each([
   ['[{"a":1},\n{"a":2}', /line 2: the JSON array is never closed/],
   ['{"a":1}\n{"a":', /line 2: the JSON object is never closed/],
   ['{"a":1}\n{a:2}', /line 2: the text is not valid JSON/],
+  ['{"a":NaN}', /line 1: .*JSON has no NaN/],
+  ['{"a":"NaN",}', /line 1: .*remove the comma/],
   ['[1,2]', /line 1: expected a JSON object/],
   [`{"a":${'['.repeat(100)}${']'.repeat(100)}}`, /nests deeper/],
 ])('refuses %j', async (content, message) => {

@@ -6,7 +6,7 @@ import type { Column, Type } from '../../event/schema.js';
 import type { Value } from '../../event/value.js';
 import { isTemporal, numbersWithin, type Rewriter } from '../infer.js';
 import type { RowValues } from '../row-set.js';
-import { FILE_CONVENTIONS } from '../text.js';
+import { advised, FILE_CONVENTIONS } from '../text.js';
 import { type Notation, numberRewriter, optionFor } from './notation.js';
 import type { CsvRecord } from './records.js';
 
@@ -16,7 +16,7 @@ export interface CellOptions extends Notation {
   readonly quotesAll: boolean;
 }
 
-/** Turns records into rows of these columns. */
+/** Turns a record's cells, in place, into a row of these columns. */
 export function rowReader(
   columns: readonly Column[],
   options: CellOptions,
@@ -32,9 +32,10 @@ export function rowReader(
       }
       return values;
     } catch (error) {
-      const remedy = optionFor(cells[at] ?? '');
-      const advised = remedy && error instanceof BadRecord ? new BadRecord(error.problem, remedy) : error;
-      throw located(`line ${line}, column "${columns[at]?.name}"`, advised);
+      throw located(
+        `line ${line}, column "${columns[at]?.name}"`,
+        advised(error, optionFor(cells[at] ?? '')),
+      );
     }
   };
 }

@@ -41,7 +41,7 @@ export function findDelimiter(sample: string, isWhole: boolean, options: Delimit
   if (most === 0) return (options.expectsTabs ? readings[0] : readings.at(-1)) as (typeof readings)[number];
   const best = even.reduce((first, next) => (outdoes(next, first, options) ? next : first));
   const nameOf = ({ dialect }: typeof best) => NAMES[dialect.delimiter.charAt(0)];
-  const rival = even.find((other) => nameOf(other) !== nameOf(best));
+  const rival = options.decimalComma ? undefined : even.find((other) => nameOf(other) !== nameOf(best));
   if (!given && (rival || (options.expectsTabs && best.dialect.delimiter !== '\t'))) {
     options.onNotice?.(
       `the rows were split at ${nameOf(best)}, not ${rival ? nameOf(rival) : 'tabs'}; --delimiter says otherwise`,
@@ -51,10 +51,10 @@ export function findDelimiter(sample: string, isWhole: boolean, options: Delimit
 }
 
 function candidates(unquoted: string, { expectsTabs }: DelimiterOptions): string[] {
-  if (!expectsTabs) return DELIMITERS;
-  // With no tab, it is either one column of text, or another kind of CSV under the wrong name.
+  // With no tab, a .tsv is either one column of text, or another kind of CSV under the wrong name.
   const isProse = /^[^\r\n]*[,;] /.test(unquoted);
-  return unquoted.includes('\t') || isProse ? ['\t'] : DELIMITERS;
+  if (expectsTabs && (unquoted.includes('\t') || isProse)) return ['\t'];
+  return DELIMITERS.filter((delimiter) => delimiter.length === 1 || unquoted.includes(delimiter));
 }
 
 interface Evenness {

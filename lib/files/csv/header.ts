@@ -5,14 +5,20 @@ import { isFigure, NULL_WORD } from './notation.js';
 import type { CsvRecord } from './records.js';
 
 /** Which of a file's first rows names the columns. Where that is in doubt, the user must say. */
-export function findHeader(rows: readonly CsvRecord[]): number {
+export function findHeader(rows: readonly CsvRecord[], onNotice?: (message: string) => void): number {
   const at = afterTitles(rows);
   const header = rows[at];
-  if (header) {
-    refuseTwoHeaders(header, rows.slice(at + 1));
-    refuseValuesAsNames(header, rows.slice(at + 1));
-  }
-  return at;
+  if (!header) return at;
+  const below = rows.slice(at + 1);
+  refuseTwoHeaders(header, below);
+  const { line } = header;
+  const kind = kindOfRow(header, below);
+  if (kind === 'labels') onNotice?.(`line ${line} was taken for the header; if it is a row, set --no-header`);
+  if (kind !== 'values') return at;
+  throw new BadRecord(
+    `line ${line} looks like values, not names`,
+    `set --no-header, or --header-line ${line} if it does name the columns`,
+  );
 }
 
 /** A title fills one cell of its row. */
@@ -63,38 +69,38 @@ function shapeOf(cell: string): string | undefined {
   return shape === 'scientific' || (!shape && isFigure(cell)) ? 'number' : shape;
 }
 
-/** A name differs from the values under it: a word above numbers, or a year or a date above sums. */
-function refuseValuesAsNames({ line, cells }: CsvRecord, rows: readonly CsvRecord[]): void {
-  const isValue = (cell: string | null | undefined): cell is string =>
-    isFilled(cell) && !NULL_WORD.test(cell ?? '');
+const ROWS_COMPARED = 100;
+
+const isValue = (cell: string | null | undefined): cell is string =>
+  isFilled(cell) && !NULL_WORD.test(cell ?? '');
+
+/**
+ * A name differs from the values under it. `labels` may be either: years or dates above sums, or the
+ * numbers that a data frame or a survey gives its columns.
+ */
+function kindOfRow({ cells }: CsvRecord, rows: readonly CsvRecord[]): 'names' | 'labels' | 'values' {
   const columns = cells.flatMap((cell, index) => {
     if (!isValue(cell)) return [];
+    const shape = shapeOf(cell);
     const below = rows
-      .slice(0, 100)
+      .slice(0, ROWS_COMPARED)
       .map((row) => row.cells[index])
-      .filter(isValue)
-      .map(shapeOf);
-    return { shape: shapeOf(cell), below };
+      .filter(isValue);
+    const alike = below.filter((value) => shapeOf(value) === shape);
+    return { shape, differs: shape !== 'number' && 2 * alike.length < below.length };
   });
-  const isUnlike = ({ shape, below }: (typeof columns)[number]) =>
-    shape !== 'number' && 2 * below.filter((each) => each === shape).length < below.length;
+  if (columns.every(({ shape }) => !shape) || columns.some(({ shape, differs }) => !shape && differs))
+    return 'names';
+  const isYearsAlone = rows.length === 0 && columns.every(({ shape }) => !shape || shape === 'year');
+  return isYearsAlone || isNumbering(cells) || columns.some(({ differs }) => differs) ? 'labels' : 'values';
+}
+
+function isNumbering(cells: CsvRecord['cells']): boolean {
+  const countsFrom = (first: number, some: CsvRecord['cells']) =>
+    some.every((cell, index) => cell === String(first + index));
   const figures = cells.filter(isFigure);
-  // A data frame numbers its columns from 0, and a survey its questions from 1.
-  const first = Number(figures[0]);
-  const isCount = figures.every((cell, index) => cell === String(first + index));
-  const isNumbering =
-    isCount &&
-    (first === 0
-      ? figures.length === columns.length
-      : first === 1 && figures.length > 2 && !isFigure(cells[0]));
-  if (
-    isNumbering ||
-    columns.some(isUnlike) ||
-    !columns.some(({ shape, below }) => shape && (shape !== 'year' || below.length > 0))
-  )
-    return;
-  throw new BadRecord(
-    `line ${line} looks like values, not names`,
-    `set --no-header, or --header-line ${line} if it does name the columns`,
+  return (
+    countsFrom(0, cells.filter(isFilled)) ||
+    (figures.length > 2 && !isFigure(cells[0]) && countsFrom(1, figures))
   );
 }

@@ -35,14 +35,20 @@ export function findLayout(sample: string, isWhole: boolean, options: LayoutOpti
     throw new SetupError('--header-line is for a file with a header, and --columns for one without');
   }
   // A first line that fills the sample is still enough to count its columns.
-  const { dialect, firstLine, rows } = findDelimiter(sample, isWhole || !/[\r\n]/.test(sample), options);
+  const {
+    dialect,
+    firstLine,
+    rows: sampled,
+  } = findDelimiter(sample, isWhole || !/[\r\n]/.test(sample), options);
+  // Reading the rows will report these.
+  const rows = sampled.filter((row, at) => at === 0 || !row.badQuotes);
   if (rows.some(({ cells }) => cells.findLastIndex(isFilled) >= MAX_COLUMNS)) {
     throw new BadRecord(
       `the file has more than ${MAX_COLUMNS.toLocaleString('en-US')} columns`,
       'split it, or set --delimiter',
     );
   }
-  const at = hasHeader && !options.headerLine ? findHeader(rows) : 0;
+  const at = hasHeader && !options.headerLine ? findHeader(rows, options.onNotice) : 0;
   const first = rows[at];
   if (!first && !options.columns)
     throw new BadRecord('no header was found', 'the first line must name the columns');

@@ -13,6 +13,7 @@ export interface CsvReadOptions extends LayoutOptions, CsvInference {
 }
 
 const SAMPLE_LENGTH = 1 << 16;
+const TOTAL = /^(?:(?:grand )?totals?|sum|summe):?$/i;
 
 /** Reads the file twice, so that types are chosen with every row in view and no later row can misfit. */
 export async function readCsv(open: TextSource, options: CsvReadOptions = {}): Promise<RowSet> {
@@ -81,6 +82,7 @@ async function* tableRows(
   const isBlank = (cell: string | null) => cell === null || (cell === '' ? quotesAll : !cell.trim());
   const nulls = new Set<string | null>(options.nulls);
   let emptyRows = 0;
+  let total: number | undefined;
   for await (const records of readCsvRecords(open(), layout)) {
     const rows: CsvRecord[] = [];
     for (const record of records) {
@@ -93,10 +95,13 @@ async function* tableRows(
         else rows.push({ ...record, cells: names.filter(Boolean).fill(null) });
       }
     }
+    const last = rows.at(-1);
+    if (last) total = TOTAL.test(last.cells.find(Boolean) ?? '') ? last.line : undefined;
     if (nulls.size === 0) yield rows;
     else
       yield rows.map((row) => ({ ...row, cells: row.cells.map((cell) => (nulls.has(cell) ? null : cell)) }));
   }
+  if (total) options.onNotice?.(`line ${total} looks like a row of totals, and was read as data`);
   if (emptyRows > 0) {
     options.onNotice?.(
       `skipped ${emptyRows} empty ${emptyRows === 1 ? 'row' : 'rows'}; --keep-empty-rows reads them as nulls`,

@@ -54,15 +54,15 @@ export function parseRecords(text: string, dialect: CsvDialect, firstLine: numbe
         at = quoted.end;
         quotedCells++;
       }
-      if (nextDelimiter < at) nextDelimiter = text.indexOf(delimiter, at);
-      if (nextDelimiter < 0) nextDelimiter = text.length;
+      if (nextDelimiter < at) nextDelimiter = delimiterFrom(text, at, delimiter);
       const isLast = nextDelimiter > lineEnd;
       let end = isLast ? lineEnd : nextDelimiter;
       if (isLast && text.charCodeAt(end - 1) === CARRIAGE_RETURN) end--;
       if (end > at && cell === null) cell = text.slice(at, end);
       else if (end > at) badQuotes ||= text.slice(at, end).trim() !== '';
       cells.push(cell);
-      at = isLast ? lineEnd + 1 : nextDelimiter + delimiter.length;
+      at = (isLast ? lineEnd : nextDelimiter) + 1;
+      if (!isLast && delimiter.length > 1 && text[at] === ' ') at++;
     }
     const lines = lineEnd === firstLineEnd ? undefined : text.slice(start, lineEnd).split(newline);
     const mayBeRows =
@@ -72,6 +72,15 @@ export function parseRecords(text: string, dialect: CsvDialect, firstLine: numbe
     start = lineEnd + 1;
   }
   return { records, rest: text.slice(start), nextLine: line };
+}
+
+/** Where the next delimiter is, or else the text's end. One with a space may lack it before a quote. */
+function delimiterFrom(text: string, start: number, delimiter: string): number {
+  const mark = delimiter.charAt(0);
+  let at = text.indexOf(mark, start);
+  while (delimiter.length > 1 && at >= 0 && !/[ "]/.test(text.charAt(at + 1)))
+    at = text.indexOf(mark, at + 1);
+  return at < 0 ? text.length : at;
 }
 
 /** The value whose opening quote is at `start`, and where it ends. Undefined if the text ends first. */

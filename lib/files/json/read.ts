@@ -1,10 +1,10 @@
-import { BadRecord, locate } from '../../event/errors.js';
+import { BadRecord, locate, located } from '../../event/errors.js';
 import { parseJson } from '../../event/json.js';
 import { writtenNames } from '../../event/key-order.js';
 import { field, type Struct } from '../../event/value.js';
 import { type InferenceOptions, isTemporal, rewriterOfDates, type TypeGuess } from '../infer.js';
 import { MAX_COLUMNS, mapBatches, type RowSet, rowFitter } from '../row-set.js';
-import { MAX_RECORD_LENGTH, recordTooLong, type TextSource } from '../text.js';
+import { advised, MAX_RECORD_LENGTH, recordTooLong, type TextSource } from '../text.js';
 import { JsonSplitter, type Piece } from './splitter.js';
 
 /**
@@ -74,7 +74,20 @@ export async function* readObjects(texts: AsyncIterable<string>): AsyncIterable<
 type JsonObject = ReturnType<typeof objectOf>;
 
 function objectOf({ text, line }: Piece) {
-  if (text[0] === '{') return { line, text, fields: locate(`line ${line}`, () => parseJson(text) as Struct) };
-  const remedy = 'the file must be an array of objects, or one object a line';
-  throw new BadRecord(`line ${line}: expected a JSON object`, remedy);
+  if (text[0] !== '{') {
+    const remedy = 'the file must be an array of objects, or one object a line';
+    throw new BadRecord(`line ${line}: expected a JSON object`, remedy);
+  }
+  try {
+    return { line, text, fields: parseJson(text) as Struct };
+  } catch (error) {
+    throw located(`line ${line}`, advised(error, remedyFor(text)));
+  }
+}
+
+function remedyFor(json: string): string | undefined {
+  const bare = json.replace(/"(?:[^"\\]|\\.){0,10000}"/g, 'x');
+  if (/\b(?:NaN|Infinity)\b/.test(bare))
+    return 'JSON has no NaN or Infinity, so write null or put them in quotes';
+  return /,\s*[}\]]/.test(bare) ? 'remove the comma before its closing bracket' : undefined;
 }
