@@ -7,5 +7,5 @@ const sink = ParquetSink('output_npv.pq');
 
 await source
   .toDataStream()
-  .filter((row) => Number(row.get('npv')) > 0)
+  .filter((row) => row.get('npv') > 0)
   .to(sink);

@@ -155,7 +155,9 @@ function figuresOf(table: readonly Column[], file: readonly Column[]): Column[] 
   const names = table.map(({ name }) => name);
   return file.flatMap(({ name }) => {
     const type = figures.get(matchName(name, names) ?? '');
-    return type ? { name, type: type.kind === 'decimal' ? { ...type, precision: undefined } : type } : [];
+    return type
+      ? { name, type: type.kind === 'decimal' ? { ...type, precision: undefined, scale: undefined } : type }
+      : [];
   });
 }
 

@@ -80,9 +80,13 @@ const DOCUMENTED: Record<string, Story> = {
     sql: { 'SELECT * FROM orders': ['b|12.00|Oslo|Orders', 'c|1.20|unknown|Orders'] },
   },
   'docs/expressions.md renames': {
-    ddl: 'CREATE TABLE renames (merchant text, new_name text)',
-    records: [striim(['New', 'm1'], ['Old', 'm1']), striim(['Same', 'm2'], [null, 'm2'])],
-    sql: { "SELECT DISTINCT * FROM renames WHERE new_name <> 'Old'": ['m1|New', 'm2|NOT_UPDATED'] },
+    records: [
+      striim(['New', 'm1', ...Array(9).fill('1')], ['Old', 'm1', ...Array(9).fill(null)]),
+      striim(['Same', 'm2', ...Array(9).fill('1')], [null, 'm2', ...Array(9).fill(null)]),
+    ],
+    sql: {
+      "SELECT DISTINCT merchant, new_name FROM renames WHERE new_name <> 'Old'": ['m1|New', 'm2|NOT_UPDATED'],
+    },
   },
   'docs/guarantees.md order-history': {
     records: ORDERS,

@@ -50,7 +50,7 @@ export class DynamoTable {
    */
   async *changes(signal?: AbortSignal): AsyncIterable<WAEvent[]> {
     for await (const records of followTable(this.name, { ...this.#options, signal })) {
-      yield records.flatMap(eventsOf);
+      yield records.flatMap((record) => eventsOf(record));
     }
   }
 }
