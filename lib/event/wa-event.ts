@@ -120,6 +120,8 @@ export function qualifiedName({ schema, name }: Pick<SourceTable, 'schema' | 'na
   return schema ? `${schema}.${name}` : name;
 }
 
+let made = 0;
+
 /** One change to one row, whatever format it came in. Values are exact and not yet coerced. */
 export class WAEvent {
   readonly table: SourceTable;
@@ -127,6 +129,7 @@ export class WAEvent {
   readonly image: Struct;
   readonly beforeImage: Struct | undefined;
   readonly time: Temporal | undefined;
+  #ordinal = made++;
   #id: string | undefined;
   #columns: readonly string[] | undefined;
 
@@ -139,7 +142,14 @@ export class WAEvent {
   }
 
   with(changes: Partial<EventFields>): WAEvent {
-    return new WAEvent({ ...this.fields, ...changes });
+    const event = new WAEvent({ ...this.fields, ...changes });
+    event.#ordinal = this.#ordinal;
+    return event;
+  }
+
+  /** Events are numbered as they are decoded, so this tells which of a batch's arrived first. */
+  get ordinal(): number {
+    return this.#ordinal;
   }
 
   get position(): Position {

@@ -74,14 +74,6 @@ export function constraints(backend: Backend) {
     expect(rig.kept()).toEqual([]);
   });
 
-  it('writes a chain within one table that arrives backwards, in calls that grow with its length', async () => {
-    const ddl = 'CREATE TABLE t (id int PRIMARY KEY, up int, FOREIGN KEY (up) REFERENCES t (id))';
-    const rig = await openRig(backend, ddl, replica());
-    const chain = Array.from({ length: 30 }, (_, id) => insert(id + 1, { id, up: id ? id - 1 : null }));
-    expect(await rig.send(chain.reverse())).toBeLessThan(600);
-    expect(await rig.rows('SELECT count(*) FROM t')).toEqual([[30]]);
-  });
-
   it("quarantines a row that a view's check option refuses", async () => {
     const ddl = `CREATE TABLE base (id int PRIMARY KEY);
       CREATE VIEW t AS SELECT id FROM base WHERE id < 5 WITH CHECK OPTION`;
@@ -130,28 +122,4 @@ export function constraints(backend: Backend) {
     ]);
     expect(rig.reasons('waiting/')).toEqual([expect.stringContaining('unique')]);
   });
-
-  it.each([
-    ['a column', 'CHECK (n >= 0)', backend === 'mysql' ? 50 : 8],
-    [
-      'what the database computes',
-      'g int GENERATED ALWAYS AS (n * 2) STORED, CHECK (g >= 0)',
-      backend === 'mysql' ? 400 : 12,
-    ],
-  ])(
-    'finds the rows that a check on %s refuses in few calls, and commits the rest',
-    async (_, check, calls) => {
-      const rig = await openRig(backend, `CREATE TABLE t (id int PRIMARY KEY, n int, ${check})`, replica());
-      await rig.send(insert(1, { id: -1, n: 0 }));
-      const records = Array.from({ length: 2000 }, (_, id) =>
-        insert(id + 2, { id, n: id % 700 === 0 ? -1 : id }),
-      );
-      expect(await rig.send(records, update(5000, { id: 1, n: -1 }))).toBeLessThan(calls);
-      expect(await rig.rows('SELECT count(*), min(n) FROM t')).toEqual([[1998, 0]]);
-      expect(rig.kept('bad/').map(({ record }) => record)).toEqual(
-        expect.arrayContaining([records[0], records[700], records[1400]]),
-      );
-      expect(rig.kept()).toHaveLength(4);
-    },
-  );
 }

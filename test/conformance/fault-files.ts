@@ -59,8 +59,6 @@ const FILES: Record<string, Record<number, Partial<FaultCase>>> = {
   },
 };
 
-const LEFT_OUT = ['stalls 3'];
-
 function recordOf(line: string) {
   const { eventSourceARN, partitionKey } = JSON.parse(line);
   if (eventSourceARN) return JSON.parse(line);

@@ -6,6 +6,8 @@ import { corpus } from './corpus.js';
 import { schemaDrift } from './drift.js';
 import { faults } from './faults.js';
 import { sinkOptions } from './options.js';
+import { refusals } from './refusals.js';
+import { requestLimits } from './request-limits.js';
 
 /** What every engine must do, through the built handler and the local Data API. */
 export function conformance(backend: Backend) {
@@ -13,6 +15,8 @@ export function conformance(backend: Backend) {
   describe('options', () => sinkOptions(backend));
   describe('schema drift', () => schemaDrift(backend));
   describe('constraints', () => constraints(backend));
+  describe('refusals', () => refusals(backend));
+  if (backend !== 'embedded') describe('request limits', () => requestLimits(backend));
   describe('faults', () => faults(backend));
   describe('outside material', () => corpus(backend));
 }

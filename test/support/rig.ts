@@ -147,7 +147,7 @@ export function debezium(op, lsn, before, after, { table = 't', seconds = TIME }
 }
 
 /** GoldenGate leaves out the columns that did not change. */
-export function goldenGate(op_type, pos, before, after) {
+export function goldenGate(op_type, pos, before, after, table = 'T') {
   const at = { pos: String(pos).padStart(20, '0'), op_ts: '2024-01-01 00:00:00.000000' };
-  return kinesisRecord({ table: 'S.T', op_type, ...at, primary_keys: ['id'], before, after });
+  return kinesisRecord({ table: `S.${table}`, op_type, ...at, primary_keys: ['id'], before, after });
 }

@@ -28,9 +28,8 @@ export async function planRows(session: Session, opened: OpenTarget, changes: Ke
   const { binding: layout, hasLedger, target } = opened;
   if (layout.mode === 'replicate') return planReplica(session, opened, changes);
   const { admitted, rows: admission } = admitToLog(layout, changes, { entries: new Map(), rows: new Map() });
-  const [{ outcomes }, { refusals, leftOut } = admission] = hasLedger
-    ? await reduceStored(session, layout, changes)
-    : [new Reduction(layout, admitted)];
+  const [{ outcomes }, { refusals, leftOut } = admission] =
+    hasLedger && changes.length ? await reduceStored(session, changes) : [new Reduction(layout, admitted)];
   const logged = hasLedger ? await findLogged(session, target.tag, [...outcomes.keys()]) : undefined;
   const fresh = [...outcomes.values()].filter(({ key }) => !logged?.has(key));
   const rows = fresh.flatMap(({ rows = [] }) => rows.map((cells): PlannedRow => ({ kind: 'insert', cells })));
@@ -46,8 +45,8 @@ async function planReplica(session: Session, opened: OpenTarget, changes: KeyCha
   const keys = changes.flatMap(({ edit, vacates }) => (vacates ? [edit.key, vacates.key] : edit.key));
   const before = hasLedger ? await readEntries(session, target.tag, [...new Set(keys)]) : undefined;
   const [{ outcomes: all, refusals, leftOut }] =
-    hasLedger && canLookUp
-      ? await reduceStored(session, layout, changes)
+    hasLedger && canLookUp && changes.length
+      ? await reduceStored(session, changes)
       : [new Reduction(layout, changes, { entries: new Map(), rows: new Map() })];
   const outcomes = [...all.values()].filter(({ action }) => action);
   // An equal position is applied again, which changes a row only if it has gone missing.

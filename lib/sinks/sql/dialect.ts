@@ -4,6 +4,7 @@ import type { Value } from '../../event/value.js';
 import type { Database, DatabaseFailure, Session } from './database.js';
 import type { Statement } from './statement.js';
 import type { Table, TableName, Target, TargetColumn } from './table.js';
+import type { Cells, TableLayout } from './write/edit.js';
 import type { WriteRequest } from './write/plan.js';
 
 export type TextColumn = readonly (string | null)[];
@@ -22,6 +23,15 @@ export function combined(replies: readonly WriteReply[]): WriteReply {
     applied: sum(replies, (reply) => reply.applied),
     waitingDue: replies.some((reply) => reply.waitingDue),
   };
+}
+
+export async function inTurn<T>(
+  items: readonly T[],
+  write: (item: T) => Promise<WriteReply>,
+): Promise<WriteReply> {
+  const replies: WriteReply[] = [];
+  for (const item of items) replies.push(await write(item));
+  return combined(replies);
 }
 
 /** Our own SQLSTATEs. */
@@ -80,7 +90,7 @@ export interface Definitions {
   readonly findBookkeeping: Statement;
   /** Types for the bookkeeping's columns. `token` compares by bytes. */
   readonly ownTypes: { token(length: number): string; text: string; json: string; serial: string };
-  /** Makes what the bookkeeping needs besides its tables. */
+  /** Makes or renews what the bookkeeping needs besides its tables. */
   prepareBookkeeping(session: Session): Promise<void>;
   readonly ownTableOptions: string;
   /** Column definitions for a table with this key. */
@@ -95,15 +105,50 @@ export interface Definitions {
   lockAtOnce?(table: Table): Statement;
 }
 
+export interface Trial {
+  readonly requests: readonly WriteRequest[];
+  /** Once a trial has passed, the later ones of its lane are not tried. */
+  readonly lane: number;
+}
+
+export type TrialReply = WriteReply | DatabaseFailure | undefined;
+
+/** A row that is to be written or, without `cells`, deleted. */
+export interface Candidate {
+  readonly cells?: Cells;
+  /** Holds the key under which the table may have it now. */
+  readonly storedAs: Cells;
+}
+
+export interface Finding {
+  readonly failsCheck?: boolean;
+  /** It would be a new row, and lacks a required column. */
+  readonly isIncomplete?: boolean;
+  readonly hasChildren?: boolean;
+  /** The foreign keys whose parent is missing, by their place among the table's. */
+  readonly orphaned: readonly number[];
+  /** Likewise, the unique indexes in which another row holds its value. */
+  readonly held: readonly number[];
+  /** Names for its unique values. Rows that want the same value give it the same name. */
+  readonly values: readonly string[];
+}
+
 export interface Guard {
-  /** One request is atomic by itself, so it needs no transaction. */
+  /** One request is atomic by itself, so it needs no transaction, and one call can try many. */
   readonly atomicRequests: boolean;
   /** Fails with `CONTESTED` when a claim needs its ledger entry, and `OUTDATED` when a check fails. */
   apply(session: Session, request: WriteRequest): Promise<WriteReply>;
-  /** Applies each request whole or not at all, and leaves the transaction usable. */
-  attempt(transaction: Session, requests: readonly WriteRequest[]): Promise<(WriteReply | DatabaseFailure)[]>;
-  /** How many parts a failed group is best split into. */
-  readonly fanOut: number;
+  /**
+   * Applies each trial whole or not at all, in order, and leaves the transaction usable. It always tries
+   * the first, and gives no reply for those that it has had no room or time for.
+   */
+  attempt(transaction: Session, trials: readonly Trial[], deadline: number): Promise<TrialReply[]>;
+  /** For an engine that tries one at a time: what it can tell of each row without trying it. */
+  judge?(
+    transaction: Session,
+    layout: TableLayout,
+    rows: readonly Candidate[],
+  ): Promise<(Finding | undefined)[]>;
   /** Locks these ledger keys, given in order, adding blank entries for those that have none. */
   lock(transaction: Session, keys: readonly string[]): Promise<void>;
   /** Returns once every transaction that had already checked this target has ended. */

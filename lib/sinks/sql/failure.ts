@@ -69,7 +69,7 @@ const RULES: readonly Rule[] = [
   // Classes from I on are left to applications, bar PostgreSQL's XX.
   [/^(?:[I-WYZ][0-9A-Z]{4}|45...|#1644)$/, 'bad', 'a trigger refuses it', 'mend the row or the trigger'],
   [
-    /^(?:2[23]...|54000|#1366|#1265|#1118|#1300|#3140|#3157|#3854|#3988|#1977|#1526)$/,
+    /^(?:2[23]...|54000|#1366|#1265|#1118|#1300|#3140|#3157|#3854|#3988|#1977|#1526|#1411|#375[12]|#390[3-7])$/,
     'bad',
     'the database refuses one of its values',
     "check them against the columns' types",
@@ -100,7 +100,7 @@ const RULES: readonly Rule[] = [
   [/^CredentialsProviderError$/, 'setup', 'there are no AWS credentials'],
 ];
 
-/** An error that we do not know is a wrong set-up, because holding a batch loses nothing. */
+/** An error that we do not know is a wrong set-up, unless a trial shows that other rows pass. */
 const UNKNOWN: Rule = [/./, 'setup', 'the database refused a statement', "see the database's log"];
 
 function ruleFor({ errorNumber, sqlState, exception }: FailureCodes): Rule {
@@ -122,6 +122,12 @@ export function explain({ codes, message }: DatabaseFailure): Diagnosis {
 
 export function isAboutRows(error: unknown): error is DatabaseFailure {
   return ['bad', 'duplicate', 'orphan', 'incomplete', 'contested'].includes(meaningOf(error) ?? '');
+}
+
+/** Also what the engine itself has raised and that no rule lays at a row's door. Only a trial can tell. */
+export function mayBeAboutRows(error: unknown): error is DatabaseFailure {
+  const { sqlState, errorNumber } = error instanceof DatabaseFailure ? error.codes : ({} as FailureCodes);
+  return isAboutRows(error) || (meaningOf(error) === 'setup' && Boolean(sqlState ?? errorNumber));
 }
 
 /** How long each kind of failure is retried for. Lambda's own retries take over after that. */

@@ -1,7 +1,7 @@
 import type { Syntax, TextColumn } from './dialect.js';
 import { raw, type Statement, sql } from './statement.js';
 import type { TableName, TargetColumn } from './table.js';
-import { type Cells, pick } from './write/edit.js';
+import { type Cells, GIVEN, pick, presenceOf, RESET } from './write/edit.js';
 import type { Step } from './write/steps.js';
 
 export function quotedName(syntax: Syntax, { schema, name }: TableName): string {
@@ -39,17 +39,21 @@ export function stepFragments(syntax: Syntax, columns: readonly TargetColumn[], 
   const given = pick(columns, indexes);
   const data = textColumns(step.rows, indexes);
   const presence = `r.c${data.length}`;
-  if (step.optional.length) {
-    data.push(
-      step.rows.map((cells) => step.optional.map((index) => (cells[index] === undefined ? 0 : 1)).join('')),
-    );
-  }
+  const flags = new Map(step.optional.map((index, place) => [index, `SUBSTR(${presence}, ${place + 1}, 1)`]));
+  if (flags.size)
+    data.push(step.rows.map((cells) => step.optional.map((index) => presenceOf(cells[index])).join('')));
   const names = given.map((column) => syntax.quote(column.name));
-  const values = given.map((column, place) => cellValue(syntax, column, place));
-  const updates = indexes.map((index, place) => {
-    const flag = step.optional.indexOf(index) + 1;
-    const [name, value] = [names[place] as string, values[place] as string];
-    return { name, value, isPresent: flag ? `SUBSTR(${presence}, ${flag}, 1) = '1'` : undefined };
+  const cells = given.map((column, place) => {
+    const [name, value] = [names[place] as string, cellValue(syntax, column, place)];
+    const flag = flags.get(indexes[place] as number);
+    if (!flag) return { name, inserted: value, updated: value };
+    const { defaultSql } = column;
+    const choice = `CASE ${flag} WHEN '${GIVEN}' THEN ${value}`;
+    return {
+      name,
+      inserted: defaultSql ? `${choice} ELSE ${defaultSql} END` : value,
+      updated: `${choice} ${defaultSql ? `WHEN '${RESET}' THEN ${defaultSql} ` : ''}ELSE t.${name} END`,
+    };
   });
   const resets = pick(columns, step.reset).flatMap(({ name, isFixed }) =>
     isFixed ? [] : syntax.quote(name),
@@ -57,18 +61,12 @@ export function stepFragments(syntax: Syntax, columns: readonly TargetColumn[], 
   return {
     data,
     names,
-    values,
+    values: cells.map(({ inserted }) => inserted),
     match: keyMatch(syntax, pick(columns, step.key)),
     /** The SET list, with `prefix` before each column's name. Empty when rows hold only their key. */
     assignments: (prefix: string) =>
       [
-        ...updates
-          .filter((_, place) => place >= step.key.length && !given[place]?.isFixed)
-          .map(({ name, value, isPresent }) =>
-            isPresent
-              ? `${prefix}${name} = CASE WHEN ${isPresent} THEN ${value} ELSE t.${name} END`
-              : `${prefix}${name} = ${value}`,
-          ),
+        ...cells.filter((_, place) => place >= step.key.length && !given[place]?.isFixed).map(({ name, updated }) => `${prefix}${name} = ${updated}`),
         ...resets.map((name) => `${prefix}${name} = DEFAULT`),
       ].join(', '),
   };

@@ -13,6 +13,8 @@ export interface TargetColumn extends Column {
   readonly collation?: string;
   /** `char(n)` or `binary(n)`: the database pads its values. */
   readonly padded?: boolean;
+  /** SQL for its default, where that can stand in a statement of ours. */
+  readonly defaultSql?: string;
   /** Tailrace fills it, with no value of the source's. */
   readonly isOwn?: boolean;
   /** An identity that is always generated: it can be inserted, but never updated. */
@@ -31,18 +33,31 @@ export interface ForeignKey {
   readonly followsKey: boolean;
 }
 
+/** What a query needs to tell which rows a table would refuse. The SQL names columns without their table. */
+export interface RowRules {
+  /** The name and SQL of each generated column, in the table's order. */
+  readonly generated: readonly (readonly [name: string, sql: string])[];
+  readonly checks: readonly string[];
+  /** For each unique index, the SQL of its parts. */
+  readonly uniques: readonly (readonly string[])[];
+  /** The foreign keys that stop a delete, each with the table that has it. */
+  readonly referrers: readonly (ForeignKey & { readonly child: Required<TableName> })[];
+}
+
 /** A table as its database's catalogue describes it. */
 export interface Table extends Schema, Required<TableName> {
   readonly columns: readonly TargetColumn[];
   /** The columns of each unique index, the primary key's included. */
   readonly uniques: readonly (readonly string[])[];
   readonly foreignKeys: readonly ForeignKey[];
-  /** The SQL of each check constraint. */
-  readonly checks: readonly string[];
+  /** On MySQL, unless a trigger may change a row before they judge it. */
+  readonly rules?: RowRules;
   /** Some foreign key points at this table. */
   readonly referenced: boolean;
   /** One of those follows a change of its key. */
   readonly cascadesKey?: boolean;
+  /** One of those follows a delete. */
+  readonly cascadesDelete?: boolean;
   readonly hasTriggers: boolean;
   /** Changes when the table's definition does. */
   readonly fingerprint: string;
@@ -63,6 +78,10 @@ export interface Target extends Table {
 
 export function displayName({ schema, name }: TableName): string {
   return schema ? `${schema}.${name}` : name;
+}
+
+export function refersToItself(table: Table): boolean {
+  return table.foreignKeys.some(({ parent }) => displayName(parent) === displayName(table));
 }
 
 export function parseTableName(text: string): TableName {

@@ -160,11 +160,11 @@ UPDATE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZE
       c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]' ERROR ON ERROR,
       c5 LONGTEXT CHARACTER SET utf8mb4 PATH '$[5]' ERROR ON ERROR,
       c6 LONGTEXT CHARACTER SET utf8mb4 PATH '$[6]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
-STRAIGHT_JOIN `awkward`.`select` t ON t.`key` = FROM_BASE64(r.c0) SET t.`order` = CASE WHEN SUBSTR(r.c6, 1,
-    1) = '1' THEN r.c1 ELSE t.`order` END, t.`unit "price"` = CASE WHEN SUBSTR(r.c6, 2,
-    1) = '1' THEN CAST(r.c2 AS DECIMAL(38,5)) ELSE t.`unit "price"` END, t.`größe` = CAST(r.c3 AS SIGNED),
-    t.`when` = CASE WHEN SUBSTR(r.c6, 3, 1) = '1' THEN CAST(r.c4 AS DATETIME(6)) ELSE t.`when` END,
-    t.`doc` = CASE WHEN SUBSTR(r.c6, 4, 1) = '1' THEN r.c5 ELSE t.`doc` END;
+STRAIGHT_JOIN `awkward`.`select` t ON t.`key` = FROM_BASE64(r.c0) SET t.`order` = CASE SUBSTR(r.c6, 1, 1)
+    WHEN '1' THEN r.c1 ELSE t.`order` END, t.`unit "price"` = CASE SUBSTR(r.c6, 2, 1)
+    WHEN '1' THEN CAST(r.c2 AS DECIMAL(38,5)) ELSE t.`unit "price"` END, t.`größe` = CAST(r.c3 AS SIGNED),
+    t.`when` = CASE SUBSTR(r.c6, 3, 1) WHEN '1' THEN CAST(r.c4 AS DATETIME(6)) ELSE t.`when` END,
+    t.`doc` = CASE SUBSTR(r.c6, 4, 1) WHEN '1' THEN r.c5 ELSE t.`doc` END;
 --   :p0 = '[["AAM=",null,"123456789012345678901234567890123.45678","1","2024-03-01T12:00:00.123456","{\"a\":[1]}","1111"],["AAE=",null,null,"2",null,null,"0000"]]'
 
 /*M! SET STATEMENT time_zone='+00:00',

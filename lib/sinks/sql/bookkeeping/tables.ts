@@ -49,8 +49,8 @@ export async function ensureBookkeeping(database: Database): Promise<void> {
   await dialect.exclusively(database, async (session) => {
     const format = await formatOf(session);
     if (format === 1) await leaveFormat1(session);
+    if (format !== FORMAT_VERSION) await dialect.prepareBookkeeping(session);
     if (format === undefined) {
-      await dialect.prepareBookkeeping(session);
       for (const [table, columns] of Object.entries(tablesOf(dialect))) {
         const name = dialect.own(table as OwnTable);
         await session.query(

@@ -3,7 +3,8 @@ import { groupBy } from '../../../event/collections.js';
 import type { Session, TextRows } from '../database.js';
 import type { Catalogue } from '../dialect.js';
 import { raw, type Statement, sql } from '../statement.js';
-import type { ForeignKey, Table, TableName, TargetColumn } from '../table.js';
+import type { ForeignKey, RowRules, Table, TableName, TargetColumn } from '../table.js';
+import { syntax } from './syntax.js';
 import { typeOf } from './types.js';
 
 // The catalogue's columns differ in type and collation between engines and versions.
@@ -21,47 +22,86 @@ function fingerprint(table: Required<TableName>): Statement {
 async function describeTable(session: Session, table: Required<TableName>): Promise<Table> {
   const { schema, name } = table;
   // The fingerprint is read first, so that a change made meanwhile shows as outdated.
-  const [[print, version, referenced, triggers] = []] =
-    await session.query(sql`SELECT ${fingerprint(table)}, VERSION(),
-    (SELECT MAX(CASE WHEN UPDATE_RULE IN ('CASCADE', 'SET NULL') THEN 1 ELSE 0 END) FROM information_schema.REFERENTIAL_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = ${schema} AND REFERENCED_TABLE_NAME = ${name}),
-    (SELECT COUNT(*) FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ${schema} AND EVENT_OBJECT_TABLE = ${name})`);
+  const [[print, version, triggers] = []] = await session.query(sql`SELECT ${fingerprint(table)}, VERSION(),
+    (SELECT MAX(ACTION_TIMING = 'BEFORE') FROM information_schema.TRIGGERS WHERE EVENT_OBJECT_SCHEMA = ${schema} AND EVENT_OBJECT_TABLE = ${name})`);
+  const isMariaDb = Boolean(version?.includes('MariaDB'));
+  const sqlOf = isMariaDb ? String : unescapeSql;
   const columns =
-    await session.query(sql`SELECT ${texts('COLUMN_NAME', 'DATA_TYPE', 'COLUMN_TYPE', 'CHARACTER_MAXIMUM_LENGTH', 'CHARACTER_OCTET_LENGTH', 'CHARACTER_SET_NAME', 'COLLATION_NAME', 'IS_NULLABLE', 'COLUMN_DEFAULT', 'EXTRA')}
-      , ${texts(version?.includes('MariaDB') ? 'NULL' : 'SRS_ID')}
+    await session.query(sql`SELECT ${texts('COLUMN_NAME', 'DATA_TYPE', 'COLUMN_TYPE', 'CHARACTER_MAXIMUM_LENGTH', 'CHARACTER_OCTET_LENGTH', 'CHARACTER_SET_NAME', 'COLLATION_NAME', 'IS_NULLABLE', 'COLUMN_DEFAULT', 'EXTRA', 'GENERATION_EXPRESSION', isMariaDb ? 'NULL' : 'SRS_ID')}
       FROM information_schema.COLUMNS WHERE ${isTable(table)} ORDER BY ORDINAL_POSITION`);
   const indexes =
-    await session.query(sql`SELECT ${texts('INDEX_NAME', 'COLUMN_NAME')} FROM information_schema.STATISTICS
-      WHERE ${isTable(table)} AND NON_UNIQUE = 0 AND COLUMN_NAME IS NOT NULL ORDER BY SEQ_IN_INDEX`);
-  const references =
-    await session.query(sql`SELECT ${texts('k.CONSTRAINT_NAME', 'COLUMN_NAME', 'REFERENCED_TABLE_SCHEMA', 'k.REFERENCED_TABLE_NAME', 'REFERENCED_COLUMN_NAME', 'DELETE_RULE', 'UPDATE_RULE')}
-      FROM information_schema.KEY_COLUMN_USAGE k JOIN information_schema.REFERENTIAL_CONSTRAINTS c ON c.CONSTRAINT_NAME = k.CONSTRAINT_NAME
-      WHERE k.TABLE_SCHEMA = ${schema} AND k.TABLE_NAME = ${name} AND c.CONSTRAINT_SCHEMA = ${schema} AND c.TABLE_NAME = ${name}
-        AND REFERENCED_COLUMN_NAME IS NOT NULL ORDER BY ORDINAL_POSITION`);
+    await session.query(sql`SELECT ${texts('INDEX_NAME', 'COLUMN_NAME', 'SUB_PART', isMariaDb ? 'NULL' : 'EXPRESSION')}
+      FROM information_schema.STATISTICS WHERE ${isTable(table)} AND NON_UNIQUE = 0 ORDER BY SEQ_IN_INDEX`);
+  const references = await foreignKeysOf(session, table);
   const clauses =
     await session.query(sql`SELECT ${texts('CHECK_CLAUSE')} FROM information_schema.CHECK_CONSTRAINTS WHERE CONSTRAINT_SCHEMA = ${schema}
-      AND CONSTRAINT_NAME IN (SELECT CONSTRAINT_NAME FROM information_schema.TABLE_CONSTRAINTS WHERE ${isTable(table)})`);
-  const checks = version?.includes('MariaDB') ? cells(clauses, 0) : cells(clauses, 0).map(unescapeCheck);
-  const uniques = new Map(
-    [...groupBy(indexes, ([index]) => index)].map(([index, rows]) => [index, cells(rows, 1)]),
-  );
+      AND ${isMariaDb ? sql`TABLE_NAME = ${name}` : sql`CONSTRAINT_NAME IN (SELECT CONSTRAINT_NAME FROM information_schema.TABLE_CONSTRAINTS WHERE ${isTable(table)} AND ENFORCED = 'YES')`}`);
+  const checks = cells(clauses, 0).map(sqlOf);
+  const uniques = groupBy(indexes, ([index]) => index);
+  const namesOf = (parts: TextRows) => cells(parts, 1).filter(Boolean);
+  const partSql = ([, column, length, expression]: TextRows[number]) =>
+    column
+      ? length
+        ? `LEFT(${syntax.quote(column)}, ${length})`
+        : syntax.quote(column)
+      : sqlOf(expression ?? '');
+  const isThis = (other: TableName) => other.schema === schema && other.name === name;
+  const referrers = references.filter(({ parent }) => isThis(parent));
+  const rules: RowRules = {
+    checks,
+    generated: columns.flatMap((row) => (row[10] ? [[row[0] ?? '', sqlOf(row[10])] as const] : [])),
+    uniques: [...uniques.values()].map((parts) => parts.map(partSql)),
+    referrers: referrers.filter(({ cascades }) => !cascades),
+  };
   return {
     ...table,
-    columns: columns.map((column) => toColumn(column, checks)),
-    key: uniques.get('PRIMARY'),
-    uniques: [...uniques.values()],
-    foreignKeys: [...groupBy(references, ([constraint]) => constraint).values()].map(toForeignKey),
-    checks,
-    referenced: Boolean(referenced),
-    cascadesKey: referenced === '1',
-    hasTriggers: triggers !== '0',
+    columns: columns.map((row) => {
+      const column = toColumn(row, checks);
+      return { ...column, defaultSql: defaultSqlOf(column, row, isMariaDb) };
+    }),
+    key: uniques.has('PRIMARY') ? namesOf(uniques.get('PRIMARY') ?? []) : undefined,
+    uniques: [...uniques.values()].map(namesOf),
+    foreignKeys: references.filter(({ child }) => isThis(child)),
+    rules: triggers === '1' ? undefined : rules,
+    referenced: referrers.length > 0,
+    cascadesKey: referrers.some(({ followsKey }) => followsKey),
+    cascadesDelete: referrers.some(({ cascades }) => cascades),
+    hasTriggers: triggers !== null,
     fingerprint: print ?? '',
   };
 }
 
+/** The table's own, and those of its schema that point at it. */
+async function foreignKeysOf(session: Session, { schema, name }: Required<TableName>) {
+  const rows =
+    await session.query(sql`SELECT ${texts('k.CONSTRAINT_NAME', 'COLUMN_NAME', 'REFERENCED_TABLE_SCHEMA', 'k.REFERENCED_TABLE_NAME', 'REFERENCED_COLUMN_NAME', 'DELETE_RULE', 'UPDATE_RULE', 'k.TABLE_NAME')}
+      FROM information_schema.KEY_COLUMN_USAGE k JOIN information_schema.REFERENTIAL_CONSTRAINTS c
+        ON c.CONSTRAINT_NAME = k.CONSTRAINT_NAME AND c.TABLE_NAME = k.TABLE_NAME
+      WHERE k.TABLE_SCHEMA = ${schema} AND c.CONSTRAINT_SCHEMA = ${schema} AND REFERENCED_COLUMN_NAME IS NOT NULL
+        AND (c.TABLE_NAME = ${name} OR c.REFERENCED_TABLE_NAME = ${name}) ORDER BY ORDINAL_POSITION`);
+  return Array.from(groupBy(rows, (row) => `${row[7]}\0${row[0]}`).values(), (own) => ({
+    ...toForeignKey(own),
+    child: { schema, name: own[0]?.[7] ?? '' },
+  }));
+}
+
+/**
+ * The catalogue rounds a float, shows a timestamp in the session's zone, and shows `?` for what it cannot
+ * spell. Those defaults, and one that reads another column, are left for the database to fill in.
+ */
+function defaultSqlOf({ type, hasDefault }: TargetColumn, row: TextRows[number], isMariaDb: boolean) {
+  const [shown, extra] = [row[8] ?? 'NULL', row[9] ?? ''];
+  const quoted = () => `'${shown.replaceAll("'", "''")}'`;
+  const text = isMariaDb ? shown : extra.includes('DEFAULT_GENERATED') ? unescapeSql(shown) : quoted();
+  const isInexact =
+    ['float', 'binary', 'bits'].includes(type.kind) || (type.kind === 'timestamp' && text[0] === "'");
+  return hasDefault && shown !== 'NULL' && !isInexact && !/[`?\\]|^'0000/.test(text) ? text : undefined;
+}
+
 const cells = (rows: TextRows, place: number) => rows.map((row) => row[place] ?? '');
 
-/** MySQL shows a check escaped as if for a string literal, and some versions read its UTF-8 as Latin-1. */
-function unescapeCheck(clause: string): string {
+/** MySQL shows SQL escaped as if for a string literal, and some versions read its UTF-8 as Latin-1. */
+function unescapeSql(clause: string): string {
   const escapes: Record<string, string> = { 0: '\0', n: '\n', r: '\r', Z: '\x1a' };
   const text = clause.replace(/\\(.)/gs, (_, character: string) => escapes[character] ?? character);
   const bytes = Buffer.from(text, 'latin1');

@@ -1,8 +1,8 @@
 import { randomInt } from 'node:crypto';
 import { sum } from '../../../event/collections.js';
 import { DatabaseFailure, type Session } from '../database.js';
-import { CONTESTED, combined, type Guard, OUTDATED, type WriteReply } from '../dialect.js';
-import { isAboutRows } from '../failure.js';
+import { CONTESTED, type Guard, inTurn, OUTDATED, type WriteReply } from '../dialect.js';
+import { underSavepoint } from '../savepoint.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import type { Target } from '../table.js';
 import {
@@ -18,6 +18,7 @@ import type { Outcome } from '../write/outcome.js';
 import type { WriteRequest } from '../write/plan.js';
 import type { Step } from '../write/steps.js';
 import { catalogue } from './catalogue.js';
+import { judge } from './judge.js';
 import {
   claimStatement,
   lockStatement,
@@ -58,10 +59,10 @@ async function applyRound(session: Session, round: Round, checks: readonly Targe
     a.tag < b.tag || (a.tag === b.tag && a.key < b.key) ? -1 : 1,
   );
   const token = randomInt(2 ** 48 - 1);
-  await raising(session, claimStatement(round, claims, token), CONTESTED);
+  if (claims.length) await raising(session, claimStatement(round, claims, token), CONTESTED);
   const found = await readBack(
     session,
-    guard === 'settled' ? undefined : lostStatement(guard, claims, token),
+    guard === 'settled' || !claims.length ? undefined : lostStatement(guard, claims, token),
     checks,
   );
   const lost = new Set(claims.filter((_, index) => found.has(index + 1)));
@@ -73,7 +74,8 @@ async function applyRound(session: Session, round: Round, checks: readonly Targe
     const rows = step.rows.filter(
       (_, row) => !lost.has(round.claims[first + (step.claims[row] as number)] as Outcome),
     );
-    const statements = rows.length ? stepStatements(write.layout, { ...step, rows } satisfies Step) : [];
+    const statements =
+      rows.length || !lost.size ? stepStatements(write.layout, { ...step, rows } satisfies Step) : [];
     for (const statement of statements) await raising(session, statement, '23505');
   }
   return {
@@ -88,30 +90,20 @@ async function apply(session: Session, { writes, checks }: WriteRequest): Promis
   const rounds = roundsOf(writes);
   if (!rounds.length)
     return { applied: 0, waitingDue: (await readBack(session, undefined, checks)).has(IS_WAITING_DUE) };
-  const replies: WriteReply[] = [];
-  for (const round of rounds)
-    replies.push(await applyRound(session, round, round === rounds.at(-1) ? checks : []));
-  return combined(replies);
+  return inTurn(rounds, (round) => applyRound(session, round, round === rounds.at(-1) ? checks : []));
 }
 
 export const guard: Guard = {
   atomicRequests: false,
   apply,
-  async attempt(transaction, requests) {
-    const replies: (WriteReply | DatabaseFailure)[] = [];
-    for (const request of requests) {
-      await transaction.query(raw('SAVEPOINT attempt'));
-      const reply = await apply(transaction, request).catch(async (error) => {
-        // Any other failure may have ended the transaction, savepoint and all.
-        if (!isAboutRows(error)) throw error;
-        await transaction.query(raw('ROLLBACK TO SAVEPOINT attempt'));
-        return error as DatabaseFailure;
-      });
-      replies.push(reply);
-    }
-    return replies;
+  async attempt(transaction, [first]) {
+    return [
+      await underSavepoint(transaction, () =>
+        inTurn(first?.requests ?? [], (each) => apply(transaction, each)),
+      ),
+    ];
   },
-  fanOut: 3,
+  judge,
   async lock(transaction, keys) {
     await transaction.query(lockStatement(keys));
   },

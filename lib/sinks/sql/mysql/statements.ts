@@ -4,6 +4,7 @@ import { verdicts } from '../bookkeeping/ledger.js';
 import type { TextColumn } from '../dialect.js';
 import { bigint, keyMatch, quotedName, stepFragments, textColumns } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
+import { refersToItself } from '../table.js';
 import { claimRows, doubtsOf, Packer, type Round } from '../write/claims.js';
 import { pick, type TableLayout } from '../write/edit.js';
 import type { Outcome } from '../write/outcome.js';
@@ -92,8 +93,11 @@ export function stepStatements(layout: TableLayout, step: Step): Statement[] {
   const insert = `${syntax.pinned('INSERT')} INTO ${table} (${[...names, ...lacking].join(', ')})
     SELECT ${[...values, ...lacking.map(() => 'NULL')].join(', ')} FROM`;
   const update = () => (set ? [around(syntax.pinned('UPDATE'), `${joined} SET ${set}`)] : []);
+  // MySQL checks a foreign key row by row.
+  const inOrder = refersToItself(layout.target) ? 'ORDER BY r.n' : '';
   // MySQL lets an insert read its own table in a join, but not in a subquery.
-  const fill = () => around(insert, `LEFT JOIN ${table} t ON ${match} WHERE t.${names[0]} IS NULL`);
+  const fill = () =>
+    around(insert, `LEFT JOIN ${table} t ON ${match} WHERE t.${names[0]} IS NULL ${inOrder}`);
   const remove = () => around(`${syntax.pinned('DELETE')} t FROM`, joined);
   switch (step.kind) {
     case 'delete':
@@ -105,9 +109,9 @@ export function stepStatements(layout: TableLayout, step: Step): Statement[] {
     case 'update':
       return update();
     case 'put':
-      return canUpsert(layout, step)
-        ? [around(insert, onDuplicate(layout, step, table))]
-        : [...update(), fill()];
+      if (canUpsert(layout, step)) return [around(insert, `${inOrder} ${onDuplicate(layout, step, table)}`)];
+      // An update may refer to a new row.
+      return inOrder ? [fill(), ...update()] : [...update(), fill()];
   }
 }
 

@@ -11,6 +11,10 @@ const SQL_MODE = 'STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO';
 
 const bytesOf = (text: string) => `CAST(CONVERT(${text} USING utf8mb4) AS BINARY)`;
 
+/** SQL for a value that compares as the column's own do. */
+export const collated = ({ collation }: TargetColumn, value: string) =>
+  collation ? `CONVERT(${value} USING ${collation.split('_')[0]}) COLLATE ${collation}` : value;
+
 export const syntax: Syntax = {
   quote: (name) => `\`${name.replaceAll('`', '``')}\``,
   // The Data API may take a colon or a question mark in a name for a parameter.
@@ -45,8 +49,7 @@ export const syntax: Syntax = {
     if (type.kind === 'bits') return `CAST(CONV(${text}, 2, 10) AS UNSIGNED)`;
     return /^(?:TEXT|SET|JSON)$/.test(sqlType) ? text : `CAST(${text} AS ${sqlType})`;
   },
-  equals: ({ collation }, stored, value) =>
-    `${stored} = ${collation ? `CONVERT(${value} USING ${collation.split('_')[0]}) COLLATE ${collation}` : value}`,
+  equals: (column, stored, value) => `${stored} = ${collated(column, value)}`,
   matches(column, stored, value) {
     const equal = syntax.equals(column, stored, value);
     if (!column.collation) return equal;

@@ -10,6 +10,7 @@ interface CatalogueColumn {
   name: string;
   notNull: boolean;
   hasDefault: boolean;
+  fallback: string | null;
   computed: boolean;
   alwaysIdentity: boolean;
   isArray: boolean;
@@ -26,9 +27,9 @@ interface CatalogueTable {
   columns: CatalogueColumn[] | null;
   indexes: { primary: boolean; columns: string[] | null }[] | null;
   foreignKeys: ForeignKey[] | null;
-  checks: string[];
   referenced: boolean;
   cascadesKey: boolean;
+  cascadesDelete: boolean;
   hasTriggers: boolean;
   fingerprint: string;
 }
@@ -36,7 +37,8 @@ interface CatalogueTable {
 const fingerprintOf = (table: Statement) => sql`(
   SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef, attidentity,
     (SELECT string_agg(enumlabel, ' ' ORDER BY enumlabel) FROM pg_enum WHERE enumtypid = atttypid)), ' ' ORDER BY attnum)
-    || CAST(ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = ${table} UNION SELECT oid FROM pg_trigger WHERE tgrelid = ${table} ORDER BY 1) AS text))
+    || CAST(ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = ${table} UNION SELECT oid FROM pg_trigger WHERE tgrelid = ${table}
+      UNION SELECT oid FROM pg_attrdef WHERE adrelid = ${table} ORDER BY 1) AS text))
   FROM pg_attribute WHERE attrelid = ${table} AND attnum > 0 AND NOT attisdropped)`;
 
 const namesOf = (table: string, numbers: string) =>
@@ -49,6 +51,8 @@ const COLUMNS = raw(`(
     'name', a.attname, 'computed', a.attgenerated <> '', 'alwaysIdentity', a.attidentity = 'a',
     'notNull', a.attnotnull OR (SELECT typnotnull FROM pg_type WHERE oid = a.atttypid),
     'hasDefault', a.atthasdef OR a.attidentity <> '' OR (SELECT typdefault IS NOT NULL FROM pg_type WHERE oid = a.atttypid),
+    'fallback', COALESCE((SELECT pg_get_expr(adbin, adrelid) FROM pg_attrdef WHERE adrelid = a.attrelid AND adnum = a.attnum),
+      (SELECT pg_get_expr(typdefaultbin, 0) FROM pg_type WHERE oid = a.atttypid)),
     'isArray', base.is_array, 'typeName', CASE base.typtype WHEN 'c' THEN 'record' ELSE base.typname END, 'modifier', base.modifier,
     'sqlType', format_type(base.oid, -1),
     'labels', (SELECT json_agg(enumlabel ORDER BY enumsortorder) FROM pg_enum WHERE enumtypid = base.oid),
@@ -85,9 +89,9 @@ function description({ schema, name }: TableName): Statement {
     schema === undefined ? raw('pg_table_is_visible(c.oid)') : sql`lower(n.nspname) = lower(${schema})`;
   return sql`SELECT ROW_NUMBER() OVER (ORDER BY c.oid) AS n, CAST(json_build_array(CAST(json_build_object(
       'schema', n.nspname, 'name', c.relname, 'columns', ${COLUMNS}, 'indexes', ${INDEXES}, 'foreignKeys', ${FOREIGN_KEYS},
-      'checks', ARRAY(SELECT pg_get_expr(conbin, conrelid) FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c'),
       'referenced', EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid),
       'cascadesKey', EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND confupdtype IN ('c', 'n', 'd')),
+      'cascadesDelete', EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND confdeltype IN ('c', 'n', 'd')),
       'hasTriggers', EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal
         AND (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))),
       'fingerprint', ${fingerprintOf(raw('c.oid'))}) AS text)) AS text) AS doc
@@ -102,6 +106,10 @@ function toColumn(column: CatalogueColumn): TargetColumn {
     name,
     notNull,
     hasDefault,
+    defaultSql:
+      column.fallback === null || column.computed
+        ? undefined
+        : `CAST((${column.fallback}) AS ${sqlType}${isArray ? '[]' : ''})`,
     type: isArray ? { kind: 'list', of: type, nests: true } : type,
     sqlType: isArray ? `${sqlType}[]` : sqlType,
     generated: column.computed,

@@ -14,14 +14,12 @@ const USING = `USING lost, step.rest, ${Array.from({ length: SEPARATE_PARAMETERS
 
 // The Data API rewrites `:name` even inside $$, so these bodies hold no colon.
 const ROUTINES = [
-  'CREATE TYPE tailrace.step AS (claims boolean, statement text, first text[], rest text[])',
-
-  `CREATE FUNCTION tailrace.fail(code text) RETURNS boolean LANGUAGE plpgsql AS $$
+  `CREATE OR REPLACE FUNCTION tailrace.fail(code text) RETURNS boolean LANGUAGE plpgsql AS $$
   BEGIN RAISE EXCEPTION 'tailrace gave way' USING ERRCODE = code; END $$`,
 
   // Each step takes a snapshot of its own, so a write sees the rows of the claims that it waited for.
   // The idle time-out frees the locks of a handler that died in a transaction.
-  `CREATE FUNCTION tailrace.run(steps tailrace.step[]) RETURNS text LANGUAGE plpgsql
+  `CREATE OR REPLACE FUNCTION tailrace.run(steps tailrace.step[]) RETURNS text LANGUAGE plpgsql
   SET jit = off SET lock_timeout = '20s' SET random_page_cost = 1.1 AS $$
   DECLARE step tailrace.step; first text[]; lost bigint[] = '{}'; report text = '';
   BEGIN
@@ -38,14 +36,39 @@ const ROUTINES = [
     RETURN report;
   END $$`,
 
-  `CREATE FUNCTION tailrace.attempt(steps tailrace.step[]) RETURNS text LANGUAGE plpgsql AS $$
-  DECLARE report text;
+  // A trial is `lane=step/step`, and a step is 1 if it claims, then the numbers of its statement and values in `texts`.
+  `CREATE OR REPLACE FUNCTION tailrace.attempt(texts text[], trials text[], milliseconds int) RETURNS text LANGUAGE plpgsql AS $$
+  DECLARE
+    stop_at timestamptz = clock_timestamp() + milliseconds * interval '1 ms';
+    trial text; step text; lane int; numbers int[]; first text[]; rest text[]; steps tailrace.step[];
+    passed boolean[]; report text; reports text[];
   BEGIN
-    SET CONSTRAINTS ALL DEFERRED;
-    report = tailrace.run(steps);
-    SET CONSTRAINTS ALL IMMEDIATE;
-    RETURN report;
-  EXCEPTION WHEN OTHERS THEN RETURN '!' || SQLSTATE;
+    FOREACH trial IN ARRAY trials LOOP
+      lane = CAST(split_part(trial, '=', 1) AS int);
+      report = '-';
+      IF passed[lane] IS NULL THEN
+        steps = '{}';
+        FOREACH step IN ARRAY string_to_array(split_part(trial, '=', 2), '/') LOOP
+          numbers = CAST(string_to_array(step, ',') AS int[]);
+          first = '{}'; rest = '{}';
+          FOR i IN 3 .. cardinality(numbers) LOOP
+            IF i <= ${SEPARATE_PARAMETERS + 2} THEN first = array_append(first, texts[numbers[i]]);
+            ELSE rest = array_append(rest, texts[numbers[i]]); END IF;
+          END LOOP;
+          steps = array_append(steps, CAST((numbers[1] = 1, texts[numbers[2]], first, rest) AS tailrace.step));
+        END LOOP;
+        BEGIN
+          SET CONSTRAINTS ALL DEFERRED;
+          report = tailrace.run(steps);
+          SET CONSTRAINTS ALL IMMEDIATE;
+          passed[lane] = true;
+        EXCEPTION WHEN OTHERS THEN report = '!' || SQLSTATE;
+        END;
+      END IF;
+      reports = array_append(reports, report);
+      EXIT WHEN clock_timestamp() > stop_at;
+    END LOOP;
+    RETURN array_to_string(reports, ' ');
   END $$`,
 ];
 
@@ -67,8 +90,14 @@ export const definitions: Definitions = {
   },
   async prepareBookkeeping(session) {
     // Even IF NOT EXISTS needs the right to create schemas, which a role given this one may lack.
-    const found = await session.query(raw(`SELECT 1 FROM pg_namespace WHERE nspname = 'tailrace'`));
-    if (!found.length) await session.query(raw('CREATE SCHEMA tailrace'));
+    const [[schema, type] = []] = await session.query(
+      raw(`SELECT CAST(to_regnamespace('tailrace') AS text), CAST(to_regtype('tailrace.step') AS text)`),
+    );
+    if (!schema) await session.query(raw('CREATE SCHEMA tailrace'));
+    if (!type)
+      await session.query(
+        raw('CREATE TYPE tailrace.step AS (claims boolean, statement text, first text[], rest text[])'),
+      );
     for (const routine of ROUTINES) await session.query(raw(routine));
   },
   // Room on each page lets an entry be updated without touching its index.

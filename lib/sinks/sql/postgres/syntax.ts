@@ -6,6 +6,8 @@ import type { Syntax, TextColumn } from '../dialect.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 
 const MAX_NAME_BYTES = 63;
+/** More columns than this travel in one parameter, since a statement can name only so many. */
+const MAX_SEPARATE_COLUMNS = 12;
 
 export const syntax: Syntax = {
   quote: (name) => `"${name.replaceAll('"', '""')}"`,
@@ -17,8 +19,16 @@ export const syntax: Syntax = {
         : undefined,
   own: (table) => `tailrace.${table}`,
   rows(columns) {
-    const cells = columns.map((column, place) => sql`unnest(${arrayOf(column)}) AS ${raw(`c${place}`)}`);
-    return sql`(SELECT ${join(cells)}, generate_series(CAST(1 AS bigint), ${raw(String(columns[0]?.length ?? 0))}) AS n) AS r`;
+    const parts = columns.map(joined);
+    const isWide = columns.length > MAX_SEPARATE_COLUMNS;
+    const cells = parts.map(
+      ({ text, split }, place) =>
+        sql`unnest(${split(isWide ? raw(`texts[${place + 1}]`) : text)}) AS ${raw(`c${place}`)}`,
+    );
+    const from = isWide
+      ? sql` FROM (SELECT ${arrayOf(parts.map(({ text }) => text))} AS texts OFFSET 0) AS packed`
+      : raw('');
+    return sql`(SELECT ${join(cells)}, generate_series(CAST(1 AS bigint), ${raw(String(columns[0]?.length ?? 0))}) AS n${from}) AS r`;
   },
   lookupJoin: 'JOIN',
   latest: '',
@@ -66,13 +76,23 @@ const SEPARATORS = [...',|^`\t'];
  * A column as one text, split on a character that it lacks. That needs no quoting, and PostgreSQL
  * reads it three times as fast as an array literal.
  */
-function arrayOf(cells: TextColumn): Statement {
-  if (cells.length === 1 && cells[0] === '') return raw(`ARRAY['']`);
+function joined(cells: TextColumn) {
   const all = cells.join('');
   const separator = unusedCharacter(all);
+  // An empty text would split into no cells.
+  const isBlank = cells.length === 1 && cells[0] === '';
   const none = cells.includes('') ? unusedCharacter(all + separator) : '';
   const text = (none ? cells.map((cell) => cell ?? none) : cells).join(separator);
-  return sql`string_to_array(${text}, ${separator}, ${none})`;
+  return {
+    text,
+    split: (from: string | Statement) =>
+      isBlank ? raw(`ARRAY['']`) : sql`string_to_array(${from}, ${raw(`'${separator}', '${none}'`)})`,
+  };
+}
+
+export function arrayOf(cells: TextColumn): Statement {
+  const { text, split } = joined(cells);
+  return split(text);
 }
 
 function unusedCharacter(text: string): string {

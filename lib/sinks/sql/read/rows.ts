@@ -14,7 +14,7 @@ import type { TableName, TargetColumn } from '../table.js';
 import { type Cells, pick, type TableLayout } from '../write/edit.js';
 import { type PageRow, readPage } from './page.js';
 
-const KEYS_A_CALL = 2500;
+const KEYS_A_CALL = 5000;
 const KEY_CHARACTERS_A_CALL = 300_000;
 
 /** SQL for the row `t` as `readPage` takes it. */
@@ -80,15 +80,28 @@ export async function readCells(
   keys: readonly Cells[],
   wanted: readonly number[],
 ) {
+  const cellsOf = encoderOf(session, layout, wanted);
+  return (await readRows(session, layout, keys, wanted)).map((values) => values && cellsOf(values));
+}
+
+/** The cells of whichever row the table gives first, if it has one. */
+export async function readAnyCells(session: Session, layout: TableLayout, wanted: readonly number[]) {
+  const dialect = dialectOf(session);
+  const columns = pick(layout.columns, wanted);
+  const query = `SELECT 1 AS n, ${documentOf(dialect, columns)} AS doc FROM ${quotedName(dialect, layout.target)} t LIMIT 1`;
+  const [row] = (await readPage(session, dialect, raw(query))).rows;
+  return row && encoderOf(session, layout, wanted)(valuesOf(dialect, columns, row.cells));
+}
+
+function encoderOf(session: Session, layout: TableLayout, wanted: readonly number[]) {
   const encoders = pick(layout.columns, wanted).map(dialectOf(session).encoder);
-  return (await readRows(session, layout, keys, wanted)).map((values) => {
-    if (!values) return undefined;
+  return (values: readonly Value[]): Cells => {
     const cells: Cells = [];
     values.forEach((value, place) => {
       cells[wanted[place] as number] = value === null ? null : encoders[place]?.(value);
     });
     return cells;
-  });
+  };
 }
 
 /** The ledger's entries for those of `keys` that have one. */

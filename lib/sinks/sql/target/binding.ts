@@ -87,7 +87,7 @@ export class Binding implements TableLayout {
     this.markColumn = this.ownIndex('deleted') ?? this.ownIndex('deletedAt');
     // Children that do not follow by themselves need the old row and the new to be there together.
     this.updatesKeys =
-      (!target.referenced || Boolean(target.cascadesKey)) &&
+      (!target.referenced || Boolean(target.cascadesKey || this.childKey)) &&
       !settings.softDelete &&
       pick(this.columns, this.key).every(({ isFixed, isRowIndex }) => !isFixed && !isRowIndex);
     if (this.mode === 'replicate') this.#checkKey();

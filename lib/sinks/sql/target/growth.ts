@@ -181,7 +181,6 @@ export function drafted(
   const nothing = {
     columns: [],
     foreignKeys: [],
-    checks: [],
     referenced: false,
     hasTriggers: false,
     fingerprint: '',

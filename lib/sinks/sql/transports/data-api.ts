@@ -11,6 +11,7 @@ import type { Database, Engine } from '../database.js';
 import { raw, type Statement } from '../statement.js';
 import { cutoff } from './cutoff.js';
 import { databaseOver } from './driver.js';
+import { withLongStatements } from './long-statements.js';
 
 export interface Cluster {
   readonly clusterArn: string;
@@ -70,7 +71,7 @@ export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }
     });
   }
 
-  return databaseOver<string | undefined>({
+  const direct = databaseOver<string | undefined>({
     engine,
     async query(statement, transactionId) {
       if (DDL.test(statement.parts[0] ?? '')) return define(statement, transactionId).then(() => []);
@@ -105,6 +106,7 @@ export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }
       };
     },
   });
+  return withLongStatements(direct);
 }
 
 /** The service chooses its connection's character set, and MySQL's utf8mb3 lacks four-byte characters. */

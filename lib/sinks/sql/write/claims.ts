@@ -28,7 +28,8 @@ export function roundsOf(writes: readonly Write[]): Round[] {
     const guard = layout.mode === 'log' ? 'log' : settled ? 'settled' : 'ledger';
     let round = rounds.at(-1);
     const shares = ({ write: other }: Round['writes'][number]) =>
-      other.layout !== layout && other.layout.target.tag === layout.target.tag;
+      other.stage !== write.stage ||
+      (other.layout !== layout && other.layout.target.tag === layout.target.tag);
     if (round?.guard !== guard || round.writes.some(shares)) {
       round = { guard, mustWin: write.mustWin, claims: [], writes: [] };
       rounds.push(round);

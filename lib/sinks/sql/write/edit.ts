@@ -1,4 +1,5 @@
 import type { Diagnosis } from '../../../event/errors.js';
+import { memoizeWeakly } from '../../../event/memoize.js';
 import { compare } from '../../../event/order.js';
 import type { Position } from '../../../event/position.js';
 import type { WAEvent } from '../../../event/wa-event.js';
@@ -11,6 +12,13 @@ export const DEFAULT = Symbol('default');
 
 /** A value as the database will read it. Undefined leaves the column alone. */
 export type Cell = string | null | undefined | typeof DEFAULT;
+
+export const ABSENT = '0';
+export const GIVEN = '1';
+export const RESET = '2';
+
+/** What a cell asks for, as one character. */
+export const presenceOf = (cell: Cell) => (cell === undefined ? ABSENT : cell === DEFAULT ? RESET : GIVEN);
 
 /** One for each of a `TableLayout`'s columns. */
 export type Cells = Cell[];
@@ -47,6 +55,8 @@ export interface Edit {
   readonly cells: Cells;
   /** The log's rows, or the child rows that replace the key's earlier ones. */
   readonly rows?: readonly Cells[];
+  /** For a list that a key change takes along, and that the batch has not rewritten: where the table has it. */
+  readonly storedAs?: Pick<Edit, 'key' | 'cells'>;
   /** It came along with a key change, and ranks at that change's place and not its own. */
   readonly isCarried?: boolean;
   /** A column that a key change has left unchanged, and whose value has not arrived. */
@@ -132,3 +142,24 @@ export function pick<T>(items: readonly T[], indexes: readonly number[]): T[] {
 export function rejectionOf({ change: { event, mapping }, ...why }: Refusal): Rejection {
   return { event, mapping, ...why };
 }
+
+const placesOf = memoizeWeakly(
+  ({ columns }: TableLayout) => new Map(columns.map(({ name }, index) => [name, index])),
+);
+
+export function indexesOf(layout: TableLayout, names: readonly string[]): number[] {
+  return names.flatMap((name) => placesOf(layout).get(name) ?? []);
+}
+
+/** The ledger keys that a change names, without their table's tag. */
+export function keysOf({ layout, edit, vacates, lookup, admission }: KeyChange): string[] {
+  const rows = layout.mode === 'log' ? [] : [edit.key, vacates?.key];
+  return [...rows, lookup?.row, lookup?.before, admission?.row, admission?.before].filter(
+    Boolean,
+  ) as string[];
+}
+
+export const rowKeysOf = (change: KeyChange) => keysOf(change).map((key) => change.layout.target.tag + key);
+
+/** Such a change must keep its place among the others, or a later row could overwrite those values. */
+export const takesValuesAlong = ({ vacates, carries }: KeyChange) => Boolean(vacates && carries);

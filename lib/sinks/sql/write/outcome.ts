@@ -9,8 +9,8 @@ export interface Outcome {
   readonly tag: string;
   readonly key: string;
   readonly entry: Entry;
-  /** Undefined when the table stays as it is. */
-  action?: 'put' | 'delete' | 'log';
+  /** Undefined when the table stays as it is. An `update` is a `put` that never inserts. */
+  action?: 'put' | 'update' | 'delete' | 'log';
   cells: Cells;
   rows?: readonly Cells[];
   /** The last change that took effect, and how many did. Only an outcome that has one is claimed. */
@@ -21,18 +21,18 @@ export interface Outcome {
   /** Under `softDelete`, the row is there and shows as deleted. */
   isMarked?: boolean;
   /** The key under which the table now has this row, where a key change needs to know. */
-  storedAs?: Pick<Edit, 'key' | 'cells'>;
+  storedAs?: Edit['storedAs'];
   /** What `storedAs` was until a delete, which may turn out to be the first half of a key change. */
   deleted?: Outcome['storedAs'];
 }
 
 const NO_CELLS: Cells = [];
 
-export function blankOutcome(tag: string, key: string, entry = blankEntry()): Outcome {
+export function blankOutcome(tag: string, key: string, stored?: Entry): Outcome {
   return {
     tag,
     key,
-    entry,
+    entry: stored ? structuredClone(stored) : blankEntry(),
     action: undefined,
     cells: NO_CELLS,
     rows: undefined,
@@ -47,6 +47,10 @@ export function blankOutcome(tag: string, key: string, entry = blankEntry()): Ou
 /** Whether the entry holds a whole image or a delete that is later than `position`. */
 export function outranks({ state, base }: Entry, position: Position): boolean {
   return state !== 'p' && isBefore(position, base);
+}
+
+export function hasPatchesAfter({ patches }: Entry, position: Position): boolean {
+  return [...(patches?.values() ?? [])].some((at) => isBefore(position, at));
 }
 
 /**

@@ -1,9 +1,9 @@
-import { chunk, groupBy, sum } from '../../../event/collections.js';
+import { chunk, groupBy, slices, sum } from '../../../event/collections.js';
 import { BadRecord } from '../../../event/errors.js';
 import { escapeSurrogates } from '../../../event/json.js';
 import { encodeNotes } from '../bookkeeping/ledger.js';
 import type { Table } from '../table.js';
-import { displayName, type Target } from '../table.js';
+import { displayName, refersToItself, type Target } from '../table.js';
 import type { Cells, Edit, TableLayout } from './edit.js';
 import { pick } from './edit.js';
 import type { Outcome } from './outcome.js';
@@ -19,6 +19,8 @@ export interface Write {
   readonly settled: boolean;
   /** A stale claim fails the request, as a contested one does. */
   readonly mustWin?: boolean;
+  /** Writes of different stages may claim the same key. */
+  readonly stage?: number;
   readonly steps: readonly Step[];
   /** Roughly, in a request. */
   readonly bytes: number;
@@ -98,19 +100,23 @@ export function parentsFirst<T>(items: readonly T[], targetOf: (item: T) => Tabl
 }
 
 function split({ layout, locked }: Reduced, outcomes: Outcome[], limits: Limits): Write[] {
-  const toWrite = (part: readonly Outcome[], bytes: number): Write => {
+  const toWrites = (part: readonly Outcome[], bytes = sum(part, outcomeBytes)): Write[] => {
     const { steps, claimed } = stepsFor(layout, part);
-    const overhead = sum(steps, (step) => STEP_BYTES + step.columns.length * COLUMN_BYTES);
-    return { layout, outcomes: claimed, settled: Boolean(locked), steps, bytes: overhead + bytes };
+    const overhead =
+      STEP_BYTES +
+      sum(steps, (step) => STEP_BYTES + (step.columns.length + step.reset.length) * COLUMN_BYTES);
+    // Rows of many shapes take as many statements.
+    if (steps.length > 3 && part.length > 1 && overhead > limits.requestBytes / 2)
+      return slices(part, Math.ceil(part.length / 2)).flatMap((half) => toWrites(half));
+    return [{ layout, outcomes: claimed, settled: Boolean(locked), steps, bytes: overhead + bytes }];
   };
   const maxRows = Math.min(layout.batchSize, limits.statementRows);
   const bytes = sum(outcomes, outcomeBytes);
   if (outcomes.length <= maxRows && bytes <= limits.requestBytes)
-    return outcomes.length ? [toWrite(outcomes, bytes)] : [];
-  if (layout.mode === 'replicate') outcomes.sort((a, b) => (a.key < b.key ? -1 : 1));
-  return chunk(outcomes, outcomeBytes, limits.requestBytes, maxRows).map((part) =>
-    toWrite(part, sum(part, outcomeBytes)),
-  );
+    return outcomes.length ? toWrites(outcomes, bytes) : [];
+  if (layout.mode === 'replicate' && !refersToItself(layout.target))
+    outcomes.sort((a, b) => (a.key < b.key ? -1 : 1));
+  return chunk(outcomes, outcomeBytes, limits.requestBytes, maxRows).flatMap((part) => toWrites(part));
 }
 
 /** What a request aims at. The Data API's limit is 4 MiB, headers and framing included. */
@@ -118,9 +124,9 @@ export const REQUEST_BYTES = 1_500_000;
 /** A row goes alone when it is larger than the aim, up to this. */
 export const MAX_ROW_BYTES = 4_000_000;
 
-export const STEP_BYTES = 2500;
-/** Set high, so that a request's parameter names also stay within the limit on SQL text. */
-export const COLUMN_BYTES = 250;
+/** A statement's text, and its part in the text of the call, which may be 64 KB at most. */
+const STEP_BYTES = 3000;
+export const COLUMN_BYTES = 400;
 
 const CLAIM_BYTES = 30;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are what JSON escapes
@@ -142,7 +148,8 @@ export function checkSize(edit: Edit): void {
   let characters = 0;
   for (const cell of edit.cells) characters += typeof cell === 'string' ? cell.length : 0;
   // No character takes more than seven bytes, so most rows need no closer look.
-  if ((!edit.rows && characters * 7 < MAX_ROW_BYTES) || editBytes(edit) <= MAX_ROW_BYTES) return;
+  const room = MAX_ROW_BYTES - edit.cells.length * COLUMN_BYTES;
+  if ((!edit.rows && characters * 7 < room) || editBytes(edit) <= room) return;
   throw new BadRecord('the row is larger than one request can carry (4 MB)', 'exclude its largest columns');
 }
 
@@ -153,7 +160,7 @@ function editBytes({ cells, rows }: Pick<Edit, 'cells' | 'rows'>): number {
 }
 
 /** A cell is escaped twice: in its column's literal, and in the request. For MySQL, surrogates are too. */
-function cellBytes(cells: Cells): number {
+export function cellBytes(cells: Cells): number {
   let bytes = 0;
   for (const cell of cells) {
     if (typeof cell !== 'string') bytes += 5;

@@ -1,4 +1,4 @@
-import { groupBy } from '../../../event/collections.js';
+import { groupBy, slices } from '../../../event/collections.js';
 import { isBefore } from '../../../event/order.js';
 import type { Entry } from '../bookkeeping/ledger.js';
 import { isGone } from '../bookkeeping/ledger.js';
@@ -7,94 +7,124 @@ import { dialectOf } from '../dialects.js';
 import { countChildren, findLogged, readCells, readEntries } from '../read/rows.js';
 import { undoesCascade } from './cascades.js';
 import type { Cells, KeyChange, TableLayout } from './edit.js';
-import { byPosition, needsLedger } from './edit.js';
+import { byPosition, keysOf, needsLedger, rowKeysOf } from './edit.js';
 import { admitToLog } from './log-admission.js';
 import { outranks } from './outcome.js';
-import type { Reduced } from './reduction.js';
+import type { LockedState, Reduced } from './reduction.js';
 import { Reduction } from './reduction.js';
 
-type Lock = (rowKeys: readonly string[]) => Promise<void>;
+/** What one layout's changes are reduced against. */
+interface Stored extends LockedState {
+  /** Of the keys under which format 1 would have logged them, those that it did. */
+  readonly logged: ReadonlySet<string>;
+}
 
-/** Locks the changes' keys, and reduces the changes against what the ledger holds for them. */
-export async function settle(transaction: Session, changes: readonly KeyChange[]): Promise<Reduced[]> {
-  const lock: Lock = (rowKeys) => dialectOf(transaction).lock(transaction, [...new Set(rowKeys)].sort());
-  const rowKeys = changes.flatMap((change) => keysOf(change).map((key) => change.layout.target.tag + key));
-  if (rowKeys.length) await lock(rowKeys);
-  const reductions: Reduced[] = [];
-  const unwritten = new Map<string, Entry>();
-  for (const [layout, own] of groupBy(changes, (change) => change.layout)) {
-    for (const reduced of await reduceStored(transaction, layout, own, lock, unwritten)) {
-      reductions.push(reduced);
-      for (const { tag, key, entry, change } of reduced.outcomes.values())
-        if (change) unwritten.set(tag + key, structuredClone(entry));
+/** Reads the ledger's entries, each once. In a transaction it locks them first, so they stay as they were read. */
+export class Ledger {
+  readonly #locked = new Set<string>();
+  readonly #entries = new Map<string, Entry | undefined>();
+
+  /** A preview gives no `transaction`. */
+  constructor(
+    readonly reader: Session,
+    readonly transaction?: Session,
+  ) {}
+
+  /** Reads all that these changes need of the ledger and the tables. Gives what reduces any of them against that. */
+  async load(changes: readonly KeyChange[]): Promise<(some: readonly KeyChange[]) => Reduced[]> {
+    await this.#read(changes.flatMap(rowKeysOf));
+    const states = new Map<TableLayout, Stored>();
+    for (const [layout, own] of groupBy(changes, (change) => change.layout)) {
+      const entries = await this.#readOnward(layout, own);
+      const formerKeys = own.flatMap(({ formerKey }) => formerKey ?? []);
+      states.set(layout, {
+        entries,
+        rows: layout.mode === 'log' ? new Map() : await readRowsAtStake(this.reader, layout, own, entries),
+        logged: await findLogged(this.reader, layout.target.tag, formerKeys),
+      });
     }
+    return (some) => reduceAll(some, states);
   }
-  return reductions;
+
+  /** For entries that have been written since they were read; by default, all. */
+  forget(rowKeys: readonly string[] = [...this.#entries.keys()]): void {
+    for (const rowKey of rowKeys) this.#entries.delete(rowKey);
+  }
+
+  async #lock(rowKeys: readonly string[]): Promise<void> {
+    const { transaction } = this;
+    const fresh = [...new Set(rowKeys)].filter((rowKey) => !this.#locked.has(rowKey)).sort();
+    if (!transaction) return;
+    for (const some of slices(fresh, KEYS_A_LOCK)) await dialectOf(transaction).lock(transaction, some);
+    for (const rowKey of fresh) this.#locked.add(rowKey);
+  }
+
+  async #read(rowKeys: readonly string[]): Promise<void> {
+    const unread = [...new Set(rowKeys)].filter((rowKey) => !this.#entries.has(rowKey));
+    await this.#lock(unread);
+    const found = await readEntries(this.reader, '', unread);
+    for (const rowKey of unread) this.#entries.set(rowKey, found.get(rowKey));
+  }
+
+  /** The changes' entries, and those of the keys that their rows are known to have gone to since. */
+  async #readOnward({ target: { tag } }: TableLayout, changes: readonly KeyChange[]) {
+    const earliest = changes.reduce(
+      (least, { edit }) => (isBefore(edit.position, least) ? edit.position : least),
+      changes[0]?.edit.position ?? '',
+    );
+    const entries = new Map<string, Entry>();
+    for (let keys = changes.flatMap(keysOf); keys.length; ) {
+      await this.#read(keys.map((key) => tag + key));
+      const found = [...new Set(keys)].flatMap((key) => {
+        const entry = this.#entries.get(tag + key);
+        if (entry) entries.set(key, entry);
+        return entry ?? [];
+      });
+      const onward = found.flatMap(({ notes: { moves = [], where } = {} }) =>
+        moves.filter(({ at }) => isBefore(earliest, at)).concat(where ?? []),
+      );
+      keys = onward.map(({ to }) => to).filter((key) => !entries.has(key));
+    }
+    return entries;
+  }
 }
 
-function keysOf({ layout, edit, vacates, lookup, admission }: KeyChange): string[] {
-  const rows = layout.mode === 'log' ? [] : [edit.key, vacates?.key];
-  return [...rows, lookup?.row, lookup?.before, admission?.row, admission?.before].filter(
-    Boolean,
-  ) as string[];
+const KEYS_A_LOCK = 25_000;
+
+/** For each layout, the first result is for its table's own rows. */
+function reduceAll(changes: readonly KeyChange[], states: ReadonlyMap<TableLayout, Stored>): Reduced[] {
+  /** What a table's other sources have come to in this batch. */
+  const unwritten = new Map<string, Entry>();
+  return [...groupBy(changes, (change) => change.layout)].flatMap(([layout, own]) => {
+    const { entries, rows, logged } = states.get(layout) as Stored;
+    const get = (key: string) => unwritten.get(layout.target.tag + key) ?? entries.get(key);
+    const fresh = own.filter(({ formerKey = '' }) => !logged.has(formerKey));
+    const reductions = reduceLocked(layout, fresh, { entries: { get }, rows });
+    for (const { outcomes } of reductions)
+      for (const { tag, key, entry, change } of outcomes.values())
+        if (change) unwritten.set(tag + key, entry);
+    return reductions;
+  });
 }
 
-/**
- * Reads all that is needed of the ledger and the table, and reduces. The first result is for the table's
- * own rows. A preview gives no `lock`. `unwritten` is what the table's other sources have come to in this batch.
- */
+function reduceLocked(layout: TableLayout, changes: readonly KeyChange[], locked: LockedState): Reduced[] {
+  if (layout.mode === 'replicate') {
+    // In source order, an old key's values are taken before a later row can overwrite them.
+    return [
+      new Reduction(layout, changes.some(needsLedger) ? changes.toSorted(byPosition) : changes, locked),
+    ];
+  }
+  if (!changes.some(({ admission }) => admission)) return [new Reduction(layout, changes)];
+  const { admitted, rows } = admitToLog(layout, changes, locked);
+  return [new Reduction(layout, admitted), rows];
+}
+
+/** For a preview of one layout's changes, which takes no locks. */
 export async function reduceStored(
   session: Session,
-  layout: TableLayout,
   changes: readonly KeyChange[],
-  lock?: Lock,
-  unwritten: ReadonlyMap<string, Entry> = new Map(),
 ): Promise<[Reduced, ...Reduced[]]> {
-  const entries = await readOnward(session, layout, changes, lock);
-  for (const key of unwritten.size ? changes.flatMap(keysOf) : []) {
-    const entry = unwritten.get(layout.target.tag + key);
-    if (entry) entries.set(key, entry);
-  }
-  if (layout.mode === 'log') {
-    const formerKeys = changes.flatMap(({ formerKey }) => formerKey ?? []);
-    const logged = await findLogged(session, layout.target.tag, formerKeys);
-    const fresh = changes.filter(({ formerKey = '' }) => !logged.has(formerKey));
-    if (!fresh.some(({ admission }) => admission)) return [new Reduction(layout, fresh)];
-    const { admitted, rows } = admitToLog(layout, fresh, { entries, rows: new Map() });
-    return [new Reduction(layout, admitted), rows];
-  }
-  // In source order, an old key's values are taken before a later row can overwrite them.
-  const ordered = changes.some(needsLedger) ? changes.toSorted(byPosition) : changes;
-  return [
-    new Reduction(layout, ordered, {
-      entries,
-      rows: await readRowsAtStake(session, layout, changes, entries),
-    }),
-  ];
-}
-
-/** The changes' entries, and those of the keys that their rows are known to have gone to since. */
-async function readOnward(
-  session: Session,
-  { target: { tag } }: TableLayout,
-  changes: readonly KeyChange[],
-  lock?: Lock,
-) {
-  const entries = await readEntries(session, tag, [...new Set(changes.flatMap(keysOf))]);
-  const earliest = changes.reduce(
-    (least, { edit }) => (isBefore(edit.position, least) ? edit.position : least),
-    changes[0]?.edit.position ?? '',
-  );
-  for (let found = entries; found.size; ) {
-    const onward = [...found.values()].flatMap(({ notes: { moves = [], where } = {} }) =>
-      moves.filter(({ at }) => isBefore(earliest, at)).concat(where ?? []),
-    );
-    const unread = [...new Set(onward.map(({ to }) => to))].filter((key) => !entries.has(key));
-    if (unread.length) await lock?.(unread.map((key) => tag + key));
-    found = await readEntries(session, tag, unread);
-    for (const [key, entry] of found) entries.set(key, entry);
-  }
-  return entries;
+  return (await new Ledger(session).load(changes))(changes) as [Reduced, ...Reduced[]];
 }
 
 /** What the table has under the keys that rows may leave, that a snapshot or a replay may refill, or that may be marked as deleted. */

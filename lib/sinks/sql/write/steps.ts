@@ -1,6 +1,6 @@
 import { groupBy } from '../../../event/collections.js';
 import type { TargetColumn } from '../table.js';
-import { type Cells, DEFAULT, pick, type TableLayout } from './edit.js';
+import { type Cells, GIVEN, pick, presenceOf, RESET, type TableLayout } from './edit.js';
 import type { Outcome } from './outcome.js';
 
 /** One set-based statement over rows that have the same shape. */
@@ -13,7 +13,7 @@ export interface Step {
   readonly key: readonly number[];
   /** The columns that the rows give, the key's included. */
   readonly columns: readonly number[];
-  /** Those of `columns` that some row leaves alone. */
+  /** Those of `columns` that some row leaves alone, or sends back to its default. */
   readonly optional: readonly number[];
   /** Columns that go back to their default. */
   readonly reset: readonly number[];
@@ -61,13 +61,12 @@ export function stepsFor(
     const children = nested(parents);
     // Elements that move along the list could collide on a second unique key, so they are written anew.
     const kept = layout.target.uniques.length > 1 ? [] : children.rows;
-    steps.push(
-      ...keyStep('trim', key, parents, kept),
-      ...shapedSteps(layout, 'put', childKey, children),
-      ...shapedSteps(layout, 'update', key, own('update')),
-    );
+    steps.push(...keyStep('trim', key, parents, kept), ...shapedSteps(layout, 'put', childKey, children));
   } else steps.push(...shapedSteps(layout, 'put', key, own('put')));
-  steps.push(...shapedSteps(layout, 'append', [], nested(own('log'))));
+  steps.push(
+    ...shapedSteps(layout, 'update', key, own('update')),
+    ...shapedSteps(layout, 'append', [], nested(own('log'))),
+  );
   return { steps, claimed };
 }
 
@@ -80,30 +79,31 @@ function keyStep(
   return claimed.rows.length ? [{ kind, key, columns: key, optional: [], reset: [], kept, ...claimed }] : [];
 }
 
-/** An insert can ask for a default only by not naming the column, so rows are grouped by those. */
+/** A default that has no SQL can be asked for only by not naming its column, so rows are grouped by those. */
 export function shapedSteps(
-  layout: TableLayout,
+  { columns: all }: TableLayout,
   kind: Step['kind'],
   key: readonly number[],
   claimed: Claimed,
 ): Step[] {
-  const all = [...layout.columns.keys()];
-  const defaulted = all.filter((index) => layout.columns[index]?.hasDefault);
+  const indexes = [...all.keys()];
+  const unspoken = indexes.filter((index) => all[index]?.hasDefault && !all[index].defaultSql);
   const shapeOf = (row: number) => {
     const cells = claimed.rows[row] as Cells;
     let shape = '';
-    for (const index of defaulted)
-      shape += cells[index] === undefined ? 'k' : cells[index] === DEFAULT ? 'd' : 'v';
+    for (const index of unspoken) shape += presenceOf(cells[index]);
     return shape;
   };
   return Array.from(groupBy(claimed.rows.keys(), shapeOf).values(), (places) => {
     const rows = pick(claimed.rows, places);
-    const reset = defaulted.filter((index) => rows[0]?.[index] === DEFAULT);
-    const columns = all.filter(
-      (index) => !reset.includes(index) && rows.some((row) => row[index] !== undefined),
-    );
-    const optional =
-      kind === 'append' ? [] : columns.filter((index) => rows.some((row) => row[index] === undefined));
+    const [columns, optional, reset]: [number[], number[], number[]] = [[], [], []];
+    for (const index of indexes) {
+      const first = presenceOf(rows[0]?.[index]);
+      const isMixed = rows.some((row) => presenceOf(row[index]) !== first);
+      if (isMixed || first === GIVEN) columns.push(index);
+      else if (first === RESET) reset.push(index);
+      if (isMixed && (kind !== 'append' || all[index]?.defaultSql)) optional.push(index);
+    }
     return { kind, key, columns, optional, reset, rows, claims: pick(claimed.claims, places) };
   });
 }

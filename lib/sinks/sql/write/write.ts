@@ -1,16 +1,16 @@
 import { sum } from '../../../event/collections.js';
 import { type Database, DatabaseFailure, inTransaction, type Session } from '../database.js';
-import { CONTESTED, combined, type WriteReply } from '../dialect.js';
+import { CONTESTED, combined, inTurn, type WriteReply } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
-import { isAboutRows, meaningOf } from '../failure.js';
+import { isAboutRows, mayBeAboutRows } from '../failure.js';
+import { Isolator, SpoiltByRead } from '../isolate/isolator.js';
 import type { Target } from '../table.js';
 import { asRecorded } from '../table.js';
+import { hasRefilledParent } from './cascades.js';
 import { type KeyChange, needsLedger, type Refusal } from './edit.js';
-import { Isolator } from './isolate.js';
 import type { WriteRequest } from './plan.js';
 import { type Limits, planRequests, planWrites, REQUEST_BYTES } from './plan.js';
 import { reduce } from './reduction.js';
-import { findCheckViolations } from './violations.js';
 
 export interface Written extends WriteReply {
   readonly refusals: readonly Refusal[];
@@ -82,7 +82,7 @@ async function writeTogether(
     statementRows: Math.ceil(changes.length * 2 * share),
   };
   let failure: DatabaseFailure | undefined;
-  if (!changes.some(needsLedger)) {
+  if (!changes.some(needsLedger) && !hasRefilledParent(changes)) {
     try {
       const reductions = reduce(changes);
       const refusals = reductions.flatMap((reduction) => reduction.refusals);
@@ -97,18 +97,16 @@ async function writeTogether(
         };
       }
     } catch (error) {
-      if (!isAboutRows(error)) throw error;
+      if (!mayBeAboutRows(error) || !changes.length) throw error;
       failure = error;
     }
   }
-  const violations = meaningOf(failure) === 'bad' ? await findCheckViolations(database, changes) : undefined;
-  const isolate = async (transaction: Session): Promise<Written> => {
-    // Rows may have failed only because a table has changed.
-    if (failure && meaningOf(failure) !== 'contested') {
+  const isolate = async (transaction: Session, isWary: boolean): Promise<Written> => {
+    // The table may have changed, or gone.
+    if (failure && !isAboutRows(failure))
       await applyAll(transaction, planRequests([], targets.map(asRecorded), limits));
-    }
-    const isolator = new Isolator(transaction, limits, deadline);
-    await isolator.write(changes, failure ?? new DatabaseFailure({ sqlState: CONTESTED }), violations);
+    const isolator = new Isolator(transaction, { limits, deadline, isWary });
+    await isolator.write(changes, failure ?? new DatabaseFailure({ sqlState: CONTESTED }));
     const { waitingDue } = await applyAll(transaction, planRequests([], targets, limits));
     const { applied, leftOut, refusals, unfinished } = isolator;
     const expected = changes.filter(({ layout }) => layout.mode === 'replicate').length;
@@ -121,7 +119,16 @@ async function writeTogether(
       isUndone: allOrNothing && (refusals.length > 0 || applied < expected),
     };
   };
-  return inTransaction(database, isolate, ({ isUndone }) => !isUndone);
+  const inOne = (isWary: boolean) =>
+    inTransaction(
+      database,
+      (transaction) => isolate(transaction, isWary),
+      ({ isUndone }) => !isUndone,
+    );
+  return inOne(false).catch((error) => {
+    if (error instanceof SpoiltByRead) return inOne(true);
+    throw error;
+  });
 }
 
 function commit(database: Database, requests: readonly WriteRequest[]): Promise<WriteReply> {
@@ -129,8 +136,6 @@ function commit(database: Database, requests: readonly WriteRequest[]): Promise<
   return inTransaction(database, (transaction) => applyAll(transaction, requests));
 }
 
-async function applyAll(session: Session, requests: readonly WriteRequest[]): Promise<WriteReply> {
-  const replies: WriteReply[] = [];
-  for (const request of requests) replies.push(await dialectOf(session).apply(session, request));
-  return combined(replies);
+function applyAll(session: Session, requests: readonly WriteRequest[]): Promise<WriteReply> {
+  return inTurn(requests, (request) => dialectOf(session).apply(session, request));
 }
