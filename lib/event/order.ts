@@ -299,13 +299,25 @@ export function ruleOf(position: Position): string | undefined {
   return position.includes(MARK) ? position.at(-1 - CLOCK_DIGITS - SHARD_DIGITS) : undefined;
 }
 
+/** So many key changes tell a carried value's rank, however many it has come through. */
+const MAX_HOPS = 5;
+
 /**
- * The rank of a value that was set at `setAt` and came along with the key change at `movedAt`: above that
- * change, below the next, and among such values by when each was first set. However many key changes a
- * value has come through, its rank is no longer than this. One that is not yet known ranks lowest.
+ * The rank of a value that had the rank `setAt` and came along with the key change at `movedAt`: above that
+ * change, below the next, and among such values by `setAt`. One that is not yet known ranks lowest.
  */
 export function carried(movedAt: Position, setAt: Position = BELOW_ALL): Position {
-  const length = /zw(\d{4})$/.exec(setAt)?.[1];
-  const first = length ? setAt.slice(-6 - Number(length), -6) : setAt;
-  return `${movedAt}${sortable(0)}${first}zw${String(first.length).padStart(4, '0')}`;
+  const hops = [movedAt];
+  let first = setAt;
+  // The length at the end says where the inner rank begins.
+  for (let length = innerLength(first); length; length = innerLength(first)) {
+    if (hops.length < MAX_HOPS) hops.push(first.slice(0, -8 - length));
+    first = first.slice(-6 - length, -6);
+  }
+  return hops.reduceRight(
+    (inner, hop) => `${hop}${sortable(0)}${inner}zw${String(inner.length).padStart(4, '0')}`,
+    first,
+  );
 }
+
+const innerLength = (rank: Position) => Number(/zw(\d{4})$/.exec(rank)?.[1] ?? 0);

@@ -1,5 +1,6 @@
 import { expect, onTestFinished, vi } from 'vitest';
 import { tailraceProgram } from '../../lib/cli/program.js';
+import { groupBy } from '../../lib/event/collections.js';
 import { startLocalAws } from '../../lib/testing/index.js';
 import { invoke } from '../support/cli.js';
 import { duckdb } from '../support/duckdb.js';
@@ -44,7 +45,12 @@ export async function deploy(target: Target, ddl: string, mappings: object[]) {
     const entries = aws
       .objects(env.TAILRACE_QUARANTINE_BUCKET)
       .flatMap(({ body }) => JSON.parse(Buffer.from(body).toString()).entries);
-    return [...new Map(entries.map((entry) => [JSON.stringify(entry.record), entry])).values()];
+    return Array.from(groupBy(entries, ({ record }) => JSON.stringify(record)).values(), (copies) => {
+      const problems = copies
+        .flatMap((each) => each.problems)
+        .map((problem) => [JSON.stringify(problem), problem] as const);
+      return { ...copies.at(-1), problems: [...new Map(problems).values()] };
+    });
   }
 
   return {

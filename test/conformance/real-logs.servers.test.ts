@@ -13,7 +13,7 @@ import { deployReplica, faultsIn } from './real-logs/replica.js';
 import { recordStories } from './real-logs/workload.js';
 
 const SEED = Number(process.env.TAILRACE_TEST_SEED ?? 1);
-/** The sessions race, so no seed repeats a history. A file that this names is written once, and then replayed. */
+/** A seed repeats a history's rows, but not its clocks. A file that this names is written once, and then replayed. */
 const SAVED = process.env.TAILRACE_TEST_HISTORY_FILE;
 const FAULTS_SHOWN = 4;
 

@@ -66,7 +66,8 @@ export interface Source {
   /** The transactions that have committed since the last call. */
   readLog(): Promise<Transaction[]>;
   endOfLog(): Promise<Pick<Snapshot, 'file' | 'position'>>;
-  /** Whether an error is a deadlock or a constraint's refusal, which contending sessions must expect. */
+  isSomeoneWaiting(): Promise<boolean>;
+  /** Whether an error is a constraint's refusal, which random statements must expect. */
   isRefusal(error: any): boolean;
   stop(): Promise<void>;
 }

@@ -89,7 +89,9 @@ export async function mariadbSource(): Promise<Source> {
       return transactionsOf(file, execFileSync('mariadb-binlog', words, { env, encoding: 'utf8' }));
     },
     endOfLog,
-    isRefusal: ({ sqlState }) => /^(23|40)/.test(sqlState),
+    isSomeoneWaiting: async () =>
+      (await admin.query("SHOW STATUS LIKE 'Innodb_row_lock_current_waits'"))[0].Value !== '0',
+    isRefusal: ({ sqlState }) => sqlState?.startsWith('23'),
     async stop() {
       await admin.end();
       if (signal()) await once(server, 'exit');

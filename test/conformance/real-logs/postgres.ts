@@ -43,7 +43,6 @@ export async function postgresSource(): Promise<Source> {
     const getTypeParser = (oid) => (oid === pg.types.builtins.INT4 ? Number : String);
     const client = new pg.Client({ connectionString: server.url, types: { getTypeParser } });
     await client.connect();
-    await client.query("SET deadlock_timeout = '50ms'");
     return { query: async (sql: string) => (await client.query(sql)).rows, end: () => client.end() };
   }
 
@@ -83,7 +82,8 @@ export async function postgresSource(): Promise<Source> {
     endOfLog: async () => ({
       position: offsetOf((await query('SELECT pg_current_wal_lsn() AS lsn'))[0].lsn),
     }),
-    isRefusal: ({ code }) => /^(23|40)/.test(code),
+    isSomeoneWaiting: async () => (await query('SELECT 1 FROM pg_locks WHERE NOT granted')).length > 0,
+    isRefusal: ({ code }) => code?.startsWith('23'),
     stop: server.stop,
   };
 }

@@ -7,7 +7,7 @@ import type { Session, Snapshot, Source, Story } from './history.js';
 
 /** Long enough for a binlog's clock to move on. */
 const OVER_A_SECOND = 1100;
-const TRANSACTIONS_A_SESSION = 12;
+const CONTENDING_PAIRS = 18;
 const REGIONS = ['EU', 'US'];
 
 const range = (first: number, last: number) => Array.from({ length: last - first + 1 }, (_, n) => first + n);
@@ -66,19 +66,30 @@ function randomStatement(session: Session, random: Random) {
   );
 }
 
-async function contend(source: Source, session: Session, random: Random) {
-  for (const _ of range(1, TRANSACTIONS_A_SESSION)) {
-    await session.query('BEGIN');
-    try {
-      for (const _ of range(0, random.below(3))) {
-        await randomStatement(session, random);
-        await sleep(random.below(15));
-      }
-      await session.query('COMMIT');
-    } catch (error) {
-      if (!source.isRefusal(error)) throw error;
-      await session.query('ROLLBACK');
-    }
+/** Begins a transaction of random statements. Gives what ends it. */
+async function transact(source: Source, session: Session, random: Random) {
+  await session.query('BEGIN');
+  try {
+    for (const _ of range(0, random.below(3))) await randomStatement(session, random);
+    return () => session.query('COMMIT');
+  } catch (error) {
+    if (!source.isRefusal(error)) throw error;
+    await session.query('ROLLBACK');
+    return async () => {};
+  }
+}
+
+/** Pairs of transactions overlap. The second runs until it ends or waits for the first's locks, so a seed gives one history. */
+async function contend(source: Source, [a, b]: Session[], random: Random) {
+  for (const _ of range(1, CONTENDING_PAIRS)) {
+    const endFirst = await transact(source, a, random);
+    const second = transact(source, b, seeded(random.below(1e9)));
+    let isWaiting = false;
+    while (!isWaiting && !(await Promise.race([second, sleep(5)])))
+      isWaiting = await source.isSomeoneWaiting();
+    if (isWaiting) await endFirst();
+    await (await second)();
+    if (!isWaiting) await endFirst();
   }
 }
 
@@ -136,7 +147,7 @@ export async function recordStories(source: Source, seed: number): Promise<Recor
     const [earlier, start] = [await source.readLog(), await snapshot()];
     await a.query('COMMIT');
     await setPieces(source, sessions, spare);
-    await Promise.all(sessions.map((each, n) => contend(source, each, seeded(seed * 1000 + spare + n))));
+    await contend(source, sessions, seeded(seed * 1000 + spare));
     await a.query(last);
     return { earlier, start, log: await source.readLog(), end: await snapshot() };
   }

@@ -9,6 +9,8 @@ export interface Move {
   readonly to: string;
   readonly toKey: readonly string[];
   readonly carried: readonly string[];
+  /** Under a filter, the last change that had shown the row to pass it. */
+  readonly since?: Position;
   /** An earlier row left the key here, and the entry has had no room to keep that move. */
   readonly after?: Position;
 }
@@ -26,6 +28,10 @@ export interface Notes {
   former?: Record<string, Position>;
   /** A soft delete's own columns, kept for a row that may yet arrive. */
   mark?: { readonly at: Position; readonly cells: Record<string, string | null> };
+  /** The latest partial image that was left out because the filter was taken to keep its row out. */
+  leftOut?: Position;
+  /** For each row that left this key while the filter kept it out: when it was last seen to be out, and when it left. */
+  leftWhileOut?: [since: Position, until: Position][];
   /** In the entry of a source row: the key that it has in the target. */
   where?: Move;
 }

@@ -6,7 +6,7 @@ import type { Cells, Edit, KeyChange, TableLayout } from './edit.js';
 import { pick } from './edit.js';
 import { markOf } from './objections.js';
 import type { Outcome } from './outcome.js';
-import { outranks } from './outcome.js';
+import { hasPatchesAfter, outranks } from './outcome.js';
 import type { Reason } from './reasons.js';
 
 /** A change's edits, once the ledger has said which keys they are for. */
@@ -52,7 +52,7 @@ export class Moves {
     const old = this.outcomeOf(vacates.key);
     const { entry } = old;
     const { key, position } = edit;
-    const move = this.#moveOf(edit, carries);
+    const move = { ...this.#moveOf(edit, carries), since: change.filter && entry.base };
     const known = entry.notes?.moves ?? [];
     const isNew = !known.some(({ id }) => id === move.id);
     const moves = isNew ? [...known, move].sort((a, b) => compare(a.at, b.at)) : known;
@@ -63,15 +63,16 @@ export class Moves {
     const edits: Edit[] = [];
     let isIncomplete = false;
     if (this.layout.childKey) {
-      const isThere = !isGone(entry) && entry.state !== 'p';
-      isIncomplete = outranks(entry, position);
+      const isThere = !isGone(entry) && entry.state !== 'p' && isBefore(entry.base, position);
+      isIncomplete = outranks(entry, position) || hasPatchesAfter(entry, position);
       const list = {
         ...edit,
         kind: 'put' as const,
         position: entry.base,
         rows: old.action === 'put' ? old.rows : undefined,
+        storedAs: old.storedAs,
       };
-      if (isThere && !isIncomplete) edits.push(this.#movedList(list, move));
+      if (isThere) edits.push(this.#movedWhole(list, move));
       // What the key change itself has set is newer than the list.
       edits.push({ ...edit, position: carried(position, position), isCarried: true });
       return { edits, isIncomplete: isIncomplete && isNew };
@@ -82,7 +83,7 @@ export class Moves {
       const pending = old.action === 'put' ? old.cells[index] : undefined;
       const value = pending === undefined ? (old.storedAs?.cells ?? stored)?.[index] : pending;
       isIncomplete ||= isBefore(position, setAt);
-      const isKnown = value !== undefined && !isGone(entry) && !isBefore(position, setAt);
+      const isKnown = value !== undefined && !isGone(entry) && isBefore(setAt, position);
       // A value that is not known yet ranks lowest, so that whichever change brings it wins.
       const cells = this.#keyCells(move.toKey).with(index, isKnown ? value : undefined);
       edits.push({
@@ -101,7 +102,11 @@ export class Moves {
   forwarded(edit: Edit, moves: readonly Move[] = []): Edit | undefined {
     const move = moves.find(({ at }) => isBefore(edit.position, at));
     if (!move) return undefined;
-    if (edit.rows && move.carried.includes(LIST)) return this.#movedList(edit, move);
+    if (edit.kind === 'delete') {
+      const wasTakenToBeIn = move.since !== undefined && isBefore(move.since, edit.position);
+      return wasTakenToBeIn ? this.#movedWhole(edit, move) : undefined;
+    }
+    if (edit.kind === 'put' && move.carried.includes(LIST)) return this.#movedWhole(edit, move);
     const cells = this.#keyCells(move.toKey);
     this.names.forEach((name, index) => {
       if (move.carried.includes(name) && !this.layout.key.includes(index)) cells[index] = edit.cells[index];
@@ -189,10 +194,10 @@ export class Moves {
     };
   }
 
-  #movedList(list: Edit, move: Move): Edit {
+  #movedWhole(edit: Edit, move: Move): Edit {
     return {
-      ...this.#under({ ...list, cells: [] }, move),
-      position: carried(move.at, list.position),
+      ...this.#under({ ...edit, cells: [] }, move),
+      position: carried(move.at, edit.position),
       isCarried: true,
     };
   }

@@ -1,8 +1,9 @@
 import type { Mark } from '../../../event/order.js';
 import { isBefore, lacksLink, showsRestart } from '../../../event/order.js';
+import type { Position } from '../../../event/position.js';
 import { markAt } from '../../../mapping/row-change.js';
 import type { Entry } from '../bookkeeping/ledger.js';
-import { isGone } from '../bookkeeping/ledger.js';
+import { isGone, notesOf } from '../bookkeeping/ledger.js';
 import type { Edit, KeyChange } from './edit.js';
 import type { Outcome } from './outcome.js';
 import { outranks } from './outcome.js';
@@ -11,7 +12,7 @@ export const markOf = ({ newest, committedAt }: Entry): Mark => ({ position: new
 
 /** Why an edit cannot be judged against its own row's entry. */
 export function objectionTo(
-  { event }: KeyChange,
+  { event, removal, filter }: KeyChange,
   { position, rows, kind }: Edit,
   entry: Entry,
 ): Reason | undefined {
@@ -21,8 +22,22 @@ export function objectionTo(
   if (showsRestart(markAt(position, event), markOf(entry))) return 'restarted';
   if (rows && entry.patches?.size && (entry.state === 'p' || isBefore(entry.base, position)))
     return 'lateList';
+  const isDuring = ([since, until]: [Position, Position]) =>
+    isBefore(since, position) && isBefore(position, until);
+  if (!removal && filter !== 'undecided' && entry.notes?.leftWhileOut?.some(isDuring)) return 'enteredLate';
   const forgotten = entry.notes?.moves?.[0]?.after;
   return forgotten && kind !== 'delete' && isBefore(position, forgotten) ? 'keyReused' : undefined;
+}
+
+const MAX_LEFT_WHILE_OUT = 16;
+
+/** The key change was left out on the word of an older change, and one between the two may yet let the row in. */
+export function noteLeftWhileOut(entry: Entry, position: Position): void {
+  const spans = entry.notes?.leftWhileOut ?? [];
+  if (isBefore(entry.base, position)) spans.push([entry.base, position]);
+  // Joining the oldest two can only refuse more.
+  if (spans.length > MAX_LEFT_WHILE_OUT) spans.splice(0, 2, [spans[0]?.[0] ?? '', spans[1]?.[1] ?? '']);
+  if (spans.length) notesOf(entry).leftWhileOut = spans;
 }
 
 /** Whether a change whose record leaves the filter in doubt may be written. Undefined if it may. */

@@ -7,16 +7,16 @@ import { undoesCascade } from './cascades.js';
 import type { Cells, Edit, KeyChange, Refusal, TableLayout } from './edit.js';
 import type { Edits } from './moves.js';
 import { Moves } from './moves.js';
-import { admit, markOf, objectionTo } from './objections.js';
+import { admit, markOf, noteLeftWhileOut, objectionTo } from './objections.js';
 import type { Outcome } from './outcome.js';
-import { blankOutcome, outranks, patch, replace } from './outcome.js';
+import { blankOutcome, hasPatchesAfter, outranks, patch, replace } from './outcome.js';
 import { hadLeft, isOwner, noteLeft, takeOver } from './owner.js';
 import type { Reason } from './reasons.js';
 import { REASONS, refusalOf } from './reasons.js';
 
 /** What the database held when the batch's keys were locked. */
 export interface LockedState {
-  readonly entries: ReadonlyMap<string, Entry>;
+  readonly entries: Pick<ReadonlyMap<string, Entry>, 'get'>;
   /** What the table has under the keys for which that matters: the columns to carry, and the soft delete's mark. */
   readonly rows: ReadonlyMap<string, Cells | undefined>;
 }
@@ -45,8 +45,8 @@ export class Reduction implements Reduced {
   leftOut = 0;
   readonly #names: readonly string[];
   readonly #moves: Moves;
-  /** The outcome whose row a late change has just taken out of the filter, after a partial image had brought it back. */
-  #dropped: Outcome | undefined;
+  /** The last change that came late and took a row out of the filter, which a partial image may have brought back. */
+  #dropped: KeyChange['event'] | undefined;
 
   constructor(
     readonly layout: TableLayout,
@@ -117,8 +117,8 @@ export class Reduction implements Reduced {
     if (!ownsKey && removal) this.#noteLeft(change, outcome, owner.origin);
     else if (!ownsKey && !yields) takeOver(outcome.entry, owner.origin);
     const own = ownsOldKey ? edits : { edit };
-    if (verdict) return void this.#leaveOut(change, own, yields);
-    return this.#write(change, own, yields);
+    const reason = verdict ? void this.#leaveOut(change, own, yields) : this.#write(change, own, yields);
+    return reason ?? (this.#dropped === change.event ? 'entersInPart' : undefined);
   }
 
   /** Applies a change's edits. One that `yields` its key to another row still leaves its old key. */
@@ -129,24 +129,28 @@ export class Reduction implements Reduced {
       carries &&
       this.#moves.record(change, edit, vacates, carries, this.locked?.rows.get(vacates.key));
     const stored = vacates && !change.keepsOldRow ? this.#vacate(change, vacates) : undefined;
-    if (!yields) {
-      const { state, newest } = outcome.entry;
-      const wasVacant = newest === '' || isGone(outcome.entry);
-      if (this.#apply(change, edit, outcome)) {
-        if (change.removal === 'keptOut' && change.event.op !== 'update') this.leftOut++;
-        else outcome.applied++;
-        // A row that is already under the new key has values that are newer than the old row's.
-        if (stored && wasVacant && !isGone(outcome.entry)) outcome.storedAs = stored;
-        if (state === 'x' && !change.removal && isBefore(edit.position, newest) && !outcome.isMarked)
-          return 'enteredLate';
-      }
-      for (const each of move?.edits ?? []) this.#apply(change, each);
-    }
+    const reason = yields ? undefined : this.#arrive(change, edit, outcome, stored);
+    const lacksValues = move?.edits.some(
+      (each) => each.storedAs && hasPatchesAfter(outcome.entry, edit.position),
+    );
+    if (!yields) for (const each of move?.edits ?? []) this.#apply(change, each);
+    if (lacksValues && !yields) return 'lateList';
     // Nothing is missing from a row that has since been replaced or deleted.
     const isOver = () =>
       !outcome.entry.notes?.moves && outranks(outcome.entry, carried(edit.position, edit.position));
-    if (move?.isIncomplete && !isOver()) return 'keyReused';
-    return outcome.entry.state === 'x' && this.#dropped === outcome ? 'entersInPart' : undefined;
+    return move?.isIncomplete && !isOver() ? 'keyReused' : reason;
+  }
+
+  /** Applies the edit of a change's own key. `stored` is where the table has the row, if that is under another. */
+  #arrive(change: KeyChange, edit: Edit, outcome: Outcome, stored: Outcome['storedAs']): Reason | undefined {
+    const { entry } = outcome;
+    // A row that is already under the new key may have values that are newer than the old row's.
+    const isVacant = entry.newest === '' || isGone(entry);
+    if (!this.#apply(change, edit, outcome)) return undefined;
+    if (change.removal === 'keptOut' && change.event.op !== 'update') this.leftOut++;
+    else outcome.applied++;
+    if (stored && isVacant && !isGone(entry)) outcome.storedAs = stored;
+    return !change.removal && isBefore(edit.position, entry.notes?.leftOut ?? '') ? 'enteredLate' : undefined;
   }
 
   /** Takes a row from its old key, and says where the table has it, unless a later row has had that key. */
@@ -184,12 +188,28 @@ export class Reduction implements Reduced {
     const [outcome, old] = [this.#outcome(edit.key), vacates && this.#outcome(vacates.key)];
     this.leftOut++;
     if (vacates && old && !outranks(old.entry, vacates.position) && !old.isMarked) {
+      if (!change.removal) noteLeftWhileOut(old.entry, edit.position);
       Object.assign(old.entry, { state: 'y', base: edit.position });
       this.#advance(change, edit, old.entry, change.owner.before);
       old.change = change;
     }
+    // Whichever row the table has under the new key must have left it.
+    if (
+      vacates &&
+      !yields &&
+      outcome.entry.newest !== '' &&
+      !outcome.isMarked &&
+      outcome.entry.state !== 'x'
+    ) {
+      const cells = vacates.cells.map((cell, index) =>
+        this.layout.key.includes(index) ? edit.cells[index] : cell,
+      );
+      this.#apply({ ...change, removal: 'keptOut' }, { ...vacates, key: edit.key, cells });
+    }
     if (yields || outcome.isMarked || (!isGone(outcome.entry) && outcome.entry.newest !== '')) return;
     const { entry } = outcome;
+    if (!change.removal && !vacates && isBefore(entry.notes?.leftOut ?? '', edit.position))
+      notesOf(entry).leftOut = edit.position;
     if (entry.state === 'p') Object.assign(entry, { state: 'x', base: vacates ? edit.position : '' });
     if (change.removal && edit.kind === 'patch' && !isBefore(edit.position, entry.notes?.mark?.at ?? '')) {
       const own = this.#names.flatMap((name, index) =>
@@ -226,15 +246,18 @@ export class Reduction implements Reduced {
     if (edit.kind === 'patch') patch(outcome, edit, this.layout.key, this.#names);
     else {
       const isKeptOut = change.removal === 'keptOut';
-      if (isKeptOut && isBefore(edit.position, entry.patches?.get(PASSED) ?? '')) this.#dropped = outcome;
+      if (isKeptOut && isBefore(edit.position, entry.patches?.get(PASSED) ?? ''))
+        this.#dropped = change.event;
       // Later partial images were let in only because this had not yet arrived.
       if (isKeptOut) entry.patches = undefined;
       const state = edit.kind === 'delete' ? (isKeptOut ? 'x' : 'd') : op === 'snapshot' ? 's' : 'w';
       replace(outcome, edit, state, this.#names);
+      if (edit.storedAs) outcome.storedAs = edit.storedAs;
       if (outcome.action === 'delete')
         [outcome.deleted, outcome.storedAs] = [vacates ? undefined : outcome.storedAs, undefined];
     }
-    if (change.filter === 'passes' && isLatest) entry.patches?.set(PASSED, edit.position);
+    if (change.filter === 'passes' && isBefore(entry.patches?.get(PASSED) ?? '', edit.position))
+      entry.patches?.set(PASSED, edit.position);
     if (isLatest && !edit.isCarried) outcome.isMarked = removes && edit.kind === 'patch';
     outcome.change = change;
     if (isLatest) this.#advance(change, edit, entry, vacates ? change.owner.before : change.owner.origin);
@@ -269,9 +292,15 @@ export class Reduction implements Reduced {
       entry.base = base;
       outcome.change ??= change;
     }
+    const isDelete = removes && edit.kind === 'delete';
     const onward =
-      removes && edit.kind === 'delete' ? undefined : this.#moves.forwarded(edit, entry.notes?.moves);
-    if (onward) return this.#apply(change, onward);
+      isDelete && change.removal !== 'keptOut' ? undefined : this.#moves.forwarded(edit, entry.notes?.moves);
+    if (onward) {
+      const wasThere = !isGone(this.#outcome(onward.key).entry);
+      const isApplied = this.#apply(change, onward);
+      if (isDelete && isApplied && wasThere) this.#dropped = change.event;
+      return isApplied;
+    }
     // An older snapshot is better than no row, as in a table that someone has emptied.
     const isMissing = this.locked?.rows.has(edit.key) && !outcome.storedAs && !isGone(entry);
     if (change.event.op !== 'snapshot' || removes || outcome.action || !isMissing) return false;
