@@ -98,10 +98,7 @@ export function faultFilesHold(targets: Target[], options?: { quick: boolean }) 
     describe(`${name}.md`, () => {
       const path = join(FOLDER, `${name}.md`);
       if (!existsSync(path)) return it.skip('is skipped without ../shared');
-      const sections = readFileSync(path, 'utf8')
-        .split(/^## /m)
-        .slice(1)
-        .filter((section) => !LEFT_OUT.includes(`${name} ${Number.parseInt(section, 10)}`));
+      const sections = readFileSync(path, 'utf8').split(/^## /m).slice(1);
       const cases = sections.map((section) => ({
         ...caseOf(section),
         ...notes[Number.parseInt(section, 10)],

@@ -87,7 +87,8 @@ const withId = (rows: Row[] = [], id: unknown) => rows.filter((row) => Number(ro
 /** Every key that a row under this key may have had. */
 function keysOfRow(changes: Change[], id: number) {
   const keys = [id];
-  for (const { before, after } of changes.toReversed()) if (before && keys.includes(after?.id)) keys.push(before.id);
+  for (const { before, after } of changes.toReversed())
+    if (before && keys.includes(after?.id)) keys.push(before.id);
   return keys;
 }
 

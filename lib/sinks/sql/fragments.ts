@@ -66,7 +66,9 @@ export function stepFragments(syntax: Syntax, columns: readonly TargetColumn[], 
     /** The SET list, with `prefix` before each column's name. Empty when rows hold only their key. */
     assignments: (prefix: string) =>
       [
-        ...cells.filter((_, place) => place >= step.key.length && !given[place]?.isFixed).map(({ name, updated }) => `${prefix}${name} = ${updated}`),
+        ...cells
+          .filter((_, place) => place >= step.key.length && !given[place]?.isFixed)
+          .map(({ name, updated }) => `${prefix}${name} = ${updated}`),
         ...resets.map((name) => `${prefix}${name} = DEFAULT`),
       ].join(', '),
   };

@@ -4,10 +4,10 @@ CREATE SCHEMA tailrace;
 
 CREATE TYPE tailrace.step AS (claims boolean, statement text, first text[], rest text[]);
 
-CREATE FUNCTION tailrace.fail(code text) RETURNS boolean LANGUAGE plpgsql AS $$
+CREATE OR REPLACE FUNCTION tailrace.fail(code text) RETURNS boolean LANGUAGE plpgsql AS $$
   BEGIN RAISE EXCEPTION 'tailrace gave way' USING ERRCODE = code; END $$;
 
-CREATE FUNCTION tailrace.run(steps tailrace.step[]) RETURNS text LANGUAGE plpgsql
+CREATE OR REPLACE FUNCTION tailrace.run(steps tailrace.step[]) RETURNS text LANGUAGE plpgsql
   SET jit = off SET lock_timeout = '20s' SET random_page_cost = 1.1 AS $$
   DECLARE step tailrace.step; first text[]; lost bigint[] = '{}'; report text = '';
   BEGIN
@@ -24,14 +24,38 @@ CREATE FUNCTION tailrace.run(steps tailrace.step[]) RETURNS text LANGUAGE plpgsq
     RETURN report;
   END $$;
 
-CREATE FUNCTION tailrace.attempt(steps tailrace.step[]) RETURNS text LANGUAGE plpgsql AS $$
-  DECLARE report text;
+CREATE OR REPLACE FUNCTION tailrace.attempt(texts text[], trials text[], milliseconds int) RETURNS text LANGUAGE plpgsql AS $$
+  DECLARE
+    stop_at timestamptz = clock_timestamp() + milliseconds * interval '1 ms';
+    trial text; step text; lane int; numbers int[]; first text[]; rest text[]; steps tailrace.step[];
+    passed boolean[]; report text; reports text[];
   BEGIN
-    SET CONSTRAINTS ALL DEFERRED;
-    report = tailrace.run(steps);
-    SET CONSTRAINTS ALL IMMEDIATE;
-    RETURN report;
-  EXCEPTION WHEN OTHERS THEN RETURN '!' || SQLSTATE;
+    FOREACH trial IN ARRAY trials LOOP
+      lane = CAST(split_part(trial, '=', 1) AS int);
+      report = '-';
+      IF passed[lane] IS NULL THEN
+        steps = '{}';
+        FOREACH step IN ARRAY string_to_array(split_part(trial, '=', 2), '/') LOOP
+          numbers = CAST(string_to_array(step, ',') AS int[]);
+          first = '{}'; rest = '{}';
+          FOR i IN 3 .. cardinality(numbers) LOOP
+            IF i <= 18 THEN first = array_append(first, texts[numbers[i]]);
+            ELSE rest = array_append(rest, texts[numbers[i]]); END IF;
+          END LOOP;
+          steps = array_append(steps, CAST((numbers[1] = 1, texts[numbers[2]], first, rest) AS tailrace.step));
+        END LOOP;
+        BEGIN
+          SET CONSTRAINTS ALL DEFERRED;
+          report = tailrace.run(steps);
+          SET CONSTRAINTS ALL IMMEDIATE;
+          passed[lane] = true;
+        EXCEPTION WHEN OTHERS THEN report = '!' || SQLSTATE;
+        END;
+      END IF;
+      reports = array_append(reports, report);
+      EXIT WHEN clock_timestamp() > stop_at;
+    END LOOP;
+    RETURN array_to_string(reports, ' ');
   END $$;
 
 CREATE TABLE IF NOT EXISTS tailrace.targets (tag text COLLATE "C" PRIMARY KEY, name text NOT NULL,
@@ -81,9 +105,10 @@ INSERT INTO tailrace.targets (tag, name, table_name)
 
 SELECT CAST(EXISTS (SELECT 1
     FROM tailrace.waiting
-    WHERE due_at <= CAST(:p0 AS bigint)) AS text),
-        array_to_string(ARRAY[tailrace.run(CAST(ARRAY[ /* step 1 */ /* step 2 */ /* step 3 */ /* step 4 */] AS tailrace.step[]))],
-        ' ');
+    WHERE due_at <= CAST(:p0 AS bigint)) AS text), substr(report, start, 30000)
+FROM tailrace.run(CAST(ARRAY[ /* step 1 */ /* step 2 */ /* step 3 */ /* step 4 */] AS tailrace.step[])) AS report,
+    generate_series(1, length(report) + 1, 30000) AS start
+ORDER BY start;
 --   :p0 = '<now>'
 
 -- step 1, which claims
@@ -93,9 +118,9 @@ WITH won AS (
   SELECT CONCAT($9, r.c0), CAST(CONCAT($8, r.c1) AS bigint), CAST($6 AS bigint), CONCAT($5, r.c2),
       CAST($7 AS bigint), r.c4, NULL, CAST(CASE WHEN r.c3 IS NOT NULL THEN CONCAT('{"',
       REPLACE(REPLACE(REPLACE(r.c3, '=', '":"'), ' ', '","'), '@', CONCAT($5, r.c2)), '"}') END AS jsonb)
-  FROM (SELECT unnest(string_to_array($3, $12, $14)) AS c0, unnest(string_to_array($10, $12, $14)) AS c1,
-      unnest(string_to_array($10, $12, $14)) AS c2, unnest(string_to_array($4, $12, $14)) AS c3,
-      unnest(string_to_array($11, $12, $14)) AS c4, generate_series(CAST(1 AS bigint), 3) AS n) AS r
+  FROM (SELECT unnest(string_to_array($3, ',', '')) AS c0, unnest(string_to_array($10, ',', '')) AS c1,
+      unnest(string_to_array($10, ',', '')) AS c2, unnest(string_to_array($4, ',', '')) AS c3,
+      unnest(string_to_array($11, ',', '')) AS c4, generate_series(CAST(1 AS bigint), 3) AS n) AS r
   ORDER BY $9 COLLATE "C", r.c0 COLLATE "C"
   ON CONFLICT (row_key) DO UPDATE SET committed_at = GREATEST(held.committed_at, excluded.committed_at),
       written_at = excluded.written_at, newest = excluded.newest, origin = excluded.origin, state = CASE
@@ -113,11 +138,11 @@ WITH won AS (
       OR NOT excluded.committed_at > held.committed_at) THEN false ELSE tailrace.fail('TR001') END
   RETURNING row_key)
 SELECT ARRAY(SELECT n
-  FROM (SELECT unnest(string_to_array($3, $12, $14)) AS c0, unnest(string_to_array($10, $12, $14)) AS c1,
-      unnest(string_to_array($10, $12, $14)) AS c2, unnest(string_to_array($4, $12, $14)) AS c3,
-      unnest(string_to_array($11, $12, $14)) AS c4, generate_series(CAST(1 AS bigint), 3) AS n) AS r
+  FROM (SELECT unnest(string_to_array($3, ',', '')) AS c0, unnest(string_to_array($10, ',', '')) AS c1,
+      unnest(string_to_array($10, ',', '')) AS c2, unnest(string_to_array($4, ',', '')) AS c3,
+      unnest(string_to_array($11, ',', '')) AS c4, generate_series(CAST(1 AS bigint), 3) AS n) AS r
   WHERE (SELECT count(*)
-    FROM won) < CAST($13 AS bigint) AND CONCAT($9, r.c0) COLLATE "C" NOT IN (SELECT row_key
+    FROM won) < CAST($12 AS bigint) AND CONCAT($9, r.c0) COLLATE "C" NOT IN (SELECT row_key
     FROM won));
 --   $3 = '-EYs-5ax2SbNUc7gvAk1o2,IzPTt0r-uGERVkVUwqwYAT,WYdq75p7FRaCSzapeGTzi4'
 --   $4 = ',gr%C3%B6%C3%9Fe=@,'
@@ -128,34 +153,30 @@ SELECT ARRAY(SELECT n
 --   $9 = 'OghzSj4M'
 --   $10 = '3,4,5'
 --   $11 = 'w,p,d'
---   $12 = ','
---   $13 = '3'
---   $14 = ''
+--   $12 = '3'
 
 -- step 2
 WITH r AS (SELECT *
-  FROM (SELECT unnest(string_to_array($3, $4, $6)) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
-  WHERE cardinality($1) = 0 OR r.n + CAST($5 AS bigint) NOT IN (SELECT unnest($1)))
+  FROM (SELECT unnest(string_to_array($3, ',', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1)))
 DELETE
 FROM "awkward"."select" t USING r
 WHERE t."key" = decode(r.c0, 'base64');
 --   $3 = 'AAI='
---   $4 = ','
---   $5 = '2'
---   $6 = ''
+--   $4 = '2'
 
 -- step 3
 WITH r AS (SELECT *
-  FROM (SELECT unnest(string_to_array($6, $9, $11)) AS c0, unnest(string_to_array($9, $9, $11)) AS c1,
-      unnest(string_to_array($3, $9, $11)) AS c2, unnest(string_to_array($8, $9, $11)) AS c3,
-      unnest(string_to_array($4, $9, $11)) AS c4, unnest(string_to_array($5, $9, $11)) AS c5,
-      unnest(string_to_array($7, $9, $11)) AS c6, generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  FROM (SELECT unnest(string_to_array($6, ',', '')) AS c0, unnest(string_to_array($9, ',', '')) AS c1,
+      unnest(string_to_array($3, ',', '')) AS c2, unnest(string_to_array($8, ',', '')) AS c3,
+      unnest(string_to_array($4, ',', '')) AS c4, unnest(string_to_array($5, ',', '')) AS c5,
+      unnest(string_to_array($7, ',', '')) AS c6, generate_series(CAST(1 AS bigint), 2) AS n) AS r
   WHERE cardinality($1) = 0 OR r.n + CAST($10 AS bigint) NOT IN (SELECT unnest($1))) ,
-      updated AS (UPDATE "awkward"."select" t SET "order" = CASE WHEN SUBSTR(r.c6, 1,
-      1) = '1' THEN CAST(r.c1 AS text) ELSE t."order" END, "unit ""price""" = CASE WHEN SUBSTR(r.c6, 2,
-      1) = '1' THEN CAST(r.c2 AS numeric) ELSE t."unit ""price""" END, "größe" = CAST(r.c3 AS integer),
-      "when" = CASE WHEN SUBSTR(r.c6, 3, 1) = '1' THEN CAST(r.c4 AS timestamp with time zone)
-      ELSE t."when" END, "doc" = CASE WHEN SUBSTR(r.c6, 4, 1) = '1' THEN CAST(r.c5 AS jsonb) ELSE t."doc" END
+      updated AS (UPDATE "awkward"."select" t SET "order" = CASE SUBSTR(r.c6, 1, 1)
+      WHEN '1' THEN CAST(r.c1 AS text) ELSE t."order" END, "unit ""price""" = CASE SUBSTR(r.c6, 2, 1)
+      WHEN '1' THEN CAST(r.c2 AS numeric) ELSE t."unit ""price""" END, "größe" = CAST(r.c3 AS integer),
+      "when" = CASE SUBSTR(r.c6, 3, 1) WHEN '1' THEN CAST(r.c4 AS timestamp with time zone)
+      ELSE t."when" END, "doc" = CASE SUBSTR(r.c6, 4, 1) WHEN '1' THEN CAST(r.c5 AS jsonb) ELSE t."doc" END
   FROM r
   WHERE t."key" = decode(r.c0, 'base64')
   RETURNING r.n)
@@ -174,7 +195,6 @@ WHERE r.n NOT IN (SELECT n
 --   $8 = '1,2'
 --   $9 = ','
 --   $10 = '0'
---   $11 = ''
 
 -- step 4
 SELECT tailrace.fail('TR002')
@@ -191,6 +211,10 @@ WHERE COALESCE((
           SELECT oid
           FROM pg_trigger
           WHERE tgrelid = to_regclass($4)
+          UNION
+          SELECT oid
+          FROM pg_attrdef
+          WHERE adrelid = to_regclass($4)
           ORDER BY 1) AS text))
     FROM pg_attribute
     WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3
@@ -232,39 +256,38 @@ WHERE "operation" IN ('Added', 'ModifiedNew');
 
 SELECT CAST(EXISTS (SELECT 1
     FROM tailrace.waiting
-    WHERE due_at <= CAST(:p0 AS bigint)) AS text),
-        array_to_string(ARRAY[tailrace.run(CAST(ARRAY[ /* step 1 */ /* step 2 */ /* step 3 */] AS tailrace.step[]))],
-        ' ');
+    WHERE due_at <= CAST(:p0 AS bigint)) AS text), substr(report, start, 30000)
+FROM tailrace.run(CAST(ARRAY[ /* step 1 */ /* step 2 */ /* step 3 */] AS tailrace.step[])) AS report,
+    generate_series(1, length(report) + 1, 30000) AS start
+ORDER BY start;
 --   :p0 = '<now>'
 
 -- step 1, which claims
 WITH won AS (
   INSERT INTO tailrace.logged AS held (row_key, committed_at, written_at)
   SELECT CONCAT($6, r.c0), CAST($4 AS bigint), CAST($5 AS bigint)
-  FROM (SELECT unnest(string_to_array($3, $7, $9)) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  FROM (SELECT unnest(string_to_array($3, ',', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
   ORDER BY $6 COLLATE "C", r.c0 COLLATE "C"
   ON CONFLICT (row_key) DO NOTHING
   RETURNING row_key)
 SELECT ARRAY(SELECT n
-  FROM (SELECT unnest(string_to_array($3, $7, $9)) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  FROM (SELECT unnest(string_to_array($3, ',', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
   WHERE (SELECT count(*)
-    FROM won) < CAST($8 AS bigint) AND CONCAT($6, r.c0) COLLATE "C" NOT IN (SELECT row_key
+    FROM won) < CAST($7 AS bigint) AND CONCAT($6, r.c0) COLLATE "C" NOT IN (SELECT row_key
     FROM won));
 --   $3 = 'V2eK7HsQmT6JETd-bBU6wM'
 --   $4 = '1700000002'
 --   $5 = '<now>'
 --   $6 = '_V1g4KY1'
---   $7 = ','
---   $8 = '1'
---   $9 = ''
+--   $7 = '1'
 
 -- step 2
 WITH r AS (SELECT *
-  FROM (SELECT unnest(string_to_array($10, $13, $15)) AS c0, unnest(string_to_array($8, $14, $15)) AS c1,
-      unnest(string_to_array($3, $13, $15)) AS c2, unnest(string_to_array($11, $13, $15)) AS c3,
-      unnest(string_to_array($4, $13, $15)) AS c4, unnest(string_to_array($9, $13, $15)) AS c5,
-      unnest(string_to_array($7, $13, $15)) AS c6, unnest(string_to_array($6, $13, $15)) AS c7,
-      unnest(string_to_array($5, $13, $15)) AS c8, unnest(string_to_array($12, $13, $15)) AS c9,
+  FROM (SELECT unnest(string_to_array($10, ',', '')) AS c0, unnest(string_to_array($8, '|', '')) AS c1,
+      unnest(string_to_array($3, ',', '')) AS c2, unnest(string_to_array($11, ',', '')) AS c3,
+      unnest(string_to_array($4, ',', '')) AS c4, unnest(string_to_array($9, ',', '')) AS c5,
+      unnest(string_to_array($7, ',', '')) AS c6, unnest(string_to_array($6, ',', '')) AS c7,
+      unnest(string_to_array($5, ',', '')) AS c8, unnest(string_to_array($12, ',', '')) AS c9,
       generate_series(CAST(1 AS bigint), 2) AS n) AS r
   WHERE cardinality($1) = 0 OR CAST(r.c9 AS bigint) NOT IN (SELECT unnest($1)))
 INSERT INTO "awkward"."select log" ("key", "order", "unit ""price""", "größe", "when", "doc", "operation",
@@ -284,9 +307,6 @@ ORDER BY r.n;
 --   $10 = 'AAE=,AAE='
 --   $11 = '1,2'
 --   $12 = '1,1'
---   $13 = ','
---   $14 = '|'
---   $15 = ''
 
 -- step 3
 SELECT tailrace.fail('TR002')
@@ -303,6 +323,10 @@ WHERE COALESCE((
           SELECT oid
           FROM pg_trigger
           WHERE tgrelid = to_regclass($5)
+          UNION
+          SELECT oid
+          FROM pg_attrdef
+          WHERE adrelid = to_regclass($5)
           ORDER BY 1) AS text))
     FROM pg_attribute
     WHERE attrelid = to_regclass($5) AND attnum > 0 AND NOT attisdropped), '') <> $3
@@ -332,9 +356,10 @@ INSERT INTO tailrace.targets (tag, name, table_name)
 
 SELECT CAST(EXISTS (SELECT 1
     FROM tailrace.waiting
-    WHERE due_at <= CAST(:p0 AS bigint)) AS text),
-        array_to_string(ARRAY[tailrace.run(CAST(ARRAY[ /* step 1 */ /* step 2 */ /* step 3 */ /* step 4 */ /* step 5 */] AS tailrace.step[]))],
-        ' ');
+    WHERE due_at <= CAST(:p0 AS bigint)) AS text), substr(report, start, 30000)
+FROM tailrace.run(CAST(ARRAY[ /* step 1 */ /* step 2 */ /* step 3 */ /* step 4 */ /* step 5 */] AS tailrace.step[])) AS report,
+    generate_series(1, length(report) + 1, 30000) AS start
+ORDER BY start;
 --   :p0 = '<now>'
 
 -- step 1, which claims
@@ -343,8 +368,8 @@ WITH won AS (
       patches)
   SELECT CONCAT($8, r.c0), CAST(CONCAT($7, r.c1) AS bigint), CAST($5 AS bigint), CONCAT($4, r.c2),
       CAST($6 AS bigint), r.c3, NULL, CAST(NULL AS jsonb)
-  FROM (SELECT unnest(string_to_array($3, $11, $13)) AS c0, unnest(string_to_array($9, $11, $13)) AS c1,
-      unnest(string_to_array($9, $11, $13)) AS c2, unnest(string_to_array($10, $11, $13)) AS c3,
+  FROM (SELECT unnest(string_to_array($3, ',', '')) AS c0, unnest(string_to_array($9, ',', '')) AS c1,
+      unnest(string_to_array($9, ',', '')) AS c2, unnest(string_to_array($10, ',', '')) AS c3,
       generate_series(CAST(1 AS bigint), 2) AS n) AS r
   ORDER BY $8 COLLATE "C", r.c0 COLLATE "C"
   ON CONFLICT (row_key) DO UPDATE SET committed_at = GREATEST(held.committed_at, excluded.committed_at),
@@ -363,11 +388,11 @@ WITH won AS (
       OR NOT excluded.committed_at > held.committed_at) THEN false ELSE tailrace.fail('TR001') END
   RETURNING row_key)
 SELECT ARRAY(SELECT n
-  FROM (SELECT unnest(string_to_array($3, $11, $13)) AS c0, unnest(string_to_array($9, $11, $13)) AS c1,
-      unnest(string_to_array($9, $11, $13)) AS c2, unnest(string_to_array($10, $11, $13)) AS c3,
+  FROM (SELECT unnest(string_to_array($3, ',', '')) AS c0, unnest(string_to_array($9, ',', '')) AS c1,
+      unnest(string_to_array($9, ',', '')) AS c2, unnest(string_to_array($10, ',', '')) AS c3,
       generate_series(CAST(1 AS bigint), 2) AS n) AS r
   WHERE (SELECT count(*)
-    FROM won) < CAST($12 AS bigint) AND CONCAT($8, r.c0) COLLATE "C" NOT IN (SELECT row_key
+    FROM won) < CAST($11 AS bigint) AND CONCAT($8, r.c0) COLLATE "C" NOT IN (SELECT row_key
     FROM won));
 --   $3 = 'IzPTt0r-uGERVkVUwqwYAT,WYdq75p7FRaCSzapeGTzi4'
 --   $4 = '0d1704067200000201'
@@ -377,42 +402,36 @@ SELECT ARRAY(SELECT n
 --   $8 = 'h1Fo1iYm'
 --   $9 = '3,4'
 --   $10 = 'w,d'
---   $11 = ','
---   $12 = '2'
---   $13 = ''
+--   $11 = '2'
 
 -- step 2
 WITH r AS (SELECT *
-  FROM (SELECT unnest(string_to_array($3, $4, $6)) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
-  WHERE cardinality($1) = 0 OR r.n + CAST($5 AS bigint) NOT IN (SELECT unnest($1)))
+  FROM (SELECT unnest(string_to_array($3, ',', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1)))
 DELETE
 FROM "awkward"."select lines" t USING r
 WHERE t."key" = decode(r.c0, 'base64');
 --   $3 = 'AAI='
---   $4 = ','
---   $5 = '1'
---   $6 = ''
+--   $4 = '1'
 
 -- step 3
 WITH r AS (SELECT *
-  FROM (SELECT unnest(string_to_array($3, $4, $6)) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
-  WHERE cardinality($1) = 0 OR r.n + CAST($5 AS bigint) NOT IN (SELECT unnest($1)))
+  FROM (SELECT unnest(string_to_array($3, ',', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1)))
 DELETE
 FROM "awkward"."select lines" t USING r
 WHERE t."key" = decode(r.c0, 'base64') AND NOT EXISTS (SELECT
-  FROM (SELECT unnest(string_to_array($3, $4, $6)) AS c0, unnest(string_to_array($5, $4, $6)) AS c1,
+  FROM (SELECT unnest(string_to_array($3, ',', '')) AS c0, unnest(string_to_array($4, ',', '')) AS c1,
       generate_series(CAST(1 AS bigint), 1) AS n) AS r
   WHERE t."key" = decode(r.c0, 'base64') AND t."index" = CAST(r.c1 AS integer));
 --   $3 = 'AAE='
---   $4 = ','
---   $5 = '0'
---   $6 = ''
+--   $4 = '0'
 
 -- step 4
 WITH r AS (SELECT *
-  FROM (SELECT unnest(string_to_array($3, $4, $7)) AS c0, unnest(string_to_array($5, $4, $7)) AS c1,
-      unnest(string_to_array($6, $4, $7)) AS c2, generate_series(CAST(1 AS bigint), 1) AS n) AS r
-  WHERE cardinality($1) = 0 OR r.n + CAST($5 AS bigint) NOT IN (SELECT unnest($1))) ,
+  FROM (SELECT unnest(string_to_array($3, ',', '')) AS c0, unnest(string_to_array($4, ',', '')) AS c1,
+      unnest(string_to_array($5, ',', '')) AS c2, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) ,
       updated AS (UPDATE "awkward"."select lines" t SET "sku" = CAST(r.c2 AS text)
   FROM r
   WHERE t."key" = decode(r.c0, 'base64') AND t."index" = CAST(r.c1 AS integer)
@@ -423,10 +442,8 @@ FROM r
 WHERE r.n NOT IN (SELECT n
   FROM updated);
 --   $3 = 'AAE='
---   $4 = ','
---   $5 = '0'
---   $6 = 'z'
---   $7 = ''
+--   $4 = '0'
+--   $5 = 'z'
 
 -- step 5
 SELECT tailrace.fail('TR002')
@@ -443,6 +460,10 @@ WHERE COALESCE((
           SELECT oid
           FROM pg_trigger
           WHERE tgrelid = to_regclass($4)
+          UNION
+          SELECT oid
+          FROM pg_attrdef
+          WHERE adrelid = to_regclass($4)
           ORDER BY 1) AS text))
     FROM pg_attribute
     WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3

@@ -96,7 +96,9 @@ it('reads checks as they were written, and knows a JSON column by its check', as
   expect(columns.at(-1).type.kind).toBe('json');
   const values = `SELECT 'it''s' AS a UNION ALL SELECT 'é\\\\日' UNION ALL SELECT 'other'`;
   expect(
-    await rig.rows(`SELECT a FROM (${values}) t WHERE ${rules.checks.find((check) => check.includes('`a`'))}`),
+    await rig.rows(
+      `SELECT a FROM (${values}) t WHERE ${rules.checks.find((check) => check.includes('`a`'))}`,
+    ),
   ).toEqual([["it's"], ['é\\日']]);
 });
 

@@ -5,6 +5,7 @@ import { escapeSurrogates, parseJson, toText } from '../../../event/json.js';
 import { isList, isStruct, Json, type Value } from '../../../event/value.js';
 import type { Syntax } from '../dialect.js';
 import { raw, sql } from '../statement.js';
+import type { TargetColumn } from '../table.js';
 
 const MAX_NAME_LENGTH = 64;
 const SQL_MODE = 'STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO';

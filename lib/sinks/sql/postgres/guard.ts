@@ -43,7 +43,10 @@ function stepsFor(rounds: readonly Round[], checks: readonly Target[]): RunStep[
       return rows ? [{ statement: numberingStatement(rows) }] : [];
     }),
     ...stepsOfRound(round)
-      .flatMap(({ write: { layout }, step, first }) => [...renumbering(layout, step, first), stepStatement(layout, step, first)])
+      .flatMap(({ write: { layout }, step, first }) => [
+        ...renumbering(layout, step, first),
+        stepStatement(layout, step, first),
+      ])
       .map((statement) => ({ statement })),
   ]);
   const filled = recordFilled(syntax, checks);
