@@ -32,7 +32,7 @@ const FILES: Record<string, Record<number, Partial<FaultCase>>> = {
     // The lake has no cascades.
     15: { lake: { query: 'select * from t', rows: [['2', 'a']] } },
   },
-  stalls: {},
+  stalls: { 3: { lake: false, needsServer: true } },
   filters: {
     1: { keptOut: ['US', 'long text', '5'] },
     2: { keptOut: ['US'], rowsMeanwhile: () => [] },

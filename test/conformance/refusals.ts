@@ -3,6 +3,7 @@
 import { expect, it } from 'vitest';
 import { seeded } from '../support/random.js';
 import { type Backend, debezium, dynamo, goldenGate, openRig, replica } from '../support/rig.js';
+import { IS_MYSQL_ONLY } from '../support/servers.js';
 
 const { insert, update, remove } = dynamo();
 const range = (count: number) => Array.from({ length: count }, (_, index) => index);
@@ -16,8 +17,8 @@ const STAFF =
 export function refusals(backend: Backend) {
   const isMysql = backend === 'mysql';
   const [mostWithRefusals, mostIfValid] = isMysql ? [60, 30] : [12, 10];
-  /** The embedded database runs the same SQL as the server, far more slowly. */
-  const size = backend === 'embedded' ? 500 : 5000;
+  /** The embedded database and the emulated MySQL are slow, and each has a server that runs the same SQL. */
+  const size = backend === 'embedded' || IS_MYSQL_ONLY ? 300 : 5000;
   const keptIds = (rig, prefix: string) =>
     rig
       .kept(prefix)

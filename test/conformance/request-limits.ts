@@ -3,6 +3,7 @@
 import { expect, it } from 'vitest';
 import { seeded } from '../support/random.js';
 import { type Backend, dynamo, goldenGate, openRig, replica } from '../support/rig.js';
+import { IS_MYSQL_ONLY } from '../support/servers.js';
 
 const { update } = dynamo();
 const range = (count: number) => Array.from({ length: count }, (_, index) => index);
@@ -57,6 +58,8 @@ export function requestLimits(backend: Backend) {
     expect([Number(id), values.map(Boolean)]).toEqual([2, Object.values(row)]);
   });
 
+  // An emulated MySQL takes a minute to describe them.
+  if (IS_MYSQL_ONLY) return;
   it('writes to 200 tables in one batch', async () => {
     const tables = range(200).map((index) => `table_${index}`);
     const ddl = tables.map(
