@@ -4,6 +4,8 @@ const SHORT_TEXT = 48;
 
 /** Bytes that grow at the end. A writer that encodes each value at once leaves little to collect. */
 export class ByteBuffer extends ByteWriter {
+  #whole: Buffer | undefined;
+
   /** Appends UTF-8, and gives its length. */
   appendText(text: string): number {
     this.ensure(3 * text.length);
@@ -20,8 +22,6 @@ export class ByteBuffer extends ByteWriter {
     this.offset += length;
     return length;
   }
-
-  #whole: Buffer | undefined;
 
   #bytes(): Buffer {
     if (this.#whole?.length !== this.buffer.byteLength) this.#whole = Buffer.from(this.buffer);

@@ -168,12 +168,8 @@ function typedTest(where: string, schema: Schema): (row: Row) => boolean {
     const cells = schema.columns.map(({ type }, at) =>
       values[at] === '' && type.kind !== 'string' ? null : values[at],
     );
-    return passes(
-      new Row(
-        schema,
-        fit(cells, () => 'the filter'),
-      ),
-    );
+    const fitted = fit(cells, () => 'the filter');
+    return passes(new Row(schema, fitted));
   };
 }
 

@@ -120,7 +120,10 @@ function ticks(value: Temporal, type: TimeType): bigint {
   }
   const nanos = value.toEpoch('nanoseconds');
   if (BigInt.asIntN(64, nanos) !== nanos) {
-    throw new BadRecord('Parquet nanoseconds span 1678 to 2261', 'use a string column');
+    throw new BadRecord(
+      'Parquet nanoseconds span 1678 to 2261',
+      'declare its type: a timestamp or datetime keeps microseconds, and a string everything',
+    );
   }
   return nanos;
 }
