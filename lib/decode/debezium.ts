@@ -20,6 +20,7 @@ const formatOf = (connector: Connector): Format => ({
   absent: 'null',
   omitsLargeValues: true,
   isKeyChange,
+  omitsCascades: connector === 'mysql',
   conventions: {
     jsonText: true,
     readerFor: (type, conventions) => debeziumReader(connector, type, conventions),

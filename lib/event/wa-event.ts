@@ -32,6 +32,8 @@ export interface Format {
   readonly clockMayRunBack?: boolean;
   /** An update may say of a large value only that it is unchanged. */
   readonly omitsLargeValues?: boolean;
+  /** The source's log leaves out what its foreign keys' cascades do. */
+  readonly omitsCascades?: boolean;
   /** Whether a delete and the insert that follows it are the halves of one update of the key. */
   readonly isKeyChange?: (removed: WAEvent, added: WAEvent) => boolean;
   readonly conventions: Conventions;

@@ -1,6 +1,7 @@
 // Batches in which the database refuses many rows, or whose rows need each other. None may hold a shard or take many calls.
 
 import { expect, it } from 'vitest';
+import { kinesisRecord } from '../../lib/testing/index.js';
 import { seeded } from '../support/random.js';
 import { type Backend, debezium, dynamo, goldenGate, openRig, replica } from '../support/rig.js';
 import { IS_MYSQL_ONLY } from '../support/servers.js';
@@ -156,6 +157,27 @@ export function refusals(backend: Backend) {
     await rig.send(again);
     await rig.send(again);
     expect(await rig.rows('SELECT id FROM child')).toEqual([[5]]);
+  });
+
+  it.each([
+    ['the delete', ['d', 'c']],
+    ['the insert', ['c', 'd']],
+  ])('tells when a key change in two batches has cascaded as a delete, %s first', async (_, order) => {
+    const ddl = `CREATE TABLE t (id int PRIMARY KEY);
+      CREATE TABLE child (up int, FOREIGN KEY (up) REFERENCES t (id) ON DELETE CASCADE ON UPDATE CASCADE)`;
+    const rig = await openRig(backend, ddl, replica());
+    const binlog = (op: string, pos: number, id: number) =>
+      kinesisRecord({
+        op,
+        [op === 'c' ? 'after' : 'before']: { id },
+        source: { connector: 'mysql', db: 'd', table: 't', file: 'bin.000001', pos, row: 0, ts_ms: 1e12 },
+      });
+    for (const record of [binlog('c', 1, 1), binlog('c', 2, 7), binlog('d', 3, 7), binlog('d', 3, 7)])
+      await rig.send(record);
+    expect(rig.kept()).toEqual([]);
+    for (const op of order) await rig.send(binlog(op, 4, op === 'd' ? 1 : 2));
+    expect(await rig.rows('SELECT id FROM t')).toEqual([[2]]);
+    expect(rig.reasons('bad/')).toEqual([expect.stringContaining('verify --repair')]);
   });
 
   it('takes one statement for any pattern of absent values', async () => {

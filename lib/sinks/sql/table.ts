@@ -56,8 +56,8 @@ export interface Table extends Schema, Required<TableName> {
   readonly referenced: boolean;
   /** One of those follows a change of its key. */
   readonly cascadesKey?: boolean;
-  /** One of those follows a delete. */
-  readonly cascadesDelete?: boolean;
+  /** How far a delete reaches: 1 for its children, and 2 for theirs or further. */
+  readonly deleteDepth?: number;
   readonly hasTriggers: boolean;
   /** Changes when the table's definition does. */
   readonly fingerprint: string;

@@ -65,7 +65,7 @@ async function describeTable(session: Session, table: Required<TableName>): Prom
     rules: triggers === '1' ? undefined : rules,
     referenced: referrers.length > 0,
     cascadesKey: referrers.some(({ followsKey }) => followsKey),
-    cascadesDelete: referrers.some(({ cascades }) => cascades),
+    deleteDepth: Math.max(0, ...referrers.map(({ cascades, depth }) => (cascades ? depth : 0))),
     hasTriggers: triggers !== null,
     fingerprint: print ?? '',
   };
@@ -74,7 +74,9 @@ async function describeTable(session: Session, table: Required<TableName>): Prom
 /** The table's own, and those of its schema that point at it. */
 async function foreignKeysOf(session: Session, { schema, name }: Required<TableName>) {
   const rows =
-    await session.query(sql`SELECT ${texts('k.CONSTRAINT_NAME', 'COLUMN_NAME', 'REFERENCED_TABLE_SCHEMA', 'k.REFERENCED_TABLE_NAME', 'REFERENCED_COLUMN_NAME', 'DELETE_RULE', 'UPDATE_RULE', 'k.TABLE_NAME')}
+    await session.query(sql`SELECT ${texts('k.CONSTRAINT_NAME', 'COLUMN_NAME', 'REFERENCED_TABLE_SCHEMA', 'k.REFERENCED_TABLE_NAME', 'REFERENCED_COLUMN_NAME', 'DELETE_RULE', 'UPDATE_RULE', 'k.TABLE_NAME')},
+        k.TABLE_NAME IN (SELECT REFERENCED_TABLE_NAME FROM information_schema.REFERENTIAL_CONSTRAINTS
+          WHERE CONSTRAINT_SCHEMA = ${schema} AND DELETE_RULE IN ('CASCADE', 'SET NULL'))
       FROM information_schema.KEY_COLUMN_USAGE k JOIN information_schema.REFERENTIAL_CONSTRAINTS c
         ON c.CONSTRAINT_NAME = k.CONSTRAINT_NAME AND c.TABLE_NAME = k.TABLE_NAME
       WHERE k.TABLE_SCHEMA = ${schema} AND c.CONSTRAINT_SCHEMA = ${schema} AND REFERENCED_COLUMN_NAME IS NOT NULL
@@ -82,6 +84,7 @@ async function foreignKeysOf(session: Session, { schema, name }: Required<TableN
   return Array.from(groupBy(rows, (row) => `${row[7]}\0${row[0]}`).values(), (own) => ({
     ...toForeignKey(own),
     child: { schema, name: own[0]?.[7] ?? '' },
+    depth: own[0]?.[8] === '1' ? 2 : 1,
   }));
 }
 

@@ -29,7 +29,7 @@ interface CatalogueTable {
   foreignKeys: ForeignKey[] | null;
   referenced: boolean;
   cascadesKey: boolean;
-  cascadesDelete: boolean;
+  deleteDepth: number;
   hasTriggers: boolean;
   fingerprint: string;
 }
@@ -91,7 +91,9 @@ function description({ schema, name }: TableName): Statement {
       'schema', n.nspname, 'name', c.relname, 'columns', ${COLUMNS}, 'indexes', ${INDEXES}, 'foreignKeys', ${FOREIGN_KEYS},
       'referenced', EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid),
       'cascadesKey', EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND confupdtype IN ('c', 'n', 'd')),
-      'cascadesDelete', EXISTS (SELECT FROM pg_constraint WHERE confrelid = c.oid AND confdeltype IN ('c', 'n', 'd')),
+      'deleteDepth', (SELECT COALESCE(max(CASE WHEN below.oid IS NULL THEN 1 ELSE 2 END), 0) FROM pg_constraint own
+        LEFT JOIN pg_constraint below ON below.confrelid = own.conrelid AND below.confdeltype IN ('c', 'n', 'd')
+        WHERE own.confrelid = c.oid AND own.confdeltype IN ('c', 'n', 'd')),
       'hasTriggers', EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal
         AND (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))),
       'fingerprint', ${fingerprintOf(raw('c.oid'))}) AS text)) AS text) AS doc

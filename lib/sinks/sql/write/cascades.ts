@@ -1,4 +1,3 @@
-import { groupBy } from '../../../event/collections.js';
 import { keyText } from '../../../event/digest.js';
 import { memoizeWeakly } from '../../../event/memoize.js';
 import type { TableName } from '../table.js';
@@ -28,7 +27,7 @@ export function undoesCascade(layout: TableLayout, { cells, rows }: Edit): boole
 
 /** Whether a delete of the row may stand for deletes of its children that the source has not logged. */
 const mayCascade = ({ layout, event }: KeyChange) =>
-  Boolean(layout.target.cascadesDelete) && layout.mode === 'replicate' && !event.table.format.hasItems;
+  Boolean(layout.target.deleteDepth) && layout.mode === 'replicate' && !event.table.format.hasItems;
 
 const rowKeyOf = ({ layout, edit }: KeyChange) => layout.target.tag + edit.key;
 
@@ -72,30 +71,4 @@ function rowText(table: Required<TableName>, names: readonly string[], cells: Ce
     displayName(table),
     ...names.map((name, place) => `${name} ${String(cells[place])}`).sort(),
   ]);
-}
-
-/** Where a producer has sent a key change as a delete and an insert, lets the insert take the deleted row over. */
-export function joinHalves(changes: KeyChange[]): void {
-  const maySplit = ({ event, layout, lookup }: KeyChange) =>
-    event.table.format.isKeyChange && layout.updatesKeys && layout.mode === 'replicate' && !lookup;
-  const deletes = groupBy(
-    changes.filter((change) => change.removal === 'deleted' && maySplit(change)),
-    ({ event }) => event.fields.identity,
-  );
-  for (const [place, change] of deletes.size ? changes.entries() : []) {
-    const { event, layout, edit, owner } = change;
-    if (event.op !== 'insert' || change.removal || !maySplit(change)) continue;
-    const isFirstHalf = (half?: KeyChange) =>
-      half?.removal === 'deleted' &&
-      half.layout === layout &&
-      half.owner.origin === owner.origin &&
-      half.edit.key !== edit.key &&
-      half.event.time?.seconds === event.time?.seconds &&
-      event.table.format.isKeyChange?.(half.event, event);
-    const first = [
-      changes[place - 1],
-      deletes.get(event.fields.identity)?.findLast((half) => half.layout === layout),
-    ].find(isFirstHalf);
-    if (first) changes[place] = { ...change, vacates: first.edit };
-  }
 }

@@ -109,6 +109,8 @@ export interface KeyChange {
   };
   /** In a log under a filter, the ledger keys that say whether the row has been let in, now and before. */
   readonly admission?: { readonly row: string; readonly before: string };
+  /** For a delete or an insert that may be half of a key change, the ledger key of its place in the log. */
+  readonly half?: string;
   /** The new key is written, and the old row is left for when its children have gone. */
   readonly keepsOldRow?: boolean;
   /** In a log, the key under which format 1 would have claimed the change, if that is another. */
@@ -152,8 +154,8 @@ export function indexesOf(layout: TableLayout, names: readonly string[]): number
 }
 
 /** The ledger keys that a change names, without their table's tag. */
-export function keysOf({ layout, edit, vacates, lookup, admission }: KeyChange): string[] {
-  const rows = layout.mode === 'log' ? [] : [edit.key, vacates?.key];
+export function keysOf({ layout, edit, vacates, lookup, admission, half }: KeyChange): string[] {
+  const rows = layout.mode === 'log' ? [] : [edit.key, vacates?.key, half];
   return [...rows, lookup?.row, lookup?.before, admission?.row, admission?.before].filter(
     Boolean,
   ) as string[];

@@ -26,6 +26,12 @@ export const REASONS = {
       'the key changed, but the old key had been used again before this change arrived, so unchanged columns may be missing from the row',
     remedy: 'run verify --repair',
   },
+  splitKeyChange: {
+    waiting: false,
+    problem:
+      "the key changed by a delete and an insert in different batches, so the delete has cascaded to the row's children",
+    remedy: 'run verify --repair, which puts them back',
+  },
   notLetIn: {
     waiting: true,
     problem: 'the record holds only part of its row, and no record has shown that the row passes the filter',

@@ -5,6 +5,7 @@ import type { Notes } from '../bookkeeping/ledger.js';
 import { type Entry, isGone, notesOf, patchName } from '../bookkeeping/ledger.js';
 import { undoesCascade } from './cascades.js';
 import type { Cells, Edit, KeyChange, Refusal, TableLayout } from './edit.js';
+import { meetsOtherHalf } from './halves.js';
 import type { Edits } from './moves.js';
 import { Moves } from './moves.js';
 import { admit, markOf, noteLeftWhileOut, objectionTo } from './objections.js';
@@ -118,6 +119,7 @@ export class Reduction implements Reduced {
     else if (!ownsKey && !yields) takeOver(outcome.entry, owner.origin);
     const own = ownsOldKey ? edits : { edit };
     const reason = verdict ? void this.#leaveOut(change, own, yields) : this.#write(change, own, yields);
+    if (change.half && meetsOtherHalf(change, this.#outcome(change.half))) return 'splitKeyChange';
     return reason ?? (this.#dropped === change.event ? 'entersInPart' : undefined);
   }
 

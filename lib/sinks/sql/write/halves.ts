@@ -1,0 +1,63 @@
+import { groupBy } from '../../../event/collections.js';
+import { digest } from '../../../event/digest.js';
+import type { KeyChange } from './edit.js';
+import type { Outcome } from './outcome.js';
+
+// Debezium sends a change of a row's key as a delete and an insert, which share a place in the log.
+
+const maySplit = ({ event, layout, lookup }: KeyChange) =>
+  event.table.format.isKeyChange && layout.updatesKeys && layout.mode === 'replicate' && !lookup;
+
+/** Lets an insert take over the row that its other half has deleted. A half that may have come alone is marked. */
+export function joinHalves(changes: KeyChange[]): void {
+  const deletes = groupBy(
+    changes.filter((change) => change.removal === 'deleted' && maySplit(change)),
+    ({ event }) => event.fields.identity,
+  );
+  for (const [place, change] of deletes.size ? changes.entries() : []) {
+    const { event, layout, edit, owner } = change;
+    if (event.op !== 'insert' || change.removal || !maySplit(change)) continue;
+    const isFirstHalf = (half?: KeyChange) =>
+      half?.removal === 'deleted' &&
+      half.layout === layout &&
+      half.owner.origin === owner.origin &&
+      half.edit.key !== edit.key &&
+      half.event.time?.seconds === event.time?.seconds &&
+      event.table.format.isKeyChange?.(half.event, event);
+    const first = [
+      changes[place - 1],
+      deletes.get(event.fields.identity)?.findLast((half) => half.layout === layout),
+    ].find(isFirstHalf);
+    if (first) changes[place] = { ...change, vacates: first.edit };
+  }
+
+  const atRisk = [...changes.entries()].filter(([, change]) => mayLoseChildren(change));
+  const placeOf = ({ event, mapping }: KeyChange) =>
+    `half ${mapping} ${event.table.name} ${event.fields.identity}`;
+  for (const [text, own] of groupBy(atRisk, ([, change]) => placeOf(change))) {
+    if (new Set(own.map(([, { event }]) => event.op)).size > 1) continue;
+    for (const [place, change] of own) changes[place] = { ...change, half: digest(text) };
+  }
+}
+
+/** Whether its cascade as a delete would take rows that the source does not send again. */
+function mayLoseChildren(change: KeyChange): boolean {
+  const { layout, event } = change;
+  const { cascadesKey, deleteDepth = 0 } = layout.target;
+  if (!cascadesKey || deleteDepth < (event.table.format.omitsCascades ? 1 : 2) || !maySplit(change))
+    return false;
+  return (event.op === 'insert' || event.op === 'delete') && event.fields.identity !== undefined;
+}
+
+/**
+ * Notes a lone half in the entry of its place, and says whether the other has been there. The entry is a
+ * tombstone, so it is pruned, and each half has its own origin, so the database contests the second.
+ */
+export function meetsOtherHalf(change: KeyChange, outcome: Outcome): boolean {
+  const { entry } = outcome;
+  const origin = change.event.op === 'delete' ? 1 : 2;
+  if (entry.origin) return entry.origin !== origin;
+  Object.assign(entry, { state: 'd', base: change.edit.position, newest: change.edit.position, origin });
+  outcome.change = change;
+  return false;
+}
