@@ -5,6 +5,7 @@ import { meaningOf, retrying } from '../../sinks/sql/failure.js';
 import { RAISED } from '../../sinks/sql/mysql/statements.js';
 import { readPage } from '../../sinks/sql/read/page.js';
 import { join, raw, type Statement, sql } from '../../sinks/sql/statement.js';
+import { MAX_SQL_CHARACTERS } from '../../sinks/sql/transports/long-statements.js';
 import { COLUMN_BYTES, MAX_ROW_BYTES, REQUEST_BYTES } from '../../sinks/sql/write/plan.js';
 import type { Finding, Findings } from './finding.js';
 
@@ -59,6 +60,14 @@ const ASSUMPTIONS: readonly Assumption[] = [
         sql`SELECT cardinality(ARRAY[${join(Array(MOST_PARAMETERS).fill('x'), ',')}])`,
         String(MOST_PARAMETERS),
       ),
+  },
+  {
+    level: 'warning',
+    problem:
+      'a statement cannot travel as a parameter, so a table of several hundred columns would hold its batches',
+    remedy: 'map fewer columns',
+    holds: (database) =>
+      gives(database, sql`SELECT CHAR_LENGTH(${'x'})${raw(' '.repeat(MAX_SQL_CHARACTERS))}`, '1'),
   },
   {
     problem: 'text beyond ASCII, such as an emoji, does not arrive and come back unchanged',

@@ -4,7 +4,7 @@ import { inTransaction } from '../database.js';
 import type { Statement } from '../statement.js';
 import { join, raw, sql } from '../statement.js';
 
-const MAX_SQL_CHARACTERS = 65_536;
+export const MAX_SQL_CHARACTERS = 65_536;
 /** As in `:p1234`. */
 const PLACEHOLDER_CHARACTERS = 6;
 
