@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { emptyTally } from '../../lib/mapping/map-routes.js';
+import { verifySource } from '../../lib/operations/verify/verify.js';
 import { routeEvents } from '../../lib/pipeline/routing.js';
 import { sqlSink } from '../../lib/sinks/sql/sink.js';
 import { connect } from '../../lib/sinks/sql/transports/connect.js';
@@ -116,7 +117,7 @@ export function ownTypesHold(engine: Engine) {
     expect(faults).toEqual([]);
   });
 
-  it('from a backfill of its table', async () => {
+  it('from a backfill of its table, and verify agrees', async () => {
     const columns = sources.flatMap(({ types }) => types).map((type, place) => ({ name: `c${place}`, type }));
     const cells = columns
       .flatMap((column) => column.type.samples.map((sample) => ({ column, sample })))
@@ -149,6 +150,9 @@ export function ownTypesHold(engine: Engine) {
     expect(await valuesIn(engine, aws.query, 'copy', columns)).toEqual(
       await valuesIn(engine, aws.query, 'original', columns),
     );
+    const observer = { onNotice() {}, onProgress() {} };
+    const [report] = await verifySource({ source: `${url}#original`, wait: 0 }, url, mappings, observer);
+    expect(report).toMatchObject({ rows: cells.length, unfit: 0, keys: [] });
   });
 }
 
