@@ -1,9 +1,10 @@
 import { SQL_TABLE } from '../decode/loaded.js';
+import { Decimal } from '../event/decimal.js';
 import { snapshotOffset } from '../event/position.js';
 import type { Type } from '../event/schema.js';
 import { Temporal } from '../event/temporal.js';
 import { formatType, parseType } from '../event/type-name.js';
-import { field, type Struct, type Value } from '../event/value.js';
+import { field, Json, type Struct, type Value } from '../event/value.js';
 import { type SourceTable, WAEvent } from '../event/wa-event.js';
 import type { Database } from '../sinks/sql/database.js';
 import { existingTable } from '../sinks/sql/describe.js';
@@ -11,14 +12,20 @@ import { dialectOf } from '../sinks/sql/dialects.js';
 import { retrying } from '../sinks/sql/failure.js';
 import { readRows } from '../sinks/sql/read/rows.js';
 import { scanTable, type TableCursor } from '../sinks/sql/read/table.js';
-import type { Table } from '../sinks/sql/table.js';
+import type { Table, TargetColumn } from '../sinks/sql/table.js';
 import type { Source } from './source.js';
+
+interface Fed {
+  readonly type: Type;
+  convert?(text: string): Value;
+}
 
 /** A SQL table, under the name that its CDC feed gives it: `schema.table`, or on MySQL `database.table`. */
 export async function tableSource(database: Database, name: string): Promise<Source> {
   const stored = await existingTable(database, name);
   const { columns, schema, key } = stored;
-  const types = new Map(columns.map((column) => [column.name, portable(column.type)]));
+  const fed = columns.map((column) => ({ name: column.name, ...asFed(database, column) }));
+  const types = new Map(fed.map((column) => [column.name, column.type]));
   const table: SourceTable = { format: SQL_TABLE, schema, name: stored.name, key, types };
 
   /** Call it before the read, so that no row is older than its time. */
@@ -26,7 +33,12 @@ export async function tableSource(database: Database, name: string): Promise<Sou
     const time = Temporal.fromEpoch('timestamp', Date.now(), 'milliseconds');
     const offset = snapshotOffset(time.toEpoch('microseconds'));
     return (values) => {
-      const image = Object.fromEntries(columns.map((column, index) => [column.name, values[index] ?? null]));
+      const image = Object.fromEntries(
+        fed.map(({ name, convert }, index) => {
+          const value = values[index] ?? null;
+          return [name, convert && typeof value === 'string' ? convert(value) : value];
+        }),
+      );
       return new WAEvent({ table, op: 'snapshot', image, offset, identity: 'snapshot', time });
     };
   }
@@ -52,6 +64,21 @@ export async function tableSource(database: Database, name: string): Promise<Sou
     width: 1,
     rowCount: Math.max(Number(estimate ?? 0), 0),
     lookUp: key && lookUp,
+  };
+}
+
+/** A column in the form that a change feed gives it, so that both can fill one target. */
+function asFed({ engine }: Database, { type, padded }: TargetColumn): Fed {
+  if (type.kind !== 'string') return { type: portable(type) };
+  const { native, maxLength = 0 } = type;
+  if (native === 'money') return { type: { kind: 'decimal' }, convert: (text) => Decimal.from(text) };
+  if (native === 'hstore') return { type: { kind: 'json' }, convert: (text) => new Json(text) };
+  if (native === 'interval') return { type: { kind: 'string', isDuration: true } };
+  // MySQL's log drops the padding, and PostgreSQL's keeps it.
+  if (!padded || engine !== 'postgres') return { type: portable(type) };
+  return {
+    type: portable(type),
+    convert: (text) => text + ' '.repeat(Math.max(maxLength - [...text].length, 0)),
   };
 }
 

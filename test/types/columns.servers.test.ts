@@ -1,6 +1,9 @@
-import { describe, expect, it } from 'vitest';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { toJson } from '../../lib/event/json.js';
+import { connect } from '../../lib/sinks/sql/transports/connect.js';
+import { tableSource } from '../../lib/sources/sql-table.js';
 import { kinesisRecord } from '../../lib/testing/index.js';
-import { debezium, dynamo, goldenGate, openRig, replica } from '../support/rig.js';
+import { debezium, dynamo, emptyAws, goldenGate, openRig, replica } from '../support/rig.js';
 import { IS_MYSQL_ONLY } from '../support/servers.js';
 
 describe.skipIf(IS_MYSQL_ONLY)("PostgreSQL's always-generated identity", () => {
@@ -100,4 +103,16 @@ it("MySQL takes Debezium's wrapped key for the one that another feed gave, and i
   expect(await rig.rows('SELECT CONCAT(id), CONCAT(at) FROM t')).toEqual([
     [`${data.id}`, '0000-00-00 00:00:00'],
   ]);
+});
+
+it.skipIf(IS_MYSQL_ONLY)('a live table gives its values as its change feed does', async () => {
+  const { aws, url } = await emptyAws('postgres');
+  await aws.query(`CREATE EXTENSION hstore; CREATE TABLE t (c char(3) PRIMARY KEY, m money, h hstore, i inet);
+    INSERT INTO t VALUES ('😀', -1234.5, 'a=>1', '192.0.2.1')`);
+  const database = await connect(url);
+  onTestFinished(() => database.close());
+  const images = [];
+  for await (const { events } of (await tableSource(database, 't')).parts[0].read())
+    images.push(...events.map(({ image }) => JSON.parse(toJson(image))));
+  expect(images).toEqual([{ c: '😀  ', m: -1234.5, h: { a: '1' }, i: '192.0.2.1' }]);
 });

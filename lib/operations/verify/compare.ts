@@ -100,7 +100,9 @@ function agrees(binding: Binding, { of, row, cells }: Wanted, index: number, sto
 /** Less those where the database only holds the same value in another form. */
 async function confirmed({ binding, database }: Replica, mismatches: CellMismatch[]) {
   const cleared = new Set<CellMismatch>();
-  const withValues = mismatches.filter(({ wanted, index, stored }) => stored !== null && wanted.cells[index]);
+  const withValues = mismatches.filter(
+    ({ wanted, index, stored }) => stored !== null && typeof wanted.cells[index] === 'string',
+  );
   for (const [index, own] of groupBy(withValues, (each) => each.index)) {
     const column = binding.columns[index] as TargetColumn;
     const { kind } = column.type.kind === 'list' ? column.type.of : column.type;

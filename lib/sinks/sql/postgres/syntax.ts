@@ -43,8 +43,12 @@ export const syntax: Syntax = {
       ? `${stored} = ${value} AND CAST(${stored} AS text) COLLATE "C" = CAST(${value} AS text)`
       : `${stored} = ${value}`,
   textOf({ type }, stored) {
-    if (type.kind === 'string' || type.kind === 'json') return `CAST(${stored} AS text)`;
-    // JSON's spellings do not depend on the connection's settings.
+    const native = type.kind === 'string' && type.native;
+    if (native === 'money') return `CAST(CAST(${stored} AS numeric) AS text)`;
+    const isCast =
+      type.kind === 'json' || (type.kind === 'string' && native !== 'inet' && native !== 'hstore');
+    if (isCast) return `CAST(${stored} AS text)`;
+    // JSON's spellings do not depend on the connection's settings, and add no mask to an address.
     return `(to_json(${stored}) #>> '{}')`;
   },
   jsonArray: (texts) => `CAST(array_to_json(ARRAY[${texts.join(', ')}]) AS text)`,
