@@ -23,6 +23,7 @@ const metricNames = [
   'Applied',
   'Stale',
   'LeftOut',
+  'Unmapped',
   'Quarantined',
   'Waiting',
   'Calls',

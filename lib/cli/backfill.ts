@@ -29,8 +29,8 @@ export function backfillCommand(): TailraceCommand {
 }
 
 async function backfill(source: string, options: Options, command: TailraceCommand): Promise<void> {
-  const { stack, concurrency, readCapacity, key, force } = options;
-  const request = { source, concurrency, readCapacity, key, force };
+  const { stack, concurrency, readCapacity, key, force, only } = options;
+  const request = { source, concurrency, readCapacity, key, force, only };
   if (stack !== undefined && /^(?:dynamodb|s3):\/\//.test(source)) {
     for (const name of ['mappings', 'db', 'lake', 'quarantine'] as const) {
       if (name in options)
@@ -59,7 +59,7 @@ async function backfill(source: string, options: Options, command: TailraceComma
 export function withSourceOptions(command: TailraceCommand): TailraceCommand {
   return command
     .argument('<source>', "dynamodb://Table, an export's folder or s3:// prefix, or DATABASE#TABLE")
-    .takes('mappings', 'db', 'stack')
+    .takes('mappings', 'only', 'db', 'stack')
     .option(
       '--read-capacity <units>',
       "a scan's cap, in read capacity units a second",

@@ -97,7 +97,7 @@ function instant(text: string): Date {
 }
 
 export function redriveCommand(): TailraceCommand {
-  return withQuarantineOptions(new TailraceCommand('redrive').takes('mappings', 'db', 'lake'))
+  return withQuarantineOptions(new TailraceCommand('redrive').takes('mappings', 'only', 'db', 'lake'))
     .description(
       'Writes quarantined records, and those that Lambda gave up on, again. Exits 1 if any remain.',
     )

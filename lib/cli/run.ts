@@ -1,7 +1,7 @@
 import { LOCAL } from '../operations/locations.js';
 import { TailraceCommand } from './support/command.js';
 import { type LocationOptions, locationsOf, mappingsOf } from './support/locations.js';
-import { count, observed, report, summaryLines } from './support/output.js';
+import { count, observed, report, summaryLines, warn } from './support/output.js';
 
 const MAX_REASONS_SHOWN = 10;
 
@@ -30,11 +30,12 @@ async function runInputs(
   const mappings = await mappingsOf(command, locations);
   const { withRunner } = await import('../operations/destinations.js');
   const { run } = await import('../operations/run/run.js');
-  const { summaries, reasons, kept } = await observed('records', (observer) =>
+  const { summaries, reasons, kept, unmapped } = await observed('records', (observer) =>
     withRunner(locations, mappings, observer.onNotice, (runner) => run(inputs, runner, observer)),
   );
   const shown = reasons
     .slice(0, MAX_REASONS_SHOWN)
     .map(({ reason, records }) => `  ${count(records)} × ${reason}`);
-  report(options, summaries, [...summaryLines(summaries, 'records', kept), ...shown].join('\n'));
+  report(options, summaries, [...summaryLines(summaries, 'records', kept), ...shown, ...unmapped].join('\n'));
+  if (options.json) for (const note of unmapped) warn(note);
 }

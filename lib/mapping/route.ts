@@ -32,6 +32,15 @@ const EXACT = Number.MAX_SAFE_INTEGER;
  * what it inherits, so it may not be the object in `mappings`.
  */
 export function mappingsFor(table: SourceTable, mappings: readonly Mapping[], sink: SinkName): Mapping[] {
+  return rightfulMappings(table, mappings, sink).filter(({ isSkipped }) => !isSkipped);
+}
+
+/** As {@link mappingsFor}, with those that `--only` skips. */
+export function rightfulMappings(
+  table: SourceTable,
+  mappings: readonly Mapping[],
+  sink: SinkName,
+): Mapping[] {
   // A mapping that hides columns wins even for a sink that it does not write, or a broader one would show them there.
   const candidates = mappings.filter(
     (mapping) => (mapping[sink] || hidesColumns(mapping)) && takesTable(mapping, table),

@@ -44,6 +44,19 @@ export class Selector {
     return this.paths.some(isNamed) || (this.filter?.reads.has('unnamed') ?? false);
   }
 
+  /** Whether the event's own row fits the key templates. */
+  fits(decoded: WAEvent): boolean {
+    if (this.templates.length === 0) return true;
+    return (
+      this.split(Scope.of(this.named(decoded), this.mapping), decoded.op === 'delete').misfits.length === 0
+    );
+  }
+
+  private named(decoded: WAEvent): WAEvent {
+    const { sourceColumns } = this.mapping;
+    return sourceColumns && decoded.table.positional ? withNames(decoded, sourceColumns) : decoded;
+  }
+
   /** Whether an update's old row is known to have passed `where`. */
   passedBefore(event: WAEvent): boolean {
     const { before } = Scope.of(event, this.mapping);
@@ -54,8 +67,7 @@ export class Selector {
   select(decoded: WAEvent, tellsLeftOut = false): Selected | undefined {
     if (decoded.op === 'truncate') return { event: decoded, op: decoded.op };
     if (decoded.fields.expired && this.mapping.onExpire === 'ignore') return undefined;
-    const { sourceColumns } = this.mapping;
-    let event = sourceColumns && decoded.table.positional ? withNames(decoded, sourceColumns) : decoded;
+    let event = this.named(decoded);
     if (this.templates.length > 0) {
       const scope = Scope.of(event, this.mapping);
       const now = this.split(scope, event.op === 'delete');

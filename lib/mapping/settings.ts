@@ -159,6 +159,8 @@ export type Mapping = Readonly<
     otherColumns: 'ignore' | 'match';
     /** No setting: routing adds it, for one table. */
     inherited?: readonly InheritedMask[];
+    /** No setting: `--only` names other mappings. */
+    isSkipped?: boolean;
   }
 >;
 

@@ -1,7 +1,8 @@
 import type { StreamRecord } from '../decode/record.js';
-import { safeMessage } from '../event/errors.js';
+import { messageOf, safeMessage } from '../event/errors.js';
 import type { SinkName } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
+import { totalled, type Unmapped, unmappedAmong, unmappedNotes } from '../mapping/unmapped.js';
 import type { NoticeListener, Sink } from '../sinks/sink.js';
 import { addTo, type DecodedBatch, deliver, emptySummary, type Summary } from './deliver.js';
 import { isWaiting, type Problem, type Quarantine, type QuarantineEntry } from './quarantine.js';
@@ -11,6 +12,7 @@ export interface Processed {
   readonly sink: SinkName;
   readonly summary: Summary;
   readonly problems: readonly Problem[];
+  readonly unmapped?: readonly Unmapped[];
   /** The first record that is neither written nor kept. Everything from it on must come again. */
   readonly resumeAt?: StreamRecord;
 }
@@ -48,7 +50,8 @@ export class Pipeline {
       addTo(summary, { ...retried, waiting: 0 });
     }
     const resumeAt = unfinished.size ? batch.records.find((record) => unfinished.has(record)) : undefined;
-    return { sink: this.sink.name, summary, problems: [...problems.values()].flat(), resumeAt };
+    const unmapped = summary.leftOut > 0 ? unmappedAmong(batch.events, mappings) : [];
+    return { sink: this.sink.name, summary, problems: [...problems.values()].flat(), unmapped, resumeAt };
   }
 
   async retryWaiting(mappings: readonly Mapping[], deadline?: number): Promise<Summary> {
@@ -73,6 +76,7 @@ export class Runner {
   readonly pipelines: readonly Pipeline[];
   readonly sinkNames: SinkName[];
   readonly summaries: Summaries = {};
+  #unmapped: Unmapped[] = [];
 
   constructor(
     sinks: readonly Sink[],
@@ -94,8 +98,16 @@ export class Runner {
 
   /** Gives the number of records so far. */
   count(results: readonly Processed[]): number {
+    // Every sink that meets such items meets the same ones.
+    const { unmapped = [] } = results.find((each) => each.unmapped?.length) ?? {};
+    this.#unmapped = totalled([...this.#unmapped, ...unmapped]);
     const totals = results.map(({ sink, summary }) => addTo(this.summaries[sink] as Summary, summary));
     return totals[0]?.records ?? 0;
+  }
+
+  /** What to say of the items so far that fit no mapping. */
+  get unmappedNotes(): string[] {
+    return unmappedNotes(this.#unmapped).map(messageOf);
   }
 
   /** Tries what waits once more, since a record that came before the one it needs can land now. */

@@ -19,6 +19,10 @@ const SHARED_OPTIONS = {
       '--limit <count>',
       'the most records to read (default: 100,000 from files, 1,000 from a table)',
     ).argParser(positiveInteger),
+  only: () =>
+    new Option('--only <mapping>', 'just this mapping; repeat it, or use commas, for several').argParser(
+      (names, earlier: string[] = []) => [...earlier, ...names.split(',')],
+    ),
   json: () => new Option('--json', 'print the result as JSON'),
 };
 

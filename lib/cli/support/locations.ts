@@ -35,7 +35,8 @@ export function required(command: TailraceCommand, locations: Locations, name: '
 export async function mappingsOf(command: TailraceCommand, locations: Locations, { writes = false } = {}) {
   const location = required(command, locations, 'mappings');
   if (writes && locations.lake === undefined) required(command, locations, 'db');
-  return (await import('../../mapping/load.js')).loadMappings(location);
+  const mappings = await (await import('../../mapping/load.js')).loadMappings(location);
+  return (await import('../../mapping/only.js')).narrowedTo(mappings, command.opts().only);
 }
 
 export async function sampleOf(inputs: readonly string[], { limit }: { limit?: number }): Promise<Sample> {

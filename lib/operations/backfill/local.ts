@@ -51,6 +51,7 @@ export async function backfillHere(
       });
       await runner.finish();
       await store.delete(key);
+      for (const problem of runner.unmappedNotes) onNotice({ problem });
       const needsKey = mappings.some(({ sql }) => sql?.mode === 'log' || sql?.rowIndexColumn);
       const lacksKey = needsKey && files?.some((file) => !file.key);
       return { summaries, kept: runner.quarantine.store.location, lacksKey };

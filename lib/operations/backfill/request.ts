@@ -12,4 +12,6 @@ export interface BackfillRequest {
   readonly key?: readonly string[];
   /** Take an export that is older than the pruned tombstones. */
   readonly force?: boolean;
+  /** The names of the mappings to load. By default, all. */
+  readonly only?: readonly string[];
 }

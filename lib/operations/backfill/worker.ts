@@ -1,6 +1,7 @@
 import { DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import { SetupError, safeMessage } from '../../event/errors.js';
 import type { Store } from '../../files/store.js';
+import { narrowedTo } from '../../mapping/only.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { deadlineOf, type LambdaContext } from '../../pipeline/lambda/environment.js';
 import type { Telemetry } from '../../pipeline/lambda/telemetry.js';
@@ -27,7 +28,7 @@ const RESERVE_MS = 180_000;
 type Share = { readonly file: PlannedFile } | { readonly segment: Segment; readonly readCapacity: number };
 
 /** The execution history shows this, so the key that a scan has reached stays in the object `progress`. */
-export type Task = Share & { readonly progress: string };
+export type Task = Share & Pick<BackfillRequest, 'only'> & { readonly progress: string };
 
 export type WorkerEvent =
   | { readonly step: 'plan'; readonly request: BackfillRequest; readonly run: string }
@@ -50,10 +51,11 @@ export function backfillWorker({ sinks, quarantine, database, mappings, store, t
 
   async function sharesOf(request: BackfillRequest, concurrency: number): Promise<Share[]> {
     const { source, key, force, readCapacity = DEFAULT_READ_CAPACITY } = request;
+    const chosen = narrowedTo(await mappings(), request.only);
     const name = dynamoTableOf(String(source));
     if (name !== undefined) {
       const table = await describeInFirstEra(name, client);
-      checkMapped([table.table], await mappings(), names);
+      checkMapped([table.table], chosen, names);
       const segments = segmentsOf(table, { concurrency, readCapacity });
       return segments.map((segment) => ({ segment, readCapacity: readCapacity / concurrency }));
     }
@@ -64,16 +66,16 @@ export function backfillWorker({ sinks, quarantine, database, mappings, store, t
       );
     }
     const horizon = database && !force ? await readHorizon(database) : undefined;
-    const files = await planExports(source, { mappings: await mappings(), key, horizon });
-    if (files.length > 0) checkMapped(exportSource(files).tables, await mappings(), names);
+    const files = await planExports(source, { mappings: chosen, key, horizon });
+    if (files.length > 0) checkMapped(exportSource(files).tables, chosen, names);
     return files.map((file) => ({ file }));
   }
 
   async function plan(request: BackfillRequest, run: string) {
-    const { concurrency = DEFAULT_CONCURRENCY } = request;
+    const { concurrency = DEFAULT_CONCURRENCY, only } = request;
     const shares = await sharesOf(request, concurrency);
     const tasks = shares.map(
-      (share, index): Task => ({ ...share, progress: `${run}/progress/${index}.json` }),
+      (share, index): Task => ({ ...share, only, progress: `${run}/progress/${index}.json` }),
     );
     const key = `${run}/tasks.json`;
     await store.put(key, JSON.stringify(tasks));
@@ -87,9 +89,10 @@ export function backfillWorker({ sinks, quarantine, database, mappings, store, t
         ? filePart(task.file)
         : segmentPart(task.segment, new ReadCapacity(task.readCapacity), client);
     const checkpoints = ((await readJsonObject(store, task.progress)) ?? {}) as Checkpoints;
-    const runner = new Runner(sinks, quarantine, await mappings(), telemetry.notice);
+    const runner = new Runner(sinks, quarantine, narrowedTo(await mappings(), task.only), telemetry.notice);
     async function onPage(results: readonly Processed[]): Promise<void> {
-      for (const { summary, problems } of results) telemetry.processed(summary, problems);
+      for (const { summary, problems, unmapped } of results)
+        telemetry.processed(summary, problems, { unmapped });
       await store.put(task.progress, JSON.stringify(checkpoints));
     }
     const options = { runner, concurrency: 1, checkpoints, deadline, onPage };

@@ -5,7 +5,7 @@ import { mappingsFor, type Route, sinksOf } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { DecodedBatch, deliver } from '../../pipeline/deliver.js';
 import type { Pipeline, Runner } from '../../pipeline/pipeline.js';
-import type { QuarantineEntry } from '../../pipeline/quarantine.js';
+import type { Problem, QuarantineEntry } from '../../pipeline/quarantine.js';
 import { WAITING } from '../../pipeline/quarantine.js';
 import { canTryWhole } from '../../pipeline/retry.js';
 import type { Sink } from '../../sinks/sink.js';
@@ -16,6 +16,8 @@ import { type EntryFilter, isSelected, type KeptObject, keptObjects } from './en
 
 export interface RedriveOptions extends EntryFilter {
   readonly dryRun?: boolean;
+  /** Just what these mappings refused. A record that others refused too is kept for them. */
+  readonly only?: readonly string[];
   /** Also try records from before the SQL sink's tombstones and event ids were pruned, and those that wait for another target. */
   readonly force?: boolean;
 }
@@ -36,6 +38,7 @@ export async function redrive(
     /** Their sink was not given, no mapping takes them to it any more, or they wait for another target. */
     withoutSink: 0,
   };
+  const isMeant = ({ mapping = '' }: Problem) => options.only?.includes(mapping) ?? true;
   const horizon = database && !options.force ? await readHorizon(database) : undefined;
   for await (const stored of keptObjects(locations)) {
     const sinks = stored.sink ? [stored.sink] : sinksOf(mappings);
@@ -45,7 +48,7 @@ export async function redrive(
     const waitsElsewhere = (entry: QuarantineEntry) =>
       room && !options.force && !(isOurs && canTryWhole(entry, mappings, room.sink.name));
     const chosen = stored.entries.filter((entry) => {
-      if (!isSelected(entry, options)) return false;
+      if (!isSelected(entry, options) || !entry.problems.some(isMeant)) return false;
       const arrived = arrivalOf(entry.record) ?? new Date(entry.since);
       if (
         takers.length < sinks.length ||
@@ -60,7 +63,7 @@ export async function redrive(
     const failing =
       options.dryRun || !chosen.length
         ? 0
-        : await redriveObject(stored, chosen, takers, mappings).catch((error) => {
+        : await redriveObject(stored, chosen, takers, mappings, isMeant).catch((error) => {
             // These need no redrive, so a table of theirs that has gone must not stop it.
             if (!room || !(error instanceof SetupError)) throw error;
             onNotice(error);
@@ -93,6 +96,7 @@ async function redriveObject(
   chosen: readonly QuarantineEntry[],
   pipelines: readonly Pipeline[],
   mappings: readonly Mapping[],
+  isMeant: (problem: Problem) => boolean,
 ) {
   const tried = new Set(chosen);
   const failed = new Set<QuarantineEntry>();
@@ -103,7 +107,8 @@ async function redriveObject(
       if (!tried.has(entry)) return [entry];
       const again = failures.get(entry.record);
       if (again) failed.add(entry);
-      return again ? [{ ...entry, ...again }] : [];
+      const problems = [...entry.problems.filter((each) => !isMeant(each)), ...(again?.problems ?? [])];
+      return problems.length ? [{ ...entry, ...again, problems }] : [];
     });
     if ((await pipeline.keep(left)).bad === stored.key) isRewritten = true;
   }

@@ -46,6 +46,7 @@ export async function run(inputs: readonly string[], runner: Runner, { onProgres
   }
   return {
     summaries: await runner.finish(),
+    unmapped: runner.unmappedNotes,
     kept: runner.quarantine.store.location,
     reasons: Array.from(reasons, ([reason, times]) => ({ reason, records: Math.max(...times) })),
   };

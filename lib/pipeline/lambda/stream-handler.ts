@@ -56,12 +56,13 @@ export function streamHandler(
     })
     .handler(async ({ Records: records }, context) => {
       const callsBefore = database?.calls ?? 0;
-      const { summary, problems, resumeAt } = await beforeCutoff(context, (deadline) =>
+      const { summary, problems, unmapped, resumeAt } = await beforeCutoff(context, (deadline) =>
         write(records, deadline),
       );
       holds.succeeded();
       const arrival = records[0] && arrivalOf(records[0]);
       telemetry.processed(summary, problems, {
+        unmapped,
         lag: arrival && Math.max(Date.now() - arrival.getTime(), 0),
         calls: database && database.calls - callsBefore,
       });

@@ -1,7 +1,8 @@
 import { Logger } from '@aws-lambda-powertools/logger';
 import { Metrics } from '@aws-lambda-powertools/metrics';
-import { groupBy } from '../../event/collections.js';
+import { groupBy, sum } from '../../event/collections.js';
 import { type Diagnosis, messageOf, safeMessage } from '../../event/errors.js';
+import { type Unmapped, unmappedNotes } from '../../mapping/unmapped.js';
 import type { Summary } from '../deliver.js';
 import type { Problem } from '../quarantine.js';
 
@@ -24,13 +25,14 @@ export class Telemetry {
   processed(
     summary: Summary,
     problems: readonly Problem[],
-    { lag, calls }: { lag?: number; calls?: number } = {},
+    { lag, calls, unmapped = [] }: { lag?: number; calls?: number; unmapped?: readonly Unmapped[] } = {},
   ): void {
     const { applied, stale, leftOut, quarantined, waiting } = summary;
     const counts = {
       Applied: applied,
       Stale: stale,
       LeftOut: leftOut,
+      Unmapped: sum(unmapped, ({ items }) => items) || undefined,
       Quarantined: quarantined,
       Waiting: waiting,
       Calls: calls,
@@ -41,6 +43,7 @@ export class Telemetry {
     const alike = [...groupBy(problems, (problem) => JSON.stringify(problem)).values()];
     for (const same of alike.slice(0, MAX_REASONS_LOGGED))
       this.#logger.warn('records set aside', { ...same[0], count: same.length });
+    for (const note of unmappedNotes(unmapped)) this.notice(note);
     this.#logger.info('batch done', { ...summary, calls, lag });
     this.#metrics.publishStoredMetrics();
   }
