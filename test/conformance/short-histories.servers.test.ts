@@ -22,7 +22,7 @@ function historyOf(n: number, random: Random) {
   for (const length = 3 + random.below(5); changes.length < length; ) {
     const [id, other] = [0, 1].map(() => n * 10 + random.below(3));
     const [before, fresh] = [rows.get(id), `v${changes.length}`];
-    const items = [`${fresh}a`, `${fresh}b`].slice(random.below(2));
+    const items = [`${fresh}a`, `${fresh}b`].slice(random.below(3));
     const after = before
       ? random.oneOf([
           undefined,

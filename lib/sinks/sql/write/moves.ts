@@ -69,7 +69,8 @@ export class Moves {
         ...edit,
         kind: 'put' as const,
         position: entry.base,
-        rows: old.action === 'put' ? old.rows : undefined,
+        // An empty list has no rows to move, but it still replaces those under the new key.
+        rows: (old.action === 'put' ? old.rows : undefined) ?? (old.storedAs ? undefined : []),
         storedAs: old.storedAs,
       };
       if (isThere) edits.push(this.#movedWhole(list, move));

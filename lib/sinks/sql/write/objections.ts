@@ -12,7 +12,7 @@ export const markOf = ({ newest, committedAt }: Entry): Mark => ({ position: new
 
 /** Why an edit cannot be judged against its own row's entry. */
 export function objectionTo(
-  { event, removal, filter }: KeyChange,
+  { event, removal, filter, vacates }: KeyChange,
   { position, rows, kind }: Edit,
   entry: Entry,
 ): Reason | undefined {
@@ -24,7 +24,8 @@ export function objectionTo(
     return 'lateList';
   const isDuring = ([since, until]: [Position, Position]) =>
     isBefore(since, position) && isBefore(position, until);
-  if (!removal && filter !== 'undecided' && entry.notes?.leftWhileOut?.some(isDuring)) return 'enteredLate';
+  const mayBringIn = !removal && (filter !== 'undecided' || vacates);
+  if (mayBringIn && entry.notes?.leftWhileOut?.some(isDuring)) return 'enteredLate';
   const forgotten = entry.notes?.moves?.[0]?.after;
   return forgotten && kind !== 'delete' && isBefore(position, forgotten) ? 'keyReused' : undefined;
 }
