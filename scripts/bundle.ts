@@ -63,6 +63,8 @@ export async function compile(entry: string): Promise<{ code: Uint8Array; inputs
     ...forNode,
     entryPoints: [entry],
     minify: true,
+    // A deployed function takes its hash key from Secrets Manager alone.
+    define: { 'process.env.TAILRACE_HASH_KEY': 'undefined' },
     write: false,
     logLevel: 'silent',
   });

@@ -5,7 +5,7 @@ import {
 } from '../operations/backfill/request.js';
 import { positiveInteger, TailraceCommand } from './support/command.js';
 import { type LocationOptions, locationsOf, mappingsOf } from './support/locations.js';
-import { count, observed, report, summaryLines } from './support/output.js';
+import { count, observed, report, summaryLines, warn } from './support/output.js';
 
 interface Options extends LocationOptions, Omit<BackfillRequest, 'source'> {
   readonly restart?: boolean;
@@ -13,7 +13,9 @@ interface Options extends LocationOptions, Omit<BackfillRequest, 'source'> {
 
 export function backfillCommand(): TailraceCommand {
   return withSourceOptions(new TailraceCommand('backfill'))
-    .description('Loads the rows that a table already has, while its stream keeps running.')
+    .description(
+      'Loads the rows that a table already has, while its stream keeps running. Exits 1 if some still wait.',
+    )
     .takes('lake', 'quarantine')
     .option('--concurrency <count>', 'the most writes at once', positiveInteger, DEFAULT_CONCURRENCY)
     .option('--restart', 'begin again, where an interrupted backfill would be resumed')
@@ -23,6 +25,7 @@ export function backfillCommand(): TailraceCommand {
     )
     .examples(
       'backfill --mappings orders.yaml --db postgres://localhost/shop dynamodb://Orders',
+      "backfill --mappings mappings.yaml --db stack:Tailrace 'postgres://localhost/shop#public.*'",
       'backfill --stack Tailrace s3://exports/orders',
     )
     .action(backfill);
@@ -53,12 +56,22 @@ async function backfill(source: string, options: Options, command: TailraceComma
       '\nThe export does not name its key, so logs and row indexes may not know these rows again; pass --key.',
     );
   report(options, summaries, lines.join('\n'));
+  const waiting = summaries.sql?.waiting;
+  if (waiting) {
+    warn(
+      `error: ${count(waiting)} of the rows still wait, as for a missing parent; load what they need, then run tailrace redrive`,
+    );
+    process.exitCode = 1;
+  }
 }
 
 /** What `backfill` and `verify` both take. */
 export function withSourceOptions(command: TailraceCommand): TailraceCommand {
   return command
-    .argument('<source>', "dynamodb://Table, an export's folder or s3:// prefix, or DATABASE#TABLE")
+    .argument(
+      '<source>',
+      "dynamodb://Table, an export's folder or s3:// prefix, DATABASE#TABLE or DATABASE#SCHEMA.*",
+    )
     .takes('mappings', 'only', 'db', 'stack')
     .option(
       '--read-capacity <units>',

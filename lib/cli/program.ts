@@ -8,6 +8,7 @@ import { compactCommand, viewsCommand } from './lake.js';
 import { mappingsCommand } from './mappings.js';
 import { planCommand } from './plan.js';
 import { quarantineCommand, redriveCommand } from './quarantine.js';
+import { queryCommand } from './query.js';
 import { runCommand } from './run.js';
 import { statusCommand } from './status.js';
 import { warn } from './support/output.js';
@@ -18,6 +19,7 @@ const commands: (() => Command)[] = [
   planCommand,
   doctorCommand,
   runCommand,
+  queryCommand,
   statusCommand,
   backfillCommand,
   verifyCommand,
@@ -30,7 +32,7 @@ const commands: (() => Command)[] = [
 ];
 
 const EXAMPLE =
-  '\nExample:\n  tailrace init events.json\n  tailrace run --mappings mappings.yaml events.json';
+  '\nExample:\n  tailrace init events.json\n  tailrace run --mappings mappings.yaml events.json\n  tailrace query "SELECT * FROM orders"';
 
 export function tailraceProgram(): Command {
   const program = new Command('tailrace')

@@ -79,6 +79,8 @@ export interface Column {
   readonly generated?: boolean;
   /** It was made for the source column of just this name, and no name that is merely alike matches it. */
   readonly isExact?: boolean;
+  /** What the target calls it, where `name` is the source's spelling and that is another. */
+  readonly storedName?: string;
 }
 
 export interface Schema {

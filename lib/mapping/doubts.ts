@@ -1,4 +1,5 @@
 import { BadRecord, within } from '../event/errors.js';
+import type { Column } from '../event/schema.js';
 import { field, type Struct } from '../event/value.js';
 import type { WAEvent } from '../event/wa-event.js';
 import { columnRulesOf, rootOf } from './column-rules.js';
@@ -23,7 +24,7 @@ export class Doubts {
   private readonly selector: Selector;
   /** The source columns that the mapping names, which must be the source's. */
   private readonly named: readonly string[];
-  private readonly byName: readonly string[];
+  private readonly byName: readonly Column[];
   /** Neighbouring updates mostly have the same columns. */
   private last: { names: string[]; filled?: ReadonlySet<string>; missing: readonly string[] } | undefined;
 
@@ -40,9 +41,7 @@ export class Doubts {
     ];
     this.named = [...new Set(paths.flat().map(rootOf).flatMap(originsOf))];
     // An exploded element's fields match by name too, and are no columns of the source's.
-    this.byName = mapping.explode
-      ? []
-      : target.slots.flatMap((slot) => (slot.declared ? [] : slot.column.name));
+    this.byName = mapping.explode ? [] : target.slots.flatMap((slot) => (slot.declared ? [] : slot.column));
   }
 
   /** The event as the filter must see it. `filled` names the target's columns that are known to be the source's. */
@@ -122,7 +121,8 @@ export class Doubts {
     const names = Object.keys(image);
     // A name with a dot in it is known by the part before that, as a path is.
     const sent = new Set(names.flatMap((name) => [fold(name), fold(rootOf(name))]));
-    const known = [...this.named, ...this.byName.filter((name) => filled?.has(name) ?? true)];
+    const matched = this.byName.filter(({ name, storedName = name }) => filled?.has(storedName) ?? true);
+    const known = [...this.named, ...matched.map(({ name }) => name)];
     this.last = { names, filled, missing: known.filter((name) => !sent.has(fold(name))) };
     return this.last.missing;
   }

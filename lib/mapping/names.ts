@@ -6,6 +6,27 @@ import { memoize } from '../event/memoize.js';
 /** A name without its case and underscores, so that `tradeDate` and `TRADE_DATE` agree. */
 export const fold = memoize((name: string) => name.replaceAll('_', '').toLowerCase());
 
+/** `placedAt`, `PlacedAt` and `placed-at` all give `placed_at`. A name with no letter or digit stays as it is. */
+export function snakeCase(name: string): string {
+  const spaced = name.replace(/(?<=[\p{Ll}\d])(?=\p{Lu})|(?<=\p{Lu})(?=\p{Lu}\p{Ll}{2})/gu, ' ');
+  return (
+    spaced
+      .toLowerCase()
+      .match(/[\p{L}\p{M}\p{N}_]+/gu)
+      ?.join('_') ?? name
+  );
+}
+
+/** The name that the mapping's `naming` gives a new column. One that it declares keeps its spelling. */
+export function styledName(
+  { naming, columns = {}, restColumn }: { naming?: string; columns?: object; restColumn?: string },
+  name: string,
+): string {
+  return naming === 'snake_case' && !Object.hasOwn(columns, name) && name !== restColumn
+    ? snakeCase(name)
+    : name;
+}
+
 /** The exact name, else the one that differs only in case and underscores. Two of those are an error. */
 export function matchName(name: string, candidates: Iterable<string>): string | undefined {
   const folded = fold(name);

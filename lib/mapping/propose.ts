@@ -10,7 +10,7 @@ import { Scope } from './expression/scope.js';
 import { BOOLEAN, DECIMAL, INT, JSON_TYPE, STRING } from './expression/term.js';
 import { parseKeyTemplate } from './key-template.js';
 import { type Masker, maskerOf } from './mask/masker.js';
-import { fold, matchName, nameMatcher } from './names.js';
+import { fold, matchName, nameMatcher, styledName } from './names.js';
 import { findColumn } from './path.js';
 import { selectorOf } from './select.js';
 import type { Mapping } from './settings.js';
@@ -195,7 +195,8 @@ class Proposal {
 
   private keyAmong(names: readonly string[]): string[] | undefined {
     const { keyColumns, explode } = this.mapping;
-    if (keyColumns) return keyColumns.map((name) => matchName(name, names) ?? name);
+    const styledAs = (name: string) => names.find((each) => styledName(this.mapping, each) === name);
+    if (keyColumns) return keyColumns.map((name) => matchName(name, names) ?? styledAs(name) ?? name);
     const targetOf = (source: string) => {
       const copy = this.rules.declared.find(
         ({ expression, reads }) => !expression && fold(reads[0] ?? '') === fold(source),

@@ -123,6 +123,10 @@ export const mappingSettings = z.strictObject({
     'Whether other columns match by name. The default is ignore when columns is given.',
     z.enum(['ignore', 'match']),
   ),
+  naming: optional(
+    "How created columns and lake columns are spelt. The default is the source's spelling.",
+    z.enum(['source', 'snake_case']),
+  ),
   restColumn: optional('A JSON column for the source columns that have no target.', text),
   exclude: defaulted('Source columns to leave out.', names, []),
   mask: optional(

@@ -113,11 +113,12 @@ export class Shapes {
     const fillsColumn = (name: string) => this.targetOf(name) === column.name;
     if (!declared) return best(column.name, alike(column.name).filter(fillsColumn));
     const { from } = declared.settings;
-    // Where the mapping declares both `line_1` and `line1`, neither stands in for the other.
+    // Where the mapping declares both `line_1` and `line1`, or reads from both, neither stands in for the other.
     const isTwin = (name: string) =>
-      name !== declared.name &&
-      fold(name) === fold(declared.name) &&
-      Object.hasOwn(this.mapping.columns ?? {}, name);
+      (name !== declared.name &&
+        fold(name) === fold(declared.name) &&
+        Object.hasOwn(this.mapping.columns ?? {}, name)) ||
+      (from !== undefined && this.rules.declared.some(({ settings }) => settings.from === name));
     const candidates = (wanted: string) => alike(wanted).filter((name) => name === wanted || !isTwin(name));
     if (from === undefined) return best(declared.name, candidates(declared.name));
     const named = (wanted: string) =>

@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import type { NoticeListener } from '../sinks/sink.js';
 
 /** Where things are, as the commands' shared options give it. */
@@ -22,10 +23,21 @@ export const LOCAL = { db: '.tailrace/db', lake: '.tailrace/lake', quarantine: '
 /** Hears of work as it is done, and of what the user should know. */
 export interface Observer {
   readonly onNotice: NoticeListener;
-  onProgress(done: number, total?: number): void;
+  /** `table` is the one in hand, of several. */
+  onProgress(done: number, total?: number, table?: string): void;
 }
 
 /** The table that `dynamodb://Table` names. */
 export function dynamoTableOf(location: string): string | undefined {
   return /^dynamodb:\/\/(.*)$/s.exec(location)?.[1];
+}
+
+/** The stream that `kinesis://Stream` names. */
+export function kinesisStreamOf(location: string): string | undefined {
+  return /^kinesis:\/\/(.*)$/s.exec(location)?.[1];
+}
+
+/** Whether this is `DATABASE#TABLE` or `DATABASE#SCHEMA.*`, and no file's name. */
+export function namesSqlTables(location: string): boolean {
+  return /^(?!s3:|table:).+#[^#@]+$/s.test(location) && !existsSync(location);
 }

@@ -7,11 +7,16 @@ import { nearestName } from '../mapping/names.js';
 import { takesTable, unnamedStreams } from '../mapping/route.js';
 import type { Mapping } from '../mapping/settings.js';
 import { DecodedBatch } from '../pipeline/deliver.js';
+import type { Engine } from '../sinks/sql/database.js';
+import { parseTableAddress } from '../sinks/sql/transports/connect.js';
 import { readRecords } from '../sources/event-file.js';
-import { dynamoTableOf } from './locations.js';
+import { interleave } from '../sources/source.js';
+import { dynamoTableOf, kinesisStreamOf, namesSqlTables } from './locations.js';
 
 /** A sample is held in memory, and a scan is paid for. */
-const DEFAULT_LIMITS = { file: 100_000, table: 1000 };
+const DEFAULT_LIMITS = { file: 100_000, stream: 10_000, table: 1000 };
+/** A stream that keeps a long history takes many empty reads to cross. */
+const STREAM_MS = 60_000;
 const SCAN_SEGMENTS = 4;
 
 export interface Sample {
@@ -22,18 +27,32 @@ export interface Sample {
   readonly markers: number;
   /** The tables whose own DynamoDB streams the records came from. */
   readonly streamedTables: readonly SourceTable[];
+  /** The SQL tables that were read, empty ones included. */
+  readonly catalogue: readonly { readonly table: SourceTable; readonly engine: Engine }[];
   /** The inputs that hold more than was read. */
   readonly cutShort: readonly string[];
 }
 
-/** Reads up to `limit` records from the event files, and as many items from each `dynamodb://Table`. */
-export async function readSample(inputs: readonly string[], limit?: number): Promise<Sample> {
-  const files = inputs.filter((input) => dynamoTableOf(input) === undefined);
-  const samples: Partial<Sample>[] = [await readFiles(files, limit ?? DEFAULT_LIMITS.file)];
-  for (const table of inputs.flatMap((input) => dynamoTableOf(input) ?? [])) {
-    samples.push(await scan(table, limit ?? DEFAULT_LIMITS.table));
+/**
+ * Reads up to `limit` records from the event files, and as many from each stream and each table.
+ * Under `catalogueOnly`, no row of a SQL table is read.
+ */
+export async function readSample(
+  inputs: readonly string[],
+  limit?: number,
+  catalogueOnly = false,
+): Promise<Sample> {
+  const files: string[] = [];
+  const samples: Partial<Sample>[] = [];
+  for (const input of inputs) {
+    const [table, stream] = [dynamoTableOf(input), kinesisStreamOf(input)];
+    const rows = limit ?? DEFAULT_LIMITS.table;
+    if (table !== undefined) samples.push(await scan(table, rows));
+    else if (stream !== undefined) samples.push(await readStream(stream, limit ?? DEFAULT_LIMITS.stream));
+    else if (namesSqlTables(input)) samples.push(await readTables(input, catalogueOnly ? 0 : rows));
+    else files.push(input);
   }
-  return joinSamples(samples);
+  return joinSamples([await decode(readRecords(files), limit ?? DEFAULT_LIMITS.file, files), ...samples]);
 }
 
 export function joinSamples(samples: readonly Partial<Sample>[]): Sample {
@@ -43,14 +62,19 @@ export function joinSamples(samples: readonly Partial<Sample>[]): Sample {
     events: samples.flatMap(({ events = [] }) => events),
     undecodable: samples.flatMap(({ undecodable = [] }) => undecodable),
     streamedTables: samples.flatMap(({ streamedTables = [] }) => streamedTables),
+    catalogue: samples.flatMap(({ catalogue = [] }) => catalogue),
     cutShort: samples.flatMap(({ cutShort = [] }) => cutShort),
   };
 }
 
-async function readFiles(files: readonly string[], limit: number): Promise<Sample> {
+async function decode(
+  source: AsyncIterable<StreamRecord>,
+  limit: number,
+  inputs: readonly string[],
+): Promise<Partial<Sample>> {
   const records: StreamRecord[] = [];
   let hasMore = false;
-  for await (const record of readRecords(files)) {
+  for await (const record of source) {
     hasMore = records.length === limit;
     if (hasMore) break;
     records.push(record);
@@ -65,8 +89,52 @@ async function readFiles(files: readonly string[], limit: number): Promise<Sampl
     }),
     markers,
     streamedTables: [...streamedTables],
-    cutShort: hasMore ? files : [],
+    cutShort: hasMore ? inputs : [],
   };
+}
+
+/** From the oldest record that the stream still holds. */
+async function readStream(name: string, limit: number): Promise<Partial<Sample>> {
+  const { followKinesis } = await import('../sources/kinesis.js');
+  const signal = AbortSignal.timeout(STREAM_MS);
+  async function* records() {
+    for await (const some of followKinesis(name, { signal, catchUpOnly: true, pollInterval: 250 }))
+      yield* some;
+  }
+  const inputs = [`kinesis://${name}`];
+  const sample = await decode(records(), limit, inputs);
+  return signal.aborted ? { ...sample, cutShort: inputs } : sample;
+}
+
+/** The first rows of each table. */
+async function readTables(input: string, limit: number): Promise<Partial<Sample>> {
+  const [{ reading }, { sqlSource }] = await Promise.all([
+    import('./destinations.js'),
+    import('../sources/sql-schema.js'),
+  ]);
+  const address = parseTableAddress(input) as { database: string; table: string };
+  return reading(address.database, async (database) => {
+    const { members } = await sqlSource(database, address.table);
+    const samples: Partial<Sample>[] = [];
+    for (const { table, parts } of members) {
+      const events: WAEvent[] = [];
+      for await (const page of limit
+        ? interleave(
+            parts.map((part) => part.read()),
+            1,
+          )
+        : [])
+        if (events.push(...page.events) > limit) break;
+      const cutShort = events.splice(limit).length ? [qualifiedName(table)] : [];
+      samples.push({
+        records: events.length,
+        events,
+        cutShort,
+        catalogue: [{ table, engine: database.engine }],
+      });
+    }
+    return joinSamples(samples);
+  });
 }
 
 /** Takes from each segment in turn, since one large partition could fill a whole sample. */
@@ -99,8 +167,11 @@ export function byTable(events: readonly WAEvent[]): { table: SourceTable; event
 }
 
 /** The tables that no mapping takes or leaves out on purpose, and the mappings that nearly name one. */
-export function coverageNotes({ events, streamedTables }: Sample, mappings: readonly Mapping[]): Diagnosis[] {
-  const tables = byTable(events).map(({ table }) => table);
+export function coverageNotes(
+  { events, streamedTables, catalogue }: Sample,
+  mappings: readonly Mapping[],
+): Diagnosis[] {
+  const tables = [...new Set([...byTable(events), ...catalogue].map(({ table }) => table))];
   const names = tables.flatMap((table) => [table.name, qualifiedName(table)]);
   const untaken = tables
     .filter((table) => !streamedTables.includes(table) && unnamedStreams([table], mappings).length)

@@ -69,6 +69,7 @@ async function kinesisStream(
       return {
         records: (page.Records ?? []).map((record) => asLambdaRecord(record, shardId, summary?.StreamARN)),
         lastSequence: page.Records?.at(-1)?.SequenceNumber,
+        isLatest: page.MillisBehindLatest === 0,
         next: page.NextShardIterator,
       };
     },

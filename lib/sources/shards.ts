@@ -7,6 +7,8 @@ export interface FollowOptions {
   readonly signal?: AbortSignal;
   /** Leaves out records that entered the stream before this. By default, all that it holds are read. */
   readonly since?: Date;
+  /** Ends once each shard has been read up to the present. */
+  readonly catchUpOnly?: boolean;
   /** The pause between reads of one shard, in milliseconds. */
   readonly pollInterval?: number;
 }
@@ -22,6 +24,8 @@ export interface Shard {
 interface ShardPage {
   readonly records: StreamRecord[];
   readonly lastSequence?: string;
+  /** Nothing follows it for now, where the service says so. */
+  readonly isLatest?: boolean;
   /** Undefined at the shard's end. */
   readonly next?: string;
 }
@@ -60,7 +64,7 @@ export function gap(stream: string): SetupError {
 
 /** Reads every shard, each after its parents. A batch comes from one shard, in order. */
 export async function* followShards(stream: ShardedStream, options: FollowOptions) {
-  const { signal, pollInterval = 1000 } = options;
+  const { signal, catchUpOnly, pollInterval = 1000 } = options;
   const readers = new Map<string, Reader>();
   let finished = new Set<string>();
   let listDue = 0;
@@ -79,6 +83,7 @@ export async function* followShards(stream: ShardedStream, options: FollowOption
   try {
     while (!signal?.aborted) {
       if (Date.now() >= listDue) await discover();
+      if (catchUpOnly && !readers.size) return;
       const ready = [...readers.values()].filter(
         ({ shard }) =>
           ![shard.ParentShardId, shard.AdjacentParentShardId].some((id) => id && readers.has(id)),
@@ -90,7 +95,7 @@ export async function* followShards(stream: ShardedStream, options: FollowOption
         reader.due = Date.now() + (busy ? Math.min(stream.busyInterval, pollInterval) : pollInterval);
         if (page?.records.length) yield page.records;
         if (signal?.aborted) return;
-        if (page && !page.next) {
+        if (page && (!page.next || (catchUpOnly && page.isLatest))) {
           readers.delete(reader.id);
           finished.add(reader.id);
           listDue = 0;

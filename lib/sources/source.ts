@@ -25,8 +25,14 @@ export interface Source {
   readonly width: number;
   /** Roughly. */
   readonly rowCount?: number;
+  /** A SQL source's tables, each as a source of its own, parents first. */
+  readonly members?: readonly TableSource[];
   /** The rows that exist now under these keys, where the source can tell. */
   lookUp?(keys: readonly Struct[]): Promise<WAEvent[]>;
+}
+
+export interface TableSource extends Source {
+  readonly table: SourceTable;
 }
 
 /** Takes an item from each of `width` streams in turn, while the next of each is being read. */

@@ -1,19 +1,21 @@
 import { SQL_TABLE } from '../decode/loaded.js';
 import { Decimal } from '../event/decimal.js';
+import { digest } from '../event/digest.js';
+import { toJson } from '../event/json.js';
 import { snapshotOffset } from '../event/position.js';
 import type { Type } from '../event/schema.js';
 import { Temporal } from '../event/temporal.js';
 import { formatType, parseType } from '../event/type-name.js';
 import { field, Json, type Struct, type Value } from '../event/value.js';
-import { type SourceTable, WAEvent } from '../event/wa-event.js';
+import { qualifiedName, type SourceTable, WAEvent } from '../event/wa-event.js';
 import type { Database } from '../sinks/sql/database.js';
 import { existingTable } from '../sinks/sql/describe.js';
 import { dialectOf } from '../sinks/sql/dialects.js';
 import { retrying } from '../sinks/sql/failure.js';
 import { readRows } from '../sinks/sql/read/rows.js';
 import { scanTable, type TableCursor } from '../sinks/sql/read/table.js';
-import type { Table, TargetColumn } from '../sinks/sql/table.js';
-import type { Source } from './source.js';
+import type { Table, TableName, TargetColumn } from '../sinks/sql/table.js';
+import type { TableSource } from './source.js';
 
 interface Fed {
   readonly type: Type;
@@ -21,7 +23,7 @@ interface Fed {
 }
 
 /** A SQL table, under the name that its CDC feed gives it: `schema.table`, or on MySQL `database.table`. */
-export async function tableSource(database: Database, name: string): Promise<Source> {
+export async function tableSource(database: Database, name: TableName | string): Promise<TableSource> {
   const stored = await existingTable(database, name);
   const { columns, schema, key } = stored;
   const fed = columns.map((column) => ({ name: column.name, ...asFed(database, column) }));
@@ -43,10 +45,13 @@ export async function tableSource(database: Database, name: string): Promise<Sou
     };
   }
 
-  async function* read(from?: unknown) {
+  async function* read(given?: unknown) {
+    const from = given as (TableCursor & { twins?: Twins }) | undefined;
+    const twins = { row: '', count: 0, ...from?.twins };
     let toEvent = snapshotsFromNow();
-    for await (const { rows, cursor } of scanTable(database, stored, columns, from as TableCursor)) {
-      yield { events: rows.map(toEvent), cursor };
+    for await (const { rows, cursor } of scanTable(database, stored, columns, from)) {
+      const events = rows.map((row) => (key ? toEvent(row) : numbered(toEvent(row), twins)));
+      yield { events, cursor: { ...cursor, twins: { ...twins } } };
       toEvent = snapshotsFromNow();
     }
   }
@@ -59,12 +64,33 @@ export async function tableSource(database: Database, name: string): Promise<Sou
 
   const [[estimate] = []] = await retrying(() => database.query(dialectOf(database).estimatedRows(stored)));
   return {
+    table,
     tables: [table],
-    parts: [{ id: stored.fingerprint, read }],
+    parts: [{ id: `${qualifiedName(table)} ${stored.fingerprint}`, read }],
     width: 1,
     rowCount: Math.max(Number(estimate ?? 0), 0),
     lookUp: key && lookUp,
   };
+}
+
+/** The digest of the last row that was read, and how many like it have been. */
+interface Twins {
+  row: string;
+  count: number;
+}
+
+/** A table with no key may hold a row several times. The copies are read in a run, and each needs its own id. */
+function numbered(event: WAEvent, twins: Twins): WAEvent {
+  const row = digest(toJson(event.image));
+  twins.count = row === twins.row ? twins.count + 1 : 1;
+  twins.row = row;
+  return twins.count > 1 ? event.with({ identity: `snapshot ${twins.count}` }) : event;
+}
+
+/** A row of nulls, which shows a table's columns where it has no row to show them. */
+export function blankRow(table: SourceTable): WAEvent {
+  const image = Object.fromEntries(Array.from(table.types?.keys() ?? [], (name) => [name, null]));
+  return new WAEvent({ table, op: 'snapshot', image, offset: snapshotOffset(0n) });
 }
 
 /** A column in the form that a change feed gives it, so that both can fill one target. */

@@ -278,6 +278,8 @@ const SAMPLE: Story = {
     item('Odd', { id: 'b' }, { line1: 'q', mixed: 'one', [`long${'_name'.repeat(20)}`]: 'r' }),
     dms('twins', 'insert', { data: { id: 1, line_1: 'p' } }),
     dms('twins', 'insert', { data: { id: 2, line1: 'q' } }),
+    dms('cases', 'insert', { data: { id: 1, name: 'p', 'Due Date': 'd' } }),
+    dms('cases', 'insert', { data: { id: 2, Name: 'q' } }),
     dms('keyless', 'insert', { data: { n: 1 } }),
     dms('keyless', 'delete', { data: { n: 1 } }),
     dms('pairs', 'create-table', {
@@ -295,6 +297,7 @@ const SAMPLE: Story = {
     'SELECT id, line_1, line1, mixed FROM odd': ['a|p||1', 'b||q|one'],
     [`SELECT long${'_name'.repeat(10)}_n FROM odd`]: ['', 'r'],
     'SELECT line_1, line1 FROM twins': ['p|', '|q'],
+    'SELECT name, name_2, due_date FROM cases': ['p||d', '|q|'],
     'SELECT n, operation FROM keyless': ['1|Added', '1|Removed'],
     'SELECT a, b, v FROM pairs': ['1|1|new'],
   },

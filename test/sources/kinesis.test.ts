@@ -10,6 +10,7 @@ import { NodeHttpHandler } from '@smithy/node-http-handler';
 import kinesalite from 'kinesalite';
 import { afterAll, beforeAll, describe, expect, it, vi } from 'vitest';
 import { decodeRecord } from '../../lib/decode/record.js';
+import { readSample } from '../../lib/operations/sample.js';
 import { followKinesis } from '../../lib/sources/kinesis.js';
 import { maxwell } from '../decode/messages.js';
 
@@ -76,6 +77,18 @@ describe('followKinesis', () => {
     const clock = vi.spyOn(Date, 'now').mockImplementation(() => now() + 25 * 3_600_000);
     await expect(batches.next()).rejects.toThrow(/verify --repair/);
     clock.mockRestore();
+  });
+
+  it('gives a sample, which ends at the present or at its limit', async () => {
+    const put = await create('sampled');
+    expect(await readSample(['kinesis://sampled'])).toMatchObject({ records: 0, cutShort: [] });
+    for (const id of [1, 2, 3]) await put(id);
+    const { events, cutShort } = await readSample(['kinesis://sampled']);
+    expect([events.map(({ image }) => image.id), cutShort]).toEqual([[1, 2, 3], []]);
+    expect(await readSample(['kinesis://sampled'], 2)).toMatchObject({
+      records: 2,
+      cutShort: ['kinesis://sampled'],
+    });
   });
 
   it('names a missing stream', async () => {

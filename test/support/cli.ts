@@ -6,12 +6,14 @@ import { scratchFile } from './files.js';
 export async function invoke(command, ...words: string[]) {
   const lines: string[] = [];
   const log = vi.spyOn(console, 'log').mockImplementation((line) => void lines.push(line));
-  const warn = vi.spyOn(console, 'error').mockImplementation(() => {});
+  const warnings: string[] = [];
+  const warn = vi.spyOn(console, 'error').mockImplementation((line) => void warnings.push(line));
   try {
     await command().exitOverride().parseAsync(words, { from: 'user' });
     const text = lines.join('\n');
     return {
       text,
+      warnings,
       json: words.includes('--json') ? JSON.parse(text) : undefined,
       code: process.exitCode ?? 0,
     };

@@ -1,6 +1,7 @@
 import { Command, InvalidArgumentError, Option } from 'commander';
 
-export const SAMPLE_INPUTS = 'event files, - for standard input, or dynamodb://Table to scan some items';
+export const SAMPLE_INPUTS =
+  'event files, - for standard input, dynamodb://Table, kinesis://Stream, DATABASE#TABLE or DATABASE#SCHEMA.*';
 
 const SHARED_OPTIONS = {
   mappings: () => new Option('--mappings <location>', 'a file, a folder or ssm:/path'),
@@ -17,7 +18,7 @@ const SHARED_OPTIONS = {
   limit: () =>
     new Option(
       '--limit <count>',
-      'the most records to read (default: 100,000 from files, 1,000 from a table)',
+      'the most records to read (default: 100,000 from files, 10,000 from a stream, 1,000 from each table)',
     ).argParser(positiveInteger),
   only: () =>
     new Option('--only <mapping>', 'just this mapping; repeat it, or use commas, for several').argParser(

@@ -12,6 +12,10 @@ export interface LocationOptions extends Locations {
 export async function locationsOf(options: LocationOptions): Promise<Locations> {
   if (options.stack === undefined) return options;
   const stack = await (await import('../../sinks/sql/transports/connect.js')).readStack(options.stack);
+  if (process.env.TAILRACE_HASH_KEY)
+    warn(
+      "warning: TAILRACE_HASH_KEY stands in for the stack's hash key; unset it, unless the two are the same",
+    );
   const bucket = (name?: string) => name && `s3://${name}`;
   return {
     mappings: options.mappings ?? `ssm:${stack.mappingsPath}`,
@@ -39,8 +43,11 @@ export async function mappingsOf(command: TailraceCommand, locations: Locations,
   return (await import('../../mapping/only.js')).narrowedTo(mappings, command.opts().only);
 }
 
-export async function sampleOf(inputs: readonly string[], { limit }: { limit?: number }): Promise<Sample> {
-  const sample = await (await import('../../operations/sample.js')).readSample(inputs, limit);
+export async function sampleOf(
+  inputs: readonly string[],
+  { limit, catalogueOnly }: { limit?: number; catalogueOnly?: boolean },
+): Promise<Sample> {
+  const sample = await (await import('../../operations/sample.js')).readSample(inputs, limit, catalogueOnly);
   if (sample.cutShort.length) {
     warn(
       `warning: only ${count(sample.records)} records were read, and there are more; raise --limit to read them`,

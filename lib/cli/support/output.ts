@@ -13,7 +13,11 @@ function printable(text: string): string {
 
 /** Prints a command's result: `data` under `--json`, else `text`. */
 export function report(options: { json?: boolean }, data: unknown, text: string): void {
-  console.log(printable(withoutPasswords(options.json ? JSON.stringify(data, exactly, 2) : text)));
+  print(options.json ? JSON.stringify(data, exactly, 2) : text);
+}
+
+export function print(text: string): void {
+  console.log(printable(withoutPasswords(text)));
 }
 
 function exactly(_name: string, value: unknown): unknown {
@@ -44,13 +48,13 @@ export function progress(label: string) {
   let shown = started;
   return {
     /** With a `total`, also shows the time left. */
-    update(done: number, total?: number) {
+    update(done: number, total?: number, table?: string) {
       const now = Date.now();
       if (now - shown < interval) return;
       shown = now;
       const rate = (done * 1000) / (now - started);
       const left = total && total > done && rate ? `, about ${Math.ceil((total - done) / rate)} s left` : '';
-      const line = `${label}: ${count(done)} (${count(Math.round(rate))}/s${left})`;
+      const line = `${label}: ${count(done)} (${count(Math.round(rate))}/s${left})${table ? `, now ${printable(table)}` : ''}`;
       stderr.write(stderr.isTTY ? `\r${line}\x1b[K` : `${line}\n`);
     },
     done() {

@@ -10,7 +10,7 @@ import { interleave, type Part, type Source } from '../../sources/source.js';
 export type Checkpoints = Record<string, { readonly cursor?: unknown; readonly done?: boolean }>;
 
 export interface LoadOptions {
-  readonly runner: Runner;
+  readonly runner: Pick<Runner, 'write'>;
   /** The most pages that are written at once. */
   readonly concurrency: number;
   /** Where to begin. It is kept up to date. */

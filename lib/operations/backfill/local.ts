@@ -1,13 +1,14 @@
 import { hash } from 'node:crypto';
 import { folderStore } from '../../files/folder-store.js';
 import type { Mapping } from '../../mapping/settings.js';
-import type { Summaries } from '../../pipeline/pipeline.js';
+import type { Processed, Summaries } from '../../pipeline/pipeline.js';
 import { readJsonObject } from '../../pipeline/quarantine.js';
 import { withRunner } from '../destinations.js';
 import type { Locations, Observer } from '../locations.js';
 import { type Checkpoints, checkMapped, load } from './load.js';
 import { addressOf, withSource } from './open-source.js';
 import { type BackfillRequest, DEFAULT_CONCURRENCY } from './request.js';
+import { loadTables } from './tables.js';
 
 const PROGRESS_FOLDER = '.tailrace/backfill';
 
@@ -15,6 +16,8 @@ const PROGRESS_FOLDER = '.tailrace/backfill';
 interface SavedProgress {
   readonly checkpoints: Checkpoints;
   readonly summaries: Summaries;
+  /** For SQL tables, how many rows of each have been read. */
+  readonly rows?: Record<string, number>;
   /** How many parts the source had. */
   readonly parts: number;
 }
@@ -29,7 +32,7 @@ export async function backfillHere(
   const store = folderStore(PROGRESS_FOLDER);
   const key = progressKey(request, locations, mappings);
   const saved = (request.restart ? undefined : await readJsonObject(store, key)) as SavedProgress | undefined;
-  const before = Object.values(saved?.summaries ?? {})[0]?.records ?? 0;
+  const before = recordsIn(saved?.summaries ?? {});
   if (saved) {
     const problem = `Resuming after ${before.toLocaleString('en-US')} rows`;
     onNotice({ problem, remedy: 'pass --restart to begin again.' });
@@ -40,15 +43,19 @@ export async function backfillHere(
       if (source.parts.length > 0) checkMapped(source.tables, mappings, runner.sinkNames);
       const summaries = Object.assign(runner.summaries, saved?.summaries);
       const checkpoints = saved?.checkpoints ?? {};
-      await load(source, {
+      const rows = { ...saved?.rows };
+      const options = {
         runner,
         checkpoints,
         concurrency: request.concurrency ?? DEFAULT_CONCURRENCY,
-        async onPage(results) {
-          if (results.length) onProgress(runner.count(results) - before, (source.rowCount ?? 0) - before);
-          await store.put(key, JSON.stringify({ checkpoints, summaries, parts: source.parts.length }));
+        async onPage(results: readonly Processed[], table?: string) {
+          runner.count(results);
+          onProgress(recordsIn(summaries) - before, (source.rowCount ?? 0) - before, table);
+          await store.put(key, JSON.stringify({ checkpoints, summaries, rows, parts: source.parts.length }));
         },
-      });
+      };
+      if (source.members) await loadTables(source.members, { ...options, database, rows, onNotice });
+      else await load(source, options);
       await runner.finish();
       await store.delete(key);
       for (const problem of runner.unmappedNotes) onNotice({ problem });
@@ -58,6 +65,8 @@ export async function backfillHere(
     }),
   );
 }
+
+const recordsIn = (summaries: Summaries) => Object.values(summaries)[0]?.records ?? 0;
 
 function progressKey({ source, key }: BackfillRequest, { db, lake }: Locations, mappings: Mapping[]) {
   const { AWS_PROFILE, AWS_REGION } = process.env;

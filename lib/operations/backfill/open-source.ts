@@ -12,7 +12,7 @@ import {
 } from '../../sinks/sql/transports/connect.js';
 import { exportSource, type PlannedFile, planExports } from '../../sources/dynamodb/export-source.js';
 import type { Source } from '../../sources/source.js';
-import { tableSource } from '../../sources/sql-table.js';
+import { sqlSource } from '../../sources/sql-schema.js';
 import { dynamoTableOf } from '../locations.js';
 import { type BackfillRequest, DEFAULT_CONCURRENCY, DEFAULT_READ_CAPACITY } from './request.js';
 
@@ -45,13 +45,15 @@ export async function withSource<T>(
   }
   const endpoint = parseTableAddress(source, db);
   if (!endpoint) {
-    throw new SetupError("give dynamodb://Table, an export's folder or s3:// prefix, or DATABASE#TABLE");
+    throw new SetupError(
+      "give dynamodb://Table, an export's folder or s3:// prefix, DATABASE#TABLE or DATABASE#SCHEMA.*",
+    );
   }
   // The embedded database can be opened only once.
   const isTarget = database && db !== undefined && addressOf(db) === addressOf(endpoint.database);
-  if (isTarget && isEmbedded(db)) return work(await tableSource(database, endpoint.table));
+  if (isTarget && isEmbedded(db)) return work(await sqlSource(database, endpoint.table));
   const own = await connect(existingDatabase(endpoint.database));
-  return tableSource(own, endpoint.table)
+  return sqlSource(own, endpoint.table)
     .then(work)
     .finally(() => own.close());
 }

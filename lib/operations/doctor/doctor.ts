@@ -48,7 +48,7 @@ export async function diagnose(options: DoctorOptions): Promise<Finding[]> {
   const isOnAws = streams.length > 0 || isCluster;
   for (const mapping of mappings.filter(({ hashKeySecret }) => hashKeySecret)) {
     const subject = subjectOf(mapping);
-    if (isOnAws) await findings.check(subject, () => loadHashKey(mapping));
+    if (isOnAws || process.env.TAILRACE_HASH_KEY) await findings.check(subject, () => loadHashKey(mapping));
     else findings.add('note', subject, 'its hash key was not read', 'give --stack or a cluster to check it');
   }
 

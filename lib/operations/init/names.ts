@@ -1,4 +1,4 @@
-import { fold } from '../../mapping/names.js';
+import { fold, snakeCase } from '../../mapping/names.js';
 
 /** Leaves room for a number within both engines' limits. */
 const MAX_BYTES = 56;
@@ -7,7 +7,7 @@ const MAX_BYTES = 56;
 export function namer(reserved: readonly string[] = [], { ascii = false } = {}): (wanted: string) => string {
   const taken = new Set(reserved.map(fold));
   return (wanted) => {
-    const spaced = wanted.replace(/([a-z\d])([A-Z])/g, '$1 $2').toLowerCase();
+    const spaced = snakeCase(wanted);
     const words = ascii
       ? spaced
           .normalize('NFKD')

@@ -4,6 +4,7 @@ export interface OutlineColumn {
   readonly name: string;
   readonly from?: string;
   readonly type: string;
+  readonly epoch?: string;
   /** The mapping does not work without its line, so it is not commented out. */
   readonly isNeeded: boolean;
   readonly hint?: string;
@@ -16,7 +17,11 @@ export interface Outline {
   readonly table: string;
   readonly keyTemplates?: Readonly<Record<string, string>>;
   readonly where?: string;
+  /** The list whose elements are the rows. Such a mapping writes only the columns that it lists. */
+  readonly explode?: string;
   readonly columns: readonly OutlineColumn[];
+  /** Index keys. */
+  readonly exclude?: readonly string[];
   readonly key?: readonly string[];
   readonly keyIsGuessed?: boolean;
   /** Only a control record named it, which the handlers may never be sent. */
@@ -37,7 +42,7 @@ export function mappingsText(outlines: readonly Outline[], schemaPath: string): 
 }
 
 function* linesOf(outline: Outline): Iterable<string> {
-  const { name, source, keyTemplates, where, key, keyIsGuessed, log } = outline;
+  const { name, source, keyTemplates, where, explode, exclude = [], key, keyIsGuessed, log } = outline;
   yield `name: ${scalar(name)}`;
   yield `source: ${scalar(source)}`;
   if (outline.positional) {
@@ -51,7 +56,19 @@ function* linesOf(outline: Outline): Iterable<string> {
       yield `  ${scalar(column)}: ${scalar(template)}`;
   }
   if (where) yield `where: ${scalar(where)}`;
-  yield* columnLines(outline.columns);
+  if (explode) {
+    yield "# A row for each element of the list. Remove this mapping if the parent's JSON column is enough.";
+    yield "# The parent's masks do not apply here: repeat those that it needs.";
+    yield `explode: ${scalar(explode)}`;
+    yield* columnLines(outline.columns);
+  } else {
+    yield 'naming: snake_case';
+    yield '# Columns match by name. Uncomment one to choose its type, or to fill it from another name.';
+    yield* columnLines(outline.columns);
+    yield 'otherColumns: match';
+  }
+  if (exclude.length)
+    yield `exclude: [${exclude.map(scalar).join(', ')}] # index keys, which repeat other attributes`;
   yield '# mask: { email: redact }';
   if (keyIsGuessed)
     yield '# The records do not name their key, so this is a guess. Check it against the source table.';
@@ -70,11 +87,11 @@ function* linesOf(outline: Outline): Iterable<string> {
 
 function* columnLines(columns: readonly OutlineColumn[]): Iterable<string> {
   const hasNeeded = columns.some(({ isNeeded }) => isNeeded);
-  yield '# Columns match by name. Uncomment one to choose its type, or to fill it from another name.';
   yield `${hasNeeded ? '' : '# '}columns:`;
-  for (const { name, from, type, isNeeded, hint } of columns) {
-    const settings = `${from === undefined ? '' : `from: ${scalar(from)}, `}type: ${scalar(type)}`;
-    yield `${isNeeded ? '' : '# '}  ${scalar(name)}: { ${settings} }${hint ? ` # ${hint}` : ''}`;
+  for (const { name, from, type, epoch, isNeeded, hint } of columns) {
+    const settings = Object.entries({ from, type, epoch }).flatMap(([setting, value]) =>
+      value === undefined ? [] : `${setting}: ${scalar(value)}`,
+    );
+    yield `${isNeeded ? '' : '# '}  ${scalar(name)}: { ${settings.join(', ')} }${hint ? ` # ${hint}` : ''}`;
   }
-  yield 'otherColumns: match';
 }

@@ -3,7 +3,10 @@ import { digest, keyText } from '../../event/digest.js';
 import { SetupError } from '../../event/errors.js';
 import { Temporal } from '../../event/temporal.js';
 import { field, type Struct } from '../../event/value.js';
-import type { SourceTable, WAEvent } from '../../event/wa-event.js';
+import { qualifiedName, type SourceTable, type WAEvent } from '../../event/wa-event.js';
+import { mappingsFor } from '../../mapping/route.js';
+import type { Mapping } from '../../mapping/settings.js';
+import type { NoticeListener } from '../../sinks/sink.js';
 import { exportSource, filePart, type PlannedFile } from '../../sources/dynamodb/export-source.js';
 import { interleave, type Source } from '../../sources/source.js';
 
@@ -19,7 +22,25 @@ export interface VerifiedSource {
   read(keys?: readonly Struct[]): AsyncIterable<readonly WAEvent[]>;
 }
 
-export function liveSource({ tables, parts, width, rowCount, lookUp }: Source): VerifiedSource {
+/** The source or, of a schema's tables, those that a mapping replicates. */
+export function liveSources(
+  source: Source,
+  mappings: readonly Mapping[],
+  onNotice: NoticeListener,
+): VerifiedSource[] {
+  const members = source.members ?? [source];
+  const isReplicated = ({ table }: VerifiedSource) =>
+    mappingsFor(table, mappings, 'sql').some(({ sql }) => sql?.mode === 'replicate');
+  const all = members.map(liveSource);
+  // With none, the first is left to say why.
+  if (!all.some(isReplicated)) return all;
+  const skipped = all.filter((each) => !isReplicated(each)).map(({ table }) => qualifiedName(table));
+  if (skipped.length)
+    onNotice({ problem: `Not verified, since no mapping replicates them: ${skipped.join(', ')}` });
+  return all.filter(isReplicated);
+}
+
+function liveSource({ tables, parts, width, rowCount, lookUp }: Source): VerifiedSource {
   return {
     table: tables[0] as SourceTable,
     rowCount,

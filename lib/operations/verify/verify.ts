@@ -14,7 +14,7 @@ import { Mismatches, type VerifyContext, waitSince } from './mismatches.js';
 import { Repairs } from './repair.js';
 import { Replica } from './replica.js';
 import { addReason, type Report } from './report.js';
-import { exportedSource, liveSource } from './source.js';
+import { exportedSource, liveSources } from './source.js';
 
 /** Compares each replicated table of a source with it, through its mapping. Writes nothing unless it repairs. */
 export async function verifySource(
@@ -27,10 +27,14 @@ export async function verifySource(
   const database = await connect(existingDatabase(db));
   // An old export can revive no row unless it repairs.
   const force = request.force || !repair;
-  return withSource({ ...request, force }, { mappings, db, database }, (opened, files) => {
-    const source = files ? exportedSource(files) : liveSource(opened);
-    const context = { source, wait: source.asOf ? 0 : wait, repairs: repair ? new Repairs() : undefined };
-    return new Verification(new Targets(database, repair ? undefined : {}), mappings, context).run(observer);
+  return withSource({ ...request, force }, { mappings, db, database }, async (opened, files) => {
+    const reports: Report[] = [];
+    for (const source of files ? [exportedSource(files)] : liveSources(opened, mappings, observer.onNotice)) {
+      const context = { source, wait: source.asOf ? 0 : wait, repairs: repair ? new Repairs() : undefined };
+      const targets = new Targets(database, repair ? undefined : {});
+      reports.push(...(await new Verification(targets, mappings, context).run(observer)));
+    }
+    return reports;
   }).finally(() => database.close());
 }
 

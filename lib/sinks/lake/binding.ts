@@ -6,7 +6,7 @@ import { formatType, parseType } from '../../event/type-name.js';
 import { field } from '../../event/value.js';
 import type { WAEvent } from '../../event/wa-event.js';
 import { isPartialUpdate } from '../../mapping/expression/scope.js';
-import { fold, matchName } from '../../mapping/names.js';
+import { fold, matchName, styledName } from '../../mapping/names.js';
 import type { Projection } from '../../mapping/projection.js';
 import { proposeSchema } from '../../mapping/propose.js';
 import type { Route } from '../../mapping/route.js';
@@ -36,7 +36,8 @@ export class LakeBinding {
     const added = proposal.columns.filter(({ name }) => storedName(name) === undefined);
     const excess = added.splice(MAX_COLUMNS - stored.columns.length).map(({ name }) => name);
     this.#overflow = [...excess, ...proposal.refused.filter((name) => storedName(name) === undefined)];
-    const table = added.length > 0 ? withColumns(stored, added, route.table.format.name) : stored;
+    const styled = (name: string) => styledName(mapping, name);
+    const table = added.length > 0 ? withColumns(stored, added, route.table.format.name, styled) : stored;
     const places = new Map(table.columns.map(({ name }, index) => [name, index]));
     const indexOf = (name: string) => places.get(name) ?? -1;
     for (const { name, type } of proposal.columns) {

@@ -3,7 +3,7 @@ import { MAX_DECIMAL_PRECISION } from '../../files/parquet/encode.js';
 import { fingerprint } from './layout.js';
 
 export interface LakeColumn extends Column {
-  /** Its name in files and views: `name`, unless a query engine could not tell that from another. */
+  /** Its name in files and views: `name` in the mapping's `naming`, unless a query engine could not tell that from another. */
   readonly field: string;
   /** The wire format whose spelling `name` is. Earlier releases did not note it. */
   readonly format?: string;

@@ -104,11 +104,21 @@ export async function listTables(
   return tables;
 }
 
-export function withColumns(table: LakeTable, added: readonly Column[], format?: string): LakeTable {
+export function withColumns(
+  table: LakeTable,
+  added: readonly Column[],
+  format?: string,
+  styled = (name: string) => name,
+): LakeTable {
   const fieldFor = fieldNamer(table.columns);
+  // A name that is already in style keeps it, and a like-named one is numbered.
+  const isRespelt = ({ name }: Column) => Number(styled(name) !== name);
+  const fields = new Map(
+    added.toSorted((a, b) => isRespelt(a) - isRespelt(b)).map(({ name }) => [name, fieldFor(styled(name))]),
+  );
   const columns = added.map(({ name, type }) => ({
     name,
-    field: fieldFor(name),
+    field: fields.get(name) as string,
     type: withoutLimits(type),
     format,
   }));

@@ -1,9 +1,16 @@
+import type { Value } from '../../event/value.js';
 import type { Statement } from './statement.js';
 
 export type Engine = 'postgres' | 'mysql';
 
 /** Result rows. Every cell is text, so statements cast whatever is not text or an integer. */
 export type TextRows = (string | null)[][];
+
+/** The result of a person's own query. Numbers, booleans and JSON keep their kind, and the rest is text. */
+export interface Answer {
+  readonly columns: readonly string[];
+  readonly rows: readonly (readonly Value[])[];
+}
 
 export interface Session {
   readonly engine: Engine;
@@ -21,6 +28,8 @@ export interface Database extends Session {
   /** Calls made so far, those that begin and end transactions included. */
   readonly calls: number;
   begin(): Promise<Transaction>;
+  /** Runs a person's own query, in a transaction that cannot write. Its failure has the database's own words. */
+  ask(query: string): Promise<Answer>;
   close(): Promise<void>;
 }
 

@@ -28,7 +28,7 @@ export async function describe(session: Session, table: TableName | string): Pro
 }
 
 /** {@link describe} for a table that must be there. */
-export async function existingTable(session: Session, name: string): Promise<Table> {
+export async function existingTable(session: Session, name: TableName | string): Promise<Table> {
   const table = await retrying(() => describe(session, name));
   if (!table) throw missingTable(name);
   return table;

@@ -155,4 +155,12 @@ export interface Guard {
   awaitWriters(database: Database, target: Target): Promise<void>;
 }
 
-export type Dialect = Syntax & Catalogue & Definitions & Guard;
+export interface Listing {
+  /**
+   * Gives the schema and name of each table in a schema, by default the connection's own, once for each table
+   * there that it refers to, which comes third. Views and partitions hold no rows of their own, and are left out.
+   */
+  schemaTables(schema: string | undefined): Statement;
+}
+
+export type Dialect = Syntax & Catalogue & Listing & Definitions & Guard;

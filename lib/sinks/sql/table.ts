@@ -15,6 +15,8 @@ export interface TargetColumn extends Column {
   readonly padded?: boolean;
   /** SQL for its default, where that can stand in a statement of ours. */
   readonly defaultSql?: string;
+  /** The source column that it was made for, where `naming` has given it another name. */
+  readonly source?: string;
   /** Tailrace fills it, with no value of the source's. */
   readonly isOwn?: boolean;
   /** An identity that is always generated: it can be inserted, but never updated. */
@@ -24,6 +26,9 @@ export interface TargetColumn extends Column {
 }
 
 export interface ForeignKey {
+  readonly name: string;
+  /** Its check can be put off until a transaction's end. */
+  readonly isDeferrable?: boolean;
   readonly columns: readonly string[];
   readonly parent: Required<TableName>;
   readonly parentColumns: readonly string[];

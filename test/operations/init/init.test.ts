@@ -3,6 +3,8 @@ import { join } from 'node:path';
 import { describe, expect, it } from 'vitest';
 import { initCommand } from '../../../lib/cli/init.js';
 import { planCommand } from '../../../lib/cli/plan.js';
+import { queryCommand } from '../../../lib/cli/query.js';
+import { runCommand } from '../../../lib/cli/run.js';
 import { parseMappings } from '../../../lib/mapping/load.js';
 import { dynamoRecord, kinesisRecord } from '../../../lib/testing/events.js';
 import { eventsFile, invoke } from '../../support/cli.js';
@@ -86,7 +88,9 @@ describe('tailrace init', () => {
   it('writes column lines that work once they are uncommented', async () => {
     const { text } = await init('examples/orders/events.json');
     expect(text).toMatch(/^# yaml-language-server: \$schema=.*dist\/mapping\.schema\.json\n/);
-    expect(text).toContain('placedAt: { type: string } # every sampled value fits timestamp');
+    expect(text).toContain(
+      'placed_at: { from: placedAt, type: string } # every sampled value fits timestamp',
+    );
     const [mapping] = parseMappings(text.replace(/^ {2}# (?=columns:| {2}|parquet:)/gm, '  '), 'edited');
     expect(mapping).toMatchObject({ columns: { total: { type: 'decimal' } }, parquet: { prefix: 'orders' } });
   });
@@ -97,6 +101,55 @@ describe('tailrace init', () => {
     );
     expect(json.mappings.map(({ name }) => name)).toEqual(['zubehor', 'unnamed']);
     expect(Object.keys(inserts)).toEqual(['zubehör', '注文'.repeat(9)]);
+  });
+
+  it('proposes times, amounts and child tables, leaves out index keys, and runs', async () => {
+    const order = (id: number, more: object) => [
+      'USER#1',
+      `ORDER#${id}`,
+      { GSI1PK: 'EMAIL#secret', phone: 1_700_000_000, ...more },
+    ];
+    const input = items(
+      ['USER#1', 'PROFILE', { fullName: 'Ann', 'post-code': '0123', gsi2_sk: 'secret' }],
+      order(1, {
+        placedAt: 1_700_000_000_123,
+        ttl: 1_800_000_000,
+        total: 12.5,
+        code: 7,
+        lineItems: [
+          { SKU: 'a', unitPrice: '1.10' },
+          { SKU: 'b', unitPrice: 2 },
+        ],
+      }),
+      order(2, { placedAt: 1_700_000_001_000, total: '19.99', code: '007', lineItems: [], tags: ['x'] }),
+    );
+    const { json, schema } = await init(input);
+    expect(schema).not.toMatch(/gsi/i);
+    const db = ['--db', join(scratchFolder(), 'db')];
+    const places = ['--mappings', json.files.mappings, '--quarantine', scratchFolder(), ...db];
+    expect((await invoke(runCommand, input, ...places, '--json')).json.sql).toMatchObject({ quarantined: 0 });
+    const {
+      json: [found],
+    } = await invoke(
+      queryCommand,
+      ...db,
+      '--json',
+      `SELECT
+      (SELECT to_json(p) FROM user_profile p) AS profile,
+      (SELECT json_agg(json_build_array(extract(epoch FROM placed_at), extract(epoch FROM ttl), total, code, phone) ORDER BY order_id) FROM user_order) AS orders,
+      (SELECT json_agg(l ORDER BY item_index) FROM user_order_line_items l) AS lines`,
+    );
+    expect(found).toEqual({
+      profile: { user_id: '1', full_name: 'Ann', post_code: '0123' },
+      orders: [
+        [1_700_000_000.123, 1_800_000_000, 12.5, '7', 1_700_000_000],
+        [1_700_000_001, null, 19.99, '007', 1_700_000_000],
+      ],
+      lines: [
+        { user_id: '1', order_id: '1', item_index: 0, sku: 'a', unit_price: 1.1 },
+        { user_id: '1', order_id: '1', item_index: 1, sku: 'b', unit_price: 2 },
+      ],
+    });
   });
 
   it('writes neither file when one exists', async () => {

@@ -14,6 +14,8 @@ const MAX_NOTE_LENGTH = 800;
 
 const tagOf = (kind: string, name: string) => digest(`${kind} ${name.toLowerCase()}`).slice(0, TAG_LENGTH);
 const filledOf = (session: Session) => raw(dialectOf(session).own('filled'));
+const textOf = (note: readonly string[]) =>
+  note.map((part) => encodeURIComponent(Buffer.from(part).toString())).join('/');
 
 async function readNotes(session: Session, tag: string): Promise<string[][]> {
   const rows = await session.query(sql`SELECT name FROM ${filledOf(session)} WHERE tag = ${tag}`);
@@ -22,23 +24,38 @@ async function readNotes(session: Session, tag: string): Promise<string[][]> {
 
 async function addNotes(session: Session, tag: string, notes: readonly (readonly string[])[]): Promise<void> {
   const { rows, orSkip } = dialectOf(session);
-  const texts = notes
-    .map((parts) => parts.map((part) => encodeURIComponent(Buffer.from(part).toString())).join('/'))
-    .filter(({ length }) => length <= MAX_NOTE_LENGTH);
+  const texts = notes.map(textOf).filter(({ length }) => length <= MAX_NOTE_LENGTH);
   if (!texts.length) return;
   await session.query(
     sql`INSERT INTO ${filledOf(session)} (tag, name) SELECT ${tag}, r.c0 FROM ${rows([texts])} ${raw(orSkip('tag'))}`,
   );
 }
 
-/** The columns that `create` has named after a source column. */
-export async function readCreatedColumns(session: Session, table: TableName): Promise<string[]> {
-  return (await readNotes(session, tagOf('created', displayName(table)))).flat();
+/** A column that `create` made for just the source column of its name or, with `source`, under another name. */
+export type ColumnNote = readonly [column: string, source?: string];
+
+export async function readColumnNotes(session: Session, table: TableName): Promise<ColumnNote[]> {
+  const notes = await readNotes(session, tagOf('created', displayName(table)));
+  return notes.map(([column = '', source]) => [column, source]);
 }
 
-export function noteCreatedColumns(session: Session, table: TableName, names: readonly string[]) {
-  const notes = names.map((name) => [name]);
-  return addNotes(session, tagOf('created', displayName(table)), notes);
+/** `added` are about to be made, so a source that is noted for one was that of a column since dropped. */
+export async function noteColumns(
+  session: Session,
+  table: TableName,
+  notes: readonly ColumnNote[],
+  added: readonly string[],
+): Promise<void> {
+  const tag = tagOf('created', displayName(table));
+  for (const note of await readNotes(session, tag)) {
+    if (note.length < 2 || !added.includes(note[0] as string)) continue;
+    await session.query(sql`DELETE FROM ${filledOf(session)} WHERE tag = ${tag} AND name = ${textOf(note)}`);
+  }
+  await addNotes(
+    session,
+    tag,
+    notes.map((note) => note.filter((part) => part !== undefined)),
+  );
 }
 
 /** The latest definition that the feed has sent of a source table. */

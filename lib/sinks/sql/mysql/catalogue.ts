@@ -8,7 +8,7 @@ import { syntax } from './syntax.js';
 import { typeOf } from './types.js';
 
 // The catalogue's columns differ in type and collation between engines and versions.
-const texts = (...columns: string[]) =>
+export const texts = (...columns: string[]) =>
   raw(columns.map((column) => `CONVERT(${column} USING utf8mb4)`).join(', '));
 
 export const isTable = ({ schema, name }: Required<TableName>) =>
@@ -133,9 +133,10 @@ function toColumn(row: TextRows[number], checks: readonly string[]): TargetColum
 }
 
 function toForeignKey(rows: TextRows): ForeignKey {
-  const [, , schema, name, , onDelete, onUpdate] = rows[0] ?? [];
+  const [constraint, , schema, name, , onDelete, onUpdate] = rows[0] ?? [];
   const acts = (rule: unknown) => rule === 'CASCADE' || rule === 'SET NULL';
   return {
+    name: constraint ?? '',
     columns: cells(rows, 1),
     parent: { schema: schema ?? '', name: name ?? '' },
     parentColumns: cells(rows, 4),

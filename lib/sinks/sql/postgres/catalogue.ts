@@ -78,6 +78,7 @@ const INDEXES = sql`(
 
 const FOREIGN_KEYS = sql`(
   SELECT json_agg(json_build_object(
+    'name', conname, 'isDeferrable', condeferrable,
     'columns', ${namesOf('conrelid', 'conkey')}, 'parentColumns', ${namesOf('confrelid', 'confkey')},
     'parent', json_build_object('schema', pn.nspname, 'name', p.relname), 'cascades', confdeltype IN ('c', 'n', 'd'),
     'followsKey', confupdtype IN ('c', 'n', 'd')))

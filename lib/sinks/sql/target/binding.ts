@@ -15,6 +15,7 @@ import type { TableLayout } from '../write/edit.js';
 import { pick } from '../write/edit.js';
 import type { OwnRole } from './columns.js';
 import { columnNamed, missingColumns, ownColumns, sqlSettings } from './columns.js';
+import { inSourceSpelling } from './naming.js';
 
 /** A mapping fitted to one table. The mapped columns come first, and Tailrace's own after them. */
 export class Binding implements TableLayout {
@@ -69,11 +70,11 @@ export class Binding implements TableLayout {
     }));
     this.rowIndex = this.ownIndex('rowIndex');
     this.encoders = this.columns.map(syntax.encoder);
-    this.projection = new Projection(
-      mapping,
-      { columns: mapped, key },
-      { hashKey, isLog: this.mode === 'log', grows: settings.create },
-    );
+    this.projection = new Projection(mapping, inSourceSpelling(mapping, mapped, key), {
+      hashKey,
+      isLog: this.mode === 'log',
+      grows: settings.create,
+    });
     this.rowKey = key.map((name) => this.columns.findIndex((column) => column.name === name));
     this.key = this.rowKey.filter((index) => !this.projection.isElement(index));
     this.childKey = mapping.explode && this.mode === 'replicate' ? this.rowKey : undefined;

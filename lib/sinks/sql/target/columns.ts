@@ -34,13 +34,13 @@ export function writtenColumns(mapping: Mapping): string[] {
   return [...Object.keys(mapping.columns ?? {}), ...own].concat(mapping.restColumn ?? []);
 }
 
-/** The table's column of that name, whatever its case and underscores. */
+/** The table's column of that name, whatever its case and underscores, or else the one made for that source. */
 export function findTableColumn({ columns }: Table, name: string): TargetColumn | undefined {
   const found = matchName(
     name,
     columns.map((column) => column.name),
   );
-  return columns.find((column) => column.name === found);
+  return columns.find((column) => (found === undefined ? column.source === name : column.name === found));
 }
 
 export function columnNamed(table: Table, name: string): TargetColumn {
@@ -57,7 +57,7 @@ export function missingColumns(table: Table, wanted: readonly string[]): Diagnos
   const names = table.columns.map(({ name }) => name);
   const columnFor = nameMatcher(names);
   return [...new Set(wanted)]
-    .filter((name) => columnFor(name) === undefined)
+    .filter((name) => columnFor(name) === undefined && !table.columns.some(({ source }) => source === name))
     .map((name) => missingColumn(`"${displayName(table)}"`, name, names));
 }
 

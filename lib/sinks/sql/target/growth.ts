@@ -2,10 +2,10 @@ import { groupBy } from '../../../event/collections.js';
 import type { Diagnosis } from '../../../event/errors.js';
 import { SetupError } from '../../../event/errors.js';
 import type { Column, Type } from '../../../event/schema.js';
-import { fold, matchName } from '../../../mapping/names.js';
+import { fold, matchName, styledName } from '../../../mapping/names.js';
 import { proposeSchema } from '../../../mapping/propose.js';
 import type { Route } from '../../../mapping/route.js';
-import { noteCreatedColumns } from '../bookkeeping/notes.js';
+import { type ColumnNote, noteColumns } from '../bookkeeping/notes.js';
 import type { Database, Session } from '../database.js';
 import { blankTarget, describe } from '../describe.js';
 import type { Definitions } from '../dialect.js';
@@ -14,6 +14,7 @@ import { quotedName } from '../fragments.js';
 import { raw, sql } from '../statement.js';
 import type { Table, TableName, Target, TargetColumn } from '../table.js';
 import { ownColumns, sqlSettings, writtenColumns } from './columns.js';
+import { matchedNames, newColumnNames, withNotes } from './naming.js';
 import { SlowAlter } from './slow-alter.js';
 import { keyIsMissing } from './unborn.js';
 
@@ -21,8 +22,8 @@ import { keyIsMissing } from './unborn.js';
 export interface Growth {
   readonly added: readonly Column[];
   readonly widened: readonly { readonly column: TargetColumn; readonly type: Type }[];
-  /** Those of `added` that are named after a source column, and are to match no other. */
-  readonly exact?: readonly string[];
+  /** Which source column each of `added` is for, and each column that someone else has made for one. */
+  readonly notes?: readonly ColumnNote[];
   /** For a new table. */
   readonly key: readonly string[];
   /** A new replica needs a key, and the records do not hold one. */
@@ -31,13 +32,13 @@ export interface Growth {
   readonly refused: ReadonlyMap<string, Diagnosis>;
 }
 
-export function isNeeded({ added, widened }: Growth): boolean {
-  return added.length + widened.length > 0;
+export function isNeeded({ added, widened, notes = [] }: Growth): boolean {
+  return added.length + widened.length + notes.length > 0;
 }
 
 export function planGrowth(
   session: Pick<Session, 'engine'>,
-  { mapping, events }: Route,
+  { mapping, events, table: { format } }: Route,
   table: Table | undefined,
 ): Growth {
   const dialect = dialectOf(session);
@@ -46,25 +47,45 @@ export function planGrowth(
   const proposal = proposeSchema(mapping, events);
   const wanted = [...proposal.columns.filter(({ name }) => !own.some((each) => each.name === name)), ...own];
   const wantedNames = new Set(wanted.map((column) => column.name));
-  const held = new Map(table?.columns.map((column) => [column.name, column]));
+  const nameOf = matchedNames(mapping);
+  const held = new Map(table?.columns.map((column) => [nameOf(column), column]));
   // A column that another source column names exactly is not free to match loosely.
-  const alike = groupBy(table?.columns.filter(({ name }) => !wantedNames.has(name)) ?? [], ({ name }) =>
-    fold(name),
-  );
+  const free = new Set(table?.columns.filter((column) => !wantedNames.has(nameOf(column))));
+  const alike = groupBy(free, (column) => fold(nameOf(column)));
   const stated = new Set(writtenColumns(mapping));
-  const taken = new Set([...held.keys()].map((name) => name.toLowerCase()));
+  const taken = new Set(table?.columns.map(({ name }) => name.toLowerCase()));
+  const unclaimed = new Map(
+    [...free].flatMap((column) => (column.isExact || column.source ? [] : [[column.name, column]])),
+  );
+
+  const missing: Column[] = [];
+  const notes: ColumnNote[] = [];
+  const widened: Growth['widened'][number][] = [];
+  for (const { name, type } of wanted) {
+    // Made from the DDL that `init` or `plan` gave, it has no note yet.
+    const madeFor = held.has(name) ? undefined : unclaimed.get(styledName(mapping, name));
+    if (madeFor && unclaimed.delete(madeFor.name)) {
+      notes.push([madeFor.name, name]);
+      if (format.exactNames && !table?.key?.includes(madeFor.name)) notes.push([madeFor.name]);
+    }
+    const column =
+      held.get(name) ?? madeFor ?? alike.get(fold(name))?.find(({ isExact }) => !isExact || stated.has(name));
+    const wider = column && widerType(column.type, type);
+    if (!column) missing.push({ name, type });
+    else if (wider && dialect.widen(column, '')) widened.push({ column, type: wider });
+  }
 
   const added: Column[] = [];
-  const widened: Growth['widened'][number][] = [];
+  const sources = new Map<string, string>();
   const refused = new Map<string, Diagnosis>();
-  for (const { name, type } of wanted) {
-    const column =
-      held.get(name) ?? alike.get(fold(name))?.find(({ isExact }) => !isExact || stated.has(name));
-    if (column) {
-      const wider = widerType(column.type, type);
-      if (wider && dialect.widen(column, '')) widened.push({ column, type: wider });
-      continue;
-    }
+  const newNames = newColumnNames(
+    mapping,
+    table,
+    missing.map(({ name }) => name),
+    proposal.key,
+  );
+  for (const { name: source, type } of missing) {
+    const name = newNames.get(source) as string;
     const problem =
       dialect.nameProblem(name) ??
       (session.engine === 'mysql' && taken.has(name.toLowerCase())
@@ -75,31 +96,25 @@ export function planGrowth(
         : undefined);
     if (!problem) {
       added.push({ name, type });
+      sources.set(source, name);
       taken.add(name.toLowerCase());
     } else if (stated.has(name)) {
       throw new SetupError(`cannot add the column "${name}": ${problem}`, 'change the mapping');
     } else {
       const remedy = 'rename it under columns, or exclude it';
-      refused.set(name, { problem: `cannot add the column "${name}": ${problem}`, remedy });
+      refused.set(source, { problem: `cannot add the column "${name}": ${problem}`, remedy });
     }
   }
-  const names = added.map(({ name }) => name);
   const isNewReplica = !table && settings.mode === 'replicate';
-  const wantedKey = isNewReplica ? (mapping.keyColumns ?? proposal.key ?? []) : [];
-  const key = wantedKey.flatMap((name) => matchName(name, names) ?? []);
-  // Every row has its key, so a row that spells that otherwise means the same column.
-  const exact = names.filter((name) => !stated.has(name) && !key.includes(name));
+  const wantedKey = isNewReplica ? (proposal.key ?? []) : [];
+  const key = wantedKey.flatMap((name) => sources.get(matchName(name, sources.keys()) ?? name) ?? []);
+  for (const [source, name] of sources) {
+    if (name !== source) notes.push([name, source]);
+    // Every row has its key, so a row that spells that otherwise means the same column.
+    if (!stated.has(name) && !key.includes(name)) notes.push([name]);
+  }
   const lacksKey = isNewReplica && (!key.length || key.length < wantedKey.length);
-  return { added, widened, refused, key, exact, lacksKey };
-}
-
-/** The table with these columns marked as {@link Column.isExact}. */
-export function withExact<T extends Table>(table: T, names: readonly string[] = []): T {
-  const exact = new Set(names);
-  const columns = table.columns.map((column) =>
-    exact.has(column.name) ? { ...column, isExact: true } : column,
-  );
-  return { ...table, columns };
+  return { added, widened, refused, key, notes, lacksKey };
 }
 
 export interface GrowOptions {
@@ -122,10 +137,15 @@ export async function grow(
     if (!growth || !isNeeded(growth)) return undefined;
     const statements = await growthStatements(session, name, table, growth);
     // First, so that nobody finds a column without its note.
-    await noteCreatedColumns(session, name, growth.exact ?? []);
+    await noteColumns(
+      session,
+      name,
+      growth.notes ?? [],
+      growth.added.map((column) => column.name),
+    );
     if (table && rewritesTable(session, growth))
       return new SlowAlter(table, statements.join()).claim(session);
-    if (table && isContended && lockAtOnce) await session.query(lockAtOnce(table));
+    if (table && isContended && lockAtOnce && statements.length) await session.query(lockAtOnce(table));
     for (const statement of statements) await session.query(raw(statement));
     return undefined;
   }
@@ -148,9 +168,9 @@ export async function growthStatements(
   table: Table | undefined,
   growth: Growth,
 ): Promise<string[]> {
-  if (!isNeeded(growth)) return [];
-  const dialect = dialectOf(session);
   const { added, widened, key, lacksKey } = growth;
+  if (!added.length && !widened.length) return [];
+  const dialect = dialectOf(session);
   if (lacksKey) throw keyIsMissing(name);
   const typeOf = await dialect.columnTypes(session, key);
   const lines = added.map((column) => `${dialect.quote(column.name)} ${typeOf(column)}`);
@@ -176,7 +196,7 @@ export async function growthStatements(
 export function drafted(
   dialect: Definitions,
   table: Target | TableName,
-  { added, widened, key, exact }: Growth,
+  { added, widened, key, notes }: Growth,
 ): Target {
   const nothing = {
     columns: [],
@@ -194,7 +214,7 @@ export function drafted(
     ...column,
     type: widened.find((each) => each.column === column)?.type ?? column.type,
   }));
-  return withExact({ ...base, columns: [...held, ...added.map(dialect.drafted)] }, exact);
+  return withNotes({ ...base, columns: [...held, ...added.map(dialect.drafted)] }, notes);
 }
 
 /** The most digits that both engines' decimals hold, in all and after the point. */

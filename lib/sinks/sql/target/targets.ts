@@ -8,7 +8,7 @@ import type { Route } from '../../../mapping/route.js';
 import { inMapping } from '../../../mapping/route.js';
 import { loadHashKey } from '../../../mapping/secrets.js';
 import type { Mapping } from '../../../mapping/settings.js';
-import { noteDefinition, readCreatedColumns, readDefinition } from '../bookkeeping/notes.js';
+import { noteDefinition, readColumnNotes, readDefinition } from '../bookkeeping/notes.js';
 import { ensureBookkeeping } from '../bookkeeping/tables.js';
 import type { Database, DatabaseFailure, Session } from '../database.js';
 import { inTransaction } from '../database.js';
@@ -29,8 +29,9 @@ import { Binding, tableNameOf } from './binding.js';
 import { sqlSettings } from './columns.js';
 import { absentAmong, outdatedAmong } from './descriptions.js';
 import type { Growth } from './growth.js';
-import { drafted, grow, growthStatements, isNeeded, planGrowth, withExact } from './growth.js';
+import { drafted, grow, growthStatements, isNeeded, planGrowth } from './growth.js';
 import { ensureHistoryView } from './history.js';
+import { withNotes } from './naming.js';
 import { withDefinition, withKeyByValues } from './source-schema.js';
 import { hasRows, keyIsMissing, laterRowsMayShowKey, takesAny } from './unborn.js';
 
@@ -179,7 +180,7 @@ export class Targets {
     const { database, preview } = this;
     const { create } = sqlSettings(route.mapping);
     const name = targetNameOf(route);
-    let known = await this.#lookUp(name, create);
+    let known = await this.#lookUp(name, route.mapping);
     const mayGrow = route.events.length > 0 && (create || (preview && !known.found));
     if (!mayGrow || (create && !known.target && !hasRows(route)))
       return { route, name, ...known, ddl: [], refused: new Map() };
@@ -197,7 +198,7 @@ export class Targets {
       this.#known.set(cacheKeyOf(name), known);
     } else if (isNeeded(growth)) {
       await this.#grow(name, plan, deadline);
-      known = await this.#lookUp(name, create);
+      known = await this.#lookUp(name, route.mapping);
       growth = plan(known.target);
     }
     // Rows that are to wait for their table are listed there.
@@ -229,7 +230,7 @@ export class Targets {
     const cacheKey = cacheKeyOf(name);
     const isContended = Date.now() - (this.#contendedAt.get(cacheKey) ?? 0) < CONTENDED_MS;
     const planAnew = async (table: Table | undefined, session: Session) => {
-      const growth = plan(table && withExact(table, await readCreatedColumns(session, name)));
+      const growth = plan(table && withNotes(table, await readColumnNotes(session, name)));
       return growth.lacksKey ? undefined : growth;
     };
     await this.#ensureBookkeeping();
@@ -240,11 +241,11 @@ export class Targets {
     });
   }
 
-  async #lookUp(name: TableName, create: boolean | undefined): Promise<Known> {
+  async #lookUp(name: TableName, mapping: Mapping): Promise<Known> {
     let known = this.#known.get(cacheKeyOf(name)) ?? (await this.#describe(name));
-    if (create && known.target && !known.isMarked) {
+    if ((sqlSettings(mapping).create || mapping.naming) && known.target && !known.isMarked) {
       // Only now, since a column's note is written before the column is.
-      const target = withExact(known.target, await unlessUnreadable(readCreatedColumns(this.database, name)));
+      const target = withNotes(known.target, await unlessUnreadable(readColumnNotes(this.database, name)));
       const found = known.found?.columns === known.target.columns ? target : known.found;
       known = { ...known, found, target, isMarked: true };
     }

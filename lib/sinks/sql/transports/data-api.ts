@@ -2,15 +2,17 @@ import {
   BeginTransactionCommand,
   CommitTransactionCommand,
   ExecuteStatementCommand,
+  type Field,
   RDSDataClient,
   RollbackTransactionCommand,
   type SqlParameter,
 } from '@aws-sdk/client-rds-data';
 import pRetry, { type Options } from 'p-retry';
+import { Json, type Value } from '../../../event/value.js';
 import type { Database, Engine } from '../database.js';
 import { raw, type Statement } from '../statement.js';
 import { cutoff } from './cutoff.js';
-import { databaseOver } from './driver.js';
+import { databaseOver, exactNumber } from './driver.js';
 import { withLongStatements } from './long-statements.js';
 
 export interface Cluster {
@@ -82,6 +84,19 @@ export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }
         ),
       );
     },
+    async ask(sql, transactionId) {
+      const options = {
+        includeResultMetadata: true,
+        resultSetOptions: { longReturnType: 'STRING' },
+      } as const;
+      const { columnMetadata = [], records = [] } = await client.send(
+        new ExecuteStatementCommand({ ...cluster, database, transactionId, sql, ...options }),
+      );
+      return {
+        columns: columnMetadata.map(({ label = '' }) => label),
+        rows: records.map((row) => row.map((cell, at) => answerOf(cell, columnMetadata[at]?.typeName))),
+      };
+    },
     begin: async () =>
       (await client.send(new BeginTransactionCommand({ ...cluster, database }), untilCutoff())).transactionId,
     async end(transactionId, how) {
@@ -107,6 +122,12 @@ export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }
     },
   });
   return withLongStatements(direct);
+}
+
+function answerOf({ stringValue: text, isNull, arrayValue, ...other }: Field, typeName = ''): Value {
+  if (text === undefined) return isNull ? null : ((Object.values(arrayValue ?? other)[0] ?? null) as Value);
+  if (/^json/i.test(typeName)) return new Json(text);
+  return /^(?:big(?:int|serial)|int8|numeric|decimal)/i.test(typeName) ? exactNumber(text) : text;
 }
 
 /** The service chooses its connection's character set, and MySQL's utf8mb3 lacks four-byte characters. */

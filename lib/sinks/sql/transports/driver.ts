@@ -1,11 +1,15 @@
+import { Decimal } from '../../../event/decimal.js';
+import { SetupError } from '../../../event/errors.js';
+import { Json, type Value } from '../../../event/value.js';
 import {
+  type Answer,
   type Database,
   DatabaseFailure,
   type Engine,
   type FailureCodes,
   type TextRows,
 } from '../database.js';
-import type { Statement } from '../statement.js';
+import { raw, type Statement } from '../statement.js';
 
 type Rows = readonly (readonly unknown[])[];
 
@@ -13,11 +17,14 @@ type Rows = readonly (readonly unknown[])[];
 export interface Driver<T> {
   readonly engine: Engine;
   query(statement: Statement, transaction?: T): Promise<Rows>;
+  ask(query: string, transaction: T): Promise<Answer>;
   begin(): Promise<T>;
   end(transaction: T, how: 'COMMIT' | 'ROLLBACK'): Promise<unknown>;
   close(): Promise<void>;
   codesOf(error: Error & Record<string, unknown>): FailureCodes;
 }
+
+const READ_ONLY = { postgres: 'SET TRANSACTION READ ONLY', mysql: 'START TRANSACTION READ ONLY' };
 
 /** Counts a driver's calls, turns its cells into text, and keeps its error text from escaping. */
 export function databaseOver<T>(driver: Driver<T>): Database {
@@ -49,6 +56,17 @@ export function databaseOver<T>(driver: Driver<T>): Database {
         rollback: async () => void (await call(() => driver.end(transaction, 'ROLLBACK'))),
       };
     },
+    async ask(text) {
+      const transaction = await call(() => driver.begin());
+      try {
+        await query(raw(READ_ONLY[driver.engine]), transaction);
+        return await driver.ask(text, transaction).catch((error) => {
+          throw new SetupError(`the query failed: ${error.message}`);
+        });
+      } finally {
+        await driver.end(transaction, 'ROLLBACK').catch(() => {});
+      }
+    },
     close: () => driver.close(),
   };
 }
@@ -58,6 +76,20 @@ export function postgresCodes(error: Record<string, unknown>): FailureCodes {
   return error.severity
     ? { sqlState: String(error.code) }
     : { exception: String(error.code ?? 'ECONNRESET') };
+}
+
+/** NaN and the infinities stay text. */
+export const exactNumber = (text: string): Value => (/\d$/.test(text) ? Decimal.from(text) : text);
+
+const BOOLEAN_TYPE = 16;
+const NUMBER_TYPES = [20, 21, 23, 700, 701, 1700];
+const JSON_TYPES = [114, 3802];
+
+/** Reads the text of a cell of an {@link Answer}, by the id of its type. */
+export function postgresParser(type: number): (text: string) => Value {
+  if (type === BOOLEAN_TYPE) return (text) => text === 't';
+  if (JSON_TYPES.includes(type)) return (text) => new Json(text);
+  return NUMBER_TYPES.includes(type) ? exactNumber : String;
 }
 
 export const postgresText = (statement: Statement) => statement.text((index) => `$${index + 1}::text`);
@@ -70,6 +102,7 @@ export function emptyDatabase(engine: Engine, onCall?: (statement?: Statement) =
       onCall?.(statement);
       return [];
     },
+    ask: async () => ({ columns: [], rows: [] }),
     begin: async () => onCall?.(),
     end: async () => onCall?.(),
     close: async () => {},

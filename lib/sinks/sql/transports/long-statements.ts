@@ -58,6 +58,7 @@ export function withLongStatements(database: Database): Database {
           isTooLong(statement) ? INDIRECTLY[engine](transaction, statement) : transaction.query(statement),
       };
     },
+    ask: (query) => database.ask(query),
     close: () => database.close(),
   };
 }

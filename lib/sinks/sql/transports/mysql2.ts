@@ -1,6 +1,7 @@
 import mysql from 'mysql2/promise';
+import type { Value } from '../../../event/value.js';
 import type { Database } from '../database.js';
-import { databaseOver } from './driver.js';
+import { databaseOver, exactNumber } from './driver.js';
 
 export function mysqlDatabase(url: string): Database {
   const pool = mysql.createPool({
@@ -21,6 +22,13 @@ export function mysqlDatabase(url: string): Database {
         : session.query(text));
       return Array.isArray(rows) ? (rows as unknown[][]) : [];
     },
+    async ask(sql, connection) {
+      const [rows, fields = []] = await connection.query({ sql, typeCast: exactly });
+      return {
+        columns: fields.map(({ name }) => name),
+        rows: Array.isArray(rows) ? (rows as Value[][]) : [],
+      };
+    },
     async begin() {
       const connection = await pool.getConnection();
       await connection.beginTransaction();
@@ -34,3 +42,12 @@ export function mysqlDatabase(url: string): Database {
         : { exception: String(code ?? 'ECONNRESET') },
   });
 }
+
+/** Keeps the digits and the times that the driver would turn into doubles and dates. */
+const exactly: mysql.TypeCast = (field, next) => {
+  const isNumber = /DECIMAL|LONGLONG|FLOAT/.test(field.type);
+  if (field.type === 'GEOMETRY') return field.buffer();
+  if (!isNumber && !/DATE|TIME/.test(field.type)) return next();
+  const text = field.string();
+  return isNumber && text !== null ? exactNumber(text) : text;
+};

@@ -1,6 +1,6 @@
 import pg from 'pg';
 import type { Database } from '../database.js';
-import { databaseOver, postgresCodes, postgresText } from './driver.js';
+import { databaseOver, postgresCodes, postgresParser, postgresText } from './driver.js';
 
 export function pgDatabase(url: string): Database {
   const pool = new pg.Pool({ connectionString: url, connectionTimeoutMillis: 30_000, allowExitOnIdle: true });
@@ -23,6 +23,13 @@ export function pgDatabase(url: string): Database {
         rowMode: 'array' as const,
       };
       return (await (client ?? pool).query(query)).rows;
+    },
+    async ask(text, client) {
+      const types = { getTypeParser: postgresParser } as pg.CustomTypesConfig;
+      // The extended protocol takes one statement, so none can follow a COMMIT.
+      const query = { text, types, rowMode: 'array' as const, queryMode: 'extended' };
+      const { fields, rows } = await client.query(query);
+      return { columns: fields.map(({ name }) => name), rows };
     },
     async begin() {
       const client = await pool.connect();

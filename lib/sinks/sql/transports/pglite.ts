@@ -6,8 +6,9 @@ import { dirname, join } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import { PGlite } from '@electric-sql/pglite';
 import { turnTaker } from '../../../event/promises.js';
+import type { Value } from '../../../event/value.js';
 import type { Database } from '../database.js';
-import { databaseOver, postgresCodes, postgresText } from './driver.js';
+import { databaseOver, postgresCodes, postgresParser, postgresText } from './driver.js';
 
 /** The embedded PostgreSQL: kept in a folder, or in memory if none is given. */
 export async function pgliteDatabase(folder?: string): Promise<Database> {
@@ -20,6 +21,13 @@ export async function pgliteDatabase(folder?: string): Promise<Database> {
         rowMode: 'array',
       });
       return (await result.finally(release)).rows;
+    },
+    async ask(text) {
+      const parsers = Object.fromEntries(Object.keys(pglite.parsers).map((type) => [type, String]));
+      const { fields, rows } = await pglite.query<(string | null)[]>(text, [], { rowMode: 'array', parsers });
+      const valuesOf = (row: (string | null)[]): Value[] =>
+        fields.map(({ dataTypeID }, at) => (row[at] == null ? null : postgresParser(dataTypeID)(row[at])));
+      return { columns: fields.map(({ name }) => name), rows: rows.map(valuesOf) };
     },
     async begin() {
       const release = await takeTurn();

@@ -2,6 +2,7 @@ import { chunk, groupBy, slices, sum } from '../../../event/collections.js';
 import { BadRecord } from '../../../event/errors.js';
 import { escapeSurrogates } from '../../../event/json.js';
 import { encodeNotes } from '../bookkeeping/ledger.js';
+import { inDependencyOrder } from '../isolate/graph.js';
 import type { Table } from '../table.js';
 import { displayName, refersToItself, type Target } from '../table.js';
 import type { Cells, Edit, TableLayout } from './edit.js';
@@ -88,11 +89,20 @@ export function planWrites(reductions: readonly Reduced[], limits: Limits): Writ
 export function parentsFirst<T>(items: readonly T[], targetOf: (item: T) => Table): T[] {
   const byName = groupBy(items, (item) => displayName(targetOf(item)));
   const ordered: T[] = [];
+  const keysOf = (name: string) =>
+    (byName.get(name) ?? []).slice(0, 1).flatMap((item) => targetOf(item).foreignKeys);
+  const cycles = inDependencyOrder(byName.keys(), (name) =>
+    keysOf(name).map(({ parent }) => displayName(parent)),
+  );
+  const cycleOf = new Map(cycles.flatMap((cycle) => cycle.map((name) => [name, cycle])));
   const visit = (name: string) => {
     const group = byName.get(name);
     if (!group) return;
     byName.delete(name);
-    for (const { parent } of targetOf(group[0] as T).foreignKeys) visit(displayName(parent));
+    for (const { parent, isDeferrable } of targetOf(group[0] as T).foreignKeys) {
+      // A cycle is opened where its check can wait.
+      if (!isDeferrable || cycleOf.get(name) !== cycleOf.get(displayName(parent))) visit(displayName(parent));
+    }
     ordered.push(...group);
   };
   for (const name of [...byName.keys()].sort()) visit(name);
