@@ -23,10 +23,9 @@ import {
   STRUCTURED,
   since1970,
   type,
+  WIRE,
   wkb,
 } from './spellings.js';
-
-const WIRE = { kept: 'wire' } as const;
 
 /** Both send text. Canal declares the whole type, and TiCDC leaves out what is in brackets. */
 function canal(column: string, wire?: unknown[], more: Partial<Spelling> = {}, ticdc = more): Spelling[] {

@@ -10,24 +10,16 @@ import {
   from,
   logical,
   NONE,
+  number,
   odd,
   raw,
   since1970,
+  text,
   type,
   variableScale,
+  WIRE,
 } from './spellings.js';
 
-const WIRE = { kept: 'wire' } as const;
-const number = (name: string, declared: string, texts: string[]) =>
-  type(
-    name,
-    texts,
-    debezium(declared, raw(...texts)),
-    from(['DMS', 'GoldenGate'], raw(...texts)),
-    from(['Striim']),
-  );
-const text = (name: string, texts: string[], declared: object | string = 'string') =>
-  type(name, texts, debezium(declared), from(['DMS', 'GoldenGate', 'Striim']));
 const decimal = (name: string, precision: number, scale: number, texts: string[]) =>
   type(
     `${name} => numeric(${precision},${scale})`,

@@ -18,6 +18,7 @@ import {
   ISO,
   logical,
   NONE,
+  number,
   odd,
   POINT,
   point,
@@ -25,8 +26,10 @@ import {
   STRUCTURED,
   since1970,
   struct,
+  text,
   type,
   variableScale,
+  WIRE,
   wkb,
 } from './spellings.js';
 
@@ -36,19 +39,6 @@ export const POSTGRES_SET_UP = `CREATE EXTENSION hstore; CREATE EXTENSION citext
 /** Those that send a value's own text, unless they have a JSON type for it. */
 const OTHERS = ['DMS', 'GoldenGate', 'Striim'] as const;
 const asText = from([...OTHERS]);
-const WIRE = { kept: 'wire' } as const;
-
-const whole = (name: string, declared: string, texts: string[]) =>
-  type(
-    name,
-    texts,
-    debezium(declared, raw(...texts)),
-    from(['DMS', 'GoldenGate'], raw(...texts)),
-    from(['Striim']),
-  );
-
-const text = (name: string, texts: string[], declared: object | string = 'string') =>
-  type(name, texts, debezium(declared), asText);
 
 /** Under `include.unknown.datatypes`. */
 function unknown(texts: string[]) {
@@ -87,10 +77,10 @@ const HSTORES = [{ a: 'say "x"\\', b: null }, {}];
 
 export const POSTGRES_TYPES = [
   type('boolean', ['true', 'false'], debezium('boolean', [true, false]), asText),
-  whole('smallint', 'int16', ['-32768', '32767']),
-  whole('integer', 'int32', ['-2147483648', '2147483647']),
-  whole('bigint', 'int64', ['-9223372036854775808', '9223372036854775807']),
-  whole('oid', 'int64', ['4294967295']),
+  number('smallint', 'int16', ['-32768', '32767']),
+  number('integer', 'int32', ['-2147483648', '2147483647']),
+  number('bigint', 'int64', ['-9223372036854775808', '9223372036854775807']),
+  number('oid', 'int64', ['4294967295']),
   floats('real', 'float', ['0.1', '3.4028235E38', '1.17549435E-38']),
   floats('double precision', 'double', ['0.1', '-1.7976931348623157E308', '4.9E-324', '-0.0']),
   type(

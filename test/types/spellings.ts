@@ -84,6 +84,20 @@ export const from = (producers: Producer[], wire?: unknown[], more: Partial<Spel
 /** JSON's own text, for numbers that JavaScript would write in another way. */
 export const raw = (...texts: string[]) => texts.map((text) => new Json(text));
 
+export const WIRE = { kept: 'wire' } as const;
+
+export const number = (name: string, declared: string, texts: string[]) =>
+  type(
+    name,
+    texts,
+    debezium(declared, raw(...texts)),
+    from(['DMS', 'GoldenGate'], raw(...texts)),
+    from(['Striim']),
+  );
+
+export const text = (name: string, texts: string[], declared: object | string = 'string') =>
+  type(name, texts, debezium(declared), from(['DMS', 'GoldenGate', 'Striim']));
+
 export const logical = (type: string, name: string, more = {}) => ({
   type,
   name: `io.debezium.${name}`,
