@@ -3,11 +3,13 @@ import { compare } from '../../event/order.js';
 import type { Session } from '../../sinks/sql/database.js';
 import { countChildren, findLogged, readEntries, readRows } from '../../sinks/sql/read/rows.js';
 import type { OpenTarget } from '../../sinks/sql/target/targets.js';
-import { type Cells, type KeyChange, pick, type Refusal } from '../../sinks/sql/write/edit.js';
+import type { KeyChange, Refusal } from '../../sinks/sql/write/edit.js';
 import { admitToLog } from '../../sinks/sql/write/log-admission.js';
-import type { Outcome } from '../../sinks/sql/write/outcome.js';
-import { Reduction } from '../../sinks/sql/write/reduction.js';
 import { reduceStored } from '../../sinks/sql/write/settle.js';
+import type { Cells } from '../../sinks/state/change.js';
+import { pick } from '../../sinks/state/change.js';
+import type { Outcome } from '../../sinks/state/outcome.js';
+import { Reduction } from '../../sinks/state/reduction.js';
 
 export interface PlannedRow {
   readonly kind: 'insert' | 'update' | 'delete';

@@ -8,7 +8,8 @@ import { retrying } from '../../sinks/sql/failure.js';
 import { asStored, countChildren, readRows } from '../../sinks/sql/read/rows.js';
 import type { TargetColumn } from '../../sinks/sql/table.js';
 import type { Binding } from '../../sinks/sql/target/binding.js';
-import { type Cells, DEFAULT } from '../../sinks/sql/write/edit.js';
+import type { Cells } from '../../sinks/state/change.js';
+import { DEFAULT } from '../../sinks/state/change.js';
 import type { Expected, Replica } from './replica.js';
 import { type Difference, rowsIn } from './report.js';
 

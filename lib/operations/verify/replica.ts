@@ -6,7 +6,6 @@ import { inMapping, type Route } from '../../mapping/route.js';
 import type { RowChange } from '../../mapping/row-change.js';
 import type { MappedRow } from '../../mapping/row-reader.js';
 import type { Mapping } from '../../mapping/settings.js';
-import type { Entry } from '../../sinks/sql/bookkeeping/ledger.js';
 import type { Database } from '../../sinks/sql/database.js';
 import { missingTable, recallIfAny } from '../../sinks/sql/describe.js';
 import { retrying } from '../../sinks/sql/failure.js';
@@ -17,6 +16,7 @@ import type { Binding } from '../../sinks/sql/target/binding.js';
 import { sqlSettings } from '../../sinks/sql/target/columns.js';
 import type { OpenTarget, Targets } from '../../sinks/sql/target/targets.js';
 import type { KeyChange } from '../../sinks/sql/write/edit.js';
+import type { Entry } from '../../sinks/state/entry.js';
 import { addDifference, type Difference, emptyReport, type Report } from './report.js';
 
 /** The change that would make the replica hold a source row, and the mapped row that it came from. */

@@ -1,10 +1,11 @@
 import { sum } from '../../event/collections.js';
 import type { Column } from '../../event/schema.js';
 import type { Value } from '../../event/value.js';
+import type { Cells } from '../state/change.js';
 import type { Database, DatabaseFailure, Session } from './database.js';
 import type { Statement } from './statement.js';
 import type { Table, TableName, Target, TargetColumn } from './table.js';
-import type { Cells, TableLayout } from './write/edit.js';
+import type { TableLayout } from './write/edit.js';
 import type { WriteRequest } from './write/plan.js';
 
 export type TextColumn = readonly (string | null)[];

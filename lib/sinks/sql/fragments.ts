@@ -1,7 +1,9 @@
+import type { Cells } from '../state/change.js';
+import { pick } from '../state/change.js';
 import type { Syntax, TextColumn } from './dialect.js';
 import { raw, type Statement, sql } from './statement.js';
 import type { TableName, TargetColumn } from './table.js';
-import { type Cells, GIVEN, pick, presenceOf, RESET } from './write/edit.js';
+import { GIVEN, presenceOf, RESET } from './write/edit.js';
 import type { Step } from './write/steps.js';
 
 export function quotedName(syntax: Syntax, { schema, name }: TableName): string {

@@ -1,6 +1,6 @@
 import { expect, it } from 'vitest';
 import { sortable } from '../../../lib/event/position.js';
-import { Reduction } from '../../../lib/sinks/sql/write/reduction.js';
+import { Reduction } from '../../../lib/sinks/state/reduction.js';
 import { type Change, randomHistory } from '../../support/histories.js';
 import { seeded } from '../../support/random.js';
 

@@ -1,5 +1,6 @@
+import { byPosition } from '../../state/change.js';
 import type { KeyChange, Refusal } from '../write/edit.js';
-import { byPosition, rowKeysOf, takesValuesAlong } from '../write/edit.js';
+import { rowKeysOf, takesValuesAlong } from '../write/edit.js';
 import type { Group } from './trials.js';
 import { changesIn, without } from './trials.js';
 

@@ -1,11 +1,12 @@
 import { groupBy } from '../../../event/collections.js';
+import type { Cells } from '../../state/change.js';
 import type { Session } from '../database.js';
 import { DatabaseFailure } from '../database.js';
 import type { Candidate, Finding } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { findLogged } from '../read/rows.js';
-import type { Cells, KeyChange } from '../write/edit.js';
-import type { Reduced } from '../write/reduction.js';
+import type { KeyChange } from '../write/edit.js';
+import type { Reduced } from '../write/reduced.js';
 import type { Need, PendingRow } from './needs.js';
 import { pendingRows, storedKeyOf, writtenRows } from './needs.js';
 import type { Dependencies } from './units.js';

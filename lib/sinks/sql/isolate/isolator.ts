@@ -9,7 +9,7 @@ import { underSavepoint } from '../savepoint.js';
 import { inCascadeOrder } from '../write/cascades.js';
 import type { KeyChange, Refusal } from '../write/edit.js';
 import type { Limits } from '../write/plan.js';
-import { reduce } from '../write/reduction.js';
+import { reduce } from '../write/reduced.js';
 import { Ledger } from '../write/settle.js';
 import { EarlyChanges } from './early.js';
 import { foresee } from './foresee.js';

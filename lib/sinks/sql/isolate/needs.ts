@@ -1,13 +1,14 @@
 import { groupBy } from '../../../event/collections.js';
 import { Decimal } from '../../../event/decimal.js';
+import type { Cell, Cells } from '../../state/change.js';
+import type { Outcome } from '../../state/outcome.js';
 import type { Session } from '../database.js';
 import { readCells } from '../read/rows.js';
 import type { ForeignKey } from '../table.js';
 import { displayName } from '../table.js';
-import type { Cell, Cells, TableLayout } from '../write/edit.js';
+import type { TableLayout } from '../write/edit.js';
 import { indexesOf } from '../write/edit.js';
-import type { Outcome } from '../write/outcome.js';
-import type { Reduced } from '../write/reduction.js';
+import type { Reduced } from '../write/reduced.js';
 
 /** One row cannot be written until another of its batch has been. Rows are named by their ledger keys. */
 export interface Need {

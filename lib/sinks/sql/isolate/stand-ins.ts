@@ -1,9 +1,9 @@
 import { groupBy } from '../../../event/collections.js';
+import type { Cell, Cells } from '../../state/change.js';
+import type { Outcome } from '../../state/outcome.js';
 import type { TargetColumn } from '../table.js';
-import type { Cell, Cells } from '../write/edit.js';
-import type { Outcome } from '../write/outcome.js';
 import { parentsFirst } from '../write/plan.js';
-import type { Reduced } from '../write/reduction.js';
+import type { Reduced } from '../write/reduced.js';
 import { temporaryValue } from '../write/temporary-value.js';
 import type { PendingRow } from './needs.js';
 import { pendingRows, storedKeyOf } from './needs.js';

@@ -1,8 +1,9 @@
 import { groupBy } from '../../../event/collections.js';
+import { byPosition } from '../../state/change.js';
 import type { KeyChange } from '../write/edit.js';
-import { byPosition, rowKeysOf } from '../write/edit.js';
+import { rowKeysOf } from '../write/edit.js';
 import { parentsFirst } from '../write/plan.js';
-import type { Reduced } from '../write/reduction.js';
+import type { Reduced } from '../write/reduced.js';
 import { DisjointSets, inDependencyOrder } from './graph.js';
 import type { Need } from './needs.js';
 import { pendingRows } from './needs.js';

@@ -1,3 +1,5 @@
+import type { Cells } from '../../state/change.js';
+import { pick } from '../../state/change.js';
 import type { Session } from '../database.js';
 import { DatabaseFailure } from '../database.js';
 import { dialectOf } from '../dialects.js';
@@ -5,8 +7,7 @@ import { cellValue, textColumns } from '../fragments.js';
 import { readAnyCells } from '../read/rows.js';
 import { underSavepoint } from '../savepoint.js';
 import { raw, sql } from '../statement.js';
-import type { Cells, KeyChange, Refusal, TableLayout } from '../write/edit.js';
-import { pick } from '../write/edit.js';
+import type { KeyChange, Refusal, TableLayout } from '../write/edit.js';
 import type { WriteRequest } from '../write/plan.js';
 import type { Step } from '../write/steps.js';
 import { shapedSteps } from '../write/steps.js';

@@ -1,5 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { sum } from '../../../event/collections.js';
+import type { Outcome } from '../../state/outcome.js';
 import { DatabaseFailure, type Session } from '../database.js';
 import { CONTESTED, type Guard, inTurn, OUTDATED, type WriteReply } from '../dialect.js';
 import { underSavepoint } from '../savepoint.js';
@@ -14,7 +15,6 @@ import {
   rowsToNumber,
   stepsOfRound,
 } from '../write/claims.js';
-import type { Outcome } from '../write/outcome.js';
 import type { WriteRequest } from '../write/plan.js';
 import type { Step } from '../write/steps.js';
 import { catalogue } from './catalogue.js';

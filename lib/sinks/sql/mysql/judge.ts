@@ -1,4 +1,5 @@
 import { chunk, groupBy } from '../../../event/collections.js';
+import { pick } from '../../state/change.js';
 import type { Session, TextRows } from '../database.js';
 import type { Candidate, Finding } from '../dialect.js';
 import { mayBeAboutRows } from '../failure.js';
@@ -8,7 +9,7 @@ import { raw, sql } from '../statement.js';
 import type { RowRules, TargetColumn } from '../table.js';
 import { isRequired } from '../target/columns.js';
 import type { TableLayout } from '../write/edit.js';
-import { ABSENT, GIVEN, pick, presenceOf } from '../write/edit.js';
+import { ABSENT, GIVEN, presenceOf } from '../write/edit.js';
 import { cellBytes, REQUEST_BYTES } from '../write/plan.js';
 import { collated, syntax } from './syntax.js';
 

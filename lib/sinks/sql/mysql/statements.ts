@@ -1,4 +1,6 @@
 import { nowSeconds } from '../../../event/temporal.js';
+import { pick } from '../../state/change.js';
+import type { Outcome } from '../../state/outcome.js';
 import type { Doubts } from '../bookkeeping/ledger.js';
 import { verdicts } from '../bookkeeping/ledger.js';
 import type { TextColumn } from '../dialect.js';
@@ -6,8 +8,7 @@ import { bigint, keyMatch, quotedName, stepFragments, textColumns } from '../fra
 import { join, raw, type Statement, sql } from '../statement.js';
 import { refersToItself } from '../table.js';
 import { claimRows, doubtsOf, Packer, type Round } from '../write/claims.js';
-import { pick, type TableLayout } from '../write/edit.js';
-import type { Outcome } from '../write/outcome.js';
+import type { TableLayout } from '../write/edit.js';
 import type { Step } from '../write/steps.js';
 import { syntax } from './syntax.js';
 

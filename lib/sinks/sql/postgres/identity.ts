@@ -1,6 +1,7 @@
+import { pick } from '../../state/change.js';
 import { cellValue, keyMatch, quotedName } from '../fragments.js';
 import { raw, type Statement, sql } from '../statement.js';
-import { pick, type TableLayout } from '../write/edit.js';
+import type { TableLayout } from '../write/edit.js';
 import type { Step } from '../write/steps.js';
 import { stepStatement } from './statements.js';
 import { syntax } from './syntax.js';

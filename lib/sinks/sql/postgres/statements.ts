@@ -1,10 +1,11 @@
 import { nowSeconds } from '../../../event/temporal.js';
+import { pick } from '../../state/change.js';
 import { verdicts } from '../bookkeeping/ledger.js';
 import { CONTESTED, type TextColumn } from '../dialect.js';
 import { bigint, keyMatch, quotedName, stepFragments, textColumns } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import { claimRows, doubtsOf, type Round } from '../write/claims.js';
-import { pick, type TableLayout } from '../write/edit.js';
+import type { TableLayout } from '../write/edit.js';
 import type { Step } from '../write/steps.js';
 import { syntax } from './syntax.js';
 

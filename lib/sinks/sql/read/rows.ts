@@ -1,6 +1,8 @@
 import { BadRecord } from '../../../event/errors.js';
 import type { Value } from '../../../event/value.js';
-import type { Entry } from '../bookkeeping/ledger.js';
+import type { Cells } from '../../state/change.js';
+import { pick } from '../../state/change.js';
+import type { Entry } from '../../state/entry.js';
 import { ENTRY_COLUMNS, parseEntry } from '../bookkeeping/ledger.js';
 import { hasBookkeeping } from '../bookkeeping/tables.js';
 import type { Session } from '../database.js';
@@ -11,7 +13,7 @@ import { isAboutRows } from '../failure.js';
 import { keyMatch, quotedName, textColumns } from '../fragments.js';
 import { raw, sql } from '../statement.js';
 import type { TableName, TargetColumn } from '../table.js';
-import { type Cells, pick, type TableLayout } from '../write/edit.js';
+import type { TableLayout } from '../write/edit.js';
 import { type PageRow, readPage } from './page.js';
 
 const KEYS_A_CALL = 5000;

@@ -1,6 +1,7 @@
 import { digest } from '../../../event/digest.js';
+import type { Cells } from '../../state/change.js';
 import { displayName, type TableName } from '../table.js';
-import type { Cells, KeyChange, TableLayout } from '../write/edit.js';
+import type { KeyChange, TableLayout } from '../write/edit.js';
 
 // A change that waits says which writes could clear its way, and a batch says which it has made. Both do
 // it in these short texts, called signs. One that is missed only leaves the record to the scheduled retry.

@@ -6,8 +6,9 @@ import { qualifiedName } from '../../../event/wa-event.js';
 import type { RowChange } from '../../../mapping/row-change.js';
 import { missingKey } from '../../../mapping/row-change.js';
 import type { MappedRow } from '../../../mapping/row-reader.js';
+import type { Cell, Cells } from '../../state/change.js';
+import { DEFAULT, pick } from '../../state/change.js';
 import type { Target, TargetColumn } from '../table.js';
-import { type Cell, type Cells, DEFAULT, pick } from '../write/edit.js';
 import type { Binding } from './binding.js';
 import type { OwnRole } from './columns.js';
 

@@ -1,9 +1,11 @@
 import { keyText } from '../../../event/digest.js';
 import { memoizeWeakly } from '../../../event/memoize.js';
+import type { Cells, Edit } from '../../state/change.js';
+import { byPosition, pick } from '../../state/change.js';
 import type { TableName } from '../table.js';
 import { displayName } from '../table.js';
-import type { Cells, Edit, KeyChange, TableLayout } from './edit.js';
-import { byPosition, indexesOf, pick } from './edit.js';
+import type { KeyChange, TableLayout } from './edit.js';
+import { indexesOf } from './edit.js';
 
 // MySQL does not log what a cascade does, so only the target's own foreign keys can repeat it.
 

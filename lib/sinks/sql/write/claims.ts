@@ -1,13 +1,15 @@
 import { ruleOf } from '../../../event/order.js';
 import { nowSeconds } from '../../../event/temporal.js';
-import type { Doubts, Entry } from '../bookkeeping/ledger.js';
-import { encodeNotes, patchName } from '../bookkeeping/ledger.js';
+import type { Entry } from '../../state/entry.js';
+import { patchName } from '../../state/entry.js';
+import type { Outcome } from '../../state/outcome.js';
+import type { Doubts } from '../bookkeeping/ledger.js';
+import { encodeNotes } from '../bookkeeping/ledger.js';
 import type { Catalogue, Syntax, TextColumn } from '../dialect.js';
 import { bigint } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import type { Target } from '../table.js';
 import { isCascadedTo } from './cascades.js';
-import type { Outcome } from './outcome.js';
 import type { Write } from './plan.js';
 import type { Step } from './steps.js';
 

@@ -1,7 +1,6 @@
 import { groupBy } from '../../../event/collections.js';
 import { digest } from '../../../event/digest.js';
 import type { KeyChange } from './edit.js';
-import type { Outcome } from './outcome.js';
 
 // Debezium sends a change of a row's key as a delete and an insert, which share a place in the log.
 
@@ -47,17 +46,4 @@ function mayLoseChildren(change: KeyChange): boolean {
   if (!cascadesKey || deleteDepth < (event.table.format.omitsCascades ? 1 : 2) || !maySplit(change))
     return false;
   return (event.op === 'insert' || event.op === 'delete') && event.fields.identity !== undefined;
-}
-
-/**
- * Notes a lone half in the entry of its place, and says whether the other has been there. The entry is a
- * tombstone, so it is pruned, and each half has its own origin, so the database contests the second.
- */
-export function meetsOtherHalf(change: KeyChange, outcome: Outcome): boolean {
-  const { entry } = outcome;
-  const origin = change.event.op === 'delete' ? 1 : 2;
-  if (entry.origin) return entry.origin !== origin;
-  Object.assign(entry, { state: 'd', base: change.edit.position, newest: change.edit.position, origin });
-  outcome.change = change;
-  return false;
 }

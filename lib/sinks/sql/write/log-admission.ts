@@ -1,10 +1,11 @@
 import { isBefore } from '../../../event/order.js';
+import { byPosition } from '../../state/change.js';
+import type { Outcome } from '../../state/outcome.js';
+import { blankOutcome } from '../../state/outcome.js';
+import { refusalOf } from '../../state/reasons.js';
+import type { LockedState } from '../../state/reduction.js';
 import type { KeyChange, Refusal, TableLayout } from './edit.js';
-import { byPosition } from './edit.js';
-import type { Outcome } from './outcome.js';
-import { blankOutcome } from './outcome.js';
-import { refusalOf } from './reasons.js';
-import type { LockedState, Reduced } from './reduction.js';
+import type { Reduced } from './reduced.js';
 
 /**
  * Decides which changes a log under a filter may take, where the records do not show whether their rows

@@ -1,14 +1,15 @@
 import { chunk, groupBy, slices, sum } from '../../../event/collections.js';
 import { BadRecord } from '../../../event/errors.js';
 import { escapeSurrogates } from '../../../event/json.js';
+import type { Cells, Edit } from '../../state/change.js';
+import { pick } from '../../state/change.js';
+import type { Outcome } from '../../state/outcome.js';
 import { encodeNotes } from '../bookkeeping/ledger.js';
 import { inDependencyOrder } from '../isolate/graph.js';
 import type { Table } from '../table.js';
 import { displayName, refersToItself, type Target } from '../table.js';
-import type { Cells, Edit, TableLayout } from './edit.js';
-import { pick } from './edit.js';
-import type { Outcome } from './outcome.js';
-import type { Reduced } from './reduction.js';
+import type { TableLayout } from './edit.js';
+import type { Reduced } from './reduced.js';
 import { rekeySteps } from './rekey.js';
 import { type Step, stepsFor } from './steps.js';
 

@@ -1,6 +1,7 @@
+import type { Cells } from '../../state/change.js';
+import type { Outcome } from '../../state/outcome.js';
 import type { TargetColumn } from '../table.js';
-import type { Cells, TableLayout } from './edit.js';
-import type { Outcome } from './outcome.js';
+import type { TableLayout } from './edit.js';
 import type { Step } from './steps.js';
 import { temporaryValue } from './temporary-value.js';
 /**

@@ -1,17 +1,20 @@
 import { groupBy, slices } from '../../../event/collections.js';
-import { isBefore } from '../../../event/order.js';
-import type { Entry } from '../bookkeeping/ledger.js';
-import { isGone } from '../bookkeeping/ledger.js';
+import type { Cells } from '../../state/change.js';
+import { byPosition } from '../../state/change.js';
+import type { Entry } from '../../state/entry.js';
+import { isGone } from '../../state/entry.js';
+import { earliestOf, keysLeftBy, onwardMoves } from '../../state/needs.js';
+import { outranks } from '../../state/outcome.js';
+import type { LockedState } from '../../state/reduction.js';
+import { Reduction } from '../../state/reduction.js';
 import type { Session } from '../database.js';
 import { dialectOf } from '../dialects.js';
 import { countChildren, findLogged, readCells, readEntries } from '../read/rows.js';
 import { undoesCascade } from './cascades.js';
-import type { Cells, KeyChange, TableLayout } from './edit.js';
-import { byPosition, keysOf, needsLedger, rowKeysOf } from './edit.js';
+import type { KeyChange, TableLayout } from './edit.js';
+import { keysOf, needsLedger, rowKeysOf } from './edit.js';
 import { admitToLog } from './log-admission.js';
-import { outranks } from './outcome.js';
-import type { LockedState, Reduced } from './reduction.js';
-import { Reduction } from './reduction.js';
+import type { Reduced } from './reduced.js';
 
 /** What one layout's changes are reduced against. */
 interface Stored extends LockedState {
@@ -68,10 +71,7 @@ export class Ledger {
 
   /** The changes' entries, and those of the keys that their rows are known to have gone to since. */
   async #readOnward({ target: { tag } }: TableLayout, changes: readonly KeyChange[]) {
-    const earliest = changes.reduce(
-      (least, { edit }) => (isBefore(edit.position, least) ? edit.position : least),
-      changes[0]?.edit.position ?? '',
-    );
+    const earliest = earliestOf(changes);
     const entries = new Map<string, Entry>();
     for (let keys = changes.flatMap(keysOf); keys.length; ) {
       await this.#read(keys.map((key) => tag + key));
@@ -80,10 +80,9 @@ export class Ledger {
         if (entry) entries.set(key, entry);
         return entry ?? [];
       });
-      const onward = found.flatMap(({ notes: { moves = [], where } = {} }) =>
-        moves.filter(({ at }) => isBefore(earliest, at)).concat(where ?? []),
-      );
-      keys = onward.map(({ to }) => to).filter((key) => !entries.has(key));
+      keys = onwardMoves(found, earliest)
+        .map(({ to }) => to)
+        .filter((key) => !entries.has(key));
     }
     return entries;
   }
@@ -99,7 +98,11 @@ function reduceAll(changes: readonly KeyChange[], states: ReadonlyMap<TableLayou
     const { entries, rows, logged } = states.get(layout) as Stored;
     const get = (key: string) => unwritten.get(layout.target.tag + key) ?? entries.get(key);
     const fresh = own.filter(({ formerKey = '' }) => !logged.has(formerKey));
-    const reductions = reduceLocked(layout, fresh, { entries: { get }, rows });
+    const reductions = reduceLocked(layout, fresh, {
+      entries: { get },
+      rows,
+      isUnrepeatable: (edit) => undoesCascade(layout, edit),
+    });
     for (const { outcomes } of reductions)
       for (const { tag, key, entry, change } of outcomes.values())
         if (change) unwritten.set(tag + key, entry);
@@ -136,19 +139,14 @@ async function readRowsAtStake(
 ) {
   const { key, childKey, markColumn } = layout;
   const keys = new Map<string, Cells>();
-  for (const { edit, vacates, lookup, event } of changes) {
+  for (const change of changes) {
+    const { edit, event } = change;
     const entry = entries.get(edit.key);
     const mayRefill =
       event.op === 'snapshot' && !childKey && entry && !isGone(entry) && outranks(entry, edit.position);
     const isRepeat = entry?.newest === edit.position && undoesCascade(layout, edit);
     if (mayRefill || isRepeat || (markColumn !== undefined && entry?.newest)) keys.set(edit.key, edit.cells);
-    if (vacates) keys.set(vacates.key, vacates.cells);
-    const where = lookup && entries.get(lookup.before)?.notes?.where;
-    if (where && where.to !== edit.key)
-      keys.set(
-        where.to,
-        layout.columns.map((_, index) => where.toKey[key.indexOf(index)]),
-      );
+    for (const left of keysLeftBy(change, layout, entries)) keys.set(left.key, left.cells);
   }
   const cells = [...keys.values()];
   const wanted = [...new Set(changes.flatMap(({ carries }) => carries?.columns ?? []))].concat(

@@ -1,7 +1,9 @@
 import { groupBy } from '../../../event/collections.js';
+import type { Cells } from '../../state/change.js';
+import { pick } from '../../state/change.js';
+import type { Outcome } from '../../state/outcome.js';
 import type { TargetColumn } from '../table.js';
-import { type Cells, GIVEN, pick, presenceOf, RESET, type TableLayout } from './edit.js';
-import type { Outcome } from './outcome.js';
+import { GIVEN, presenceOf, RESET, type TableLayout } from './edit.js';
 
 /** One set-based statement over rows that have the same shape. */
 export interface Step {

@@ -1,8 +1,8 @@
 import { randomBytes, randomInt, randomUUID } from 'node:crypto';
 import { Decimal } from '../../../event/decimal.js';
 import { SECONDS_PER_DAY, Temporal } from '../../../event/temporal.js';
+import type { Cell } from '../../state/change.js';
 import type { TargetColumn } from '../table.js';
-import type { Cell } from './edit.js';
 
 const YEAR_2038 = 2 ** 31 - 1;
 

@@ -10,7 +10,7 @@ import { hasRefilledParent } from './cascades.js';
 import { type KeyChange, needsLedger, type Refusal } from './edit.js';
 import type { WriteRequest } from './plan.js';
 import { type Limits, planRequests, planWrites, REQUEST_BYTES } from './plan.js';
-import { reduce } from './reduction.js';
+import { reduce } from './reduced.js';
 
 export interface Written extends WriteReply {
   readonly refusals: readonly Refusal[];

@@ -1,10 +1,10 @@
-import type { Mark } from '../../../event/order.js';
-import { isBefore, lacksLink, showsRestart } from '../../../event/order.js';
-import type { Position } from '../../../event/position.js';
-import { markAt } from '../../../mapping/row-change.js';
-import type { Entry } from '../bookkeeping/ledger.js';
-import { isGone, notesOf } from '../bookkeeping/ledger.js';
-import type { Edit, KeyChange } from './edit.js';
+import type { Mark } from '../../event/order.js';
+import { isBefore, lacksLink, showsRestart } from '../../event/order.js';
+import type { Position } from '../../event/position.js';
+import { markAt } from '../../mapping/row-change.js';
+import type { Change, Edit } from './change.js';
+import type { Entry } from './entry.js';
+import { isGone, notesOf } from './entry.js';
 import type { Outcome } from './outcome.js';
 import { outranks } from './outcome.js';
 import type { Reason } from './reasons.js';
@@ -12,7 +12,7 @@ export const markOf = ({ newest, committedAt }: Entry): Mark => ({ position: new
 
 /** Why an edit cannot be judged against its own row's entry. */
 export function objectionTo(
-  { event, removal, filter, vacates }: KeyChange,
+  { event, removal, filter, vacates }: Change,
   { position, rows, kind }: Edit,
   entry: Entry,
 ): Reason | undefined {
@@ -43,7 +43,7 @@ export function noteLeftWhileOut(entry: Entry, position: Position): void {
 
 /** Whether a change whose record leaves the filter in doubt may be written. Undefined if it may. */
 export function admit(
-  { filter, removal }: KeyChange,
+  { filter, removal }: Change,
   edit: Edit,
   outcome: Outcome,
   isOwn: boolean,
@@ -59,4 +59,17 @@ export function admit(
   )
     return 'notLetIn';
   return filter === 'passes' ? 'entersInPart' : 'leftOut';
+}
+
+/**
+ * Notes a lone half in the entry of its place, and says whether the other has been there. The entry is a
+ * tombstone, so it is pruned, and each half has its own origin, so the database contests the second.
+ */
+export function meetsOtherHalf(change: Change, outcome: Outcome): boolean {
+  const { entry } = outcome;
+  const origin = change.event.op === 'delete' ? 1 : 2;
+  if (entry.origin) return entry.origin !== origin;
+  Object.assign(entry, { state: 'd', base: change.edit.position, newest: change.edit.position, origin });
+  outcome.change = change;
+  return false;
 }

@@ -1,12 +1,12 @@
 import { hash } from 'node:crypto';
-import { eraOf, isBefore } from '../../../event/order.js';
-import type { Position } from '../../../event/position.js';
-import { readTimeOf } from '../../../event/position.js';
-import type { SourceTable } from '../../../event/wa-event.js';
-import { qualifiedName } from '../../../event/wa-event.js';
-import type { Entry } from '../bookkeeping/ledger.js';
-import { blankEntry, notesOf } from '../bookkeeping/ledger.js';
-import type { KeyChange, Owner } from './edit.js';
+import { eraOf, isBefore } from '../../event/order.js';
+import type { Position } from '../../event/position.js';
+import { readTimeOf } from '../../event/position.js';
+import type { SourceTable } from '../../event/wa-event.js';
+import { qualifiedName } from '../../event/wa-event.js';
+import type { Change, Layout, Owner } from './change.js';
+import type { Entry } from './entry.js';
+import { blankEntry, notesOf } from './entry.js';
 
 export const ANY_OWNER: Owner = { origin: 0, before: 0, table: 0 };
 
@@ -29,10 +29,11 @@ export function mayBeOfTable(origin: number, table: number): boolean {
 }
 
 /** Whether the entry was written by the source row `origin`, so that their positions can be compared. */
-export function isOwner(entry: Entry, origin: number, { owner, layout, edit }: KeyChange): boolean {
+export function isOwner(entry: Entry, origin: number, { owner, edit }: Change, layout: Layout): boolean {
   const held = entry.origin;
   if (!origin || !held || held === origin || held === owner.table) return true;
   if (origin > 0 ? mayBeOfTable(held, origin) : owner.isFromKey && held === -owner.table) return true;
+  if (owner.hasAliases && !mayBeOfTable(held, owner.table)) return true;
   if (
     owner.trustsLoads &&
     (readTimeOf(entry.base) === undefined) !== (readTimeOf(edit.position) === undefined)

@@ -1,5 +1,5 @@
-import { RESTARTED } from '../../../event/order.js';
-import type { KeyChange, Refusal } from './edit.js';
+import { RESTARTED } from '../../event/order.js';
+import type { Change, Refused } from './change.js';
 
 /** Why the ledger does not let a change be written. Those that wait are tried again by themselves. */
 export const REASONS = {
@@ -57,7 +57,7 @@ export const REASONS = {
 
 export type Reason = keyof typeof REASONS;
 
-export function refusalOf(change: KeyChange, reason: Reason): Refusal {
+export function refusalOf<C extends Change>(change: C, reason: Reason): Refused<C> {
   const { waiting, ...diagnosis } = REASONS[reason];
   return { change, reason: diagnosis, waiting };
 }

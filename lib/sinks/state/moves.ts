@@ -1,18 +1,18 @@
-import { carried, compare, isBefore, remembering, showsRestart } from '../../../event/order.js';
-import { markAt } from '../../../mapping/row-change.js';
-import type { Entry, Move } from '../bookkeeping/ledger.js';
-import { isGone, notesOf } from '../bookkeeping/ledger.js';
-import type { Cells, Edit, KeyChange, TableLayout } from './edit.js';
-import { pick } from './edit.js';
+import { carried, compare, isBefore, remembering, showsRestart } from '../../event/order.js';
+import { markAt } from '../../mapping/row-change.js';
+import type { Cells, Change, Edit, Layout } from './change.js';
+import { pick } from './change.js';
+import type { Entry, Move } from './entry.js';
+import { isGone, notesOf } from './entry.js';
 import { markOf } from './objections.js';
 import type { Outcome } from './outcome.js';
 import { hasPatchesAfter, outranks } from './outcome.js';
 import type { Reason } from './reasons.js';
 
 /** A change's edits, once the ledger has said which keys they are for. */
-export type Edits = Pick<KeyChange, 'edit' | 'vacates' | 'carries'>;
+export type Edits = Pick<Change, 'edit' | 'vacates' | 'carries'>;
 
-type Lookup = NonNullable<KeyChange['lookup']>;
+type Lookup = NonNullable<Change['lookup']>;
 
 const MAX_MOVES = 16;
 /** Stands among a move's carried columns for a child table's rows. */
@@ -21,7 +21,7 @@ const LIST = '*';
 /** Follows rows through changes of their key. `names` are the columns' `patchName`s. */
 export class Moves {
   constructor(
-    readonly layout: TableLayout,
+    readonly layout: Layout,
     readonly names: readonly string[],
     readonly outcomeOf: (key: string) => Outcome,
   ) {}
@@ -42,13 +42,7 @@ export class Moves {
    * Notes a key change in the old key's entry, and gives what the row takes along as edits of the new key.
    * It is incomplete if a later row has already overwritten some of that.
    */
-  record(
-    change: KeyChange,
-    edit: Edit,
-    vacates: Edit,
-    carries: NonNullable<KeyChange['carries']>,
-    stored?: Cells,
-  ) {
+  record(change: Change, edit: Edit, vacates: Edit, carries: NonNullable<Change['carries']>, stored?: Cells) {
     const old = this.outcomeOf(vacates.key);
     const { entry } = old;
     const { key, position } = edit;
@@ -119,7 +113,7 @@ export class Moves {
    * A change's edits, by where the ledger says that its source row is. Undefined when they change nothing.
    * An edit whose record lacks part of the key has an empty `key`.
    */
-  locate(change: KeyChange, lookup: Lookup): Edits | Reason | undefined {
+  locate(change: Change, lookup: Lookup): Edits | Reason | undefined {
     const { edit, carries, removal } = change;
     if (lookup.isCertain) return change;
     const [{ entry }, own] = [this.outcomeOf(lookup.before), this.outcomeOf(lookup.row).entry];
@@ -148,7 +142,7 @@ export class Moves {
   }
 
   /** For a row that the ledger has no key for. It may be new, be early, or have been written by a feed that noted none. */
-  #unplaced(change: KeyChange, lookup: Lookup, entry: Entry): Edits | Reason | undefined {
+  #unplaced(change: Change, lookup: Lookup, entry: Entry): Edits | Reason | undefined {
     const { edit, removal, event, filter } = change;
     const isUnheardOf = entry.newest === '';
     const isSure = event.op === 'insert' || event.op === 'snapshot' || event.beforeImage || !isUnheardOf;
@@ -163,7 +157,7 @@ export class Moves {
   }
 
   /** Notes which key a source row has now. */
-  noteWhere(change: KeyChange, lookup: Lookup, { edit, vacates, carries }: Edits): void {
+  noteWhere(change: Change, lookup: Lookup, { edit, vacates, carries }: Edits): void {
     const { position } = change.edit;
     for (const row of new Set([lookup.before, lookup.row])) {
       const outcome = this.outcomeOf(row);
@@ -183,7 +177,7 @@ export class Moves {
     }
   }
 
-  #moveOf({ key, position, cells }: Edit, carries?: KeyChange['carries']): Move {
+  #moveOf({ key, position, cells }: Edit, carries?: Change['carries']): Move {
     const columns = pick(this.names, carries?.columns ?? []);
     const toKey = pick(cells, this.layout.key) as string[];
     return {

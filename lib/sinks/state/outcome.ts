@@ -1,8 +1,8 @@
-import { isBefore } from '../../../event/order.js';
-import type { Position } from '../../../event/position.js';
-import type { Entry, KeyState } from '../bookkeeping/ledger.js';
-import { blankEntry } from '../bookkeeping/ledger.js';
-import type { Cells, Edit, KeyChange } from './edit.js';
+import { isBefore } from '../../event/order.js';
+import type { Position } from '../../event/position.js';
+import type { Cells, Change, Edit } from './change.js';
+import type { Entry, KeyState } from './entry.js';
+import { blankEntry } from './entry.js';
 
 /** What a batch comes to for one key. */
 export interface Outcome {
@@ -14,7 +14,7 @@ export interface Outcome {
   cells: Cells;
   rows?: readonly Cells[];
   /** The last change that took effect, and how many did. Only an outcome that has one is claimed. */
-  change?: KeyChange;
+  change?: Change;
   applied: number;
   /** In a request; 0 until it has been measured. */
   bytes: number;
@@ -28,11 +28,16 @@ export interface Outcome {
 
 const NO_CELLS: Cells = [];
 
+function copyOf(entry: Entry): Entry {
+  const { patches, notes } = entry;
+  return { ...entry, patches: patches && new Map(patches), notes: notes && structuredClone(notes) };
+}
+
 export function blankOutcome(tag: string, key: string, stored?: Entry): Outcome {
   return {
     tag,
     key,
-    entry: stored ? structuredClone(stored) : blankEntry(),
+    entry: stored ? copyOf(stored) : blankEntry(),
     action: undefined,
     cells: NO_CELLS,
     rows: undefined,

@@ -1,36 +1,24 @@
-import { groupBy } from '../../../event/collections.js';
-import { carried, eraOf, isBefore, isLoadSeen, movedToEra, remembering } from '../../../event/order.js';
-import { readTimeOf } from '../../../event/position.js';
-import type { Notes } from '../bookkeeping/ledger.js';
-import { type Entry, isGone, notesOf, patchName } from '../bookkeeping/ledger.js';
-import { undoesCascade } from './cascades.js';
-import type { Cells, Edit, KeyChange, Refusal, TableLayout } from './edit.js';
-import { meetsOtherHalf } from './halves.js';
+import { carried, eraOf, isBefore, isLoadSeen, movedToEra, remembering } from '../../event/order.js';
+import { readTimeOf } from '../../event/position.js';
+import type { Cells, Change, Edit, Layout, Refused } from './change.js';
+import type { Entry, Notes } from './entry.js';
+import { isGone, notesOf, patchName } from './entry.js';
 import type { Edits } from './moves.js';
 import { Moves } from './moves.js';
-import { admit, markOf, noteLeftWhileOut, objectionTo } from './objections.js';
+import { admit, markOf, meetsOtherHalf, noteLeftWhileOut, objectionTo } from './objections.js';
 import type { Outcome } from './outcome.js';
 import { blankOutcome, hasPatchesAfter, outranks, patch, replace } from './outcome.js';
 import { hadLeft, isOwner, noteLeft, takeOver } from './owner.js';
 import type { Reason } from './reasons.js';
 import { REASONS, refusalOf } from './reasons.js';
 
-/** What the database held when the batch's keys were locked. */
+/** What the table and its ledger held when the batch's keys were locked. */
 export interface LockedState {
   readonly entries: Pick<ReadonlyMap<string, Entry>, 'get'>;
   /** What the table has under the keys for which that matters: the columns to carry, and the soft delete's mark. */
   readonly rows: ReadonlyMap<string, Cells | undefined>;
-}
-
-/** What some changes come to. */
-export interface Reduced {
-  readonly layout: TableLayout;
-  readonly outcomes: ReadonlyMap<string, Outcome>;
-  readonly refusals: readonly Refusal[];
-  /** Changes that the filter turned out to keep out. */
-  readonly leftOut: number;
-  /** Given when the outcomes were reduced from locked entries, and simply replace them. */
-  readonly locked?: LockedState;
+  /** Whether it would do harm to write this edit over a row that already has it. */
+  isUnrepeatable?(edit: Edit): boolean;
 }
 
 /** Stands among an entry's patches for the last partial image that showed its row to pass the filter. */
@@ -40,24 +28,24 @@ const PASSED = '*';
  * Folds one layout's changes into one outcome a key, with the same result in any order. Without
  * `locked` it starts from nothing, and the database compares each outcome with its ledger.
  */
-export class Reduction implements Reduced {
+export class Reduction<L extends Layout, C extends Change> {
   readonly outcomes = new Map<string, Outcome>();
-  readonly refusals: Refusal[] = [];
+  readonly refusals: Refused<C>[] = [];
   leftOut = 0;
   readonly #names: readonly string[];
   readonly #moves: Moves;
   /** The last change that came late and took a row out of the filter, which a partial image may have brought back. */
-  #dropped: KeyChange['event'] | undefined;
+  #dropped: Change['event'] | undefined;
 
   constructor(
-    readonly layout: TableLayout,
-    changes: readonly KeyChange[],
+    readonly layout: L,
+    changes: readonly C[],
     readonly locked?: LockedState,
   ) {
     this.#names = layout.columns.map((column) => patchName(column.name));
     this.#moves = new Moves(layout, this.#names, (key) => this.#outcome(key));
     // A change that waits may only need another of this batch to go first.
-    for (let left = changes, waiting: Refusal[] = []; left.length; waiting = []) {
+    for (let left = changes, waiting: Refused<C>[] = []; left.length; waiting = []) {
       for (const change of left) {
         const reason = this.#add(change);
         if (reason) (REASONS[reason].waiting ? waiting : this.refusals).push(refusalOf(change, reason));
@@ -84,7 +72,7 @@ export class Reduction implements Reduced {
   }
 
   /** Gives the reason for a refusal. A change that must wait leaves no trace. */
-  #add(change: KeyChange): Reason | undefined {
+  #add(change: Change): Reason | undefined {
     if (change.edit.kind === 'log') {
       const outcome = this.#outcome(change.edit.key);
       if (!outcome.action && this.#apply(change, change.edit)) outcome.applied++;
@@ -98,7 +86,8 @@ export class Reduction implements Reduced {
     const outcome = this.#outcome(edit.key);
     const old = vacates && this.#outcome(vacates.key);
     const ownsKey =
-      this.#isOwn(change, outcome, edit) || (!old && isOwner(outcome.entry, owner.before, change));
+      this.#isOwn(change, outcome, edit) ||
+      (!old && isOwner(outcome.entry, owner.before, change, this.layout));
     const ownsOldKey =
       vacates !== undefined && old !== undefined && this.#isOwn(change, old, vacates, owner.before);
     // A removal, or a change from before its row gave the key up, leaves another source row's key alone.
@@ -124,7 +113,7 @@ export class Reduction implements Reduced {
   }
 
   /** Applies a change's edits. One that `yields` its key to another row still leaves its old key. */
-  #write(change: KeyChange, { edit, vacates, carries }: Edits, yields: boolean): Reason | undefined {
+  #write(change: Change, { edit, vacates, carries }: Edits, yields: boolean): Reason | undefined {
     const outcome = this.#outcome(edit.key);
     const move =
       vacates &&
@@ -144,7 +133,7 @@ export class Reduction implements Reduced {
   }
 
   /** Applies the edit of a change's own key. `stored` is where the table has the row, if that is under another. */
-  #arrive(change: KeyChange, edit: Edit, outcome: Outcome, stored: Outcome['storedAs']): Reason | undefined {
+  #arrive(change: Change, edit: Edit, outcome: Outcome, stored: Outcome['storedAs']): Reason | undefined {
     const { entry } = outcome;
     // A row that is already under the new key may have values that are newer than the old row's.
     const isVacant = entry.newest === '' || isGone(entry);
@@ -156,7 +145,7 @@ export class Reduction implements Reduced {
   }
 
   /** Takes a row from its old key, and says where the table has it, unless a later row has had that key. */
-  #vacate(change: KeyChange, vacates: Edit): Outcome['storedAs'] {
+  #vacate(change: Change, vacates: Edit): Outcome['storedAs'] {
     const old = this.#outcome(vacates.key);
     const isRemoved = old.entry.base === vacates.position;
     const stored = isBefore(vacates.position, old.entry.newest)
@@ -169,7 +158,7 @@ export class Reduction implements Reduced {
   }
 
   /** Also moves the entry's positions into the edit's era, if they were written before that era was declared. */
-  #isOwn(change: KeyChange, { entry }: Outcome, edit: Edit, origin = change.owner.origin): boolean {
+  #isOwn(change: Change, { entry }: Outcome, edit: Edit, origin = change.owner.origin): boolean {
     if (entry.newest === '') return true;
     const era = this.layout.restarts?.length ? eraOf(edit.position) : 0;
     if (era && entry.committedAt * 1000 >= era) {
@@ -177,16 +166,16 @@ export class Reduction implements Reduced {
       entry.newest = movedToEra(entry.newest, era);
       for (const [name, position] of entry.patches ?? []) entry.patches?.set(name, movedToEra(position, era));
     }
-    return isOwner(entry, origin, change);
+    return isOwner(entry, origin, change, this.layout);
   }
 
-  #noteLeft(change: KeyChange, outcome: Outcome, origin: number): void {
+  #noteLeft(change: Change, outcome: Outcome, origin: number): void {
     noteLeft(outcome.entry, origin, change.edit.position);
     outcome.change ??= change;
   }
 
   /** Notes a change of a row that the filter keeps out, and writes none of it. */
-  #leaveOut(change: KeyChange, { edit, vacates }: Edits, yields: boolean): void {
+  #leaveOut(change: Change, { edit, vacates }: Edits, yields: boolean): void {
     const [outcome, old] = [this.#outcome(edit.key), vacates && this.#outcome(vacates.key)];
     this.leftOut++;
     if (vacates && old && !outranks(old.entry, vacates.position) && !old.isMarked) {
@@ -229,7 +218,7 @@ export class Reduction implements Reduced {
   }
 
   /** True when the edit changed anything. */
-  #apply(change: KeyChange, edit: Edit, outcome = this.#outcome(edit.key), vacates = false): boolean {
+  #apply(change: Change, edit: Edit, outcome = this.#outcome(edit.key), vacates = false): boolean {
     const { entry } = outcome;
     const { op, time } = change.event;
     const removes = vacates || Boolean(change.removal);
@@ -239,7 +228,7 @@ export class Reduction implements Reduced {
         return false;
       if (isLoadSeen({ position: edit.position, seconds: change.committedAt }, markOf(entry))) return false;
       const isRepeat = edit.position === entry.newest && !removes && !outcome.action;
-      if (isRepeat && outcome.storedAs && undoesCascade(this.layout, edit)) return false;
+      if (isRepeat && outcome.storedAs && this.locked?.isUnrepeatable?.(edit)) return false;
       if (outranks(entry, edit.position)) return this.#applyLate(change, edit, outcome, removes);
       const position = remembering(edit.position, entry.base);
       if (position !== edit.position) edit = { ...edit, position };
@@ -268,7 +257,7 @@ export class Reduction implements Reduced {
     return true;
   }
 
-  #advance(change: KeyChange, edit: Edit, entry: Entry, origin = change.owner.origin): void {
+  #advance(change: Change, edit: Edit, entry: Entry, origin = change.owner.origin): void {
     entry.newest = edit.position;
     entry.committedAt = Math.max(entry.committedAt, change.committedAt);
     entry.origin = origin;
@@ -286,7 +275,7 @@ export class Reduction implements Reduced {
   }
 
   /** For an edit below its entry's base. */
-  #applyLate(change: KeyChange, edit: Edit, outcome: Outcome, removes: boolean): boolean {
+  #applyLate(change: Change, edit: Edit, outcome: Outcome, removes: boolean): boolean {
     const { entry } = outcome;
     const base = remembering(entry.base, edit.position);
     if (base !== entry.base) {
@@ -309,11 +298,4 @@ export class Reduction implements Reduced {
     Object.assign(outcome, { action: 'put', cells: edit.cells, change });
     return true;
   }
-}
-
-export function reduce(changes: readonly KeyChange[]): Reduction[] {
-  return Array.from(
-    groupBy(changes, (change) => change.layout),
-    ([layout, own]) => new Reduction(layout, own),
-  );
 }
