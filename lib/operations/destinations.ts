@@ -10,7 +10,7 @@ import { Runner } from '../pipeline/pipeline.js';
 import { Quarantine } from '../pipeline/quarantine.js';
 import { openSinks } from '../sinks/list.js';
 import type { NoticeListener } from '../sinks/sink.js';
-import type { Database } from '../sinks/sql/database.js';
+import type { Connection, Database } from '../sinks/sql/database.js';
 import { retrying } from '../sinks/sql/failure.js';
 import { connect, isEmbedded } from '../sinks/sql/transports/connect.js';
 import { LOCAL, type Locations } from './locations.js';
@@ -34,7 +34,7 @@ export async function withRunner<T>(
 }
 
 /** Opens a database for work that only reads, and waits for a cluster that is resuming. */
-export async function reading<T>(target: string, work: (database: Database) => Promise<T>): Promise<T> {
+export async function reading<T>(target: string, work: (database: Connection) => Promise<T>): Promise<T> {
   async function read(location: string): Promise<T> {
     const database = await connect(location);
     return retrying(() => work(database)).finally(() => database.close());

@@ -63,7 +63,7 @@ export function joinSamples(samples: readonly Partial<Sample>[]): Sample {
     undecodable: samples.flatMap(({ undecodable = [] }) => undecodable),
     streamedTables: samples.flatMap(({ streamedTables = [] }) => streamedTables),
     catalogue: samples.flatMap(({ catalogue = [] }) => catalogue),
-    cutShort: samples.flatMap(({ cutShort = [] }) => cutShort),
+    cutShort: [...new Set(samples.flatMap(({ cutShort = [] }) => cutShort))],
   };
 }
 
@@ -125,7 +125,7 @@ async function readTables(input: string, limit: number): Promise<Partial<Sample>
           )
         : [])
         if (events.push(...page.events) > limit) break;
-      const cutShort = events.splice(limit).length ? [qualifiedName(table)] : [];
+      const cutShort = events.splice(limit).length ? [input] : [];
       samples.push({
         records: events.length,
         events,

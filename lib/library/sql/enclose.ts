@@ -55,10 +55,6 @@ class Savepoints implements Database {
     };
   }
 
-  ask(): never {
-    throw new Error('a read-only transaction cannot begin inside another');
-  }
-
   async close() {}
 
   /** Stops the sink's own retries, whose statements would now commit one by one. */

@@ -2,7 +2,7 @@ import { SetupError } from '../../event/errors.js';
 import { memoizeWeakly } from '../../event/memoize.js';
 import { snapshotOffset } from '../../event/position.js';
 import { qualifiedName, type SourceTable, type WAEvent } from '../../event/wa-event.js';
-import { matchName } from '../../mapping/names.js';
+import { matchName, styledName } from '../../mapping/names.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { DecodedBatch } from '../../pipeline/deliver.js';
 import { routeEvents } from '../../pipeline/routing.js';
@@ -76,15 +76,17 @@ export function firstPassWriter(
 }
 
 /** It is the mapping that leaves the reference out, so that filters and other columns still see its value. */
-function withNulls(mapping: Mapping, { mapping: owner, nullable }: Reference): Mapping {
+function withNulls(mapping: Mapping, { from, mapping: owner, nullable }: Reference): Mapping {
   if (owner.name !== mapping.name) return mapping;
   const columns = { ...mapping.columns };
   const exclude = [...mapping.exclude];
   for (const column of nullable) {
     const name = matchName(column, Object.keys(columns)) ?? column;
-    // Or `create` would give the source column, which is now unread, a column of its own.
-    const from = columns[name]?.from;
-    if (from !== undefined) exclude.push(from);
+    // Or the source column, which is now unread, would be reported or given a column of its own.
+    const styledAlike = [...(from.table.types?.keys() ?? [])].filter(
+      (each) => styledName(mapping, each) === column,
+    );
+    exclude.push(columns[name]?.from ?? name, ...styledAlike);
     columns[name] = { expr: 'NULL' };
   }
   return { ...mapping, columns, exclude };

@@ -1,6 +1,6 @@
 import { SetupError } from '../../event/errors.js';
 import { qualifiedName, type SourceTable } from '../../event/wa-event.js';
-import { inMapping, mappingsFor } from '../../mapping/route.js';
+import { inMapping, mappingsFor, rightfulMappings } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { Processed, Runner } from '../../pipeline/pipeline.js';
 import type { NoticeListener } from '../../sinks/sink.js';
@@ -25,10 +25,12 @@ export interface TablesOptions extends Omit<LoadOptions, 'onPage'> {
 export async function loadTables(all: readonly TableSource[], options: TablesOptions): Promise<void> {
   const { runner, database, rows, onNotice } = options;
   const { mappings, sinkNames, pipelines } = runner;
-  const members = all.filter(({ table }) =>
-    sinkNames.some((sink) => mappingsFor(table, mappings, sink).length),
-  );
-  const skipped = all.filter((member) => !members.includes(member)).map(({ table }) => qualifiedName(table));
+  const isTaken = ({ table }: TableSource, takers: typeof mappingsFor) =>
+    sinkNames.some((sink) => takers(table, mappings, sink).length > 0);
+  const members = all.filter((member) => isTaken(member, mappingsFor));
+  const skipped = all
+    .filter((member) => !isTaken(member, rightfulMappings))
+    .map(({ table }) => qualifiedName(table));
   if (skipped.length) onNotice({ problem: `Not loaded, since no mapping takes them: ${skipped.join(', ')}` });
 
   const sql = pipelines.find(({ sink }) => sink.name === 'sql')?.sink;

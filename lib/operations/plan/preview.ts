@@ -51,7 +51,8 @@ export function planColumns({ mapping, events }: Route, projection: Projection):
   return [...sources].filter(isOwnOrigin).map((source) => {
     const targets = projection
       .targetsOf(source)
-      .map((index) => projection.slots.get(index)?.column.name ?? '');
+      .map((index) => projection.slots.get(index)?.column)
+      .map((column) => column?.storedName ?? column?.name ?? '');
     const masks = maskerOf(mapping)
       .touching(source)
       .filter(({ isExclusion }) => !isExclusion)

@@ -62,11 +62,11 @@ export class LakeBinding {
     }
     checkSetUp(mapping, stored);
     const isWhole = key?.every((name) => indexOf(name) >= 0);
-    const columns = table.columns.map((column) =>
-      column.format === route.table.format.name && !key?.includes(column.name)
-        ? { ...column, isExact: true }
-        : column,
-    );
+    const columns = table.columns.map((column) => ({
+      ...column,
+      storedName: column.field,
+      isExact: column.format === route.table.format.name && !key?.includes(column.name),
+    }));
     this.projection = project({ columns, key: isWhole ? key : undefined });
     const isElement = (name: string) => this.projection.isElement(indexOf(name));
     const parentKey = key?.filter((name) => !isElement(name)) ?? [];

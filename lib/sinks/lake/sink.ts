@@ -10,6 +10,7 @@ import { parquetBytes } from '../../files/parquet/writer.js';
 import type { Store } from '../../files/store.js';
 import type { Tally } from '../../mapping/map-routes.js';
 import { laterTruncate, mapRoutes } from '../../mapping/map-routes.js';
+import { snakeCase } from '../../mapping/names.js';
 import { Projection, tellsLeftOut } from '../../mapping/projection.js';
 import type { Route } from '../../mapping/route.js';
 import { expandName, inMapping } from '../../mapping/route.js';
@@ -274,7 +275,7 @@ function gather(verdicts: readonly Verdict[], rows: ChangeRows, tally: Tally, { 
 function* noticesOf(table: LakeTable): Iterable<Diagnosis> {
   if (!table.key) yield noKeyNotice(table);
   for (const { name, field } of table.columns) {
-    if (name === field) continue;
+    if (field === name || field === snakeCase(name)) continue;
     yield {
       problem: `column ${JSON.stringify(name)} is stored as "${field}" in "${table.prefix}", since query engines could not tell its name from another`,
     };

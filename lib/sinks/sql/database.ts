@@ -28,9 +28,13 @@ export interface Database extends Session {
   /** Calls made so far, those that begin and end transactions included. */
   readonly calls: number;
   begin(): Promise<Transaction>;
+  close(): Promise<void>;
+}
+
+/** A database as a transport reaches it. */
+export interface Connection extends Database {
   /** Runs a person's own query, in a transaction that cannot write. Its failure has the database's own words. */
   ask(query: string): Promise<Answer>;
-  close(): Promise<void>;
 }
 
 export interface FailureCodes {

@@ -98,7 +98,7 @@ it.skipIf(IS_MYSQL_ONLY)(
       0,
       { records: 7 * N + 2, applied: 7 * N + 2, waiting: 0, quarantined: 0 },
     ]);
-    expect(warnings[0]).toMatch(/^Resuming after/);
+    expect(warnings.filter((line) => line[0] !== '[')).toEqual([expect.stringMatching(/^Resuming after/)]);
     expect(warnings).toContainEqual(expect.stringMatching(/^\[\d+\/10\] shop.payment: 600 rows$/));
     await expectSameRows(source, copy);
     expect(await on(copy, 'verify')).toMatchObject({ code: 0, json: { length: 9 } });

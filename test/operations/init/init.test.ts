@@ -17,7 +17,7 @@ async function init(input: string) {
   const { json: plan } = await invoke(planCommand, '--mappings', json.files.mappings, '--json', input);
   expect([plan.problems, plan.bad]).toEqual([[], []]);
   const inserts = Object.fromEntries(plan.sql.tables.map(({ table, insert }) => [table, insert]));
-  return { json, text, schema, mappings: parseMappings(text, 'init'), inserts };
+  return { json, plan, text, schema, mappings: parseMappings(text, 'init'), inserts };
 }
 
 const items = (...rows) =>
@@ -123,7 +123,12 @@ describe('tailrace init', () => {
       }),
       order(2, { placedAt: 1_700_000_001_000, total: '19.99', code: '007', lineItems: [], tags: ['x'] }),
     );
-    const { json, schema } = await init(input);
+    const { json, plan, schema } = await init(input);
+    expect(plan.sql.tables[0].columns).toContainEqual({
+      source: 'post-code',
+      targets: ['post_code'],
+      fate: 'written',
+    });
     expect(schema).not.toMatch(/gsi/i);
     const db = ['--db', join(scratchFolder(), 'db')];
     const places = ['--mappings', json.files.mappings, '--quarantine', scratchFolder(), ...db];

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { SetupError } from '../../../event/errors.js';
-import type { Database } from '../database.js';
+import type { Connection } from '../database.js';
 import type { Cluster } from './data-api.js';
 import { fromJdbc } from './jdbc.js';
 
@@ -25,7 +25,7 @@ export function existingDatabase<T>(target: T): T {
  * `stack:NAME`, or as `CLUSTER_ARN,SECRET_ARN,DATABASE[,ENGINE]`), or a folder for the embedded
  * PostgreSQL, which `memory:` keeps in memory. Each driver is loaded only when it is asked for.
  */
-export async function connect(target: string | Cluster, login: Login = {}): Promise<Database> {
+export async function connect(target: string | Cluster, login: Login = {}): Promise<Connection> {
   if (typeof target === 'object') return (await import('./data-api.js')).dataApi(target);
   if (isEmbedded(target) || /^memory:(?:\/\/)?$/.test(target)) {
     return (await import('./pglite.js')).pgliteDatabase(isEmbedded(target) ? target : undefined);

@@ -9,7 +9,7 @@ import {
 } from '@aws-sdk/client-rds-data';
 import pRetry, { type Options } from 'p-retry';
 import { Json, type Value } from '../../../event/value.js';
-import type { Database, Engine } from '../database.js';
+import type { Connection, Engine } from '../database.js';
 import { raw, type Statement } from '../statement.js';
 import { cutoff } from './cutoff.js';
 import { databaseOver, exactNumber } from './driver.js';
@@ -40,7 +40,7 @@ const WHILE_BUSY: Options = {
 /** A rollback is not cut off, since it frees the locks. */
 const untilCutoff = () => ({ abortSignal: cutoff.getStore() });
 
-export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }: Cluster): Database {
+export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }: Cluster): Connection {
   const client = new RDSDataClient({
     // A statement that the SDK sent again unnoticed could write its log rows twice.
     maxAttempts: 1,

@@ -3,7 +3,7 @@ import { SetupError } from '../../../event/errors.js';
 import { Json, type Value } from '../../../event/value.js';
 import {
   type Answer,
-  type Database,
+  type Connection,
   DatabaseFailure,
   type Engine,
   type FailureCodes,
@@ -27,7 +27,7 @@ export interface Driver<T> {
 const READ_ONLY = { postgres: 'SET TRANSACTION READ ONLY', mysql: 'START TRANSACTION READ ONLY' };
 
 /** Counts a driver's calls, turns its cells into text, and keeps its error text from escaping. */
-export function databaseOver<T>(driver: Driver<T>): Database {
+export function databaseOver<T>(driver: Driver<T>): Connection {
   let calls = 0;
   async function call<R>(work: () => Promise<R>): Promise<R> {
     calls++;
@@ -95,7 +95,7 @@ export function postgresParser(type: number): (text: string) => Value {
 export const postgresText = (statement: Statement) => statement.text((index) => `$${index + 1}::text`);
 
 /** Runs nothing and finds nothing. `onCall` hears each call; one that begins or ends a transaction has no statement. */
-export function emptyDatabase(engine: Engine, onCall?: (statement?: Statement) => void): Database {
+export function emptyDatabase(engine: Engine, onCall?: (statement?: Statement) => void): Connection {
   return databaseOver<void>({
     engine,
     async query(statement) {

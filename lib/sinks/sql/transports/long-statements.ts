@@ -1,5 +1,5 @@
 import { sum } from '../../../event/collections.js';
-import type { Database, Engine, Session, TextRows } from '../database.js';
+import type { Connection, Engine, Session, TextRows } from '../database.js';
 import { inTransaction } from '../database.js';
 import type { Statement } from '../statement.js';
 import { join, raw, sql } from '../statement.js';
@@ -39,7 +39,7 @@ const INDIRECTLY: Record<Engine, (transaction: Session, statement: Statement) =>
 };
 
 /** The Data API limits a statement's text, which one that names hundreds of columns can pass. It does not limit a parameter. */
-export function withLongStatements(database: Database): Database {
+export function withLongStatements(database: Connection): Connection {
   const { engine } = database;
   return {
     engine,

@@ -1,9 +1,9 @@
 import mysql from 'mysql2/promise';
 import type { Value } from '../../../event/value.js';
-import type { Database } from '../database.js';
+import type { Connection } from '../database.js';
 import { databaseOver, exactNumber } from './driver.js';
 
-export function mysqlDatabase(url: string): Database {
+export function mysqlDatabase(url: string): Connection {
   const pool = mysql.createPool({
     uri: url,
     charset: 'utf8mb4',

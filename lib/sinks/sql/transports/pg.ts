@@ -1,8 +1,8 @@
 import pg from 'pg';
-import type { Database } from '../database.js';
+import type { Connection } from '../database.js';
 import { databaseOver, postgresCodes, postgresParser, postgresText } from './driver.js';
 
-export function pgDatabase(url: string): Database {
+export function pgDatabase(url: string): Connection {
   const pool = new pg.Pool({ connectionString: url, connectionTimeoutMillis: 30_000, allowExitOnIdle: true });
   // A connection that breaks while idle fails its next query, which is where we hear of it.
   pool.on('error', () => {}).on('connect', (client) => client.on('error', () => {}));

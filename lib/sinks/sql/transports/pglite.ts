@@ -7,11 +7,11 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import { PGlite } from '@electric-sql/pglite';
 import { turnTaker } from '../../../event/promises.js';
 import type { Value } from '../../../event/value.js';
-import type { Database } from '../database.js';
+import type { Connection } from '../database.js';
 import { databaseOver, postgresCodes, postgresParser, postgresText } from './driver.js';
 
 /** The embedded PostgreSQL: kept in a folder, or in memory if none is given. */
-export async function pgliteDatabase(folder?: string): Promise<Database> {
+export async function pgliteDatabase(folder?: string): Promise<Connection> {
   const { pglite, takeTurn } = await openPglite(folder);
   return databaseOver<() => void>({
     engine: 'postgres',
