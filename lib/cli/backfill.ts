@@ -42,7 +42,8 @@ async function backfill(source: string, options: Options, command: TailraceComma
     const { backfillInStack } = await import('../operations/backfill/stack.js');
     const result = await observed('tasks', (observer) => backfillInStack(stack, request, observer));
     const text = `${count(result.tasks)} tasks done. Rows that could not be written are in tailrace quarantine list.`;
-    return report(options, result, text);
+    report(options, result, text);
+    return failIfWaiting(result.waiting);
   }
   const locations = await locationsOf(options);
   const mappings = await mappingsOf(command, locations, { writes: true });
@@ -56,13 +57,15 @@ async function backfill(source: string, options: Options, command: TailraceComma
       '\nThe export does not name its key, so logs and row indexes may not know these rows again; pass --key.',
     );
   report(options, summaries, lines.join('\n'));
-  const waiting = summaries.sql?.waiting;
-  if (waiting) {
-    warn(
-      `error: ${count(waiting)} of the rows still wait, as for a missing parent; load what they need, then run tailrace redrive`,
-    );
-    process.exitCode = 1;
-  }
+  failIfWaiting(summaries.sql?.waiting);
+}
+
+function failIfWaiting(rows = 0): void {
+  if (!rows) return;
+  warn(
+    `error: ${count(rows)} of the rows still wait, as for a missing parent; load what they need, then run tailrace redrive`,
+  );
+  process.exitCode = 1;
 }
 
 /** What `backfill` and `verify` both take. */

@@ -7,6 +7,8 @@ import {
   StartExecutionCommand,
 } from '@aws-sdk/client-sfn';
 import { SetupError } from '../../event/errors.js';
+import { openStore } from '../../files/file.js';
+import { Quarantine, WAITING } from '../../pipeline/quarantine.js';
 import { readStack } from '../../sinks/sql/transports/connect.js';
 import type { Observer } from '../locations.js';
 import type { BackfillRequest } from './request.js';
@@ -19,7 +21,7 @@ export async function backfillInStack(
   request: BackfillRequest,
   { onNotice, onProgress }: Observer,
 ) {
-  const { backfillStateMachineArn: stateMachineArn } = await readStack(stack);
+  const { backfillStateMachineArn: stateMachineArn, quarantineBucket } = await readStack(stack);
   if (!stateMachineArn) throw new SetupError(`the stack "${stack}" has no backfill`, 'deploy it again');
   const client = new SFNClient({ maxAttempts: 8 });
   const { executionArn } = await client.send(
@@ -39,11 +41,28 @@ export async function backfillInStack(
     const { done, total } = await countTasks();
     onProgress(done, total);
     if (status === 'RUNNING') continue;
-    if (status === 'SUCCEEDED') return { executionArn, status, tasks: done };
+    if (status === 'SUCCEEDED') {
+      const waiting = await countWaiting(quarantineBucket).catch((error) =>
+        onNotice({
+          problem: `could not tell whether rows still wait (${error.name})`,
+          remedy: 'see tailrace status',
+        }),
+      );
+      return { executionArn, status, tasks: done, waiting: waiting ?? undefined };
+    }
     throw new Error(
       `the backfill ended as ${status} after ${done} of ${total} tasks (${failureOf(cause) ?? error ?? 'no reason given'}); see the worker's log, then redrive the execution or start again`,
     );
   }
+}
+
+/** The loaded rows that wait. A stream's own records come and go, and are no concern of a backfill's. */
+async function countWaiting(bucket: string): Promise<number> {
+  const quarantine = new Quarantine(openStore(`s3://${bucket}`));
+  let rows = 0;
+  for await (const { key } of quarantine.store.list(WAITING))
+    rows += (await quarantine.read(key))?.entries.filter(({ record }) => 'loaded' in record).length ?? 0;
+  return rows;
 }
 
 /** A function's failure is JSON, with a stack trace beside the message. */

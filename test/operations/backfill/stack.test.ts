@@ -1,6 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { CloudFormationClient, DescribeStacksCommand } from '@aws-sdk/client-cloudformation';
+import { GetObjectCommand, ListObjectsV2Command, S3Client } from '@aws-sdk/client-s3';
 import {
   DescribeExecutionCommand,
   DescribeMapRunCommand,
@@ -85,11 +86,21 @@ describe('the backfill worker', () => {
 });
 
 describe('tailrace backfill --stack', () => {
-  function stack(execution) {
+  function stack(execution, waiting: object[] = []) {
+    const s3 = mockClient(S3Client);
+    onTestFinished(() => s3.restore());
+    const text = JSON.stringify({ version: 1, sink: 'sql', entries: waiting.map((record) => ({ record })) });
+    s3.on(ListObjectsV2Command).resolves({ Contents: [{ Key: 'waiting/sql/1.json' }] });
+    s3.on(GetObjectCommand).resolves({
+      Body: { transformToByteArray: async () => Buffer.from(text) } as any,
+    });
     const [formation, machines] = [mockClient(CloudFormationClient), mockClient(SFNClient)];
     onTestFinished(() => void [formation.restore(), machines.restore()]);
     const Outputs = [
-      { OutputKey: 'TailraceSettings1', OutputValue: '{"backfillStateMachineArn":"machine"}' },
+      {
+        OutputKey: 'TailraceSettings1',
+        OutputValue: '{"backfillStateMachineArn":"machine","quarantineBucket":"kept"}',
+      },
     ];
     formation.on(DescribeStacksCommand).resolves({ Stacks: [{ Outputs } as any] });
     machines.on(StartExecutionCommand).resolves({ executionArn: 'run' });
@@ -111,6 +122,7 @@ describe('tailrace backfill --stack', () => {
       executionArn: 'run',
       status: 'SUCCEEDED',
       tasks: 3,
+      waiting: 0,
     });
     const { input } = machines.commandCalls(StartExecutionCommand)[0].args[0].input;
     expect(JSON.parse(input as string)).toEqual({
@@ -118,6 +130,11 @@ describe('tailrace backfill --stack', () => {
       concurrency: 8,
       readCapacity: 1000,
     });
+  });
+
+  it('exits 1 while loaded rows wait', async () => {
+    stack({ status: 'SUCCEEDED' }, [{ loaded: {} }, { dynamodb: {} }]);
+    expect(await start()).toMatchObject({ code: 1, json: { waiting: 1 } });
   });
 
   it('tells why it failed', async () => {
