@@ -1,14 +1,14 @@
 import { slices, sum } from '../../../event/collections.js';
 import type { Session } from '../database.js';
 import { DatabaseFailure } from '../database.js';
-import type { Dialect, WriteReply } from '../dialect.js';
+import type { Dialect, Trial, TrialReply, WriteReply } from '../dialect.js';
 import { CONTESTED } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { explain, mayBeAboutRows, meaningOf } from '../failure.js';
 import { underSavepoint } from '../savepoint.js';
 import { inCascadeOrder } from '../write/cascades.js';
 import type { KeyChange, Refusal } from '../write/edit.js';
-import type { Limits } from '../write/plan.js';
+import type { Limits, WriteRequest } from '../write/plan.js';
 import { reduce } from '../write/reduced.js';
 import { Ledger } from '../write/settle.js';
 import { EarlyChanges } from './early.js';
@@ -31,6 +31,8 @@ export class SpoiltByRead extends Error {}
 export interface IsolatorOptions {
   readonly limits: Limits;
   readonly deadline: number;
+  /** What must still hold after the last write. It goes along with each call that may be the last. */
+  readonly checks?: readonly WriteRequest[];
   /** Keep the transaction usable if a read fails. That costs a call a read. */
   readonly isWary?: boolean;
 }
@@ -46,11 +48,15 @@ export class Isolator {
   readonly refusals: Refusal[] = [];
   /** What there was no time for. */
   unfinished: readonly KeyChange[] = [];
+  /** The reply to the checks, if they have been made since the last write. */
+  checked: WriteReply | undefined;
   readonly #dialect: Dialect;
   readonly #ledger: Ledger;
   readonly #unknown: UnknownErrors;
   #queue: Group[] = [];
   readonly #early = new EarlyChanges();
+  /** The changes that are a unit by themselves, each as a group, in the order in which they need each other. */
+  readonly #loners = new Map<KeyChange, Group>();
 
   constructor(
     readonly transaction: Session,
@@ -86,7 +92,10 @@ export class Isolator {
   async #retryEarly(): Promise<void> {
     while (this.#early.mayBeFreed && this.#hasTime) {
       const again = this.#early.takeAll();
-      await this.#drain(await this.#examine([...again.keys()], { search: 'sliced' }));
+      const loners = [...this.#loners].flatMap(([change, group]) => (again.has(change) ? group : []));
+      await this.#drain(
+        loners.length === again.size ? loners : await this.#examine([...again.keys()], { search: 'sliced' }),
+      );
       // Those that there was no time for have been refused before, so they need not hold the checkpoint back.
       for (const change of this.#queue.splice(0).flatMap(changesIn))
         this.#early.add(again.get(change) as Refusal);
@@ -104,10 +113,11 @@ export class Isolator {
         : [],
     );
     if (!halves.length) return;
-    const isolator = new Isolator(this.transaction, this.options);
+    const isolator = new Isolator(this.transaction, { ...this.options, checks: undefined });
     await isolator.write(halves, new DatabaseFailure({ sqlState: CONTESTED }));
     for (const refusal of isolator.refusals) if (!refusal.waiting) this.refusals.push(refusal);
     this.#ledger.forget();
+    this.checked = undefined;
   }
 
   /** Tries as many groups as one call can. What fails goes back in its place, so the earliest finish first. */
@@ -123,7 +133,7 @@ export class Isolator {
     if (trials instanceof DatabaseFailure)
       next.set(groups[0] as Group, await this.#recover(groups[0] as Group, trials));
     else if (trials.length) {
-      const replies = await this.#dialect.attempt(this.transaction, trials, this.options.deadline);
+      const replies = await this.#attempt(trials);
       for (const [place, trial] of trials.entries()) {
         const reply = replies[place];
         if (reply instanceof DatabaseFailure) next.set(trial.group, await this.#recover(trial.group, reply));
@@ -134,6 +144,16 @@ export class Isolator {
       }
     }
     this.#queue = [...groups.flatMap((group) => next.get(group) ?? group), ...this.#queue];
+  }
+
+  async #attempt(trials: readonly Trial[]): Promise<TrialReply[]> {
+    const { checks: requests, deadline } = this.options;
+    const last = requests && !this.#queue.length ? [{ requests, lane: trials.length + 1 }] : [];
+    const replies = await this.#dialect.attempt(this.transaction, [...trials, ...last], deadline);
+    const checked = replies[trials.length];
+    if (checked instanceof DatabaseFailure) throw checked;
+    this.checked = checked;
+    return replies;
   }
 
   #noteWritten({ group, reductions, keys }: PlannedTrial, { applied }: WriteReply): void {
@@ -182,7 +202,12 @@ export class Isolator {
     const { reductions = [], needs = [] } = found instanceof DatabaseFailure ? {} : found;
     const dependencies = dependenciesOf(changes, reductions, needs);
     const group: Group = { units: dependencies.units, dependencies, settled: settled || isForeseen, search };
-    if (!isForeseen) return group.units.length > 1 ? this.#split(group) : [group];
+    if (!isForeseen) {
+      for (const [change, ...others] of group.units)
+        if (change && !others.length)
+          this.#loners.set(change, { units: [[change]], settled, search: 'sliced' });
+      return group.units.length > 1 ? this.#split(group) : [group];
+    }
 
     const foreseen = await foresee(this.transaction, changes, reductions, dependencies);
     for (const [change, failure] of foreseen) await this.#refuse(change, failure);

@@ -111,7 +111,7 @@ async function attemptEach(
   for (const { requests, lane } of trials) {
     if (requests.length > 1) break;
     const rounds = roundsOf(requests[0]?.writes ?? []);
-    const steps = stepsFor(rounds, []).map(({ statement, claims = false }) =>
+    const steps = stepsFor(rounds, requests[0]?.checks ?? []).map(({ statement, claims = false }) =>
       [Number(claims), ...[statement.text(placeholder), ...statement.values].map(numberOf)].join(),
     );
     const line = `${lane}=${steps.join('/')}`;

@@ -105,9 +105,10 @@ async function writeTogether(
     // The table may have changed, or gone.
     if (failure && !isAboutRows(failure))
       await applyAll(transaction, planRequests([], targets.map(asRecorded), limits));
-    const isolator = new Isolator(transaction, { limits, deadline, isWary });
+    const checks = planRequests([], targets, limits);
+    const isolator = new Isolator(transaction, { limits, deadline, checks, isWary });
     await isolator.write(changes, failure ?? new DatabaseFailure({ sqlState: CONTESTED }));
-    const { waitingDue } = await applyAll(transaction, planRequests([], targets, limits));
+    const { waitingDue } = isolator.checked ?? (await applyAll(transaction, checks));
     const { applied, leftOut, refusals, unfinished } = isolator;
     const expected = changes.filter(({ layout }) => layout.mode === 'replicate').length;
     return {
