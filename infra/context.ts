@@ -57,6 +57,7 @@ const settings = group({
   glue: z.boolean({ error: 'give true or false' }).optional(),
   lagAlarmMinutes: z.int({ error: 'give a whole number of minutes, 1 or more' }).min(1).optional(),
   mappingsPath: text('/.+', 'a path such as /tailrace/mappings').optional(),
+  mappings: text('.+', 'a file or a folder of mappings').optional(),
   hashKeySecrets: list(secretArn),
   exportBuckets: list(bucket),
   stackName: text('[A-Za-z][A-Za-z0-9-]*', 'letters, digits and hyphens').optional(),

@@ -3,7 +3,9 @@ import { Grant } from 'aws-cdk-lib/aws-iam';
 import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
 import { CfnParameter } from 'aws-cdk-lib/aws-ssm';
 import { Construct } from 'constructs';
-import { SetupError } from '../lib/event/errors.js';
+import { SetupError, throwAny } from '../lib/event/errors.js';
+import { conflictsAmong } from '../lib/mapping/conflicts.js';
+import { loadMappingFiles } from '../lib/mapping/load.js';
 import type { Mapping } from '../lib/mapping/settings.js';
 import {
   PARAMETER_TIER,
@@ -22,9 +24,13 @@ export class Mappings extends Construct {
   constructor(scope: Construct, id: string, props: TailraceProps) {
     super(scope, id);
     this.path = parameterPath(props.mappingsPath ?? '/tailrace/mappings');
-    const mappings = gatherMappings(props.mappings ?? [], (input, index) => [
-      validateMapping(input, `mappings[${index}]`),
-    ]);
+    this.#checkPathIsOwn();
+    const { mappings: given = [] } = props;
+    const mappings =
+      typeof given === 'string'
+        ? loadMappingFiles(given)
+        : gatherMappings(given, (input, index) => [validateMapping(input, `mappings[${index}]`)]);
+    throwAny(conflictsAmong(mappings));
     for (const mapping of mappings) {
       checkServed(mapping, props);
       new CfnParameter(this, `${mapping.name}Parameter`, {
@@ -35,6 +41,20 @@ export class Mappings extends Construct {
         value: parameterValue(mapping),
       });
     }
+  }
+
+  /** Each handler runs every mapping under its path, so two constructs on one path would write each other's. */
+  #checkPathIsOwn(): void {
+    let stack = Stack.of(this);
+    while (stack.nestedStackParent) stack = stack.nestedStackParent;
+    const rival = stack.node
+      .findAll()
+      .find((each) => each !== this && each instanceof Mappings && each.path === this.path);
+    if (!rival) return;
+    throw new SetupError(
+      `${rival.node.scope?.node.path} and ${this.node.scope?.node.path} both read their mappings from ${this.path}`,
+      'give each its own mappingsPath',
+    );
   }
 
   connect(reader: LambdaFunction): void {

@@ -57,8 +57,8 @@ export interface TailraceProps {
 
   /** Where the handlers look for mappings in Parameter Store. @default '/tailrace/mappings' */
   readonly mappingsPath?: string;
-  /** Mappings that the stack owns, checked at synthesis. @default none: use `tailrace mappings push` */
-  readonly mappings?: readonly MappingInput[];
+  /** Mappings that the stack owns, or their file or folder, checked at synthesis. @default none: use `tailrace mappings push` */
+  readonly mappings?: string | readonly MappingInput[];
   /** The secrets that mappings name as `hashKeySecret`. @default none */
   readonly hashKeySecrets?: readonly ISecret[];
 

@@ -8,6 +8,7 @@ import { Tailrace } from './tailrace.js';
 export function addStack(app: App): Stack {
   const {
     stackName = 'Tailrace',
+    mappings,
     mappingsPath,
     glue,
     lagAlarmMinutes,
@@ -19,6 +20,12 @@ export function addStack(app: App): Stack {
   const props =
     Object.keys(resources).length > 0 ? existingResources(stack, resources) : exampleResources(stack);
   const lagAlarmThreshold = lagAlarmMinutes === undefined ? undefined : Duration.minutes(lagAlarmMinutes);
-  new Tailrace(stack, 'Export', { ...props, mappingsPath, glue, lagAlarmThreshold });
+  new Tailrace(stack, 'Export', {
+    ...props,
+    mappings: mappings ?? props.mappings,
+    mappingsPath,
+    glue,
+    lagAlarmThreshold,
+  });
   return stack;
 }

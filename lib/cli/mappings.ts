@@ -1,19 +1,23 @@
 import { Option } from 'commander';
-import { SetupError } from '../event/errors.js';
+import { messageOf, SetupError, throwAny } from '../event/errors.js';
 import type { Mapping } from '../mapping/settings.js';
-import { TailraceCommand } from './support/command.js';
+import type { Consequence } from '../operations/change/consequences.js';
+import type { Review } from '../operations/change/review.js';
+import type { Engine } from '../sinks/sql/database.js';
+import { engineOption, TailraceCommand } from './support/command.js';
+import { type LocationOptions, locationsOf as targetsOf } from './support/locations.js';
 import { formatTable, report, warn } from './support/output.js';
 
 const DEFAULT_PATH = '/tailrace/mappings';
 
-interface Options {
-  readonly mappings?: string;
+interface Options extends LocationOptions {
   readonly path: string;
   readonly force?: boolean;
-  readonly json?: boolean;
+  readonly prune?: boolean;
+  readonly engine: Engine;
 }
 
-type Locations = ReturnType<typeof locationsOf>;
+type Locations = Awaited<ReturnType<typeof locationsOf>>;
 type Action = (locations: Locations, options: Options) => Promise<void>;
 
 export function mappingsCommand(): TailraceCommand {
@@ -22,7 +26,12 @@ export function mappingsCommand(): TailraceCommand {
     .description('check mappings, and move them between files and Parameter Store')
     .examples('mappings push mappings/')
     .addCommand(subcommand('validate', 'check mappings and report every problem', 'mappings/', validate))
-    .addCommand(subcommand('push', 'write mappings to Parameter Store', `mappings/ ${ssm}`, push))
+    .addCommand(
+      withTargets(subcommand('push', 'write mappings to Parameter Store', `mappings/ ${ssm}`, push)).option(
+        '--force',
+        'push a type or a key that the targets are not known to have',
+      ),
+    )
     .addCommand(
       subcommand(
         'pull',
@@ -33,24 +42,59 @@ export function mappingsCommand(): TailraceCommand {
     )
     .addCommand(subcommand('list', 'list mappings, with their sources and targets', ssm, list))
     .addCommand(
-      subcommand('diff', 'compare files with Parameter Store; exits 1 if they differ', 'mappings/', diff),
+      withTargets(
+        subcommand('diff', 'compare files with Parameter Store; exits 1 if they differ', 'mappings/', diff),
+      ),
+    )
+    .addCommand(
+      new TailraceCommand('delete')
+        .description('remove mappings from Parameter Store; their tables and files stay')
+        .argument('<names...>', "the mappings' names, and perhaps ssm:/path")
+        .addOption(pathOption())
+        .takes('stack', 'json')
+        .examples(`mappings delete orders ${ssm}`)
+        .action(remove),
     );
 }
 
+const pathOption = () =>
+  new Option('--path <path>', 'the path in Parameter Store')
+    .env('TAILRACE_MAPPINGS_PATH')
+    .default(DEFAULT_PATH);
+
+/** With these, a change is checked against the targets themselves, and not against the old mapping. */
+function withTargets(command: TailraceCommand): TailraceCommand {
+  return command
+    .option('--prune', 'also delete the stored mappings that the files lack')
+    .takes('db', 'lake', 'stack')
+    .addOption(engineOption('without --db, the engine to write an ALTER for'));
+}
+
+/** The path that was given, else the stack's. */
+async function pathOf(
+  given: string | undefined,
+  { path, stack }: Options,
+  command: TailraceCommand,
+): Promise<string> {
+  const asksStack = stack !== undefined && command.getOptionValueSource('path') !== 'cli';
+  return (given ?? ((asksStack && (await targetsOf({ stack })).mappings) || path)).replace(/^ssm:/, '');
+}
+
 function subcommand(name: string, description: string, example: string, run: Action): TailraceCommand {
-  const path = new Option('--path <path>', 'the path in Parameter Store');
   return new TailraceCommand(name)
     .description(description)
     .argument('[locations...]', 'a file or folder, ssm:/path, or one of each')
     .takes('mappings')
-    .addOption(path.env('TAILRACE_MAPPINGS_PATH').default(DEFAULT_PATH))
+    .addOption(pathOption())
     .takes('json')
     .examples(`mappings ${name} ${example}`)
-    .action((locations, options, command) => run(locationsOf(locations, options, command), options));
+    .action(async (locations, options, command) =>
+      run(await locationsOf(locations, options, command), options),
+    );
 }
 
 /** The locations of a command, wherever on its line they were given. */
-function locationsOf(locations: readonly string[], options: Options, command: TailraceCommand) {
+async function locationsOf(locations: readonly string[], options: Options, command: TailraceCommand) {
   const given = options.mappings ? [options.mappings, ...locations] : locations;
   const remotes = given.filter((location) => location.startsWith('ssm:'));
   const locals = given.filter((location) => !remotes.includes(location));
@@ -59,7 +103,7 @@ function locationsOf(locations: readonly string[], options: Options, command: Ta
   if (given.length === 0 && command.name() === 'validate')
     command.misuse('name a file, a folder or ssm:/path');
   const [local] = locals;
-  const path = (remotes[0] ?? options.path).replace(/^ssm:/, '');
+  const path = await pathOf(remotes[0], options, command);
   return { local, path, needLocal: () => local ?? command.misuse('name the file or folder of mappings') };
 }
 
@@ -76,6 +120,8 @@ async function validate({ local, path }: Locations, options: Options): Promise<v
       warn(`warning: ${(error as Error).message}`);
     }
   }
+  const { conflictsAmong } = await import('../mapping/conflicts.js');
+  throwAny(conflictsAmong(mappings));
   const names = mappings.map(({ name }) => name);
   report(options, { valid: names }, `Valid: ${names.join(', ')}`);
 }
@@ -83,8 +129,65 @@ async function validate({ local, path }: Locations, options: Options): Promise<v
 async function push({ needLocal, path }: Locations, options: Options): Promise<void> {
   const mappings = await load(needLocal());
   const { pushMappings } = await import('../mapping/ssm/push.js');
-  const results = await pushMappings(mappings, path);
-  report(options, results, formatTable(['Mapping', 'Result'], results.map(Object.values)));
+  const { reviewChanges } = await import('../operations/change/review.js');
+  const places = { ...(await targetsOf(options)), engine: options.engine };
+  let changes: Review['changes'] = [];
+  const pushed = await pushMappings(mappings, path, {
+    prune: options.prune,
+    async check(stored, removed) {
+      const review = await reviewChanges(mappings, stored, removed, places);
+      changes = review.changes;
+      const refusals = options.force ? [] : review.refusals;
+      return [...review.conflicts, ...refusals, ...(refusals.length ? [{ problem: ONCE_ALTERED }] : [])];
+    },
+  });
+  const results = pushed.map((each) => {
+    const { consequences = [] } = changes.find(({ name }) => name === each.name) ?? {};
+    return { ...each, consequences: each.result.startsWith('only') ? [] : consequences };
+  });
+  report(options, results, resultsText(results));
+}
+
+const ONCE_ALTERED =
+  'Once a target has been altered, give --db, --lake or --stack to have that seen, or --force.';
+
+async function remove(words: string[], options: Options, command: TailraceCommand): Promise<void> {
+  const [remote, another] = words.filter((word) => word.startsWith('ssm:'));
+  const names = words.filter((word) => word !== remote);
+  if (another) command.misuse('give one ssm:/path');
+  if (!names.length) command.misuse('name a mapping');
+  const { deleteMappings } = await import('../mapping/ssm/push.js');
+  const { consequencesOf } = await import('../operations/change/consequences.js');
+  const { removed, staying } = await deleteMappings(names, await pathOf(remote, options, command));
+  const others = staying.flatMap(({ mapping }) => mapping ?? []);
+  const results = removed.map(({ name, mapping }) => ({
+    name,
+    result: 'deleted',
+    consequences: consequencesOf(mapping, undefined, others),
+  }));
+  if (!staying.length) warn('warning: no mapping is left, so the handlers hold their streams');
+  report(options, results, resultsText(results));
+}
+
+function resultsText(
+  results: readonly { name: string; result: string; consequences: readonly Consequence[] }[],
+): string {
+  const table = formatTable(
+    ['Mapping', 'Result'],
+    results.map(({ name, result }) => [name, result]),
+  );
+  const blocks = results
+    .filter(({ consequences }) => consequences.length)
+    .map(({ name, consequences }) => [`${name}:`, ...consequences.flatMap(consequenceLines)].join('\n'));
+  const hasCommands = results.some(({ consequences }) => consequences.some(({ command }) => command));
+  const ending = hasCommands
+    ? ['Handlers take up a change within a minute. Run these commands after that.']
+    : [];
+  return [table, ...blocks, ...ending].join('\n\n');
+}
+
+function consequenceLines({ meaning, command }: Consequence): string[] {
+  return [`  - ${meaning}`, ...(command ? [`    run: ${command}`] : [])];
 }
 
 async function pull({ local, path }: Locations, options: Options): Promise<void> {
@@ -119,15 +222,26 @@ async function list({ local, path }: Locations, options: Options): Promise<void>
 
 async function diff({ needLocal, path }: Locations, options: Options): Promise<void> {
   const mappings = await load(needLocal());
-  const { compareMappings, readStored } = await storedMappings();
-  const differing = compareMappings(mappings, await readStored(path)).filter(({ state }) => state !== 'same');
+  const stored = await (await storedMappings()).readStored(path);
+  const { reviewChanges } = await import('../operations/change/review.js');
+  const places = { ...(await targetsOf(options)), engine: options.engine };
+  const { changes, conflicts, refusals } = await reviewChanges(
+    mappings,
+    stored,
+    options.prune ? stored : [],
+    places,
+  );
+  const differing = changes.filter(({ state }) => state !== 'same');
   const shown = (value: unknown) => JSON.stringify(value) ?? 'not set';
-  const lines = differing.flatMap(({ name, state, differences }) => [
+  const lines = differing.flatMap(({ name, state, differences, consequences }) => [
     `${name}: ${state}`,
     ...differences.map(
       ({ setting, local, remote }) => `  ${setting}: ${shown(remote)} in SSM, ${shown(local)} here`,
     ),
+    ...consequences.flatMap(consequenceLines),
   ]);
-  report(options, differing, lines.join('\n') || 'No differences.');
+  const refused = [...conflicts, ...refusals].map((each) => `push would refuse: ${messageOf(each)}`);
+  report(options, differing, [...lines, ...refused].join('\n') || 'No differences.');
+  if (options.json) for (const line of refused) warn(line);
   if (differing.length > 0) process.exitCode = 1;
 }

@@ -11,7 +11,7 @@ const COUNTS = ['insert', 'update', 'delete', 'stale', 'leftOut'] as const;
 
 export function planCommand(): TailraceCommand {
   return new TailraceCommand('plan')
-    .description('Shows what a run would do, and writes nothing. Exits 1 if the run would be held.')
+    .description('Shows what a run would do, and writes nothing. Exits 1 if the set-up is wrong.')
     .argument('<input...>', SAMPLE_INPUTS)
     .takes('mappings', 'db', 'lake', 'stack')
     .addOption(engineOption('without --db, the engine to plan for'))
@@ -63,7 +63,7 @@ function planText({ records, sql, parquet = [], bad, problems, notes }: Plan, of
     section('Grants needed', script(sql?.grants)),
     section('Data API calls', sql?.calls ? callsText(sql) : ''),
     section('Notes', notes.join('\n')),
-    section('Errors, each of which would hold the whole batch', problems.join('\n')),
+    section('Errors, each of which would hold the batch or go against its mapping', problems.join('\n')),
   ];
   return sections.filter(Boolean).join('\n\n');
 }

@@ -1,6 +1,7 @@
 import { InvalidArgumentError } from 'commander';
+import { messageOf } from '../event/errors.js';
 import type { BackfillRequest } from '../operations/backfill/request.js';
-import { isClean, type Report, rowsIn } from '../operations/verify/report.js';
+import { frozenNote, isClean, type Report, rowsIn } from '../operations/verify/report.js';
 import { withSourceOptions } from './backfill.js';
 import { TailraceCommand } from './support/command.js';
 import { type LocationOptions, locationsOf, mappingsOf, required } from './support/locations.js';
@@ -47,15 +48,20 @@ async function verify(source: string, options: Options, command: TailraceCommand
   const details = reports.flatMap((each) =>
     detailsOf(each, options.reveal).map((line) => `${each.mapping}: ${line}`),
   );
+  const { unmappedNotes } = await import('../mapping/unmapped.js');
+  details.push(...new Set(reports.flatMap(({ unmapped }) => unmappedNotes(unmapped).map(messageOf))));
   const table = formatTable(['mapping', 'table', ...COUNTS], rows);
   report(options, data, [table, details.join('\n'), verdict(reports, options)].filter(Boolean).join('\n\n'));
   if (!reports.every(isClean)) process.exitCode = 1;
 }
 
-function detailsOf({ columns, absentColumns, reasons, extraUnknown, keys }: Report, reveal = false) {
+function detailsOf(report: Report, reveal = false) {
+  const { table, columns, absentColumns, narrowColumns, frozenColumns, reasons, extraUnknown, keys } = report;
   return [
     ...Array.from(columns, ([name, rows]) => `column "${name}" differs in ${count(rows)}`),
     ...absentColumns.map((name) => `the table has no column "${name}" yet`),
+    ...narrowColumns.map((name) => `the column "${name}" has yet to be widened to the mapping's type`),
+    ...frozenColumns.map((name) => messageOf(frozenNote(table, name))),
     ...Array.from(reasons, ([reason, rows]) => `${count(rows)} × ${reason}`),
     ...(extraUnknown ? [`extra rows were not looked for, since ${extraUnknown}`] : []),
     ...(reveal ? keys : []).map(({ kind, key, columns }) =>
@@ -70,5 +76,9 @@ function verdict(reports: readonly Report[], { repair }: Options): string {
       ? 'Some differences remain.'
       : 'There are differences. --reveal shows their keys, and --repair mends them.';
   }
-  return reports.some((each) => rowsIn(each) > 0) ? 'Every difference is repaired.' : 'No differences.';
+  if (reports.some((each) => rowsIn(each) > 0)) return 'Every difference is repaired.';
+  const isPartial = reports.some(({ unmapped, frozenColumns }) => unmapped.length + frozenColumns.length > 0);
+  return isPartial
+    ? 'No differences in what the mappings write; see above for what they do not.'
+    : 'No differences.';
 }

@@ -1,10 +1,12 @@
 import { coerce } from '../event/coerce.js';
+import { distinct, groupBy } from '../event/collections.js';
 import { BadRecord, type Diagnosis, orBadRecord, within } from '../event/errors.js';
 import { parseType } from '../event/type-name.js';
 import { columnRulesOf } from './column-rules.js';
 import { parseKeyTemplate } from './key-template.js';
 import { fold, suggest } from './names.js';
 import { foldedSteps, overlap } from './path.js';
+import { expandName, namedTable, rightfulMappings } from './route.js';
 import type { Mapping, MaskSettings, SqlSettings } from './settings.js';
 
 /** Problems between settings that are each well formed. */
@@ -21,6 +23,24 @@ export function* conflictsIn(mapping: Mapping): Iterable<Diagnosis> {
   yield* columnConflicts(mapping);
   yield* maskConflicts(mapping);
   if (mapping.sql) yield* sqlConflicts(mapping.sql);
+}
+
+/** Problems between mappings that are each valid, which would hold the stream. */
+export function conflictsAmong(mappings: readonly Mapping[]): Diagnosis[] {
+  const conflicts = mappings.flatMap((mapping) => {
+    const table = namedTable(mapping);
+    const writers = rightfulMappings(table, mappings, 'parquet').filter(({ paused }) => !paused);
+    const prefixes = groupBy(writers, ({ parquet }) => expandName(parquet?.prefix ?? '', table));
+    return [...prefixes].flatMap(([prefix, [first, second]]) =>
+      first && second
+        ? conflict(
+            `mappings "${first.name}" and "${second.name}" both write ${first.source} to the prefix "${prefix}"`,
+            'give each its own parquet.prefix',
+          )
+        : [],
+    );
+  });
+  return distinct(conflicts);
 }
 
 const conflict = (problem: string, remedy?: string): Diagnosis => ({ problem, remedy });

@@ -1,4 +1,4 @@
-import { readdir, readFile, stat } from 'node:fs/promises';
+import { readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { type Document, Lexer, Parser, parseAllDocuments, visit } from 'yaml';
 import { type Diagnosis, SetupError } from '../event/errors.js';
@@ -9,12 +9,25 @@ import { gatherMappings, validateMapping } from './validate.js';
 
 /** Reads a file, the YAML and JSON files of a folder, or `ssm:/path`. Finding none is an error. */
 export async function loadMappings(location: string): Promise<Mapping[]> {
-  const isSsm = location.startsWith('ssm:');
-  const sources = isSsm ? await readSsm(location.slice('ssm:'.length)) : await readFiles(location);
-  if (sources.length === 0) {
-    const remedy = isSsm ? 'add some with "tailrace mappings push"' : 'add a .yaml or .json file';
-    throw new SetupError(`there are no mappings in ${location}`, remedy);
-  }
+  if (!location.startsWith('ssm:')) return loadMappingFiles(location);
+  return mappingsIn(
+    await readSsm(location.slice('ssm:'.length)),
+    location,
+    'add some with "tailrace mappings push"',
+  );
+}
+
+/** A construct cannot wait, so this does not. */
+export function loadMappingFiles(location: string): Mapping[] {
+  return mappingsIn(readFiles(location), location, 'add a .yaml or .json file');
+}
+
+function mappingsIn(
+  sources: readonly { text: string; origin: string }[],
+  location: string,
+  remedy: string,
+): Mapping[] {
+  if (sources.length === 0) throw new SetupError(`there are no mappings in ${location}`, remedy);
   return gatherMappings(sources, ({ text, origin }) => parseMappings(text, origin));
 }
 
@@ -27,16 +40,14 @@ async function readSsm(path: string) {
   return (await readParameters(path)).map(({ name, text }) => ({ text, origin: `ssm:${name}` }));
 }
 
-async function readFiles(location: string) {
+function readFiles(location: string) {
   try {
-    const files = (await stat(location)).isDirectory()
-      ? (await readdir(location))
+    const files = statSync(location).isDirectory()
+      ? readdirSync(location)
           .filter((name) => isMappingFile(name) && !name.startsWith('.'))
           .map((name) => join(location, name))
       : [location];
-    const sources = [];
-    for (const file of files.sort()) sources.push({ text: await readText(file), origin: file });
-    return sources;
+    return files.sort().map((file) => ({ text: readText(file), origin: file }));
   } catch (error) {
     if (error instanceof SetupError) throw error;
     const { code, message } = error as NodeJS.ErrnoException;
@@ -45,9 +56,9 @@ async function readFiles(location: string) {
   }
 }
 
-async function readText(file: string): Promise<string> {
-  if ((await stat(file)).size > MAX_FILE_SIZE) throw tooLarge(file);
-  const bytes = await readFile(file);
+function readText(file: string): string {
+  if (statSync(file).size > MAX_FILE_SIZE) throw tooLarge(file);
+  const bytes = readFileSync(file);
   try {
     return textDecoderFor(bytes).decode(bytes);
   } catch {

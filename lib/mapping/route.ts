@@ -18,6 +18,8 @@ export interface Route {
   readonly events: readonly WAEvent[];
   /** Other source tables may write to the mapping's SQL table. */
   readonly isShared?: boolean;
+  /** Other mappings name the same SQL table. */
+  readonly hasPeers?: boolean;
 }
 
 export function sinksOf(mappings: readonly Mapping[]): SinkName[] {
@@ -66,6 +68,13 @@ export function asAppliedTo(table: SourceTable, mapping: Mapping, mappings: read
 /** Whether the mapping's `source` fits the table and its `excludeSources` do not. */
 export function takesTable(mapping: Mapping, table: SourceTable): boolean {
   return fits(mapping.source, table) && !mapping.excludeSources.some((glob) => fits(glob, table));
+}
+
+/** The table that a mapping's `source` names, for when no sample shows it. */
+export function namedTable({ source }: Pick<Mapping, 'source'>): SourceTable {
+  const dot = source.lastIndexOf('.');
+  const format = { name: 'unknown', absent: 'null', conventions: {} } as const;
+  return { format, schema: dot < 0 ? undefined : source.slice(0, dot), name: source.slice(dot + 1) };
 }
 
 /** A table's own stream is attached on purpose, so mappings that miss it are a mistake. */

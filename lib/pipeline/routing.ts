@@ -15,17 +15,18 @@ const knownTakers = memoizeWeakly((_: readonly Mapping[]) =>
   memoize((_identity): Partial<Record<SinkName, Mapping[]>> => ({})),
 );
 
-const sharers = memoizeWeakly((mappings: readonly Mapping[]) => {
+/** By the mapping's name, who else writes to its SQL table. */
+const sharingOf = memoizeWeakly((mappings: readonly Mapping[]) => {
   const byTable = groupBy(mappings, ({ sql }) => sql?.table.toLowerCase());
-  const hasOtherSource = (mapping: Mapping) =>
-    byTable.get(mapping.sql?.table.toLowerCase())?.some(({ source }) => source !== mapping.source);
-  return new Set(
-    mappings
-      .filter(
-        (mapping) =>
-          mergesSources(mapping) || (hasOtherSource(mapping) && !mapping.sql?.table.includes('${table}')),
-      )
-      .map(({ name }) => name),
+  return new Map(
+    mappings.map((mapping): [string, Pick<Route, 'isShared' | 'hasPeers'>] => {
+      const { name, source, sql } = mapping;
+      const peers = (byTable.get(sql?.table.toLowerCase()) ?? []).filter(
+        (each) => each !== mapping && (each.source === source || !sql?.table.includes('${table}')),
+      );
+      const isShared = mergesSources(mapping) || peers.some((each) => each.source !== source);
+      return [name, { isShared, hasPeers: peers.length > 0 }];
+    }),
   );
 });
 
@@ -50,7 +51,7 @@ export function routeEvents(
         return !reason;
       });
       if (passed.length)
-        routes.push({ mapping, table, events: passed, isShared: sharers(mappings).has(mapping.name) });
+        routes.push({ mapping, table, events: passed, ...sharingOf(mappings).get(mapping.name) });
     }
   }
   // A truncate decides what the other changes of its table come to, and they may be in another route.

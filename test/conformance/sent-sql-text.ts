@@ -69,6 +69,7 @@ function layOut(text: string): string {
 
 function steadyValue(value: string, name: string, text: string) {
   if (text.includes(`, '') <> ${name} `)) return '<the fingerprint of the table>';
+  if (text.includes('table_identity') && /^\d+\.\d+$/.test(value)) return '<the identity of the table>';
   if (/^\d{10}$/.test(value) && Math.abs(Number(value) - Date.now() / 1000) < 3600) return '<now>';
   return /\btoken\b/.test(text) && /^\d{11,15}$/.test(value) ? '<a random token>' : value;
 }

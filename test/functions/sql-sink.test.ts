@@ -133,3 +133,14 @@ it('leaves the database asleep when nothing waits', async () => {
   await rig.invoke({ tailrace: 'retry' });
   expect(rig.aws.calls).toBe(calls);
 });
+
+it('counts items that fit no mapping as a metric, and logs their shape', async () => {
+  const rig = await openRig(
+    'embedded',
+    '',
+    replica('t', { keyTemplates: { id: 'A#{n}' }, sql: { create: true } }),
+  );
+  await rig.send(insert(1, { id: 'A#secret#1' }));
+  expect(rig.log.join()).toMatch(/id=A#\*#\*.*"Unmapped":1/s);
+  expect(rig.log.join()).not.toContain('secret');
+});

@@ -7,7 +7,9 @@ import { Stream } from 'aws-cdk-lib/aws-kinesis';
 import { Bucket } from 'aws-cdk-lib/aws-s3';
 import { Secret } from 'aws-cdk-lib/aws-secretsmanager';
 import { describe, expect, it } from 'vitest';
+import { Tailrace } from '../../infra/index.js';
 import { STACK_OWNED_DESCRIPTION } from '../../lib/mapping/ssm/parameter.js';
+import { mappingsFile } from '../support/cli.js';
 import { arns, construct, flatten, inspect } from './synth.js';
 
 const mapping = { name: 'orders', source: 'Orders', sql: { table: 'orders' } };
@@ -300,4 +302,26 @@ it.each([
   ['a mapping without its sink', () => ({ mappings: [mapping], cluster: undefined }), 'without cluster'],
 ])('refuses %s at synthesis', (_, change, message) => {
   expect(() => construct(change)).toThrow(message);
+});
+
+describe('mappings', () => {
+  it('come from a file', () => {
+    const { stack } = construct(() => ({ mappings: mappingsFile(mapping) }));
+    expect(inspect(stack).all('SSM::Parameter')).toMatchObject([
+      { Name: '/tailrace/mappings/orders', Value: JSON.stringify(mapping) },
+    ]);
+    expect(() => construct(() => ({ mappings: 'missing.yaml' }))).toThrow(/no such file/);
+  });
+
+  it('need a path for each construct in a stack', () => {
+    const { stack } = construct();
+    const props = {
+      kinesisStreams: [Stream.fromStreamArn(stack, 'Other', arns.stream)],
+      lakeBucket: Bucket.fromBucketName(stack, 'OtherLake', 'other'),
+    };
+    expect(new Tailrace(stack, 'Apart', { ...props, mappingsPath: '/apart' }).mappingsPath).toBe('/apart');
+    expect(() => new Tailrace(stack, 'Second', props)).toThrow(
+      /Export and Test.Second both read.*mappingsPath/,
+    );
+  });
 });

@@ -1,11 +1,12 @@
-import { formatType } from '../../event/type-name.js';
-import { columnRulesOf } from '../../mapping/column-rules.js';
+import { groupBy } from '../../event/collections.js';
+import type { Projection } from '../../mapping/projection.js';
 import { proposeSchema } from '../../mapping/propose.js';
 import type { Route } from '../../mapping/route.js';
+import type { Mapping } from '../../mapping/settings.js';
 import { hasBookkeeping } from '../../sinks/sql/bookkeeping/tables.js';
 import type { Database } from '../../sinks/sql/database.js';
 import { missingTable } from '../../sinks/sql/describe.js';
-import { OWNERSHIP } from '../../sinks/sql/inspector.js';
+import { type Need, OWNERSHIP } from '../../sinks/sql/inspector.js';
 import { displayName, type Table } from '../../sinks/sql/table.js';
 import { SqlBatch } from '../../sinks/sql/target/batch.js';
 import {
@@ -16,65 +17,93 @@ import {
   unmatchedColumns,
   writtenColumns,
 } from '../../sinks/sql/target/columns.js';
-import { widerType } from '../../sinks/sql/target/growth.js';
+import { frozenColumns } from '../../sinks/sql/target/frozen.js';
+import { typeConflicts } from '../../sinks/sql/target/retype.js';
 import { type LocatedTarget, Targets } from '../../sinks/sql/target/targets.js';
-import { inspectorOf, needsOf } from '../plan/grants.js';
-import { STAND_IN_KEY } from '../plan/preview.js';
+import { inspectorOf, lackingNeeds } from '../plan/grants.js';
+import { STAND_IN_KEY, type Written } from '../plan/preview.js';
+import { frozenNote } from '../verify/report.js';
 import { type Findings, quarantineWarnings, subjectOf } from './finding.js';
 import { checkTable } from './table.js';
 
-export async function checkDatabase(findings: Findings, session: Database, routes: readonly Route[]) {
+/** Gives each route with its table's columns, where those are known. */
+export async function checkDatabase(
+  findings: Findings,
+  session: Database,
+  routes: readonly Route[],
+  mappings: readonly Mapping[],
+): Promise<Written[]> {
   const inspector = inspectorOf(session);
   const login = await inspector.login(session);
   // Missing grants have findings of their own.
   const targets = new Targets(session, { onDenied() {}, hashKeyOf: async () => STAND_IN_KEY });
   const located: LocatedTarget[] = [];
+  const written: Written[] = [];
   for (const route of routes) {
-    await findings.check(subjectOf(route.mapping), async () => {
-      located.push(await targets.locate(route));
-      await checkTarget(findings, targets, located.at(-1) as LocatedTarget);
+    const subject = subjectOf(route.mapping);
+    const projection = await findings.check(subject, async () => {
+      const place = await targets.locate(route);
+      located.push(place);
+      const { found } = place;
+      for (const column of found ? frozenColumns(found, route.mapping, mappings) : [])
+        findings.addAll('warning', subject, [frozenNote(displayName(found ?? place.name), column)]);
+      return checkTarget(findings, targets, place);
     });
+    written.push({ route, projection });
   }
 
   const subject = `database user ${login.user}`;
   let canRead = true;
   // MySQL cannot grant on a table that is missing, and that table has a finding of its own.
   const reachable = located.filter(({ found, route }) => found || sqlSettings(route.mapping).create);
-  for (const need of await needsOf(session, reachable)) {
-    const privileges = await inspector.lacking(session, need, login);
-    if (!privileges.length) continue;
-    const object = `${need.kind} ${need.on ? displayName(need.on) : login[need.kind === 'database' ? 'database' : 'schema']}`;
+  const lacking = await lackingNeeds(session, reachable, login);
+  for (const needs of groupBy(lacking, ({ kind, privileges }) => `${kind} ${privileges}`).values()) {
+    const { kind, privileges } = needs[0] as Need;
+    const names = needs.map(({ on }) =>
+      on ? displayName(on) : login[kind === 'database' ? 'database' : 'schema'],
+    );
+    const objects = `${kind}${names.length > 1 ? 's' : ''} ${names.join(', ')}`;
     const onlyToAlter = privileges.every((privilege) => privilege === OWNERSHIP || privilege === 'ALTER');
-    const problem = `it lacks ${privileges.join(', ')} on the ${object}${onlyToAlter ? ', so it cannot add columns' : ''}`;
-    const fix = `${inspector.grantStatements({ ...need, privileges }, login).join('; ')};`;
+    const problem = `it lacks ${privileges.join(', ')} on the ${objects}${onlyToAlter ? ', so it cannot add columns' : ''}`;
+    const fix = `${needs.flatMap((need) => inspector.grantStatements(need, login)).join('; ')};`;
     findings.add(onlyToAlter ? 'warning' : 'error', subject, problem, fix);
     canRead &&= onlyToAlter;
   }
   if (canRead) await findings.check('bookkeeping', () => hasBookkeeping(session));
+  return written;
 }
 
-async function checkTarget(findings: Findings, targets: Targets, located: LocatedTarget): Promise<void> {
+async function checkTarget(
+  findings: Findings,
+  targets: Targets,
+  located: LocatedTarget,
+): Promise<Projection | undefined> {
   const { route, name, found, target } = located;
   const { mapping, events } = route;
   const subject = subjectOf(mapping);
   const { create, mode } = sqlSettings(mapping);
   if (!found && !create) {
     const { problem, remedy } = missingTable(name);
-    return findings.add('error', subject, problem, `${remedy} (tailrace plan prints its DDL)`);
+    findings.add('error', subject, problem, `${remedy} (tailrace plan prints its DDL)`);
+    return undefined;
   }
-  if (!target) return;
+  if (!target) return undefined;
   const columnsAgree = checkColumns(findings, route, target);
+  for (const conflict of found ? await typeConflicts(targets.database, mapping, found) : [])
+    findings.addAll(conflict.isRefused ? 'error' : 'warning', subject, [conflict]);
   if (found) await checkTable(findings, targets.database, route, found);
   if (!events.length && mode === 'replicate' && !mapping.keyColumns && !target.key) {
     const problem = `"${displayName(target)}" has no primary key, so the records must name theirs`;
-    return findings.add('warning', subject, problem, 'add one, or set keyColumns');
+    findings.add('warning', subject, problem, 'add one, or set keyColumns');
+    return undefined;
   }
   // Without a sample, the columns that `create` will add are not known.
-  if (!columnsAgree || (create && !events.length)) return;
-  await findings.check(subject, async () => {
+  if (!columnsAgree || (create && !events.length)) return undefined;
+  return findings.check(subject, async () => {
     const opened = await targets.bind(located, target);
     findings.addAll('warning', subject, quarantineWarnings(SqlBatch.of([opened]).tally.rejected));
     findings.addAll('warning', subject, unmatchedColumns(target, opened.binding.projection));
+    return opened.binding.projection;
   });
 }
 
@@ -89,11 +118,5 @@ function checkColumns(findings: Findings, { mapping, events }: Route, table: Tab
     mapping.otherColumns === 'ignore' || (proposed.length > 0 && events.some(({ op }) => op !== 'delete'));
   const errors = [...missing, ...unfilledColumns(table, [], (name) => !isKnown || filled.has(name))];
   findings.addAll('error', subjectOf(mapping), errors);
-  for (const { name, type } of columnRulesOf(mapping).declared) {
-    const held = !create && findTableColumn(table, name);
-    if (!type || !held || !widerType(held.type, type)) continue;
-    const problem = `the column "${held.name}" of "${displayName(table)}" is ${formatType(held.type)}, narrower than the mapping's ${formatType(type)}`;
-    findings.add('warning', subjectOf(mapping), problem, 'widen it');
-  }
   return errors.length === 0;
 }

@@ -1,18 +1,21 @@
 import { dynamoTable } from '../../decode/dynamodb.js';
+import { conflictsAmong } from '../../mapping/conflicts.js';
 import { loadMappings } from '../../mapping/load.js';
 import type { SinkName } from '../../mapping/route.js';
-import { asAppliedTo, sinksOf, takesTable, unnamedStreams } from '../../mapping/route.js';
+import { asAppliedTo, namedTable, sinksOf, takesTable, unnamedStreams } from '../../mapping/route.js';
 import { loadHashKey } from '../../mapping/secrets.js';
 import type { Mapping } from '../../mapping/settings.js';
+import { unmappedAmong, unmappedNotes } from '../../mapping/unmapped.js';
 import { routeEvents } from '../../pipeline/routing.js';
 import { reading } from '../destinations.js';
 import { dynamoTableOf, type Locations } from '../locations.js';
-import { SinkPreview } from '../plan/preview.js';
+import { leaksIn } from '../plan/leaks.js';
+import { SinkPreview, type Written } from '../plan/preview.js';
 import { byTable, coverageNotes, joinSamples, readSample, type Sample } from '../sample.js';
 import { checkDataApi } from './data-api.js';
 import { checkDatabase } from './database.js';
 import { type Finding, Findings, quarantineWarnings, subjectOf } from './finding.js';
-import { checkMappings, namedTable, unseenMasks } from './mappings.js';
+import { checkMappings, unseenMasks } from './mappings.js';
 import { checkProducer, checkStream } from './sources.js';
 
 export interface DoctorOptions extends Locations {
@@ -42,6 +45,8 @@ export async function diagnose(options: DoctorOptions): Promise<Finding[]> {
   const unsampled = mappings.filter((mapping) => !sampled.some((table) => takesTable(mapping, table)));
   findings.addAll('error', 'mappings', unnamedStreams(sample.streamedTables, mappings));
   findings.addAll('warning', 'mappings', coverageNotes(sample, mappings));
+  findings.addAll('warning', 'mappings', unmappedNotes(unmappedAmong(sample.events, mappings)));
+  findings.addAll('error', 'mappings', conflictsAmong(mappings));
   checkMappings(findings, mappings, [...sampled, ...unsampled.map(namedTable)]);
 
   const isCluster = /^(?:arn|stack):/i.test(db ?? '');
@@ -54,6 +59,7 @@ export async function diagnose(options: DoctorOptions): Promise<Finding[]> {
 
   const routesTo = (sink: SinkName) => (mappings.length ? routeEvents(sample.events, mappings, sink) : []);
   const routes = routesTo('sql');
+  let written: Written[] = routes.map((route) => ({ route }));
   if (db !== undefined) {
     for (const mapping of mappings) {
       if (!mapping.sql || routes.some((route) => route.mapping.name === mapping.name)) continue;
@@ -65,7 +71,7 @@ export async function diagnose(options: DoctorOptions): Promise<Finding[]> {
     }
     await findings.check('database', () =>
       reading(db, async (opened) => {
-        await checkDatabase(findings, opened, routes);
+        written = await checkDatabase(findings, opened, routes, mappings);
         if (isCluster) await checkDataApi(findings, opened);
       }),
     );
@@ -76,6 +82,14 @@ export async function diagnose(options: DoctorOptions): Promise<Finding[]> {
   const toLake = routesTo('parquet');
   for (const route of [...routes, ...toLake])
     findings.addAll('warning', subjectOf(route.mapping), unseenMasks(route));
+  findings.addAll('warning', 'mappings', leaksIn([...written, ...toLake.map((route) => ({ route }))]));
+  const { lake } = options;
+  if (lake !== undefined) {
+    const { lakeTypeConflicts } = await import('../change/refusals.js');
+    await findings.check('lake', async () =>
+      findings.addAll('error', 'lake', await lakeTypeConflicts(mappings, lake)),
+    );
+  }
   if (toLake.length) {
     const preview = new SinkPreview();
     const { planLake } = await import('../plan/lake.js');

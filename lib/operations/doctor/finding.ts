@@ -1,3 +1,4 @@
+import { groupBy } from '../../event/collections.js';
 import { type Diagnosis, SetupError, TailraceError, within } from '../../event/errors.js';
 import type { Rejection } from '../../mapping/map-routes.js';
 import type { Mapping } from '../../mapping/settings.js';
@@ -23,7 +24,9 @@ export class Findings {
   readonly #all: Finding[] = [];
 
   add(level: Finding['level'], subject: string, problem: string, fix = ''): void {
-    this.#all.push({ level, subject, problem: problem.replace(`${subject}: `, ''), fix });
+    // Whichever check meets a mapping's problem, it is the mapping's.
+    const about = /^mapping "[^"]+"(?=: )/.exec(problem)?.[0] ?? subject;
+    this.#all.push({ level, subject: about, problem: problem.replace(`${about}: `, ''), fix });
   }
 
   addAll(level: Finding['level'], subject: string, all: readonly Diagnosis[]): void {
@@ -45,10 +48,19 @@ export class Findings {
     }
   }
 
-  /** Each finding once, the errors first. */
+  /** Each problem once, with all that it is about, and the errors first. */
   sorted(): Finding[] {
-    const distinct = new Map(this.#all.map((each) => [JSON.stringify(each), each]));
-    return [...distinct.values()].sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));
+    const errors = this.#all.filter(({ level }) => level === 'error');
+    const repeatsError = ({ level, problem }: Finding) =>
+      level !== 'error' && errors.some((error) => problem.endsWith(error.problem));
+    const alike = groupBy(
+      this.#all.filter((each) => !repeatsError(each)),
+      ({ level, problem, fix }) => JSON.stringify([level, problem, fix]),
+    );
+    return Array.from(alike.values(), (same) => ({
+      ...(same[0] as Finding),
+      subject: [...new Set(same.map(({ subject }) => subject))].join(', '),
+    })).sort((a, b) => LEVELS.indexOf(a.level) - LEVELS.indexOf(b.level));
   }
 }
 

@@ -10,13 +10,6 @@ import { selectorOf } from '../../mapping/select.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { type Findings, subjectOf } from './finding.js';
 
-/** The table that a mapping's `source` names, for when no sample shows it. */
-export function namedTable({ source }: Pick<Mapping, 'source'>): SourceTable {
-  const dot = source.lastIndexOf('.');
-  const format = { name: 'unknown', absent: 'null', conventions: {} } as const;
-  return { format, schema: dot < 0 ? undefined : source.slice(0, dot), name: source.slice(dot + 1) };
-}
-
 /** What the mappings do to one another, over the tables that they are known to take. */
 export function checkMappings(findings: Findings, mappings: Mapping[], tables: readonly SourceTable[]): void {
   const warn = (mapping: Mapping, problem: string, remedy: string) =>

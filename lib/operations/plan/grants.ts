@@ -2,7 +2,13 @@ import { groupBy } from '../../event/collections.js';
 import type { Session } from '../../sinks/sql/database.js';
 import { describe } from '../../sinks/sql/describe.js';
 import { dialectOf } from '../../sinks/sql/dialects.js';
-import { type Inspector, type Need, READ_AND_WRITE, type Use } from '../../sinks/sql/inspector.js';
+import {
+  type DatabaseUser,
+  type Inspector,
+  type Need,
+  READ_AND_WRITE,
+  type Use,
+} from '../../sinks/sql/inspector.js';
 import { mysqlInspector } from '../../sinks/sql/mysql/inspector.js';
 import { postgresInspector } from '../../sinks/sql/postgres/inspector.js';
 import { tableNameOf } from '../../sinks/sql/target/binding.js';
@@ -26,6 +32,20 @@ export async function needsOf(session: Session, targets: readonly LocatedTarget[
     ...(same[0] as Need),
     privileges: [...new Set(same.flatMap(({ privileges }) => privileges))],
   }));
+}
+
+/** The part of those needs that the session's user does not hold yet. */
+export async function lackingNeeds(
+  session: Session,
+  targets: readonly LocatedTarget[],
+  login: DatabaseUser,
+): Promise<Need[]> {
+  const lacking: Need[] = [];
+  for (const need of await needsOf(session, targets)) {
+    const privileges = await inspectorOf(session).lacking(session, need, login);
+    if (privileges.length) lacking.push({ ...need, privileges });
+  }
+  return lacking;
 }
 
 async function usesOf(session: Session, { route, name, found }: LocatedTarget): Promise<Use[]> {

@@ -24,6 +24,7 @@ export async function planLake(routes: readonly Route[], lake: string | undefine
     onNotice: (notice) => preview.notes.push(notice),
     onRoute(route, { table: { prefix }, projection }, { applied: changes, stale, rejected }) {
       for (const each of rejected) preview.rejected.push(each);
+      preview.written.push({ route, projection });
       const columns = planColumns(route, projection);
       const source = qualifiedName(route.table);
       prefixes.push({ mapping: route.mapping.name, source, prefix, changes, stale, columns });

@@ -2,6 +2,7 @@ import { type Diagnosis, messageOf } from '../../event/errors.js';
 import { emptyTally } from '../../mapping/map-routes.js';
 import { type Route, type SinkName, sinksOf, unnamedStreams } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
+import { unmappedAmong, unmappedNotes } from '../../mapping/unmapped.js';
 import type { Problem } from '../../pipeline/quarantine.js';
 import { routeEvents } from '../../pipeline/routing.js';
 import type { Database, Engine } from '../../sinks/sql/database.js';
@@ -11,7 +12,8 @@ import type { Locations } from '../locations.js';
 import { countReasons, coverageNotes, type Sample } from '../sample.js';
 import { type Calls, planCalls } from './calls.js';
 import type { PrefixPlan } from './lake.js';
-import { SinkPreview } from './preview.js';
+import { leaksIn } from './leaks.js';
+import { SinkPreview, type Written } from './preview.js';
 import { planSql, type TablePlan } from './sql.js';
 
 export interface PlanOptions extends Locations {
@@ -35,7 +37,7 @@ export interface Plan {
   readonly parquet?: readonly PrefixPlan[];
   /** What would go to quarantine. */
   readonly bad: readonly (Problem & { readonly sink: SinkName; readonly records: number })[];
-  /** Wrong set-ups, each of which would hold the whole batch. */
+  /** Wrong set-ups, each of which would hold the whole batch, and types that a target cannot follow. */
   readonly problems: readonly string[];
   readonly notes: readonly string[];
 }
@@ -48,7 +50,8 @@ export async function makePlan(
 ): Promise<Plan> {
   const { records, markers, cutShort, events, undecodable } = sample;
   const problems = unnamedStreams(sample.streamedTables, mappings);
-  const notes = coverageNotes(sample, mappings);
+  const notes = [...coverageNotes(sample, mappings), ...unmappedNotes(unmappedAmong(events, mappings))];
+  const written: Written[] = [];
   const bad: Plan['bad'][number][] = [];
 
   async function through<T>(sink: SinkName, plan: (routes: Route[], preview: SinkPreview) => Promise<T>) {
@@ -62,6 +65,7 @@ export async function makePlan(
     bad.push(...reasons.map((each) => ({ sink, ...each, reason: messageOf(each.reason) })));
     problems.push(...preview.problems);
     notes.push(...preview.notes);
+    written.push(...preview.written);
     return result;
   }
 
@@ -77,6 +81,9 @@ export async function makePlan(
   const parquet = await through('parquet', async (routes, preview) =>
     (await import('./lake.js')).planLake(routes, lake, preview),
   );
+  if (parquet && lake !== undefined)
+    problems.push(...(await (await import('../change/refusals.js')).lakeTypeConflicts(mappings, lake)));
+  notes.push(...leaksIn(written));
   const lines = (all: readonly Diagnosis[]) => [...new Set(all.map(messageOf))];
   return { records, markers, cutShort, sql, parquet, bad, problems: lines(problems), notes: lines(notes) };
 }

@@ -41,8 +41,9 @@ export async function planRows(session: Session, opened: OpenTarget, changes: Ke
 async function planReplica(session: Session, opened: OpenTarget, changes: KeyChange[]): Promise<RowPlan> {
   const { binding: layout, hasLedger, found, target } = opened;
   const canLookUp = pick(layout.columns, layout.rowKey).every(
-    ({ name, isRowIndex }) =>
-      found?.columns.some((column) => column.name === name) && (hasLedger || !isRowIndex),
+    ({ name, type, isRowIndex }) =>
+      found?.columns.some((column) => column.name === name && column.type.kind === type.kind) &&
+      (hasLedger || !isRowIndex),
   );
   const keys = changes.flatMap(({ edit, vacates }) => (vacates ? [edit.key, vacates.key] : edit.key));
   const before = hasLedger ? await readEntries(session, target.tag, [...new Set(keys)]) : undefined;

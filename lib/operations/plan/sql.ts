@@ -8,10 +8,12 @@ import { explain, meaningOf } from '../../sinks/sql/failure.js';
 import { displayName, type Target } from '../../sinks/sql/table.js';
 import { SqlBatch } from '../../sinks/sql/target/batch.js';
 import { sqlSettings } from '../../sinks/sql/target/columns.js';
+import { withoutLoggedRows } from '../../sinks/sql/target/logged-rows.js';
+import { typeConflicts } from '../../sinks/sql/target/retype.js';
 import { type LocatedTarget, type Preview, Targets } from '../../sinks/sql/target/targets.js';
 import { type KeyChange, rejectionOf, type TableLayout } from '../../sinks/sql/write/edit.js';
 import { DEFAULT } from '../../sinks/state/change.js';
-import { inspectorOf, needsOf } from './grants.js';
+import { inspectorOf, lackingNeeds, needsOf } from './grants.js';
 import { type ColumnFate, planColumns, type SinkPreview, STAND_IN_KEY } from './preview.js';
 import { type PlannedRow, planRows } from './rows.js';
 
@@ -74,16 +76,27 @@ export async function planSql(
       note(problem, 'set keyColumns, or give a --db that has the table');
     }
     if (!place.found && reveal && mapping.hashKeySecret) note('its tokens are made with a stand-in key');
+    for (const conflict of place.found ? await typeConflicts(database, mapping, place.found) : [])
+      (conflict.isRefused ? preview.problems : preview.notes).push(
+        within(`mapping "${mapping.name}"`, conflict),
+      );
     const opened = await targets.bind(place, place.target);
+    preview.written.push({ route, projection: opened.binding.projection });
     const batch = SqlBatch.of([opened]);
     const { changes, tally } = batch;
     if (batch.truncates.length)
       note(`a truncate also deletes the older rows of "${name}", which are not counted`);
     targets.update(batch.targets.get(opened.target.tag) as Target);
-    const plan = await planRows(database, opened, changes).catch((error) => {
+    const hasKey = opened.binding.key.every((at) =>
+      place.found?.columns.some(({ name }) => name === opened.binding.nameOf(at)),
+    );
+    const fresh = await withoutLoggedRows(database, hasKey ? [opened] : [], changes, (each) =>
+      preview.notes.push(each),
+    );
+    const plan = await planRows(database, opened, fresh).catch((error) => {
       if (meaningOf(error) !== 'setup') throw error;
       denied(`"${name}"`)(error);
-      return planRows(database, { ...opened, found: undefined, hasLedger: false }, changes);
+      return planRows(database, { ...opened, found: undefined, hasLedger: false }, fresh);
     });
     const rows = isKeyless ? changes.flatMap(changeAsRows) : plan.rows;
     const counted = (kind: PlannedRow['kind']) => rows.filter((row) => row.kind === kind).length;
@@ -97,7 +110,7 @@ export async function planSql(
       insert: counted('insert'),
       update: counted('update'),
       delete: counted('delete') + plan.trimmed,
-      stale: plan.stale + tally.stale,
+      stale: plan.stale + tally.stale + changes.length - fresh.length,
       leftOut: tally.leftOut,
       columns: planColumns(route, opened.binding.projection),
       rows: reveal ? rows.map((row) => revealed(opened.binding, row)) : undefined,
@@ -107,7 +120,9 @@ export async function planSql(
   for (const route of routes) await preview.noting(() => inMapping(route.mapping, () => planRoute(route)));
   const inspector = inspectorOf(database);
   const user = await inspector.login(database);
-  const grants = (await needsOf(database, located)).flatMap((need) => inspector.grantStatements(need, user));
+  const needs =
+    db === undefined ? await needsOf(database, located) : await lackingNeeds(database, located, user);
+  const grants = needs.flatMap((need) => inspector.grantStatements(need, user));
   return { tables, batches, grants, ddl: [...new Set(located.flatMap(({ ddl }) => ddl))] };
 }
 

@@ -1,12 +1,12 @@
 import { memoize } from '../../event/memoize.js';
 import { fold } from '../../mapping/names.js';
+import { namedTable } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { Problem } from '../../pipeline/quarantine.js';
 import { lastWrites } from '../../sinks/sql/read/rows.js';
 import { parseTableName, type TableName } from '../../sinks/sql/table.js';
 import { tableNameOf } from '../../sinks/sql/target/binding.js';
 import { reading } from '../destinations.js';
-import { namedTable } from '../doctor/mappings.js';
 import type { Locations } from '../locations.js';
 import { listEntries } from '../quarantine/entries.js';
 

@@ -44,7 +44,9 @@ export async function findDifferences(
     if (!rows) return [{ of, row: of.change.row, cells }];
     return rows.map((child, place) => ({ of, row: of.change.children?.[place] ?? [], cells: child }));
   });
-  const compared = replica.compared.filter((index) => wanted.some(({ cells }) => isGiven(cells[index])));
+  const compared = replica.compared.filter(
+    (index) => binding.dropped.has(index) || wanted.some(({ cells }) => isGiven(cells[index])),
+  );
   const read = [...compared, ...replica.marks];
   // Without bookkeeping no row has been given an index.
   const isFindable = replica.hasLedger || binding.keyedRowIndex === undefined;
@@ -88,6 +90,8 @@ export async function findDifferences(
 const isGiven = (cell: Cells[number]) => cell !== undefined && cell !== DEFAULT;
 
 function agrees(binding: Binding, { of, row, cells }: Wanted, index: number, stored: Value): boolean {
+  if (cells[index] === DEFAULT && binding.dropped.has(index))
+    return isDefault(binding.columns[index] as TargetColumn, stored);
   if (!isGiven(cells[index]) || stored === cells[index]) return true;
   const value = row[index] ?? null;
   if (holds(binding.columns[index] as TargetColumn, stored, value)) return true;
@@ -96,6 +100,16 @@ function agrees(binding: Binding, { of, row, cells }: Wanted, index: number, sto
   const sources = binding.projection.sourcesOf(index).map((name) => field(of.change.event.image, name));
   const wasNotText = sources.every((source) => typeof source !== 'string');
   return wasNotText && haveOneMeaning(new Json(stored), new Json(value));
+}
+
+/** A default that is one quoted text or one number, bare or in a cast. */
+const LITERAL = /^(?:CAST\(\()?(?:'((?:[^']|'')*)'|(-?\d+))(?:::[\w ]+)?(?:\) AS [\w ]+\))?$/;
+
+/** A required column that a mask drops goes back to its default. One that is computed could be anything. */
+function isDefault({ defaultSql = '', type }: TargetColumn, stored: Value): boolean {
+  const [, text, literal = text?.replaceAll("''", "'")] = LITERAL.exec(defaultSql) ?? [];
+  if (literal === undefined || stored === null || !['string', 'int', 'long'].includes(type.kind)) return true;
+  return unpadded(stored) === unpadded(literal);
 }
 
 /** Less those where the database only holds the same value in another form. */

@@ -11,8 +11,8 @@ import type { MappedRow } from '../../mapping/row-reader.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { retrying } from '../../sinks/sql/failure.js';
 import { rowIndexesOf, sourceRowsOf } from '../../sinks/sql/read/rows.js';
-import { parseTableName } from '../../sinks/sql/table.js';
 import { CellWriter } from '../../sinks/sql/target/cells.js';
+import { mayWrite } from '../../sinks/sql/target/frozen.js';
 import { ReplicaChanges } from '../../sinks/sql/target/key-changes.js';
 import { keysInTable } from '../../sinks/sql/target/truncate.js';
 import type { Cells } from '../../sinks/state/change.js';
@@ -207,14 +207,8 @@ export function whyRowsMayBelong(
   if (fromMetadata.some((index) => key.includes(index)))
     return "the key names the row's source table, so others may share the target";
 
-  const isSame = (name: string | undefined, other: string) =>
-    name === undefined || name.includes('${') || name.toLowerCase() === other.toLowerCase();
-  const other = mappings.find((each) => {
-    if (!each.sql || peers.some(({ name }) => name === each.name)) return false;
-    const { schema, name } = parseTableName(each.sql.table);
-    // A glob names each table after its own source, and this table's source is taken.
-    const table = name.replaceAll('${table}', () => each.source.split('.').at(-1) as string);
-    return isSame(schema, binding.target.schema) && isSame(table, binding.target.name);
-  });
+  const other = mappings.find(
+    (each) => !peers.some(({ name }) => name === each.name) && mayWrite(each, binding.target),
+  );
   return other && `mapping "${other.name}" writes to the same table`;
 }

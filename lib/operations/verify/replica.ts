@@ -6,14 +6,17 @@ import { inMapping, type Route } from '../../mapping/route.js';
 import type { RowChange } from '../../mapping/row-change.js';
 import type { MappedRow } from '../../mapping/row-reader.js';
 import type { Mapping } from '../../mapping/settings.js';
+import { formatOf } from '../../sinks/sql/bookkeeping/tables.js';
 import type { Database } from '../../sinks/sql/database.js';
-import { missingTable, recallIfAny } from '../../sinks/sql/describe.js';
+import { missingTable, recordTagged } from '../../sinks/sql/describe.js';
 import { retrying } from '../../sinks/sql/failure.js';
 import { readEntries } from '../../sinks/sql/read/rows.js';
 import { displayName, withFilled } from '../../sinks/sql/table.js';
 import { SqlBatch } from '../../sinks/sql/target/batch.js';
 import type { Binding } from '../../sinks/sql/target/binding.js';
+import { CellWriter } from '../../sinks/sql/target/cells.js';
 import { sqlSettings } from '../../sinks/sql/target/columns.js';
+import { frozenColumns } from '../../sinks/sql/target/frozen.js';
 import type { OpenTarget, Targets } from '../../sinks/sql/target/targets.js';
 import type { KeyChange } from '../../sinks/sql/write/edit.js';
 import type { Entry } from '../../sinks/state/entry.js';
@@ -28,8 +31,8 @@ export interface LedgerView {
   readonly truncatedTo: Position;
 }
 
-/** `absent` are the columns that `create` has yet to add. */
-type Compared = OpenTarget & { readonly absent: string[] };
+/** `absent` are the columns that `create` has yet to add, and `narrow` those that it has yet to widen. */
+type Compared = OpenTarget & { readonly absent: string[]; readonly narrow: string[] };
 
 /** One mapping's table. Unless `targets` may write, it leaves the database as it is, bookkeeping included. */
 export class Replica {
@@ -68,7 +71,15 @@ export class Replica {
   /** The mapped columns that a row read from its table can answer for. */
   get compared(): number[] {
     const { fillable, projection } = this.binding;
-    return [...fillable].filter((index) => !projection.reading('change').includes(index));
+    const { cleared } = new CellWriter(this.binding, this.opened.target.filled);
+    return [...new Set([...fillable, ...cleared])].filter(
+      (index) => !projection.reading('change').includes(index),
+    );
+  }
+
+  /** See `frozenColumns`. */
+  frozenAmong(mappings: readonly Mapping[]): string[] {
+    return frozenColumns(this.opened.target, this.mapping, mappings);
   }
 
   /** The column that marks a row as deleted, if there is one. */
@@ -97,6 +108,7 @@ export class Replica {
   async expect(events: readonly WAEvent[]) {
     const opened = await this.targets.retrying(() => this.reopen(events));
     this.report.absentColumns = opened.absent;
+    this.report.narrowColumns = opened.narrow;
     const batch = SqlBatch.of([opened], true);
     this.#filled = batch.targets.get(opened.target.tag)?.filled ?? [];
     const unfit = batch.tally.rejected.map(({ event, reason }) => {
@@ -111,7 +123,8 @@ export class Replica {
   async readLedger(keys: readonly string[]): Promise<LedgerView> {
     const { database, opened } = this;
     return retrying(async () => {
-      const target = (await recallIfAny(database, opened.target))?.(opened.target);
+      const format = await formatOf(database);
+      const target = format && (await recordTagged(database, opened.target.tag, format));
       if (!target) return { entries: new Map(), truncatedTo: '' };
       const entries = await readEntries(database, target.tag, keys);
       return { entries, truncatedTo: target.truncate?.position ?? '' };
@@ -130,6 +143,9 @@ function openAsItIs(targets: Targets, route: Route) {
     const { found, target = found, name } = located;
     if (!found && (target || !sqlSettings(route.mapping).create)) throw missingTable(name);
     const absent = target?.columns.slice(found?.columns.length).map((column) => column.name) ?? [];
-    return found && { ...(await targets.bind(located, found)), absent };
+    const narrow = found?.columns.filter(({ type }, at) => type !== target?.columns[at]?.type) ?? [];
+    return (
+      found && { ...(await targets.bind(located, found)), absent, narrow: narrow.map(({ name }) => name) }
+    );
   });
 }

@@ -1,3 +1,6 @@
+import type { Diagnosis } from '../../event/errors.js';
+import type { Unmapped } from '../../mapping/unmapped.js';
+
 const MAX_KEYS = 1000;
 const MAX_REASONS = 20;
 
@@ -21,6 +24,12 @@ export interface Report extends Record<(typeof KINDS)[number], number> {
   readonly columns: Map<string, number>;
   /** Columns that `create` has yet to add. */
   absentColumns: string[];
+  /** Columns that it has yet to widen. */
+  narrowColumns: string[];
+  /** Columns that no mapping fills any more. They are not compared. */
+  frozenColumns: string[];
+  /** The items of the mapping's source that fit no mapping at all. */
+  unmapped: readonly Unmapped[];
   /** Source rows that the table cannot hold. */
   unfit: number;
   /** Rows that kept changing, or have changed since the export, and so could not be judged. */
@@ -36,7 +45,18 @@ export interface Report extends Record<(typeof KINDS)[number], number> {
 
 export function emptyReport(mapping: string, table: string): Report {
   const counts = { rows: 0, missing: 0, extra: 0, different: 0, unfit: 0, changing: 0, repaired: 0 };
-  return { mapping, table, ...counts, columns: new Map(), absentColumns: [], reasons: new Map(), keys: [] };
+  return {
+    mapping,
+    table,
+    ...counts,
+    columns: new Map(),
+    absentColumns: [],
+    narrowColumns: [],
+    frozenColumns: [],
+    unmapped: [],
+    reasons: new Map(),
+    keys: [],
+  };
 }
 
 export function rowsIn({ missing, extra, different }: Omit<Difference, 'columns'>): number {
@@ -44,7 +64,8 @@ export function rowsIn({ missing, extra, different }: Omit<Difference, 'columns'
 }
 
 export function isClean(report: Report): boolean {
-  return rowsIn(report) === report.repaired && report.unfit === 0 && report.absentColumns.length === 0;
+  const { repaired, unfit, absentColumns, narrowColumns } = report;
+  return rowsIn(report) === repaired && unfit + absentColumns.length + narrowColumns.length === 0;
 }
 
 export function addDifference(report: Report, difference: Difference, key: RowKey): void {
@@ -59,4 +80,11 @@ export function addDifference(report: Report, difference: Difference, key: RowKe
 export function addReason({ reasons }: Report, reason: string, rows = 1): void {
   if (reasons.size < MAX_REASONS || reasons.has(reason))
     reasons.set(reason, (reasons.get(reason) ?? 0) + rows);
+}
+
+export function frozenNote(table: string, column: string): Diagnosis {
+  return {
+    problem: `the column "${column}" of "${table}" is no longer filled, and keeps its old values`,
+    remedy: 'drop it, or map it again',
+  };
 }

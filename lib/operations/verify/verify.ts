@@ -3,7 +3,9 @@ import { Temporal } from '../../event/temporal.js';
 import { qualifiedName, type SourceTable, type WAEvent } from '../../event/wa-event.js';
 import { mappingsFor, unnamedStreams } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
-import { Targets } from '../../sinks/sql/target/targets.js';
+import { totalled, type Unmapped, unmappedAmong } from '../../mapping/unmapped.js';
+import { displayName } from '../../sinks/sql/table.js';
+import { Targets, targetNameOf } from '../../sinks/sql/target/targets.js';
 import { connect, existingDatabase } from '../../sinks/sql/transports/connect.js';
 import { withSource } from '../backfill/open-source.js';
 import type { BackfillRequest } from '../backfill/request.js';
@@ -13,7 +15,7 @@ import { ExtraRows, whyRowsMayBelong } from './extra-rows.js';
 import { Mismatches, type VerifyContext, waitSince } from './mismatches.js';
 import { Repairs } from './repair.js';
 import { Replica } from './replica.js';
-import { addReason, type Report } from './report.js';
+import { addReason, emptyReport, type Report } from './report.js';
 import { exportedSource, liveSources } from './source.js';
 
 /** Compares each replicated table of a source with it, through its mapping. Writes nothing unless it repairs. */
@@ -57,6 +59,7 @@ class Verification {
     const { source, repairs } = this.context;
     const mismatches = new Mismatches(this.context);
     let rows = 0;
+    let unmapped: Unmapped[] = [];
     for await (const events of source.read()) {
       for (const replica of await this.#open(events)) {
         const { expected, unfit } = await this.#claim(replica, events);
@@ -65,6 +68,7 @@ class Verification {
         for (const { reason } of unfit) addReason(replica.report, reason);
         await mismatches.add(replica, await findDifferences(replica, expected));
       }
+      unmapped = totalled([...unmapped, ...unmappedAmong(events, this.mappings)]);
       rows += events.length;
       onProgress(rows, source.rowCount);
     }
@@ -73,7 +77,15 @@ class Verification {
     await mismatches.settle();
     await this.#settleExtraRows(readAt);
     await repairs?.finish();
-    return replicas.map(({ report }) => report);
+    const reports = replicas.map((each) => ({
+      ...each.report,
+      frozenColumns: each.frozenAmong(this.mappings),
+    }));
+    // A table that `create` never made, because no item fits its mapping, must not pass unmentioned.
+    const unmade = unmapped.length ? this.#peers.filter((mapping) => !this.#replicas.has(mapping)) : [];
+    for (const mapping of unmade)
+      reports.push(emptyReport(mapping.name, displayName(targetNameOf({ mapping, table: source.table }))));
+    return reports.map((report) => ({ ...report, unmapped }));
   }
 
   /** Every table that exists so far. Rows are needed first, since `create` goes by them. */

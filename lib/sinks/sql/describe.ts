@@ -1,14 +1,15 @@
+import { groupBy } from '../../event/collections.js';
 import { digest } from '../../event/digest.js';
 import { SetupError } from '../../event/errors.js';
 import type { Mark } from '../../event/order.js';
 import { isBefore } from '../../event/order.js';
 import { nowSeconds } from '../../event/temporal.js';
-import { FORMAT_VERSION, formatOf } from './bookkeeping/tables.js';
+import { FORMAT_VERSION } from './bookkeeping/tables.js';
 import type { Database, Session } from './database.js';
 import { dialectOf } from './dialects.js';
 import { retrying } from './failure.js';
 import { bigint } from './fragments.js';
-import { raw, sql } from './statement.js';
+import { raw, type Statement, sql } from './statement.js';
 import { displayName, parseTableName, type Table, type TableName, type Target } from './table.js';
 
 export const TAG_LENGTH = 8;
@@ -48,53 +49,80 @@ export function blankTarget(table: Table): Target {
   return { ...table, tag, filled: new Set(), newlyFilled: [] };
 }
 
-/** Adds what the bookkeeping knows to a table. Undefined if it has never been a target. */
-export type Recall = (table: Table) => Target | undefined;
+/** What the bookkeeping holds of one target. */
+export interface TargetRecord extends Pick<Target, 'tag' | 'filled' | 'truncate' | 'upgradedAt'> {
+  /** Where it was last seen. Undefined once another table has taken its name. */
+  readonly table?: Required<TableName>;
+  /** The table's, when it was last seen. */
+  readonly identity?: string;
+  /** A digest of the mapping and the source table for which it was last registered. */
+  readonly writer?: string;
+  /** It is in another MySQL database, and format 1 did not note whether that was the bookkeeping's own. */
+  readonly mayBeCopied: boolean;
+}
 
-/** Needs only the name, so it can be asked while the table is being described. */
-export async function recallTargets(
+/** The targets that pass `where`. Without it, all of them, less their filled columns. */
+export async function readRecords(
+  session: Session,
+  { where, format = FORMAT_VERSION }: { readonly where?: Statement; readonly format?: number },
+): Promise<TargetRecord[]> {
+  // What only reads leaves an earlier format as it is.
+  const facts =
+    format === 1
+      ? `t.truncated_to, t.truncated_at, ${nowSeconds()}, NULL, NULL, NULL`
+      : 't.truncated, t.truncated_at, t.upgraded_at, t.table_identity, t.home, t.writer';
+  const { own, home } = dialectOf(session);
+  const rows = await session.query(sql`SELECT t.tag, f.name, t.name, t.table_name, ${raw(`${home}, ${facts}`)}
+    FROM ${raw(own('targets'))} t JOIN ${raw(own('meta'))} m ON m.name = 'format' AND m.number = ${raw(String(format))}
+    LEFT JOIN ${raw(own('filled'))} f ON ${where ? sql`f.tag = t.tag WHERE ${where}` : raw('FALSE')}`);
+  return Array.from(
+    groupBy(rows, ([tag]) => tag as string),
+    ([tag, same]) => {
+      const [, , whole, name, homeNow, position, seconds, upgradedAt, identity, homeThen, writer] =
+        same[0] ?? [];
+      const noted = whole?.slice(0, -`.${name}`.length) ?? '';
+      const schema = homeNow && noted === homeThen ? homeNow : noted;
+      return {
+        tag,
+        table: name ? { schema, name } : undefined,
+        identity: (homeThen === homeNow && identity) || undefined,
+        writer: writer ?? undefined,
+        mayBeCopied: Boolean(homeNow) && homeThen === null && schema !== homeNow,
+        filled: new Set(same.flatMap(([, column]) => (column ? [decodeURIComponent(column)] : []))),
+        truncate: position ? { position, seconds: Number(seconds) } : undefined,
+        upgradedAt: Number(upgradedAt),
+      };
+    },
+  );
+}
+
+export function isRecordOf(record: TargetRecord, { schema, name }: Table): boolean {
+  return record.table?.schema === schema && record.table.name === name;
+}
+
+export function asTarget(table: Table, { tag, filled, truncate, upgradedAt }: TargetRecord): Target {
+  return { ...blankTarget(table), tag, filled, truncate, upgradedAt };
+}
+
+/** The targets of this name or this writer. That needs no description, so it can be asked while one is being read. */
+export function recordsFor(
   session: Session,
   { schema, name }: TableName,
-  format = FORMAT_VERSION,
-): Promise<Recall> {
-  // What only reads leaves an earlier format as it is.
-  const facts = raw(
-    format === 1
-      ? `t.truncated_to, t.truncated_at, ${nowSeconds()}`
-      : 't.truncated, t.truncated_at, t.upgraded_at',
-  );
-  const { own } = dialectOf(session);
+  writer: string,
+): Promise<TargetRecord[]> {
   const inSchema =
     schema === undefined ? raw('') : sql` AND LOWER(t.name) = LOWER(${displayName({ schema, name })})`;
-  const rows = await session.query(sql`SELECT t.tag, f.name, ${facts} FROM ${raw(own('targets'))} t
-    JOIN ${raw(own('meta'))} m ON m.name = 'format' AND m.number = ${raw(String(format))}
-    LEFT JOIN ${raw(own('filled'))} f ON f.tag = t.tag WHERE LOWER(t.table_name) = LOWER(${name})${inSchema}`);
-  return (table) => {
-    const target = blankTarget(table);
-    const known = rows.filter(([tag]) => tag === target.tag);
-    const filled = new Set(known.flatMap(([, column]) => (column ? [decodeURIComponent(column)] : [])));
-    const [, , position, seconds, upgradedAt] = known[0] ?? [];
-    const truncate = position ? { position, seconds: Number(seconds) } : undefined;
-    return known[0] && { ...target, filled, truncate, upgradedAt: Number(upgradedAt) };
-  };
+  return readRecords(session, {
+    where: sql`(LOWER(t.table_name) = LOWER(${name})${inSchema}) OR t.writer = ${writer}`,
+  });
 }
 
-/** As {@link recallTargets}, without assuming that there is any bookkeeping, or of which format. */
-export async function recallIfAny(session: Session, name: TableName): Promise<Recall | undefined> {
-  const format = await formatOf(session);
-  return format === undefined ? undefined : recallTargets(session, name, format);
-}
-
-export async function registerTarget(session: Session, table: Table): Promise<Target> {
-  const found = (await recallTargets(session, table))(table);
-  if (found) return found;
-  const { own, orSkip } = dialectOf(session);
-  const target = blankTarget(table);
-  await session.query(
-    sql`INSERT INTO ${raw(own('targets'))} (tag, name, table_name)
-      VALUES (${target.tag}, ${displayName(table)}, ${table.name}) ${raw(orSkip('tag'))}`,
-  );
-  return target;
+export async function recordTagged(
+  session: Session,
+  tag: string,
+  format?: number,
+): Promise<TargetRecord | undefined> {
+  return (await readRecords(session, { where: sql`t.tag = ${tag}`, format }))[0];
 }
 
 /** Raises the table-wide tombstone. Once this returns, no change below it can still be committed. */

@@ -74,6 +74,10 @@ export interface Syntax {
 }
 
 export interface Catalogue {
+  /** No two tables ever have one identity. Otherwise it tells only that their keys are the same. */
+  readonly identityIsUnique: boolean;
+  /** SQL for the part of a table's name that changes when its database is copied under another. */
+  readonly home: string;
   /** Gives the database's time, in epoch microseconds. */
   readonly now: Statement;
   /** Gives about how many rows a table has, from statistics, since counting would read them all. */

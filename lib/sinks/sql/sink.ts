@@ -11,6 +11,8 @@ import { withFilled } from './table.js';
 import { awaitedBy, signsOf, tableWritten } from './target/awaits.js';
 import { SqlBatch } from './target/batch.js';
 import { sqlSettings, unmatchedColumns } from './target/columns.js';
+import { withoutLoggedRows } from './target/logged-rows.js';
+import { typeConflicts } from './target/retype.js';
 import { Targets, targetNameOf } from './target/targets.js';
 import { applyTruncate } from './target/truncate.js';
 import { withoutTable } from './target/unborn.js';
@@ -29,6 +31,8 @@ export interface SqlOptions {
 export function sqlSink(database: Database, { onNotice, allOrNothing }: SqlOptions = {}): Sink {
   const targets = new Targets(database);
   const notice = withoutRepeats(onNotice);
+  /** The bindings whose types have been compared with their mapping's. */
+  const checked = new WeakSet<object>();
 
   async function write(routes: readonly Route[], timeouts: number, deadline: number): Promise<SinkResult> {
     const all = await targets.open(routes, deadline);
@@ -45,7 +49,8 @@ export function sqlSink(database: Database, { onNotice, allOrNothing }: SqlOptio
       if (refusal) refusals.push(refusal);
     }
     const truncated = batch.truncates.length - refusals.length;
-    const written = await writeChanges(database, batch.changes, {
+    const fresh = await withoutLoggedRows(database, opened, batch.changes, notice);
+    const written = await writeChanges(database, fresh, {
       targets: [...batch.targets.values()],
       timeouts,
       deadline,
@@ -53,7 +58,10 @@ export function sqlSink(database: Database, { onNotice, allOrNothing }: SqlOptio
     });
     for (const target of written.isUndone ? [] : batch.targets.values()) targets.update(target);
     for (const { route, binding, target } of opened) {
-      for (const each of unmatchedColumns(target, binding.projection))
+      const conflicts = checked.has(binding) ? [] : await typeConflicts(database, route.mapping, target);
+      checked.add(binding);
+      const refused = conflicts.filter(({ isRefused }) => isRefused);
+      for (const each of [...unmatchedColumns(target, binding.projection), ...refused])
         notice(within(`mapping "${route.mapping.name}"`, each));
     }
 

@@ -66,6 +66,8 @@ export interface Table extends Schema, Required<TableName> {
   readonly hasTriggers: boolean;
   /** Changes when the table's definition does. */
   readonly fingerprint: string;
+  /** Stays when the table is renamed; see `Catalogue.identityIsUnique`. */
+  readonly identity?: string;
 }
 
 /** A table that we write, with what the bookkeeping knows of it. */

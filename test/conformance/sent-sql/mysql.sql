@@ -2,8 +2,8 @@
 
 CREATE TABLE IF NOT EXISTS tailrace_targets (tag VARBINARY(8) PRIMARY KEY, name LONGTEXT NOT NULL,
     table_name LONGTEXT NOT NULL, truncated VARBINARY(4000) NOT NULL DEFAULT '',
-    truncated_at bigint NOT NULL DEFAULT 0,
-    upgraded_at bigint NOT NULL DEFAULT 0) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
+    truncated_at bigint NOT NULL DEFAULT 0, upgraded_at bigint NOT NULL DEFAULT 0, home LONGTEXT,
+    table_identity LONGTEXT, writer LONGTEXT) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
 
 CREATE TABLE IF NOT EXISTS tailrace_filled (tag VARBINARY(8), name VARBINARY(800), PRIMARY KEY (tag,
     name)) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
@@ -42,12 +42,14 @@ CREATE TABLE `awkward`.`select` ( `key` VARBINARY(3072),
     `doc` LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin CHECK (JSON_VALID(`doc`)),
     PRIMARY KEY (`key`) );
 
-INSERT INTO tailrace_targets (tag, name, table_name)
-VALUES (:p0, :p1, :p2)
+INSERT INTO tailrace_targets (tag, name, table_name, home, table_identity, writer)
+VALUES (:p0, :p1, :p2, CONVERT(DATABASE() USING utf8mb4), :p3, :p4)
 ON DUPLICATE KEY UPDATE tag = tag;
 --   :p0 = 'OghzSj4M'
 --   :p1 = 'awkward.select'
 --   :p2 = 'select'
+--   :p3 = '-bpfUe6y4xRzLElbuDZsEF'
+--   :p4 = 'lKUNL1nGqwvlQ74F2zy27X'
 
 INSERT INTO tailrace_filled (tag, name)
 SELECT r.c0, r.c1
@@ -197,12 +199,14 @@ CREATE TABLE `awkward`.`select log` ( `key` LONGBLOB,
     `operation` LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin,
     `position` LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin, `time` DATETIME(6) );
 
-INSERT INTO tailrace_targets (tag, name, table_name)
-VALUES (:p0, :p1, :p2)
+INSERT INTO tailrace_targets (tag, name, table_name, home, table_identity, writer)
+VALUES (:p0, :p1, :p2, CONVERT(DATABASE() USING utf8mb4), :p3, :p4)
 ON DUPLICATE KEY UPDATE tag = tag;
 --   :p0 = '_V1g4KY1'
 --   :p1 = 'awkward.select log'
 --   :p2 = 'select log'
+--   :p3 = 'T1PNoYwrqgwDVLtfmj7L5e'
+--   :p4 = 'gxcwYqPd1nhdu3BiP2PVcd'
 
 CREATE OR REPLACE VIEW `awkward`.`select versions` AS
 SELECT valid_from, valid_to, is_current, `key`, `order`, `unit "price"`, `größe`, `when`, `doc`, `operation`,
@@ -311,12 +315,14 @@ FROM (SELECT *
 CREATE TABLE `awkward`.`select lines` ( `key` VARBINARY(1536), `index` INT,
     `sku` LONGTEXT CHARACTER SET utf8mb4 COLLATE utf8mb4_nopad_bin, PRIMARY KEY (`key`, `index`) );
 
-INSERT INTO tailrace_targets (tag, name, table_name)
-VALUES (:p0, :p1, :p2)
+INSERT INTO tailrace_targets (tag, name, table_name, home, table_identity, writer)
+VALUES (:p0, :p1, :p2, CONVERT(DATABASE() USING utf8mb4), :p3, :p4)
 ON DUPLICATE KEY UPDATE tag = tag;
 --   :p0 = 'h1Fo1iYm'
 --   :p1 = 'awkward.select lines'
 --   :p2 = 'select lines'
+--   :p3 = 'Jp97vujTeDRDiN7BF48tlH'
+--   :p4 = '6lj2Xg16dDM7JxCY8Dzb8y'
 
 INSERT INTO tailrace_filled (tag, name)
 SELECT r.c0, r.c1

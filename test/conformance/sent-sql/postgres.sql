@@ -60,7 +60,8 @@ CREATE OR REPLACE FUNCTION tailrace.attempt(texts text[], trials text[], millise
 
 CREATE TABLE IF NOT EXISTS tailrace.targets (tag text COLLATE "C" PRIMARY KEY, name text NOT NULL,
     table_name text NOT NULL, truncated text COLLATE "C" NOT NULL DEFAULT '',
-    truncated_at bigint NOT NULL DEFAULT 0, upgraded_at bigint NOT NULL DEFAULT 0) WITH (fillfactor = 80);
+    truncated_at bigint NOT NULL DEFAULT 0, upgraded_at bigint NOT NULL DEFAULT 0, home text,
+    table_identity text, writer text) WITH (fillfactor = 80);
 
 CREATE TABLE IF NOT EXISTS tailrace.filled (tag text COLLATE "C", name text COLLATE "C", PRIMARY KEY (tag,
     name)) WITH (fillfactor = 80);
@@ -95,11 +96,14 @@ UPDATE tailrace.meta SET number = CAST(:p0 AS bigint) WHERE name = :p1 AND numbe
 CREATE TABLE "awkward"."select" ( "key" bytea, "order" text, "unit ""price""" numeric(38,5), "größe" integer,
     "when" timestamptz, "doc" jsonb, PRIMARY KEY ("key") );
 
-INSERT INTO tailrace.targets (tag, name, table_name)
-      VALUES (:p0, :p1, :p2) ON CONFLICT DO NOTHING;
+INSERT INTO tailrace.targets (tag, name, table_name, home, table_identity, writer)
+VALUES (:p0, :p1, :p2, CAST('' AS text), :p3, :p4)
+ON CONFLICT DO NOTHING;
 --   :p0 = 'OghzSj4M'
 --   :p1 = 'awkward.select'
 --   :p2 = 'select'
+--   :p3 = '<the identity of the table>'
+--   :p4 = 'lKUNL1nGqwvlQ74F2zy27X'
 
 -- ======== A warm replica: a whole row, a partial one and a delete ========
 
@@ -231,11 +235,14 @@ WHERE COALESCE((
 CREATE TABLE "awkward"."select log" ( "key" bytea, "order" text, "unit ""price""" numeric(38,5),
     "größe" integer, "when" timestamptz, "doc" jsonb, "operation" text, "position" text, "time" timestamptz );
 
-INSERT INTO tailrace.targets (tag, name, table_name)
-      VALUES (:p0, :p1, :p2) ON CONFLICT DO NOTHING;
+INSERT INTO tailrace.targets (tag, name, table_name, home, table_identity, writer)
+VALUES (:p0, :p1, :p2, CAST('' AS text), :p3, :p4)
+ON CONFLICT DO NOTHING;
 --   :p0 = '_V1g4KY1'
 --   :p1 = 'awkward.select log'
 --   :p2 = 'select log'
+--   :p3 = '<the identity of the table>'
+--   :p4 = 'gxcwYqPd1nhdu3BiP2PVcd'
 
 CREATE OR REPLACE VIEW "awkward"."select versions" AS
 SELECT valid_from, valid_to, is_current, "key", "order", "unit ""price""", "größe", "when", "doc",
@@ -346,11 +353,14 @@ WHERE COALESCE((
 CREATE TABLE "awkward"."select lines" ( "key" bytea, "index" integer, "sku" text, PRIMARY KEY ("key",
     "index") );
 
-INSERT INTO tailrace.targets (tag, name, table_name)
-      VALUES (:p0, :p1, :p2) ON CONFLICT DO NOTHING;
+INSERT INTO tailrace.targets (tag, name, table_name, home, table_identity, writer)
+VALUES (:p0, :p1, :p2, CAST('' AS text), :p3, :p4)
+ON CONFLICT DO NOTHING;
 --   :p0 = 'h1Fo1iYm'
 --   :p1 = 'awkward.select lines'
 --   :p2 = 'select lines'
+--   :p3 = '<the identity of the table>'
+--   :p4 = '6lj2Xg16dDM7JxCY8Dzb8y'
 
 -- ======== A warm child table: a list shrinks, and a parent goes ========
 

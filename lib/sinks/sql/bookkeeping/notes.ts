@@ -1,4 +1,5 @@
 import { digest } from '../../../event/digest.js';
+import type { Mark } from '../../../event/order.js';
 import { formatType, parseType } from '../../../event/type-name.js';
 import { qualifiedName, type SourceTable, type TableDefinition } from '../../../event/wa-event.js';
 import type { Session } from '../database.js';
@@ -34,9 +35,29 @@ async function addNotes(session: Session, tag: string, notes: readonly (readonly
 /** A column that `create` made for just the source column of its name or, with `source`, under another name. */
 export type ColumnNote = readonly [column: string, source?: string];
 
-export async function readColumnNotes(session: Session, table: TableName): Promise<ColumnNote[]> {
+const TRUNCATE = 'truncate';
+
+/** `truncates` are those that came before `create` had made the table. Their notes alone have three parts. */
+export async function readCreation(session: Session, table: TableName) {
   const notes = await readNotes(session, tagOf('created', displayName(table)));
-  return notes.map(([column = '', source]) => [column, source]);
+  return {
+    columns: notes
+      .filter(({ length }) => length < 3)
+      .map(([column = '', source]): ColumnNote => [column, source]),
+    truncates: notes.flatMap(([, position, seconds]): Mark[] =>
+      position && seconds ? [{ position, seconds: Number(seconds) }] : [],
+    ),
+  };
+}
+
+export function noteEarlyTruncates(session: Session, table: TableName, marks: readonly Mark[]) {
+  const notes = marks.map(({ position, seconds }) => [TRUNCATE, position, `${seconds}`]);
+  return addNotes(session, tagOf('created', displayName(table)), notes);
+}
+
+export async function forgetEarlyTruncates(session: Session, table: TableName): Promise<void> {
+  await session.query(sql`DELETE FROM ${filledOf(session)}
+    WHERE tag = ${tagOf('created', displayName(table))} AND name LIKE ${`${TRUNCATE}/%`}`);
 }
 
 /** `added` are about to be made, so a source that is noted for one was that of a column since dropped. */
@@ -48,7 +69,7 @@ export async function noteColumns(
 ): Promise<void> {
   const tag = tagOf('created', displayName(table));
   for (const note of await readNotes(session, tag)) {
-    if (note.length < 2 || !added.includes(note[0] as string)) continue;
+    if (note.length !== 2 || !added.includes(note[0] as string)) continue;
     await session.query(sql`DELETE FROM ${filledOf(session)} WHERE tag = ${tag} AND name = ${textOf(note)}`);
   }
   await addNotes(

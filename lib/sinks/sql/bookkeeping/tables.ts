@@ -15,7 +15,8 @@ export function tablesOf({ ownTypes: { token, text, json, serial } }: Dialect): 
   const [key, position] = [token(32), token(4000)];
   return {
     targets: `tag ${token(8)} PRIMARY KEY, name ${text} NOT NULL, table_name ${text} NOT NULL, 
-      truncated ${position} NOT NULL DEFAULT '', truncated_at bigint NOT NULL DEFAULT 0, upgraded_at bigint NOT NULL DEFAULT 0`,
+      truncated ${position} NOT NULL DEFAULT '', truncated_at bigint NOT NULL DEFAULT 0, upgraded_at bigint NOT NULL DEFAULT 0,
+      home ${text}, table_identity ${text}, writer ${text}`,
     filled: `tag ${token(8)}, name ${token(800)}, PRIMARY KEY (tag, name)`,
     ledger: `row_key ${key} PRIMARY KEY, committed_at bigint NOT NULL DEFAULT 0, written_at bigint NOT NULL,
       origin int NOT NULL DEFAULT 0, state ${token(1)} NOT NULL DEFAULT 'p', newest ${position} NOT NULL DEFAULT '',
@@ -76,6 +77,8 @@ async function leaveFormat1(session: Session): Promise<void> {
     await session.query(raw(`ALTER TABLE ${name} RENAME COLUMN truncated_to TO truncated`));
   if (!has('upgraded_at'))
     await session.query(raw(`ALTER TABLE ${name} ADD COLUMN upgraded_at bigint NOT NULL DEFAULT 0`));
+  for (const column of ['home', 'table_identity', 'writer'].filter((each) => !has(each)))
+    await session.query(raw(`ALTER TABLE ${name} ADD COLUMN ${column} ${dialect.ownTypes.text}`));
   await session.query(sql`UPDATE ${raw(name)} SET upgraded_at = ${bigint(dialect, nowSeconds())}`);
 }
 

@@ -1,5 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { groupBy } from '../../../event/collections.js';
+import { digest } from '../../../event/digest.js';
 import type { Session, TextRows } from '../database.js';
 import type { Catalogue } from '../dialect.js';
 import { raw, type Statement, sql } from '../statement.js';
@@ -47,6 +48,7 @@ async function describeTable(session: Session, table: Required<TableName>): Prom
       : sqlOf(expression ?? '');
   const isThis = (other: TableName) => other.schema === schema && other.name === name;
   const referrers = references.filter(({ parent }) => isThis(parent));
+  const key = uniques.has('PRIMARY') ? namesOf(uniques.get('PRIMARY') ?? []) : undefined;
   const rules: RowRules = {
     checks,
     generated: columns.flatMap((row) => (row[10] ? [[row[0] ?? '', sqlOf(row[10])] as const] : [])),
@@ -59,7 +61,7 @@ async function describeTable(session: Session, table: Required<TableName>): Prom
       const column = toColumn(row, checks);
       return { ...column, defaultSql: defaultSqlOf(column, row, isMariaDb) };
     }),
-    key: uniques.has('PRIMARY') ? namesOf(uniques.get('PRIMARY') ?? []) : undefined,
+    key,
     uniques: [...uniques.values()].map(namesOf),
     foreignKeys: references.filter(({ child }) => isThis(child)),
     rules: triggers === '1' ? undefined : rules,
@@ -68,6 +70,7 @@ async function describeTable(session: Session, table: Required<TableName>): Prom
     deleteDepth: Math.max(0, ...referrers.map(({ cascades, depth }) => (cascades ? depth : 0))),
     hasTriggers: triggers !== null,
     fingerprint: print ?? '',
+    identity: digest(JSON.stringify(key ?? [])),
   };
 }
 
@@ -146,6 +149,8 @@ function toForeignKey(rows: TextRows): ForeignKey {
 }
 
 export const catalogue: Catalogue = {
+  identityIsUnique: false,
+  home: 'CONVERT(DATABASE() USING utf8mb4)',
   now: raw(`SELECT CAST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) AS CHAR)`),
   estimatedRows: (table) =>
     sql`SELECT CAST(TABLE_ROWS AS CHAR) FROM information_schema.TABLES WHERE ${isTable(table)}`,

@@ -32,6 +32,7 @@ interface CatalogueTable {
   deleteDepth: number;
   hasTriggers: boolean;
   fingerprint: string;
+  identity: string;
 }
 
 const fingerprintOf = (table: Statement) => sql`(
@@ -85,6 +86,11 @@ const FOREIGN_KEYS = sql`(
   FROM pg_constraint JOIN pg_class p ON p.oid = confrelid JOIN pg_namespace pn ON pn.oid = p.relnamespace
   WHERE conrelid = c.oid AND contype = 'f' AND NOT p.relispartition)`;
 
+// A restore gives out OIDs anew, so the transaction that made the table goes with its OID.
+const IDENTITY = raw(
+  `concat(c.oid, '.', (SELECT xmin FROM pg_attribute WHERE attrelid = c.oid AND attname = 'ctid'))`,
+);
+
 function description({ schema, name }: TableName): Statement {
   const inSchema =
     schema === undefined ? raw('pg_table_is_visible(c.oid)') : sql`lower(n.nspname) = lower(${schema})`;
@@ -97,7 +103,7 @@ function description({ schema, name }: TableName): Statement {
         WHERE own.confrelid = c.oid AND own.confdeltype IN ('c', 'n', 'd')),
       'hasTriggers', EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal
         AND (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))),
-      'fingerprint', ${fingerprintOf(raw('c.oid'))}) AS text)) AS text) AS doc
+      'identity', ${IDENTITY}, 'fingerprint', ${fingerprintOf(raw('c.oid'))}) AS text)) AS text) AS doc
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
     WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND lower(c.relname) = lower(${name}) AND ${inSchema}`;
 }
@@ -123,6 +129,8 @@ function toColumn(column: CatalogueColumn): TargetColumn {
 }
 
 export const catalogue: Catalogue = {
+  identityIsUnique: true,
+  home: `CAST('' AS text)`,
   now: raw('SELECT CAST(CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS bigint) AS text)'),
   estimatedRows: (table) =>
     sql`SELECT CAST(reltuples AS text) FROM pg_class WHERE oid = to_regclass(${quotedName(syntax, table)})`,

@@ -43,6 +43,8 @@ export class Binding implements TableLayout {
   readonly isFiltered: boolean;
   /** The mapped columns that a record can give a value. */
   readonly fillable: ReadonlySet<number>;
+  /** Those whose source a mask drops. */
+  readonly dropped: ReadonlySet<number>;
 
   constructor(
     readonly mapping: Mapping,
@@ -78,10 +80,12 @@ export class Binding implements TableLayout {
     this.rowKey = key.map((name) => this.columns.findIndex((column) => column.name === name));
     this.key = this.rowKey.filter((index) => !this.projection.isElement(index));
     this.childKey = mapping.explode && this.mode === 'replicate' ? this.rowKey : undefined;
-    const isDropped = ({ declared, column }: Slot) =>
-      !declared && maskerOf(mapping).covering(column.name)?.mask.method === 'drop';
+    const slots = [...this.projection.slots.values()];
+    const isDropped = ({ declared, reads: [path] }: Slot) =>
+      !declared?.expression && path !== undefined && maskerOf(mapping).covering(path)?.mask.method === 'drop';
+    this.dropped = new Set(slots.filter(isDropped).map(({ index }) => index));
     this.fillable = new Set(
-      [...this.projection.slots.values()].flatMap((slot) => (isDropped(slot) ? [] : slot.index)),
+      slots.flatMap(({ index, declared }) => (declared || !this.dropped.has(index) ? index : [])),
     );
     this.isFiltered = mapping.where !== undefined;
     this.restarts = restartsOf(mapping);

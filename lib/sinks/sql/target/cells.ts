@@ -23,12 +23,15 @@ export class CellWriter {
    * some record has filled it.
    */
   readonly #meansNull: readonly boolean[];
+  /** The columns that a mask drops, and that may hold values from before it. Every write empties them. */
+  readonly cleared: ReadonlySet<number>;
 
   constructor(
     readonly binding: Binding,
     filled: Target['filled'] = new Set(),
   ) {
     const { columns, fillable, projection } = binding;
+    this.cleared = new Set([...binding.dropped].filter((index) => filled.has(binding.nameOf(index))));
     this.#meansNull = columns.map(
       ({ name }, index) =>
         fillable.has(index) && (filled.has(name) || Boolean(projection.slots.get(index)?.declared)),
@@ -42,7 +45,8 @@ export class CellWriter {
     for (let index = 0; index < mappedCount; index++) {
       const value = row[index];
       if (value !== undefined) cells[index] = this.#cell(index, value);
-      else if (!this.#meansNull[index] || skipped?.has(index)) cells[index] = undefined;
+      else if ((!this.#meansNull[index] || skipped?.has(index)) && !this.cleared.has(index))
+        cells[index] = undefined;
       else
         cells[index] =
           columns[index]?.notNull && columns[index]?.hasDefault ? DEFAULT : this.#cell(index, null);

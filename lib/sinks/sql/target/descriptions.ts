@@ -1,5 +1,5 @@
 import { slices } from '../../../event/collections.js';
-import type { Database } from '../database.js';
+import type { Database, Session } from '../database.js';
 import { dialectOf } from '../dialects.js';
 import { join, sql } from '../statement.js';
 import type { TableName, Target } from '../table.js';
@@ -12,7 +12,7 @@ const NAMES_A_CALL = 1000;
 const CHECKS_A_CALL = 40;
 
 /** The names that no table seems to have. */
-export async function absentAmong(database: Database, names: readonly TableName[]): Promise<Set<TableName>> {
+export async function absentAmong(database: Session, names: readonly TableName[]): Promise<Set<TableName>> {
   const present = new Set<string>();
   for (const some of slices(new Set(names.map(({ name }) => name.toLowerCase())), NAMES_A_CALL)) {
     const rows = await database.query(sql`SELECT CONCAT(table_schema, ''), CONCAT(table_name, '')

@@ -15,6 +15,7 @@ import { raw, sql } from '../statement.js';
 import type { Table, TableName, Target, TargetColumn } from '../table.js';
 import { ownColumns, sqlSettings, writtenColumns } from './columns.js';
 import { matchedNames, newColumnNames, withNotes } from './naming.js';
+import { widenings, widerType } from './retype.js';
 import { SlowAlter } from './slow-alter.js';
 import { keyIsMissing } from './unborn.js';
 
@@ -60,7 +61,11 @@ export function planGrowth(
 
   const missing: Column[] = [];
   const notes: ColumnNote[] = [];
-  const widened: Growth['widened'][number][] = [];
+  const statedWidenings = table ? widenings(session.engine, mapping, table) : new Map();
+  const widened = Array.from(statedWidenings, ([column, type]): Growth['widened'][number] => ({
+    column,
+    type,
+  }));
   for (const { name, type } of wanted) {
     // Made from the DDL that `init` or `plan` gave, it has no note yet.
     const madeFor = held.has(name) ? undefined : unclaimed.get(styledName(mapping, name));
@@ -70,7 +75,7 @@ export function planGrowth(
     }
     const column =
       held.get(name) ?? madeFor ?? alike.get(fold(name))?.find(({ isExact }) => !isExact || stated.has(name));
-    const wider = column && widerType(column.type, type);
+    const wider = column && !statedWidenings.has(column) && widerType(column.type, type);
     if (!column) missing.push({ name, type });
     else if (wider && dialect.widen(column, '')) widened.push({ column, type: wider });
   }
@@ -172,7 +177,7 @@ export async function growthStatements(
   if (!added.length && !widened.length) return [];
   const dialect = dialectOf(session);
   if (lacksKey) throw keyIsMissing(name);
-  const typeOf = await dialect.columnTypes(session, key);
+  const typeOf = await dialect.columnTypes(session, table?.key ?? key);
   const lines = added.map((column) => `${dialect.quote(column.name)} ${typeOf(column)}`);
   if (table) {
     const clauses = [
@@ -215,26 +220,4 @@ export function drafted(
     type: widened.find((each) => each.column === column)?.type ?? column.type,
   }));
   return withNotes({ ...base, columns: [...held, ...added.map(dialect.drafted)] }, notes);
-}
-
-/** The most digits that both engines' decimals hold, in all and after the point. */
-const [MAX_PRECISION, MAX_SCALE] = [65, 30];
-
-/** The narrowest type that holds every value of both, if `held` does not already. */
-export function widerType(held: Type, wanted: Type): Type | undefined {
-  if (held.kind === 'float' && wanted.kind === 'double') return wanted;
-  if (held.kind === 'int' && wanted.kind === 'long') return wanted;
-  const [has, needs] = [digitsOf(held), digitsOf(wanted)];
-  if (!has || !needs || (has.whole >= needs.whole && has.scale >= needs.scale)) return undefined;
-  if (held.kind !== 'decimal' && wanted.kind !== 'decimal') return undefined;
-  const scale = Math.max(has.scale, needs.scale);
-  const precision = Math.max(has.whole, needs.whole) + scale;
-  return precision <= MAX_PRECISION && scale <= MAX_SCALE ? { kind: 'decimal', precision, scale } : undefined;
-}
-
-function digitsOf(type: Type): { whole: number; scale: number } | undefined {
-  if (type.kind === 'int') return { whole: 10, scale: 0 };
-  if (type.kind === 'long') return { whole: String(type.max ?? 2n ** 63n).length, scale: 0 };
-  if (type.kind !== 'decimal' || !type.precision) return undefined;
-  return { whole: type.precision - (type.scale ?? 0), scale: type.scale ?? 0 };
 }

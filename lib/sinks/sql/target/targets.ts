@@ -1,6 +1,7 @@
 import { groupBy } from '../../../event/collections.js';
 import { SetupError, within } from '../../../event/errors.js';
 import { memoizeWeakly } from '../../../event/memoize.js';
+import { isBefore } from '../../../event/order.js';
 import { allEnded, mapAtOnce } from '../../../event/promises.js';
 import type { TableDefinition } from '../../../event/wa-event.js';
 import { qualifiedName } from '../../../event/wa-event.js';
@@ -8,18 +9,27 @@ import type { Route } from '../../../mapping/route.js';
 import { inMapping } from '../../../mapping/route.js';
 import { loadHashKey } from '../../../mapping/secrets.js';
 import type { Mapping } from '../../../mapping/settings.js';
-import { noteDefinition, readColumnNotes, readDefinition } from '../bookkeeping/notes.js';
-import { ensureBookkeeping } from '../bookkeeping/tables.js';
+import {
+  forgetEarlyTruncates,
+  noteColumns,
+  noteDefinition,
+  noteEarlyTruncates,
+  readCreation,
+  readDefinition,
+} from '../bookkeeping/notes.js';
+import { ensureBookkeeping, formatOf } from '../bookkeeping/tables.js';
 import type { Database, DatabaseFailure, Session } from '../database.js';
 import { inTransaction } from '../database.js';
 import {
+  asTarget,
   blankTarget,
   describe,
+  isRecordOf,
   missingTable,
-  type Recall,
-  recallIfAny,
-  recallTargets,
-  registerTarget,
+  recordsFor,
+  recordTagged,
+  recordTruncate,
+  type TargetRecord,
 } from '../describe.js';
 import { dialectOf } from '../dialects.js';
 import { meaningOf, retrying } from '../failure.js';
@@ -31,9 +41,10 @@ import { absentAmong, outdatedAmong } from './descriptions.js';
 import type { Growth } from './growth.js';
 import { drafted, grow, growthStatements, isNeeded, planGrowth } from './growth.js';
 import { ensureHistoryView } from './history.js';
+import { plainRecordOf, register, trace, writerOf } from './lineage.js';
 import { withNotes } from './naming.js';
 import { withDefinition, withKeyByValues } from './source-schema.js';
-import { hasRows, keyIsMissing, laterRowsMayShowKey, takesAny } from './unborn.js';
+import { earlyTruncatesOf, hasRows, keyIsMissing, laterRowsMayShowKey, takesAny } from './unborn.js';
 
 /** A route's table. In a preview, `target` is drafted: it stands as it would once `ddl` had run. */
 export interface LocatedTarget {
@@ -168,7 +179,15 @@ export class Targets {
 
   async #open(route: Route, deadline?: number): Promise<OpenTarget | undefined> {
     const { mapping } = route;
-    const located = await inMapping(mapping, () => this.locate(route, deadline));
+    const locate = () => inMapping(mapping, () => this.locate(route, deadline));
+    let located = await locate();
+    const truncates = !located.target && sqlSettings(mapping).create ? earlyTruncatesOf(route) : [];
+    if (truncates.length) {
+      await this.#ensureBookkeeping();
+      await noteEarlyTruncates(this.database, located.name, truncates);
+      // Another writer may have made the table, and read its notes, meanwhile.
+      located = await locate();
+    }
     const { name, found, target } = located;
     if (!found && !sqlSettings(mapping).create)
       throw new NoTable(within(`mapping "${mapping.name}"`, missingTable(name, 'set sql.create: true, ')));
@@ -180,7 +199,7 @@ export class Targets {
     const { database, preview } = this;
     const { create } = sqlSettings(route.mapping);
     const name = targetNameOf(route);
-    let known = await this.#lookUp(name, route.mapping);
+    let known = await this.#lookUp(name, route);
     const mayGrow = route.events.length > 0 && (create || (preview && !known.found));
     if (!mayGrow || (create && !known.target && !hasRows(route)))
       return { route, name, ...known, ddl: [], refused: new Map() };
@@ -198,7 +217,7 @@ export class Targets {
       this.#known.set(cacheKeyOf(name), known);
     } else if (isNeeded(growth)) {
       await this.#grow(name, plan, deadline);
-      known = await this.#lookUp(name, route.mapping);
+      known = await this.#lookUp(name, route);
       growth = plan(known.target);
     }
     // Rows that are to wait for their table are listed there.
@@ -230,7 +249,7 @@ export class Targets {
     const cacheKey = cacheKeyOf(name);
     const isContended = Date.now() - (this.#contendedAt.get(cacheKey) ?? 0) < CONTENDED_MS;
     const planAnew = async (table: Table | undefined, session: Session) => {
-      const growth = plan(table && withNotes(table, await readColumnNotes(session, name)));
+      const growth = plan(table && withNotes(table, (await readCreation(session, name)).columns));
       return growth.lacksKey ? undefined : growth;
     };
     await this.#ensureBookkeeping();
@@ -241,16 +260,29 @@ export class Targets {
     });
   }
 
-  async #lookUp(name: TableName, mapping: Mapping): Promise<Known> {
-    let known = this.#known.get(cacheKeyOf(name)) ?? (await this.#describe(name));
-    if ((sqlSettings(mapping).create || mapping.naming) && known.target && !known.isMarked) {
-      // Only now, since a column's note is written before the column is.
-      const target = withNotes(known.target, await unlessUnreadable(readColumnNotes(this.database, name)));
+  async #lookUp(name: TableName, route: Route): Promise<Known> {
+    let known = this.#known.get(cacheKeyOf(name)) ?? (await this.#describe(name, route));
+    if ((sqlSettings(route.mapping).create || route.mapping.naming) && known.target && !known.isMarked) {
+      const target = await this.#asCreated(name, known.target);
       const found = known.found?.columns === known.target.columns ? target : known.found;
       known = { ...known, found, target, isMarked: true };
     }
     if (known.target) this.#known.set(cacheKeyOf(name), known);
     return known;
+  }
+
+  /** The target with what `create` has noted of it. Read last, since a note is written before what it is about. */
+  async #asCreated(name: TableName, target: Target): Promise<Target> {
+    const { database, preview } = this;
+    const { columns, truncates = [] } = (await unlessUnreadable(readCreation(database, name))) ?? {};
+    let { truncate } = target;
+    for (const early of truncates)
+      if (!truncate || isBefore(truncate.position, early.position)) truncate = early;
+    if (truncate && truncates.length && !preview) {
+      await recordTruncate(database, target, truncate);
+      await forgetEarlyTruncates(database, name);
+    }
+    return withNotes({ ...target, truncate }, columns);
   }
 
   /** A binding is kept for as long as its mapping and its table stay the same. */
@@ -271,18 +303,31 @@ export class Targets {
     return { ...located, target, binding };
   }
 
-  async #describe(name: TableName): Promise<Known> {
+  async #describe(name: TableName, route: Route): Promise<Known> {
     const { database, preview } = this;
     // Asked at once, since a cold start waits for them. Before first use there is no bookkeeping to ask.
-    const [table, recall] = await allEnded([
+    const [table, records] = await allEnded([
       describe(database, name),
-      preview ? this.#recallIfAny(name) : recallTargets(database, name).catch(() => undefined),
+      recordsFor(database, name, writerOf(route)).catch(() => []),
     ]);
     if (!table) return { hasLedger: false, describedAt: Date.now() };
-    const target = recall?.(table);
-    if (target || preview) return opened(target ?? blankTarget(table), Boolean(target));
+    const record =
+      plainRecordOf(database, table, route, records) ??
+      (preview ? await this.#traceIfAny(table, route) : await this.#register(name, table, route));
+    const target = record ? asTarget(table, record) : blankTarget(table);
+    return { found: target, target, hasLedger: record !== undefined, describedAt: Date.now() };
+  }
+
+  async #register(name: TableName, table: Table, route: Route): Promise<TargetRecord | undefined> {
+    const { database } = this;
     await this.#ensureBookkeeping();
-    return opened(await registerTarget(database, table));
+    const lineage = await trace(database, table, route);
+    const former = lineage.own && !isRecordOf(lineage.own, table) ? lineage.own.table : undefined;
+    // A mapping may have named it with its schema or without.
+    for (const old of former ? [former, { name: former.name }] : [])
+      await noteColumns(database, name, (await readCreation(database, old)).columns, []);
+    const tag = await register(database, table, writerOf(route), lineage);
+    return lineage.own ? recordTagged(database, tag) : { tag, filled: new Set(), mayBeCopied: false };
   }
 
   #ensureBookkeeping(): Promise<void> {
@@ -293,18 +338,18 @@ export class Targets {
     return this.#bookkeeping;
   }
 
-  async #recallIfAny(name: TableName): Promise<Recall | undefined> {
+  /** Assumes neither that there is any bookkeeping, nor of which format. */
+  async #traceIfAny(table: Table, route: Route): Promise<TargetRecord | undefined> {
+    const { database } = this;
     try {
-      return await recallIfAny(this.database, name);
+      const format = await formatOf(database);
+      const own = format && (await trace(database, table, route, format)).own;
+      return own ? await recordTagged(database, own.tag, format) : undefined;
     } catch (error) {
       if (meaningOf(error) !== 'setup' || !this.preview?.onDenied) throw error;
       return void this.preview.onDenied(error as DatabaseFailure);
     }
   }
-}
-
-function opened(target: Target, hasLedger = true): Known {
-  return { found: target, target, hasLedger, describedAt: Date.now() };
 }
 
 export function targetNameOf({ mapping, table }: Pick<Route, 'mapping' | 'table'>): TableName {

@@ -1,11 +1,14 @@
 import { BadRecord, type Diagnosis, orBadRecord, SetupError } from '../../../event/errors.js';
+import type { Mark } from '../../../event/order.js';
+import { nowSeconds } from '../../../event/temporal.js';
 import { field } from '../../../event/value.js';
 import type { WAEvent } from '../../../event/wa-event.js';
 import { columnRulesOf, rootOf } from '../../../mapping/column-rules.js';
 import { emptyTally, type Tally } from '../../../mapping/map-routes.js';
 import { fold } from '../../../mapping/names.js';
 import { tellsLeftOut } from '../../../mapping/projection.js';
-import type { Route } from '../../../mapping/route.js';
+import { mergesSources, type Route } from '../../../mapping/route.js';
+import { Identities } from '../../../mapping/row-change.js';
 import { hasWholeOldRow, selectorOf } from '../../../mapping/select.js';
 import type { Mapping } from '../../../mapping/settings.js';
 import { displayName, type TableName } from '../table.js';
@@ -35,6 +38,18 @@ function rowsOf({ mapping, events }: Route): WAEvent[] {
 }
 
 export const hasRows = (route: Route) => rowsOf(route).length > 0;
+
+/** The truncates that the table must know of once it is made, so that older changes stay out of it. */
+export function earlyTruncatesOf({ mapping, events, isShared }: Route): Mark[] {
+  if (mapping.sql?.mode === 'log' || isShared || mergesSources(mapping)) return [];
+  const identities = new Identities(mapping, undefined);
+  return events
+    .filter(({ op }) => op === 'truncate')
+    .map((event) => ({
+      position: identities.positionOf(event),
+      seconds: event.time?.seconds ?? nowSeconds(),
+    }));
+}
 
 export function keyIsMissing(name: TableName): SetupError {
   return new SetupError(

@@ -1,0 +1,3 @@
+import { changeSuite } from './change-suite.js';
+
+changeSuite('embedded');
