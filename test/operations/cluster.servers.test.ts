@@ -64,6 +64,7 @@ describe.each(ENGINES)('%s', (engine) => {
   it("plan's grants are enough to run", async () => {
     const { admin, as, expectToRun } = await newcomer();
     await admin.query((await as(planCommand)).json.sql.grants.join(';'));
+    expect((await as(planCommand)).json.sql.grants).toEqual([]);
     await expectToRun();
   });
 });

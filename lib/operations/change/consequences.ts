@@ -109,7 +109,10 @@ class Edit {
     const { next } = this;
     if (this.#keepsTable && next.sql?.mode === 'replicate') yield { meaning, command: repair(next) };
     else if (this.#keepsTable) yield { meaning: `in the log, ${meaning}; a log is not rewritten` };
-    if (this.#keepsPrefix) yield { meaning: `in the lake, ${meaning}`, command: backfill(next) };
+    if (!this.#keepsPrefix) return;
+    const reach =
+      'a backfill mends just the rows that the stream has not written, so for all of them use a new prefix';
+    yield { meaning: `in the lake, ${meaning}; ${reach}`, command: backfill(next) };
   }
 
   *#ofName(): Iterable<Consequence> {
@@ -150,6 +153,7 @@ class Edit {
 
   *#ofColumns(): Iterable<Consequence> {
     const { old, next } = this;
+    if (this.#differs('naming')) yield { meaning: 'existing columns keep their names' };
     const changed = this.#changedIn('columns');
     const added = changed.filter((name) => !old.columns?.[name] && old.otherColumns === 'ignore');
     const removed = changed.filter((name) => !next.columns?.[name] && next.otherColumns === 'ignore');

@@ -4,6 +4,7 @@ import type { Column } from '../../event/schema.js';
 import { formatType } from '../../event/type-name.js';
 import { openStore } from '../../files/file.js';
 import { columnRulesOf } from '../../mapping/column-rules.js';
+import { maskerOf } from '../../mapping/mask/masker.js';
 import { namedTable } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
 import { fitsGlob } from '../../mapping/wildcard.js';
@@ -32,7 +33,7 @@ export async function refusalsOf(
   revisions: readonly Revision[],
   { db, lake, engine }: Locations & { readonly engine: Engine },
 ): Promise<Diagnosis[]> {
-  const refusals: Diagnosis[] = [];
+  const refusals = revisions.flatMap(({ next }) => inMapping(next, maskedNonText(next)));
   async function checkTables(session: Session): Promise<void> {
     for (const { old, next } of revisions.filter(({ next }) => next.sql)) {
       const name = targetNameOf({ mapping: next, table: namedTable(next) });
@@ -68,6 +69,16 @@ export async function refusalsOf(
     }
   }
   return refusals;
+}
+
+/** No masked value would fit these columns. */
+function maskedNonText(mapping: Mapping): Diagnosis[] {
+  return columnRulesOf(mapping).declared.flatMap(({ name, type, expression, reads: [path = name] }) => {
+    const method = maskerOf(mapping).covering(path)?.mask.method ?? 'drop';
+    if (expression || !type || method === 'drop' || ['string', 'json', 'list'].includes(type.kind)) return [];
+    const problem = `the mask on "${path}" gives text, and column "${name}" is ${formatType(type)}`;
+    return { problem, remedy: 'set its type to string, or use drop' };
+  });
 }
 
 function typedColumnsOf(mapping: Mapping): Column[] {

@@ -37,7 +37,7 @@ describe('mappings diff and push', () => {
     [
       LAKE,
       { columns: { ...BASE.columns, city: null } },
-      /in the lake, .*"city"\n +run: tailrace backfill --only o SOURCE/,
+      /in the lake, .*"city".*new prefix\n +run: tailrace backfill --only o SOURCE/,
     ],
     [BASE, { columns: { id: null } }, /"zip" is no longer filled/],
     [
@@ -64,6 +64,7 @@ describe('mappings diff and push', () => {
     [BASE, typed('date'), /ALTER TABLE "o" ALTER COLUMN "zip" TYPE date USING/],
     [{ ...BASE, sql: { table: 'o' } }, typed('string'), /ALTER TABLE "o" ALTER COLUMN "zip" TYPE text/],
     [LAKE, typed('string'), /the prefix holds it as int, not string; map it under a new name/],
+    [BASE, { mask: { zip: 'redact' } }, /gives text, and column "zip" is int; set its type to string/],
     [LAKE, { explode: 'lines' }, /cannot change its key/],
   ])('refuse what a target cannot follow, unless forced (%#)', async (old, change, reason) => {
     await push('ssm:/refusals', [old], '--force');
