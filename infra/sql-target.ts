@@ -9,7 +9,12 @@ import { grantObjects } from './buckets.js';
 import type { AuroraCluster, TailraceProps } from './props.js';
 import type { Source } from './sources.js';
 
-const actions = ['ExecuteStatement', 'BeginTransaction', 'CommitTransaction', 'RollbackTransaction'];
+export const DATA_API_ACTIONS = [
+  'ExecuteStatement',
+  'BeginTransaction',
+  'CommitTransaction',
+  'RollbackTransaction',
+];
 
 /** The Aurora database that the SQL sink and the backfill write to. */
 export class SqlTarget {
@@ -47,7 +52,7 @@ export class SqlTarget {
       .addEnvironment('TAILRACE_RETENTION_DAYS', String(this.#retentionDays));
     Grant.addToPrincipal({
       grantee: writer,
-      actions: actions.map((action) => `rds-data:${action}`),
+      actions: DATA_API_ACTIONS.map((action) => `rds-data:${action}`),
       resourceArns: [clusterArn],
     });
     this.#secret.grantRead(writer);

@@ -13,6 +13,7 @@ import type { SinkName } from '../lib/mapping/route.js';
 import { Backfill } from './backfill.js';
 import { grantObjects, privateBucket } from './buckets.js';
 import { BundledFunction, type BundledFunctionProps } from './bundled-function.js';
+import { grantErase, grantReadErasures } from './erase.js';
 import { Lake } from './lake.js';
 import { Mappings } from './mappings.js';
 import { handlerMetric, type MetricName, Monitoring } from './monitoring.js';
@@ -120,6 +121,11 @@ export class Tailrace extends Construct {
     return grantObjects(grantee, this.quarantineBucket, ['get', 'list', 'put', 'delete']);
   }
 
+  /** Lets someone run `tailrace erase --stack`, which reads and rewrites all that the stack has stored. */
+  grantErase(grantee: IGrantable): Grant {
+    return grantErase(grantee, this, this.#props);
+  }
+
   /** Any of a sink's metrics. Lag is the period's maximum, and the others are sums. */
   metric(sink: SinkName, name: MetricName, options?: MetricOptions): Metric {
     const handler = this.#sinks.get(sink);
@@ -155,6 +161,7 @@ export class Tailrace extends Construct {
     const writer = this.#function(id, props);
     writer.addEnvironment('TAILRACE_QUARANTINE_BUCKET', this.quarantineBucket.bucketName);
     grantObjects(writer, this.quarantineBucket, ['put'], 'bad/');
+    grantReadErasures(writer, this.quarantineBucket);
     for (const secret of this.#props.hashKeySecrets ?? []) secret.grantRead(writer);
     return writer;
   }

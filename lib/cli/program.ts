@@ -3,6 +3,7 @@ import { Command } from 'commander';
 import { backfillCommand } from './backfill.js';
 import { convertCommand } from './convert.js';
 import { doctorCommand } from './doctor.js';
+import { eraseCommand } from './erase.js';
 import { initCommand } from './init.js';
 import { compactCommand, viewsCommand } from './lake.js';
 import { mappingsCommand } from './mappings.js';
@@ -25,6 +26,7 @@ const commands: (() => Command)[] = [
   verifyCommand,
   quarantineCommand,
   redriveCommand,
+  eraseCommand,
   mappingsCommand,
   convertCommand,
   compactCommand,

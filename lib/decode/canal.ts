@@ -24,6 +24,9 @@ const OPERATIONS = new Map<unknown, Operation>([
   ['TRUNCATE', 'truncate'],
 ]);
 
+/** Stands for a row that has been erased from a kept message, so that the others keep their places. */
+export const ERASED_ROW = 'erased';
+
 const MARKERS = new Map<unknown, Marker['kind']>([
   ['QUERY', 'ddl'],
   ['GTID', 'transaction'],
@@ -57,6 +60,7 @@ export function decodeCanal(message: Struct, delivery: Delivery): Decoded[] {
   const exact = (row: Struct) => rowType?.read(row) ?? row;
   return rows.map((row, index) =>
     orBadRecord(() => {
+      if (row === ERASED_ROW) return new Marker('tombstone');
       const image = exact(rowOf(row, 'data'));
       const old = optionalRowOf(olds[index], 'old');
       const beforeImage = old && { ...image, ...exact(old) };

@@ -33,6 +33,25 @@ export function unpackAggregate(data: Buffer): { data: Buffer; partitionKey?: st
   });
 }
 
+export function packAggregate(records: readonly { data: Buffer; partitionKey?: string }[]): Buffer {
+  const partitionKeys = [...new Set(records.map(({ partitionKey = '' }) => partitionKey))];
+  const body = Buffer.concat([
+    ...partitionKeys.map((key) => fieldOf(1, Buffer.from(key))),
+    ...records.map(({ data, partitionKey = '' }) =>
+      fieldOf(3, Buffer.concat([fieldOf(1, partitionKeys.indexOf(partitionKey)), fieldOf(3, data)])),
+    ),
+  ]);
+  return Buffer.concat([KPL_MAGIC, body, hash('md5', body, 'buffer')]);
+}
+
+function fieldOf(number: number, value: number | Buffer): Buffer {
+  const isNumber = typeof value === 'number';
+  const head = [number * 8 + (isNumber ? VARINT : BYTES)];
+  let rest = isNumber ? value : value.length;
+  for (; rest >= 0x80; rest >>>= 7) head.push((rest & 0x7f) | 0x80);
+  return Buffer.concat([Buffer.from([...head, rest]), ...(isNumber ? [] : [value])]);
+}
+
 const VARINT = 0;
 const BYTES = 2;
 

@@ -122,6 +122,12 @@ export function qualifiedName({ schema, name }: Pick<SourceTable, 'schema' | 'na
   return schema ? `${schema}.${name}` : name;
 }
 
+/** Whether two relational names differ only in case, or in how much of the schema they give. */
+export function mayBeOneTable(a: string, b: string): boolean {
+  const [x, y] = [`.${a.toLowerCase()}`, `.${b.toLowerCase()}`];
+  return x.endsWith(y) || y.endsWith(x);
+}
+
 let made = 0;
 
 /** One change to one row, whatever format it came in. Values are exact and not yet coerced. */

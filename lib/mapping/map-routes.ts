@@ -5,6 +5,8 @@ import { isBefore, RESTARTED, sharePlace, showsRestart } from '../event/order.js
 import { justAfter, readTimeOf } from '../event/position.js';
 import { nowSeconds } from '../event/temporal.js';
 import type { WAEvent } from '../event/wa-event.js';
+import { whatSurvives } from './erased-changes.js';
+import { type Erasures, secondsOf } from './erasures.js';
 import type { Projection } from './projection.js';
 import type { Route } from './route.js';
 import type { RowChange } from './row-change.js';
@@ -34,6 +36,8 @@ export interface ChangeTarget {
   readonly projection: Projection;
   /** The columns that a source has filled, where the target may have others of its own. */
   readonly filled?: ReadonlySet<string>;
+  /** What has been erased from the place that the target is in. */
+  readonly erasures: Erasures;
   /** A truncate removed every change below it. This is the latest that the target has taken, those just added included. */
   lastTruncate(): Mark | undefined;
   /** Takes a change, and says how to count it. Throws `BadRecord` for one that the target cannot hold. */
@@ -51,10 +55,16 @@ export function mapRoutes(targets: readonly ChangeTarget[], tally = emptyTally()
     for (const target of targets) {
       const { route, projection, filled } = target;
       let truncate = target.lastTruncate();
+      const erased = truncates ? undefined : target.erasures.of(route.table);
       for (const event of route.events) {
         if ((event.op === 'truncate') !== truncates) continue;
         try {
-          const change = projection.apply(event, filled);
+          const mayBeErased = erased && (event.op === 'delete' || secondsOf(event) < erased.until);
+          const change = mayBeErased ? whatSurvives(event, erased, target) : projection.apply(event, filled);
+          if (change === 'erased') {
+            tally.stale++;
+            continue;
+          }
           if (truncates) truncate = target.lastTruncate();
           // A truncate that is sent again keeps its first position, or it would remove the rows loaded since.
           if (truncates && change && truncate && sharePlace(change.position, truncate.position))

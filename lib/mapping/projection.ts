@@ -30,6 +30,8 @@ export interface ProjectionOptions {
   readonly isLog?: boolean;
   /** The target gains columns as records bring them. */
   readonly grows?: boolean;
+  /** The one name that the target knows its source by, where a backfill and a feed may spell it differently. */
+  readonly source?: string;
 }
 
 const NEW_ROW: Pass = { mustFit: 'all', defaults: 'all' };
@@ -55,7 +57,7 @@ export class Projection {
   private readonly selector: Selector;
   private readonly masker: Masker;
   private readonly spelling: SpellingCheck;
-  private readonly tokenise: Tokenise;
+  readonly tokenise: Tokenise;
   private readonly contextOf: (format: Format) => ChangeContext;
   private readonly tracksKeys: boolean;
   private readonly isLog: boolean;
@@ -68,7 +70,7 @@ export class Projection {
   constructor(
     private readonly mapping: Mapping,
     private readonly schema: Schema,
-    { hashKey, isLog = false, grows = false }: ProjectionOptions = {},
+    { hashKey, isLog = false, grows = false, source }: ProjectionOptions = {},
   ) {
     this.plan = planSlots(mapping, schema);
     const { slots, keySlots } = this.plan;
@@ -89,7 +91,7 @@ export class Projection {
       throw new SetupError('hmac needs its key', 'pass the one that loadHashKey gives');
     }
     this.tokenise = tokeniser(hashKey ?? new Uint8Array());
-    const identities = new Identities(mapping, hashKey && this.tokenise);
+    const identities = new Identities(mapping, hashKey && this.tokenise, source);
     this.contextOf = memoizeWeakly((format) => ({
       reader: new RowReader(mapping, schema, slots, format, this.findings),
       identities,

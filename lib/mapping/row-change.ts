@@ -62,6 +62,7 @@ export class RowChange {
   isTruncated = false;
   #id: string | undefined;
   #before: MappedRow | undefined;
+  #hidesBefore = false;
 
   constructor(
     /** As it was decoded. Its values are not masked, so sinks must write none of them. */
@@ -104,6 +105,13 @@ export class RowChange {
     return bare;
   }
 
+  /** For an update from a key that has been erased: leaves only the new row. */
+  forgetOldRow(): void {
+    this.#hidesBefore = true;
+    this.oldKey = this.childrenBefore = this.#before = undefined;
+    this.ownerBefore = this.owner;
+  }
+
   /** The event's id, taken after masking and in the position's era. */
   id(): string {
     this.#id ??= this.context.identities.idOf(this.named, this.scope.event as WAEvent);
@@ -130,7 +138,7 @@ export class RowChange {
 
   /** An update's old values, where the source gave any. Undefined cells are unknown. */
   get before(): MappedRow | undefined {
-    const old = this.#before || this.op !== 'update' ? undefined : this.scope.before;
+    const old = this.#before || this.#hidesBefore || this.op !== 'update' ? undefined : this.scope.before;
     if (old) this.#before = this.context.reader.readBeside(old, this.row);
     return this.#before;
   }
@@ -161,6 +169,7 @@ export class Identities {
   constructor(
     mapping: Mapping,
     private readonly tokenise: Tokenise | undefined,
+    private readonly source?: string,
   ) {
     this.restarts = restartsOf(mapping);
     this.masker = (mapping.mask || mapping.inherited) && maskerOf(mapping);
@@ -196,7 +205,7 @@ export class Identities {
     if (!table.key?.length) return undefined;
     const [first, second] = when === 'before' ? [beforeImage, image] : [image, beforeImage];
     const text = keyText([
-      qualifiedName(table),
+      this.source ?? qualifiedName(table),
       ...table.key.map((name) => field(first, name) ?? field(second, name)),
     ]);
     return this.maskedKeyOf(event) === undefined ? digest(text) : this.conceal(text);

@@ -1,8 +1,11 @@
 import type { StreamRecord } from '../decode/record.js';
 import { digest } from '../event/digest.js';
 import { Outage, SetupError } from '../event/errors.js';
+import { memoizeWeakly } from '../event/memoize.js';
 import type { Store } from '../files/store.js';
+import { type Erasure, Erasures } from '../mapping/erasures.js';
 import type { SinkName } from '../mapping/route.js';
+import { ErasureFile } from '../sinks/erasure-file.js';
 
 const FORMAT_VERSION = 1;
 export const BAD = 'bad/';
@@ -54,9 +57,15 @@ export function idOf({ record }: Pick<QuarantineEntry, 'record'>): string {
   return digest(JSON.stringify(record));
 }
 
+const erasuresOf = memoizeWeakly((all: readonly Erasure[]) => new Erasures(all));
+
 /** Records that could not be written, with their reasons, in a folder or a bucket. */
 export class Quarantine {
-  constructor(readonly store: Store) {}
+  readonly erasures: ErasureFile<Erasure>;
+
+  constructor(readonly store: Store) {
+    this.erasures = new ErasureFile(store, 'erasures.json');
+  }
 
   /** Gives the key. The same records get the same key, so a batch delivered again adds nothing. */
   async keepBad(sink: SinkName, entries: readonly QuarantineEntry[]): Promise<string> {
@@ -64,15 +73,29 @@ export class Quarantine {
     return this.write({ key: `${BAD}${sink}/${name}.json`, sink, entries });
   }
 
-  async write({ key, sink, entries }: QuarantineObject): Promise<string> {
-    const text = JSON.stringify({ version: FORMAT_VERSION, sink, entries });
-    await this.store.put(key, text).catch((error: Error) => {
+  /** Leaves out what has been erased, even while it was writing. */
+  async write(object: QuarantineObject): Promise<string> {
+    await this.#writeSurviving(object).catch((error: Error) => {
+      if (error instanceof SetupError) throw error;
       throw new Outage(
         `cannot write to the quarantine at ${this.store.location} (${error.name})`,
         'check that it exists and may be written',
       );
     });
-    return key;
+    return object.key;
+  }
+
+  async #writeSurviving({ key, sink, entries: all }: QuarantineObject): Promise<void> {
+    for (let known = await this.erasures.read(), isStored = false; ; isStored = true) {
+      const entries = known.length
+        ? (await import('./erased-records.js')).survivors(all, erasuresOf(known))
+        : all;
+      if (!entries.length && all.length && !isStored) return;
+      await this.store.put(key, JSON.stringify({ version: FORMAT_VERSION, sink, entries }));
+      const latest = await this.erasures.read();
+      if (latest === known) return;
+      known = latest;
+    }
   }
 
   async read(key: string): Promise<QuarantineObject | undefined> {

@@ -1,8 +1,7 @@
-import { hash } from 'node:crypto';
 import { type PlainItem, toItem } from '../decode/attribute-value.js';
 import type { DynamoRecord } from '../decode/dynamodb.js';
 import type { KinesisRecord } from '../decode/kinesis.js';
-import { KPL_MAGIC } from '../decode/kpl.js';
+import { packAggregate } from '../decode/kpl.js';
 import type { StreamRecord } from '../decode/record.js';
 import { toJson } from '../event/json.js';
 import { isStruct, type Value } from '../event/value.js';
@@ -79,25 +78,11 @@ export function kinesisRecord(message: Message, options: KinesisOptions = {}): K
 
 /** Messages packed as the Kinesis Producer Library packs them, for {@link kinesisRecord}. */
 export function kplAggregate(messages: readonly Message[]): Uint8Array {
-  const firstPartitionKey = Buffer.from([0x08, 0]);
-  const body = Buffer.concat([
-    protobufField(1, Buffer.from('default')),
-    ...messages.map((message) =>
-      protobufField(3, Buffer.concat([firstPartitionKey, protobufField(3, bytesOf(message))])),
-    ),
-  ]);
-  return Buffer.concat([KPL_MAGIC, body, hash('md5', body, 'buffer')]);
+  return packAggregate(messages.map((message) => ({ data: bytesOf(message), partitionKey: 'default' })));
 }
 
 export function lambdaEvent<T extends StreamRecord>(records: readonly T[]): { Records: T[] } {
   return { Records: [...records] };
-}
-
-function protobufField(number: number, bytes: Buffer): Buffer {
-  const head = [(number << 3) | 2];
-  let length = bytes.length;
-  for (; length >= 0x80; length >>>= 7) head.push((length & 0x7f) | 0x80);
-  return Buffer.concat([Buffer.from([...head, length]), bytes]);
 }
 
 function bytesOf(message: Message): Buffer {

@@ -22,6 +22,7 @@ describe('with both sinks', () => {
     hashKeySecrets: [Secret.fromSecretCompleteArn(stack, 'HashKey', hashKey)],
   }));
   tailrace.grantReadQuarantine(new Role(stack, 'Auditor', { assumedBy: new AccountRootPrincipal() }));
+  tailrace.grantErase(new Role(stack, 'Eraser', { assumedBy: new AccountRootPrincipal() }));
   const { template, all, rights } = inspect(stack);
   const s3Rights = (role: string) =>
     rights(role)
@@ -92,6 +93,7 @@ describe('with both sinks', () => {
   it('lets no function read bad records or failed batches', () => {
     expect(s3Rights('SqlSink')).toEqual([
       's3:DeleteObject <Quarantine>/waiting/*',
+      's3:GetObject <Quarantine>/erasures.json*',
       's3:GetObject <Quarantine>/waiting/*',
       's3:ListBucket <Failures>',
       's3:ListBucket <Quarantine>',
@@ -101,6 +103,7 @@ describe('with both sinks', () => {
     ]);
     expect(s3Rights('ParquetSink')).toEqual([
       's3:DeleteObject <Quarantine>/waiting/*',
+      's3:GetObject <Quarantine>/erasures.json*',
       's3:GetObject <Quarantine>/waiting/*',
       's3:GetObject arn:aws:s3:::lake/*',
       's3:ListBucket <Failures>',
@@ -118,6 +121,30 @@ describe('with both sinks', () => {
       's3:ListBucket <Failures>',
       's3:ListBucket <Quarantine>',
     ]);
+  });
+
+  it('lets whoever erases rewrite what is stored, and change nothing else', () => {
+    const rewritten = [
+      '<Failures>/aws/lambda/*',
+      '<Quarantine>/bad/*',
+      '<Quarantine>/waiting/*',
+      'arn:aws:s3:::lake/*',
+    ];
+    const on = (action: string) =>
+      s3Rights('Eraser').flatMap((right) => right.split(`s3:${action} `)[1] ?? []);
+    expect(on('DeleteObject')).toEqual(rewritten);
+    for (const action of ['GetObject', 'PutObject'])
+      expect(on(action)).toEqual(rewritten.toSpliced(2, 0, '<Quarantine>/erasures.json*'));
+    const others = rights('Eraser').filter((right) => !right.startsWith('s3:'));
+    expect(others).toEqual(
+      expect.arrayContaining([
+        `rds-data:ExecuteStatement ${arns.cluster}`,
+        `secretsmanager:GetSecretValue ${hashKey}`,
+      ]),
+    );
+    const isAllowed =
+      /^(?:rds-data:\w+|secretsmanager:(?:Get|Describe)\w+|ssm:GetParametersByPath|cloudformation:DescribeStacks) (?!\*)/;
+    expect(others.filter((right) => !isAllowed.test(right))).toEqual([]);
   });
 
   it('grants functions no wildcard action, no managed policy, and every resource only to list streams', () => {

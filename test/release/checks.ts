@@ -267,3 +267,41 @@ export async function sqlFencesOffTheRelease(tailrace: Upgraded, targets: string
   await tailrace.send(recordsOf(inputsOf('new')));
   await expect(releaseCheck()).rejects.toThrow();
 }
+
+const ERASABLE = ['goldengate', 'masked', 'children', 'soft', 'numbered'].map(named);
+
+/** Row 3 is erased from tables of each kind, and no old change brings it back or disturbs the others. */
+export async function erasesARow(tailrace: Upgraded, isLake: boolean) {
+  const tables = ERASABLE.filter((table) => !isLake || IN_LAKE.includes(table));
+  const logs = tables.flatMap(({ name, hasLog }) => (hasLog ? `${name}_log` : []));
+  async function rows(): Promise<Record<string, string[]>> {
+    const query = isLake
+      ? await lakeViews(lakeFolder(tailrace.aws), namesOf(tables))
+      : (text: string) => select(tailrace, text);
+    const names = isLake ? namesOf(tables).map((name) => `${name}_history`) : [...namesOf(tables), ...logs];
+    return byName(names, async (name) =>
+      (await query(`SELECT id, a FROM ${name}`)).map((row) => Object.values(row).join()).sort(),
+    );
+  }
+  const isErased = (row: string) => ['3', keyOf('masked', 3)].includes(row.split(',')[0]);
+  const before = Object.entries(await rows());
+  expect(before.filter(([, own]) => !own.some(isErased))).toEqual([]);
+
+  for (const { name } of tables) {
+    const { json } = await invoke(
+      tailraceProgram,
+      'erase',
+      '--table',
+      name,
+      '--key',
+      '{"id":3}',
+      '--yes',
+      ...tailrace.places,
+    );
+    expect(json.problems).toEqual([]);
+  }
+  await replay(tailrace, inputsOf('stored', tables));
+  expect(await rows()).toEqual(
+    Object.fromEntries(before.map(([name, own]) => [name, own.filter((row) => !isErased(row))])),
+  );
+}

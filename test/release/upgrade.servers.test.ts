@@ -44,3 +44,7 @@ describe.each(LAKE)("the release's %s", () => {
 it.each([...ENGINES, ...LAKE])('a backfill fills a table that the release truncated: %s', async (fixture) => {
   await check.backfillFollowsTheTruncate(await upgraded(fixture), await freshDatabase('postgres'));
 });
+
+it.each([...ENGINES, ...LAKE])('a row that the release stored can be erased: %s', async (fixture) => {
+  await check.erasesARow(await upgraded(fixture), fixture === 'lake');
+});

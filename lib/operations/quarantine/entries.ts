@@ -17,7 +17,7 @@ import {
 } from '../../pipeline/quarantine.js';
 import { LOCAL, type Locations } from '../locations.js';
 
-const LAMBDA_FAILURES = 'aws/lambda/';
+export const LAMBDA_FAILURES = 'aws/lambda/';
 
 /** One stored object of records that were not written. */
 export interface KeptObject extends Omit<QuarantineObject, 'sink'> {

@@ -73,8 +73,12 @@ export class Repairs {
   async write(repairs: readonly Repair[], isLastTry = false): Promise<void> {
     for (const [replica, own] of groupBy(repairs, (repair) => repair.replica)) {
       const { refusals } = await replica.targets.retrying(async (timeouts) => {
-        const { target } = await replica.reopen();
-        const current = own.filter(({ edit }) => !isBefore(edit.position, target.truncate?.position ?? ''));
+        const { target, erasures, binding } = await replica.reopen();
+        const isErased = ({ event }: Repair) =>
+          erasures.of(event.table)?.covering(event, binding.projection.tokenise);
+        const current = own.filter(
+          (each) => !isBefore(each.edit.position, target.truncate?.position ?? '') && !isErased(each),
+        );
         const written = await writeChanges(replica.database, current, { targets: [target], timeouts });
         replica.targets.update(target);
         return written;

@@ -1,10 +1,10 @@
 import { posix } from 'node:path';
-import pMap from 'p-map';
 import { chunk, groupBy } from '../../event/collections.js';
 import type { Store, StoredObject } from '../../files/store.js';
+import { lakeErasures } from './erasures.js';
 import { isDataFile, isMerged, partitionsOf } from './layout.js';
-import { mergeFiles, REQUESTS_AT_ONCE } from './merge-files.js';
-import { type LakeTable, readLakeTable } from './table.js';
+import { replaceFiles } from './merge-files.js';
+import type { LakeTable } from './table.js';
 
 export interface CompactOptions {
   /** In epoch milliseconds. Work that is unfinished by then is left for the next run. */
@@ -41,9 +41,11 @@ export async function compact(
   tables: readonly LakeTable[],
   options: CompactOptions = {},
 ): Promise<Compaction> {
-  const { deadline = Number.POSITIVE_INFINITY, targetBytes = 128 << 20, runBytes = 20 << 20 } = options;
+  const { deadline = Number.POSITIVE_INFINITY, targetBytes = 128 << 20, runBytes } = options;
   const counts = { filesMerged: 0, filesWritten: 0, rowsWritten: 0, repeatsDropped: 0 };
   const result: Compaction = { ...counts, finished: true, failures: [] };
+
+  const erasures = lakeErasures(store);
 
   function checkpoint(): void {
     if (Date.now() >= deadline) throw new OutOfTime();
@@ -61,13 +63,8 @@ export async function compact(
 
   async function merge(prefix: string, inputs: readonly StoredObject[]): Promise<void> {
     checkpoint();
-    // Read after the listing, so that it has every column that the files do.
-    const { table } = await readLakeTable(store, prefix);
-    const merged = await mergeFiles(store, table, inputs, { runBytes, checkpoint }).catch(async (error) => {
-      if (error instanceof OutOfTime || !(await wasOvertaken(store, prefix, inputs))) throw error;
-    });
+    const merged = await replaceFiles(erasures, prefix, inputs, { runBytes, checkpoint });
     if (!merged) return;
-    await pMap(inputs, ({ key }) => store.delete(key), { concurrency: REQUESTS_AT_ONCE });
     result.filesMerged += inputs.length;
     result.filesWritten++;
     result.rowsWritten += merged.rows;
@@ -103,13 +100,6 @@ async function dataFiles(store: Store, prefix: string, under: string): Promise<S
   const files: StoredObject[] = [];
   for await (const file of store.list(under)) if (isDataFile(prefix, file.key)) files.push(file);
   return files;
-}
-
-/** Whether a merge failed because another compactor had taken its files. */
-async function wasOvertaken(store: Store, prefix: string, inputs: readonly StoredObject[]): Promise<boolean> {
-  const left = await dataFiles(store, prefix, `${folderOf(inputs[0] as StoredObject)}/`);
-  const keys = new Set(left.map(({ key }) => key));
-  return inputs.some(({ key }) => !keys.has(key));
 }
 
 const folderOf = ({ key }: StoredObject) => posix.dirname(key);

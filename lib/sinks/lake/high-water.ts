@@ -1,6 +1,6 @@
-import pMap from 'p-map';
 import { chunk, groupBy, sum } from '../../event/collections.js';
 import { BY_LOG, isBefore, type Mark, sharePlace, showsRestart } from '../../event/order.js';
+import { mapAtOnce } from '../../event/promises.js';
 import type { Store, StoredObject } from '../../files/store.js';
 import type { RowChange } from '../../mapping/row-change.js';
 import { inEra, restartsIn } from './eras.js';
@@ -158,7 +158,7 @@ export class HighWater {
 
   async #read(files: readonly StoredObject[], hear: (row: WrittenRow) => void): Promise<void> {
     const { writtenRows } = await import('./written-rows.js');
-    await pMap(files, async (file) => {
+    await mapAtOnce(files, FILES_AT_ONCE, async (file) => {
       for await (const rows of writtenRows(this.store, this.table, this.source, file)) rows.forEach(hear);
     });
   }

@@ -1,5 +1,5 @@
-import pMap from 'p-map';
 import { groupBy } from '../../event/collections.js';
+import { mapAtOnce } from '../../event/promises.js';
 import { bucketKey } from './layout.js';
 import { MAX_RACES, parseNote, saveNote, type TableStore, tooManyRaces } from './notes.js';
 
@@ -54,7 +54,7 @@ export class KeyNotes {
         if (await this.#save(bucket, own)) for (const [key, note] of own) stored.set(key, note);
         else lost.add(bucket);
       };
-      await pMap(buckets, save, { concurrency: BUCKETS_AT_ONCE });
+      await mapAtOnce(buckets, BUCKETS_AT_ONCE, save);
       if (lost.size === 0) return result;
       buckets = [...buckets.filter((each) => !lost.has(each)), ...(await this.#read([...lost], stored))];
     }
@@ -78,7 +78,7 @@ export class KeyNotes {
       for (const each of keys) if (notes[each] !== undefined) found.set(each, notes[each]);
       leaves.push({ path, keys, contents, version: object?.version });
     };
-    await pMap(wanted, read, { concurrency: BUCKETS_AT_ONCE });
+    await mapAtOnce(wanted, BUCKETS_AT_ONCE, read);
     return deeper.length > 0 ? [...leaves, ...(await this.#read(deeper, found))] : leaves;
   }
 

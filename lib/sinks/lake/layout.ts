@@ -11,6 +11,8 @@ export const TABLE_FILE = '/table.json';
 
 export const WAITING_KEY = `${BOOKKEEPING}/waiting.json`;
 
+export const ERASURES_KEY = `${BOOKKEEPING}/erasures.json`;
+
 const DATA_FILE = new RegExp(`^${PARTITION_COLUMN}=[\\d-]{10}/(?:batch|merged)-[\\da-f]{32}\\.parquet$`);
 
 /** Lower-case hex, which is safe in any name and on file systems that ignore case. */

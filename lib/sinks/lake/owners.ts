@@ -12,7 +12,7 @@ export const NAMED = 'a';
 /** What the lake's key has lost of the source's, which is mostly nothing. */
 const LOSS = 'b';
 /** The source's key, as read from a SQL table, which the feed may name differently or not at all. */
-const BACKFILLED = 'c';
+export const BACKFILLED = 'c';
 
 /** The owner of a row whose key says it all. */
 export const PLAIN_OWNER = LOSS;

@@ -1,13 +1,14 @@
-import pMap from 'p-map';
 import { groupBy, sum } from '../../event/collections.js';
 import type { Diagnosis } from '../../event/errors.js';
 import { BadRecord, Outage, SetupError } from '../../event/errors.js';
 import { memoizeWeakly } from '../../event/memoize.js';
 import { RESTARTED } from '../../event/order.js';
+import { mapAtOnce } from '../../event/promises.js';
 import type { Schema } from '../../event/schema.js';
 import { qualifiedName, type WAEvent } from '../../event/wa-event.js';
 import { parquetBytes } from '../../files/parquet/writer.js';
 import type { Store } from '../../files/store.js';
+import type { Erasures } from '../../mapping/erasures.js';
 import type { Tally } from '../../mapping/map-routes.js';
 import { laterTruncate, mapRoutes } from '../../mapping/map-routes.js';
 import { snakeCase } from '../../mapping/names.js';
@@ -25,6 +26,7 @@ import type { Catalog } from './catalog.js';
 import { ChangeRows } from './change-rows.js';
 import { fileSchema } from './columns.js';
 import { inEra, restartsIn, withRestarts } from './eras.js';
+import { eventErasures, lakeErasures } from './erasures.js';
 import { HighWater, isLogged } from './high-water.js';
 import { KeyNotes } from './key-notes.js';
 import { batchKey, checkedPrefix, notesFolder, segmentOf } from './layout.js';
@@ -51,6 +53,7 @@ export interface LakeSinkOptions {
 
 interface RouteResult extends Tally {
   readonly mayFreeWaiting: boolean;
+  readonly files: readonly { readonly key: string; readonly schema: Schema }[];
 }
 
 const PREFIXES_AT_ONCE = 16;
@@ -64,6 +67,7 @@ export function lakeSink(
   const announced = new Map<string, number>();
   const caughtUp = new Map<string, number>();
   const waiting = waitingList(store);
+  const erasureFile = lakeErasures(store);
   const notice = withoutRepeats(onNotice);
   const projectionsOf = memoizeWeakly(
     (_: Mapping) => new Map<string, { schema: string; projection: Projection }>(),
@@ -88,16 +92,16 @@ export function lakeSink(
   }
 
   /** Maps a route's events, and sets aside those that a restart of the source's positions has put too low. */
-  async function mapRoute(binding: LakeBinding, route: Route, source: string) {
+  async function mapRoute(binding: LakeBinding, route: Route, source: string, erasures: Erasures) {
     const table = withRestarts(binding.table, source, restartsOf(route.mapping));
-    const mapped = changesOf(binding, table, route, source);
+    const mapped = changesOf(binding, table, route, source, erasures);
     // With no key there is no row to outrank.
     const logged = table.key ? mapped.changes.filter(isLogged) : [];
     if (logged.length === 0) return { ...mapped, highWater: undefined };
     const highWater = new HighWater(store, table, source);
     const restarted = new Set((await highWater.restartedAmong(logged)).map(({ event }) => event));
     return {
-      ...(restarted.size > 0 ? changesOf(binding, table, route, source, restarted) : mapped),
+      ...(restarted.size > 0 ? changesOf(binding, table, route, source, erasures, restarted) : mapped),
       highWater,
     };
   }
@@ -111,23 +115,36 @@ export function lakeSink(
       caughtUp.set(notes.folder, since);
   }
 
-  async function writeRoute(prefix: string, route: Route, deadline?: number): Promise<RouteResult> {
+  async function writeRoute(
+    prefix: string,
+    route: Route,
+    erasures: Erasures,
+    deadline?: number,
+  ): Promise<RouteResult> {
     const { mapping } = route;
     const hashKey = await hashKeyOf(mapping);
-    function projectionFor(schema: Schema): Projection {
-      const text = JSON.stringify(schema);
+    function projectionFor(schema: Schema, source: string): Projection {
+      const text = JSON.stringify([schema, source]);
       const known = projectionsOf(mapping).get(prefix);
       const projection =
-        known?.schema === text ? known.projection : new Projection(mapping, schema, { hashKey, grows: true });
+        known?.schema === text
+          ? known.projection
+          : new Projection(mapping, schema, { hashKey, grows: true, source });
       projectionsOf(mapping).set(prefix, { schema: text, projection });
       return projection;
     }
 
     for (let race = 0; race < MAX_RACES; race++) {
       const { stored, table: known } = await readTable(prefix, route);
-      const binding = bind(known, route, projectionFor);
       const source = sourceName(known, route.table);
-      const { changes, tally, table: grown, truncate, highWater } = await mapRoute(binding, route, source);
+      const binding = bind(known, route, (schema) => projectionFor(schema, source));
+      const {
+        changes,
+        tally,
+        table: grown,
+        truncate,
+        highWater,
+      } = await mapRoute(binding, route, source, erasures);
       const notes = new KeyNotes(store, notesFolder(prefix, source));
       const isFiltered = mapping.where !== undefined && grown.key !== undefined;
       const since = isFiltered ? await timelinesWanted(grown, source, changes, notes) : undefined;
@@ -152,6 +169,7 @@ export function lakeSink(
       gather(verdicts, rows, tally, mapping);
 
       const { days, features } = rows;
+      const files = [];
       if (days.size > 0) {
         const covered = { source, mapping: mapping.name, features, days: days.keys() };
         const wanted = covering(withTimelines(grown, source, since), covered);
@@ -159,31 +177,45 @@ export function lakeSink(
         if (!table) continue;
         await announce(table);
         const schema = fileSchema(table.columns);
-        for (const [day, file] of days)
-          await store.put(batchKey(prefix, day, file.eventIds), parquetBytes(schema, file.rows));
+        for (const [day, file] of days) {
+          const key = batchKey(prefix, day, file.eventIds);
+          await store.put(key, parquetBytes(schema, file.rows));
+          files.push({ key, schema });
+        }
       } else if (known.restarts) await announce(known);
       await highWater?.save();
       onRoute?.(route, binding, tally);
-      return { ...tally, mayFreeWaiting: since !== undefined };
+      return { ...tally, mayFreeWaiting: since !== undefined, files };
     }
     throw new Outage(`other writers keep changing the schema of "${prefix}"`, 'the batch can be tried again');
+  }
+
+  /** An erasure that comes meanwhile may have missed the new files, so they are written again without its rows. */
+  async function writeRoutes(routes: readonly Route[], deadline?: number): Promise<RouteResult[]> {
+    const byPrefix = groupBy(routes, prefixOf);
+    for (const [prefix, sharing] of byPrefix) checkSharing(prefix, sharing);
+    for (let known = await erasureFile.read(), earlier: RouteResult['files'] = []; ; ) {
+      const erasures = eventErasures(known);
+      const results: RouteResult[] = [];
+      await mapAtOnce(byPrefix, PREFIXES_AT_ONCE, async ([prefix, sharing]) => {
+        for (const route of sharing)
+          results.push(await inMapping(route.mapping, () => writeRoute(prefix, route, erasures, deadline)));
+      });
+      const files = results.flatMap((result) => result.files);
+      // A writer may not delete, so it empties the files that now have another name.
+      for (const { key, schema } of earlier)
+        if (!files.some((file) => file.key === key)) await store.put(key, parquetBytes(schema, []));
+      const latest = files.length > 0 ? await erasureFile.read() : known;
+      if (latest === known) return results;
+      [known, earlier] = [latest, files];
+    }
   }
 
   return {
     name: 'parquet',
     waitingList: waiting,
     async write(routes, deadline) {
-      const byPrefix = groupBy(routes, prefixOf);
-      for (const [prefix, sharing] of byPrefix) checkSharing(prefix, sharing);
-      const tallies: RouteResult[] = [];
-      await pMap(
-        byPrefix,
-        async ([prefix, sharing]) => {
-          for (const route of sharing)
-            tallies.push(await inMapping(route.mapping, () => writeRoute(prefix, route, deadline)));
-        },
-        { concurrency: PREFIXES_AT_ONCE },
-      );
+      const tallies = await writeRoutes(routes, deadline);
       return {
         applied: sum(tallies, ({ applied }) => applied),
         stale: sum(tallies, ({ stale }) => stale),
@@ -227,6 +259,7 @@ function changesOf(
   bound: LakeTable,
   route: Route,
   source: string,
+  erasures: Erasures,
   restarted?: ReadonlySet<WAEvent>,
 ) {
   let table = bound;
@@ -242,7 +275,7 @@ function changesOf(
     changes.push(change);
     return 'applied' as const;
   }
-  const tally = mapRoutes([{ route, projection: binding.projection, lastTruncate, add }]);
+  const tally = mapRoutes([{ route, projection: binding.projection, erasures, lastTruncate, add }]);
   if (changes[0]?.op === 'truncate') {
     const byEvent = new Map(changes.map((change) => [change.event, change]));
     changes = route.events.flatMap((event) => byEvent.get(event) ?? []);

@@ -4,7 +4,7 @@ import { SetupError } from '../../event/errors.js';
 import type { Mark } from '../../event/order.js';
 import type { Column } from '../../event/schema.js';
 import { SECONDS_PER_DAY } from '../../event/temporal.js';
-import { qualifiedName, type SourceTable } from '../../event/wa-event.js';
+import { mayBeOneTable, qualifiedName, type SourceTable } from '../../event/wa-event.js';
 import type { Store } from '../../files/store.js';
 import { fieldNamer, type LakeColumn, withoutLimits } from './columns.js';
 import { TABLE_FILE, TABLES_FOLDER } from './layout.js';
@@ -130,10 +130,7 @@ export function sourceName(table: LakeTable, source: SourceTable): string {
   if (source.anonymous && table.sources[0] !== undefined) return table.sources[0];
   const name = qualifiedName(source);
   if (source.format.exactNames || table.sources.includes(name)) return name;
-  const ending = (text: string) => `.${text.toLowerCase()}`;
-  const alike = table.sources.filter(
-    (known) => ending(known).endsWith(ending(name)) || ending(name).endsWith(ending(known)),
-  );
+  const alike = table.sources.filter((known) => mayBeOneTable(known, name));
   return alike.length === 1 ? (alike[0] as string) : name;
 }
 

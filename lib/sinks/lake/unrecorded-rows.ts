@@ -1,6 +1,6 @@
-import pMap from 'p-map';
 import { chunk } from '../../event/collections.js';
 import { Outage } from '../../event/errors.js';
+import { mapAtOnce } from '../../event/promises.js';
 import type { Store } from '../../files/store.js';
 import { restartsIn } from './eras.js';
 import type { KeyNotes } from './key-notes.js';
@@ -64,7 +64,7 @@ export async function noteRowsInFiles(
 
   // A large file is read alone, and only then is progress saved in the middle of one.
   for (const group of chunk(unread, ({ size }) => size, BYTES_AT_ONCE, FILES_AT_ONCE)) {
-    await pMap(group, async (file) => {
+    await mapAtOnce(group, FILES_AT_ONCE, async (file) => {
       const name = nameOf(file);
       const noted = Number(files[name] ?? 0);
       let read = 0;

@@ -8,7 +8,7 @@ import { FORMAT_VERSION } from './bookkeeping/tables.js';
 import type { Database, Session } from './database.js';
 import { dialectOf } from './dialects.js';
 import { retrying } from './failure.js';
-import { bigint } from './fragments.js';
+import { bigint, erasureCount } from './fragments.js';
 import { raw, type Statement, sql } from './statement.js';
 import { displayName, parseTableName, type Table, type TableName, type Target } from './table.js';
 
@@ -50,7 +50,7 @@ export function blankTarget(table: Table): Target {
 }
 
 /** What the bookkeeping holds of one target. */
-export interface TargetRecord extends Pick<Target, 'tag' | 'filled' | 'truncate' | 'upgradedAt'> {
+export interface TargetRecord extends Pick<Target, 'tag' | 'filled' | 'truncate' | 'upgradedAt' | 'erasureCount'> {
   /** Where it was last seen. Undefined once another table has taken its name. */
   readonly table?: Required<TableName>;
   /** The table's, when it was last seen. */
@@ -72,13 +72,14 @@ export async function readRecords(
       ? `t.truncated_to, t.truncated_at, ${nowSeconds()}, NULL, NULL, NULL`
       : 't.truncated, t.truncated_at, t.upgraded_at, t.table_identity, t.home, t.writer';
   const { own, home } = dialectOf(session);
-  const rows = await session.query(sql`SELECT t.tag, f.name, t.name, t.table_name, ${raw(`${home}, ${facts}`)}
+  const rows = await session.query(sql`SELECT t.tag, f.name, t.name, t.table_name, ${raw(`${home}, ${facts}`)},
+    ${erasureCount(dialectOf(session))}
     FROM ${raw(own('targets'))} t JOIN ${raw(own('meta'))} m ON m.name = 'format' AND m.number = ${raw(String(format))}
     LEFT JOIN ${raw(own('filled'))} f ON ${where ? sql`f.tag = t.tag WHERE ${where}` : raw('FALSE')}`);
   return Array.from(
     groupBy(rows, ([tag]) => tag as string),
     ([tag, same]) => {
-      const [, , whole, name, homeNow, position, seconds, upgradedAt, identity, homeThen, writer] =
+      const [, , whole, name, homeNow, position, seconds, upgradedAt, identity, homeThen, writer, erasures] =
         same[0] ?? [];
       const noted = whole?.slice(0, -`.${name}`.length) ?? '';
       const schema = homeNow && noted === homeThen ? homeNow : noted;
@@ -91,6 +92,7 @@ export async function readRecords(
         filled: new Set(same.flatMap(([, column]) => (column ? [decodeURIComponent(column)] : []))),
         truncate: position ? { position, seconds: Number(seconds) } : undefined,
         upgradedAt: Number(upgradedAt),
+        erasureCount: Number(erasures),
       };
     },
   );
@@ -100,8 +102,9 @@ export function isRecordOf(record: TargetRecord, { schema, name }: Table): boole
   return record.table?.schema === schema && record.table.name === name;
 }
 
-export function asTarget(table: Table, { tag, filled, truncate, upgradedAt }: TargetRecord): Target {
-  return { ...blankTarget(table), tag, filled, truncate, upgradedAt };
+export function asTarget(table: Table, record: TargetRecord): Target {
+  const { tag, filled, truncate, upgradedAt, erasureCount } = record;
+  return { ...blankTarget(table), tag, filled, truncate, upgradedAt, erasureCount };
 }
 
 /** The targets of this name or this writer. That needs no description, so it can be asked while one is being read. */

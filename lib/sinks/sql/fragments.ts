@@ -14,6 +14,11 @@ export function bigint(syntax: Syntax, value: number | Statement): Statement {
   return sql`CAST(${typeof value === 'number' ? String(value) : value} AS ${raw(syntax.bigint)})`;
 }
 
+/** SQL for how often erasures have been added to the bookkeeping. `lock` ends the read. */
+export function erasureCount(syntax: Syntax, lock = ''): Statement {
+  return raw(`COALESCE((SELECT number FROM ${syntax.own('meta')} WHERE name = 'erasures'${lock}), 0)`);
+}
+
 export function textColumns(rows: readonly Cells[], indexes: readonly number[]): TextColumn[] {
   return indexes.map((index) =>
     rows.map((cells) => (typeof cells[index] === 'string' ? cells[index] : null)),

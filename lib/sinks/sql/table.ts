@@ -79,6 +79,8 @@ export interface Target extends Table {
   /** Those of `filled` that the bookkeeping does not hold yet. */
   readonly newlyFilled: readonly string[];
   readonly truncate?: Mark;
+  /** How often erasures had been added to the bookkeeping. */
+  readonly erasureCount?: number;
   /** When the bookkeeping left format 1, in epoch seconds, if that had written to the table. */
   readonly upgradedAt?: number;
 }

@@ -116,28 +116,31 @@ ON DUPLICATE KEY UPDATE written_at = CASE WHEN (tailrace_ledger.origin IN (0, VA
       FROM information_schema.COLUMNS
       WHERE TABLE_SCHEMA = :p0 AND TABLE_NAME = :p1), '') <> :p2 OR COALESCE((SELECT truncated
       FROM tailrace_targets
-      WHERE tag = :p3 LOCK IN SHARE MODE), '-') <> :p4)
+      WHERE tag = :p3 LOCK IN SHARE MODE), '-') <> :p4 OR COALESCE((SELECT number
+      FROM tailrace_meta
+      WHERE name = 'erasures' LOCK IN SHARE MODE), 0) <> CAST(:p5 AS SIGNED))
 UNION ALL (SELECT -2
   FROM DUAL
   WHERE EXISTS (SELECT 1
     FROM tailrace_waiting
-    WHERE due_at <= CAST(:p5 AS SIGNED)))
+    WHERE due_at <= CAST(:p6 AS SIGNED)))
 UNION ALL (SELECT r.n
   FROM (SELECT *
-    FROM JSON_TABLE(CONVERT(:p6 USING utf8mb4),
+    FROM JSON_TABLE(CONVERT(:p7 USING utf8mb4),
         '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
         c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
-  STRAIGHT_JOIN tailrace_ledger t ON t.row_key = CONCAT(:p7, r.c0)
-  WHERE t.newest > CONCAT(:p8, r.c1) LOCK IN SHARE MODE);
+  STRAIGHT_JOIN tailrace_ledger t ON t.row_key = CONCAT(:p8, r.c0)
+  WHERE t.newest > CONCAT(:p9, r.c1) LOCK IN SHARE MODE);
 --   :p0 = 'awkward'
 --   :p1 = 'select'
 --   :p2 = '<the fingerprint of the table>'
 --   :p3 = 'OghzSj4M'
 --   :p4 = ''
---   :p5 = '<now>'
---   :p6 = '[["-EYs-5ax2SbNUc7gvAk1o2","3"],["IzPTt0r-uGERVkVUwqwYAT","4"],["WYdq75p7FRaCSzapeGTzi4","5"]]'
---   :p7 = 'OghzSj4M'
---   :p8 = '0d1704067200000201'
+--   :p5 = '0'
+--   :p6 = '<now>'
+--   :p7 = '[["-EYs-5ax2SbNUc7gvAk1o2","3"],["IzPTt0r-uGERVkVUwqwYAT","4"],["WYdq75p7FRaCSzapeGTzi4","5"]]'
+--   :p8 = 'OghzSj4M'
+--   :p9 = '0d1704067200000201'
 
 /*M! SET STATEMENT time_zone='+00:00',
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
@@ -261,32 +264,35 @@ ON DUPLICATE KEY UPDATE token = token;
       FROM information_schema.COLUMNS
       WHERE TABLE_SCHEMA = :p0 AND TABLE_NAME = :p1), '') <> :p2 OR COALESCE((SELECT truncated
       FROM tailrace_targets
-      WHERE tag = :p3 LOCK IN SHARE MODE), '-') <> :p4 OR EXISTS (SELECT 1
+      WHERE tag = :p3 LOCK IN SHARE MODE), '-') <> :p4 OR COALESCE((SELECT number
+      FROM tailrace_meta
+      WHERE name = 'erasures' LOCK IN SHARE MODE), 0) <> CAST(:p5 AS SIGNED) OR EXISTS (SELECT 1
     FROM tailrace_filled
-    WHERE tag = :p5 AND POSITION(CONCAT(' ', name, ' ') IN :p6) > 0 LOCK IN SHARE MODE))
+    WHERE tag = :p6 AND POSITION(CONCAT(' ', name, ' ') IN :p7) > 0 LOCK IN SHARE MODE))
 UNION ALL (SELECT -2
   FROM DUAL
   WHERE EXISTS (SELECT 1
     FROM tailrace_waiting
-    WHERE due_at <= CAST(:p7 AS SIGNED)))
+    WHERE due_at <= CAST(:p8 AS SIGNED)))
 UNION ALL (SELECT r.n
   FROM (SELECT *
-    FROM JSON_TABLE(CONVERT(:p8 USING utf8mb4),
+    FROM JSON_TABLE(CONVERT(:p9 USING utf8mb4),
         '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
         n FOR ORDINALITY)) AS j) AS r
-  STRAIGHT_JOIN tailrace_logged t ON t.row_key = CONCAT(:p9, r.c0)
-  WHERE t.token <> CAST(:p10 AS SIGNED) LOCK IN SHARE MODE);
+  STRAIGHT_JOIN tailrace_logged t ON t.row_key = CONCAT(:p10, r.c0)
+  WHERE t.token <> CAST(:p11 AS SIGNED) LOCK IN SHARE MODE);
 --   :p0 = 'awkward'
 --   :p1 = 'select log'
 --   :p2 = '<the fingerprint of the table>'
 --   :p3 = '_V1g4KY1'
 --   :p4 = ''
---   :p5 = '_V1g4KY1'
---   :p6 = ' operation position time '
---   :p7 = '<now>'
---   :p8 = '[["V2eK7HsQmT6JETd-bBU6wM"]]'
---   :p9 = '_V1g4KY1'
---   :p10 = '<a random token>'
+--   :p5 = '0'
+--   :p6 = '_V1g4KY1'
+--   :p7 = ' operation position time '
+--   :p8 = '<now>'
+--   :p9 = '[["V2eK7HsQmT6JETd-bBU6wM"]]'
+--   :p10 = '_V1g4KY1'
+--   :p11 = '<a random token>'
 
 /*M! SET STATEMENT time_zone='+00:00',
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
@@ -386,28 +392,31 @@ ON DUPLICATE KEY UPDATE written_at = CASE WHEN (tailrace_ledger.origin IN (0, VA
       FROM information_schema.COLUMNS
       WHERE TABLE_SCHEMA = :p0 AND TABLE_NAME = :p1), '') <> :p2 OR COALESCE((SELECT truncated
       FROM tailrace_targets
-      WHERE tag = :p3 LOCK IN SHARE MODE), '-') <> :p4)
+      WHERE tag = :p3 LOCK IN SHARE MODE), '-') <> :p4 OR COALESCE((SELECT number
+      FROM tailrace_meta
+      WHERE name = 'erasures' LOCK IN SHARE MODE), 0) <> CAST(:p5 AS SIGNED))
 UNION ALL (SELECT -2
   FROM DUAL
   WHERE EXISTS (SELECT 1
     FROM tailrace_waiting
-    WHERE due_at <= CAST(:p5 AS SIGNED)))
+    WHERE due_at <= CAST(:p6 AS SIGNED)))
 UNION ALL (SELECT r.n
   FROM (SELECT *
-    FROM JSON_TABLE(CONVERT(:p6 USING utf8mb4),
+    FROM JSON_TABLE(CONVERT(:p7 USING utf8mb4),
         '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
         c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
-  STRAIGHT_JOIN tailrace_ledger t ON t.row_key = CONCAT(:p7, r.c0)
-  WHERE t.newest > CONCAT(:p8, r.c1) LOCK IN SHARE MODE);
+  STRAIGHT_JOIN tailrace_ledger t ON t.row_key = CONCAT(:p8, r.c0)
+  WHERE t.newest > CONCAT(:p9, r.c1) LOCK IN SHARE MODE);
 --   :p0 = 'awkward'
 --   :p1 = 'select lines'
 --   :p2 = '<the fingerprint of the table>'
 --   :p3 = 'h1Fo1iYm'
 --   :p4 = ''
---   :p5 = '<now>'
---   :p6 = '[["IzPTt0r-uGERVkVUwqwYAT","3"],["WYdq75p7FRaCSzapeGTzi4","4"]]'
---   :p7 = 'h1Fo1iYm'
---   :p8 = '0d1704067200000201'
+--   :p5 = '0'
+--   :p6 = '<now>'
+--   :p7 = '[["IzPTt0r-uGERVkVUwqwYAT","3"],["WYdq75p7FRaCSzapeGTzi4","4"]]'
+--   :p8 = 'h1Fo1iYm'
+--   :p9 = '0d1704067200000201'
 
 /*M! SET STATEMENT time_zone='+00:00',
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */

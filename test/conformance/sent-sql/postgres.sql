@@ -224,11 +224,14 @@ WHERE COALESCE((
     WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3
         OR COALESCE((SELECT truncated
     FROM tailrace.targets
-    WHERE tag = $5), '-') <> $6;
+    WHERE tag = $5), '-') <> $7 OR COALESCE((SELECT number
+    FROM tailrace.meta
+    WHERE name = 'erasures'), 0) <> CAST($6 AS bigint);
 --   $3 = '<the fingerprint of the table>'
 --   $4 = '"awkward"."select"'
 --   $5 = 'OghzSj4M'
---   $6 = ''
+--   $6 = '0'
+--   $7 = ''
 
 -- ======== A new log, with its view ========
 
@@ -339,14 +342,17 @@ WHERE COALESCE((
     WHERE attrelid = to_regclass($5) AND attnum > 0 AND NOT attisdropped), '') <> $3
         OR COALESCE((SELECT truncated
     FROM tailrace.targets
-    WHERE tag = $6), '-') <> $7 OR EXISTS (SELECT 1
+    WHERE tag = $6), '-') <> $8 OR COALESCE((SELECT number
+    FROM tailrace.meta
+    WHERE name = 'erasures'), 0) <> CAST($7 AS bigint) OR EXISTS (SELECT 1
   FROM tailrace.filled
   WHERE tag = $6 AND POSITION(CONCAT(' ', name, ' ') IN $4) > 0);
 --   $3 = '<the fingerprint of the table>'
 --   $4 = ' operation position time '
 --   $5 = '"awkward"."select log"'
 --   $6 = '_V1g4KY1'
---   $7 = ''
+--   $7 = '0'
+--   $8 = ''
 
 -- ======== A new child table ========
 
@@ -479,8 +485,11 @@ WHERE COALESCE((
     WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3
         OR COALESCE((SELECT truncated
     FROM tailrace.targets
-    WHERE tag = $5), '-') <> $6;
+    WHERE tag = $5), '-') <> $7 OR COALESCE((SELECT number
+    FROM tailrace.meta
+    WHERE name = 'erasures'), 0) <> CAST($6 AS bigint);
 --   $3 = '<the fingerprint of the table>'
 --   $4 = '"awkward"."select lines"'
 --   $5 = 'h1Fo1iYm'
---   $6 = ''
+--   $6 = '0'
+--   $7 = ''

@@ -50,7 +50,7 @@ describe('the lake sink', () => {
     ]);
   });
 
-  it('gives the same object for the same batch, and only puts when it is warm', async () => {
+  it('gives the same object for the same batch, and reads no table or note when it is warm', async () => {
     const lake = testLake();
     const batch = [itemChange(1, 'a', { n: 1 }), itemChange(2, 'b', { n: 2 })];
     expect(await lake.write(...batch, batch[0])).toMatchObject({ applied: 2, stale: 1 });

@@ -17,15 +17,21 @@ const tagOf = (kind: string, name: string) => digest(`${kind} ${name.toLowerCase
 const filledOf = (session: Session) => raw(dialectOf(session).own('filled'));
 const textOf = (note: readonly string[]) =>
   note.map((part) => encodeURIComponent(Buffer.from(part).toString())).join('/');
+export const partsOfNote = (note: string) => note.split('/').map(decodeURIComponent);
+export const fitsNote = (parts: readonly string[]) => textOf(parts).length <= MAX_NOTE_LENGTH;
 
 async function readNotes(session: Session, tag: string): Promise<string[][]> {
   const rows = await session.query(sql`SELECT name FROM ${filledOf(session)} WHERE tag = ${tag}`);
-  return rows.map(([note]) => (note ?? '').split('/').map(decodeURIComponent));
+  return rows.map(([note]) => partsOfNote(note ?? ''));
 }
 
-async function addNotes(session: Session, tag: string, notes: readonly (readonly string[])[]): Promise<void> {
+export async function addNotes(
+  session: Session,
+  tag: string,
+  notes: readonly (readonly string[])[],
+): Promise<void> {
   const { rows, orSkip } = dialectOf(session);
-  const texts = notes.map(textOf).filter(({ length }) => length <= MAX_NOTE_LENGTH);
+  const texts = notes.filter(fitsNote).map(textOf);
   if (!texts.length) return;
   await session.query(
     sql`INSERT INTO ${filledOf(session)} (tag, name) SELECT ${tag}, r.c0 FROM ${rows([texts])} ${raw(orSkip('tag'))}`,

@@ -82,8 +82,8 @@ async function leaveFormat1(session: Session): Promise<void> {
   await session.query(sql`UPDATE ${raw(name)} SET upgraded_at = ${bigint(dialect, nowSeconds())}`);
 }
 
-/** `horizon`: what was written before it may have been pruned. */
-type Setting = 'format' | 'horizon';
+/** `horizon`: what was written before it may have been pruned. `erasures`: how often some have been added. */
+type Setting = 'format' | 'horizon' | 'erasures';
 
 export async function readSetting(session: Session, name: Setting): Promise<number | undefined> {
   const { own, latest } = dialectOf(session);

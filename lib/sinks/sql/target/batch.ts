@@ -69,6 +69,7 @@ export class SqlBatch {
       route,
       projection: binding.projection,
       filled,
+      erasures: opened.erasures,
       lastTruncate: () => replica && current().truncate,
       add: (change) => {
         if (change.op === 'truncate') {

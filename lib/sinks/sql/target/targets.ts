@@ -5,10 +5,12 @@ import { isBefore } from '../../../event/order.js';
 import { allEnded, mapAtOnce } from '../../../event/promises.js';
 import type { TableDefinition } from '../../../event/wa-event.js';
 import { qualifiedName } from '../../../event/wa-event.js';
+import type { Erasures } from '../../../mapping/erasures.js';
 import type { Route } from '../../../mapping/route.js';
 import { inMapping } from '../../../mapping/route.js';
 import { loadHashKey } from '../../../mapping/secrets.js';
 import type { Mapping } from '../../../mapping/settings.js';
+import { erasuresIn } from '../bookkeeping/erasures.js';
 import {
   forgetEarlyTruncates,
   noteColumns,
@@ -63,6 +65,7 @@ export interface LocatedTarget {
 export interface OpenTarget extends LocatedTarget {
   readonly target: Target;
   readonly binding: Binding;
+  readonly erasures: Erasures;
 }
 
 export interface Preview {
@@ -300,7 +303,7 @@ export class Targets {
       if (!this.preview) await ensureHistoryView(this.database, binding, table);
       this.#bindings(mapping).set(source, binding);
     }
-    return { ...located, target, binding };
+    return { ...located, target, binding, erasures: await erasuresIn(this.database, target.erasureCount) };
   }
 
   async #describe(name: TableName, route: Route): Promise<Known> {

@@ -6,7 +6,7 @@ import type { Outcome } from '../../state/outcome.js';
 import type { Doubts } from '../bookkeeping/ledger.js';
 import { encodeNotes } from '../bookkeeping/ledger.js';
 import type { Catalogue, Syntax, TextColumn } from '../dialect.js';
-import { bigint } from '../fragments.js';
+import { bigint, erasureCount } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import type { Target } from '../table.js';
 import { isCascadedTo } from './cascades.js';
@@ -158,7 +158,7 @@ export function rowsToNumber({ layout, outcomes }: Write): TextColumn[] | undefi
 
 /**
  * SQL that is true when a target has changed since it was described: its columns, the ones that
- * sources fill, or its last truncate. It runs after the claims, so it sees every writer they met.
+ * sources fill, its last truncate, or the erasures. It runs after the claims, so it sees every writer they met.
  */
 export function isOutdated(
   dialect: Syntax & Pick<Catalogue, 'fingerprint'>,
@@ -175,6 +175,7 @@ export function isOutdated(
     return [
       sql`COALESCE(${dialect.fingerprint(target)}, '') <> ${fingerprint}`,
       sql`COALESCE((SELECT truncated FROM ${raw(dialect.own('targets'))} WHERE tag = ${tag}${latest}), '-') <> ${truncate?.position ?? ''}`,
+      sql`${erasureCount(dialect, dialect.latest)} <> ${bigint(dialect, target.erasureCount ?? 0)}`,
       ...(unfilled.length ? [isFilled] : []),
     ];
   });
