@@ -50,7 +50,8 @@ export function blankTarget(table: Table): Target {
 }
 
 /** What the bookkeeping holds of one target. */
-export interface TargetRecord extends Pick<Target, 'tag' | 'filled' | 'truncate' | 'upgradedAt' | 'erasureCount'> {
+export interface TargetRecord
+  extends Pick<Target, 'tag' | 'filled' | 'truncate' | 'upgradedAt' | 'erasureCount'> {
   /** Where it was last seen. Undefined once another table has taken its name. */
   readonly table?: Required<TableName>;
   /** The table's, when it was last seen. */
@@ -72,7 +73,8 @@ export async function readRecords(
       ? `t.truncated_to, t.truncated_at, ${nowSeconds()}, NULL, NULL, NULL`
       : 't.truncated, t.truncated_at, t.upgraded_at, t.table_identity, t.home, t.writer';
   const { own, home } = dialectOf(session);
-  const rows = await session.query(sql`SELECT t.tag, f.name, t.name, t.table_name, ${raw(`${home}, ${facts}`)},
+  const rows =
+    await session.query(sql`SELECT t.tag, f.name, t.name, t.table_name, ${raw(`${home}, ${facts}`)},
     ${erasureCount(dialectOf(session))}
     FROM ${raw(own('targets'))} t JOIN ${raw(own('meta'))} m ON m.name = 'format' AND m.number = ${raw(String(format))}
     LEFT JOIN ${raw(own('filled'))} f ON ${where ? sql`f.tag = t.tag WHERE ${where}` : raw('FALSE')}`);
