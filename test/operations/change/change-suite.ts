@@ -48,6 +48,7 @@ async function deployment(backend: Backend, ddl = '') {
     verify: `${places} --wait 0 --read-capacity 100000`,
     backfill: `${places} --read-capacity 100000`,
     redrive: `${places} --quarantine ${site.folder}`,
+    erase: `${places} --quarantine ${site.folder}`,
     doctor: `--mappings ${file} --db ${db}`,
     plan: `--mappings ${file} --db ${db}`,
   };
@@ -129,17 +130,21 @@ export function changeSuite(backend: Backend) {
         `CREATE TABLE orders (id varchar(9) PRIMARY KEY, zip int, ssn text, pin varchar(9) NOT NULL DEFAULT 'none',
           phone bigint, note text, own varchar(9) DEFAULT 'mine')`,
       );
-      await rig.push(ORDERS);
+      const log = { ...ORDERS, name: 'log', sql: { table: 'log', mode: 'log', create: true } };
+      await rig.push(ORDERS, log);
       const item = (id: string, zip = 1) =>
         rig.put({ id, zip, ssn: '123-45-6789', pin: '4321', phone: 5550100, note: 'old' });
       await rig.stream(await item('a'), await item('b'));
       const optional = { method: 'drop', optional: true };
-      rig.edit({
-        ...ORDERS,
-        exclude: ['note'],
-        mask: { ssn: 'drop', pin: 'drop', phone: 'redact', own: optional },
-      });
-      const [[push, repair]] = stepsOf('Add a mask');
+      rig.edit(
+        {
+          ...ORDERS,
+          exclude: ['note'],
+          mask: { ssn: 'drop', pin: 'drop', phone: 'redact', own: optional },
+        },
+        { ...log, mask: { ssn: 'drop' } },
+      );
+      const [[push, erase, repair]] = stepsOf('Add a mask');
       await rig.follow([push]);
       await rig.stream(await item('b', 2));
       const rows = () => rig.rows('SELECT ssn, pin, phone, note, own FROM orders ORDER BY id');
@@ -150,6 +155,10 @@ export function changeSuite(backend: Backend) {
       ]);
       await rig.follow([repair]);
       expect(await rows()).toEqual([masked, masked]);
+      const logged = () => rig.rows('SELECT COUNT(*) AS n, COUNT(ssn) AS shown FROM log');
+      expect(await logged()).toEqual([['4', '2']]);
+      await rig.follow([erase, repair]);
+      expect(await logged()).toEqual([['4', '0']]);
       const frozen = expect.stringMatching(/"note" of "\S*orders" is no longer filled/);
       expect(await rig.verify()).toMatchObject({ code: 0, text: frozen });
       expect(await rig.tailrace('doctor --stack Tailrace')).toMatchObject({ code: 0, text: frozen });
