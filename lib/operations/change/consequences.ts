@@ -190,7 +190,6 @@ class Edit {
         yield* this.#rewriting(`existing rows keep "${path}" as any inherited mask left it`);
       } else {
         const isReplica = this.#keepsTable && next.sql?.mode === 'replicate';
-        if (isReplica) yield { meaning: `"${path}" stays readable in existing rows`, command: repair(next) };
         const places = [
           this.#keepsTable && (isReplica ? next.sql?.softDelete && 'rows marked as deleted' : 'the log'),
           this.old.parquet && 'the lake',
@@ -200,6 +199,8 @@ class Edit {
             meaning: `"${path}" stays readable in ${places.join(' and ')}`,
             command: this.#erase(path),
           };
+        // Last, since erasing empties the replica's column too.
+        if (isReplica) yield { meaning: `"${path}" stays readable in existing rows`, command: repair(next) };
       }
     }
   }
