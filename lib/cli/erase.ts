@@ -29,7 +29,10 @@ export function eraseCommand(): TailraceCommand {
     ])
     .option('--keys <file>', 'a file of such keys, one a line')
     .addOption(
-      new Option('--column <name>', 'clear this source column in every row').conflicts(['key', 'keys']),
+      new Option('--column <name>', 'clear this source column, or dotted path, in every row').conflicts([
+        'key',
+        'keys',
+      ]),
     )
     .option('--yes', 'erase for good; without it, only report')
     .takes('json')

@@ -1,11 +1,11 @@
 import { toJson } from '../event/json.js';
-import { isStruct, Json, type Value } from '../event/value.js';
+import { isList, isStruct, Json, type Value } from '../event/value.js';
 import type { WAEvent } from '../event/wa-event.js';
-import { rootOf } from './column-rules.js';
+import { columnRulesOf } from './column-rules.js';
 import type { TableErasures } from './erasures.js';
 import { maskerOf } from './mask/masker.js';
 import { fold } from './names.js';
-import { opened } from './path.js';
+import { foldedSteps, isIndex, opened, overlap, stepsOf } from './path.js';
 import type { Projection } from './projection.js';
 import type { RowChange } from './row-change.js';
 import type { Mapping } from './settings.js';
@@ -21,8 +21,10 @@ interface Target {
 export function whatSurvives(
   event: WAEvent,
   erasures: TableErasures,
-  { route: { mapping }, projection, filled }: Target,
+  target: Target,
 ): RowChange | undefined | 'erased' {
+  const { route, projection, filled } = target;
+  const { mapping } = route;
   const tokenise = mapping.hashKeySecret === undefined ? undefined : projection.tokenise;
   const { beforeImage } = event;
   const own = erasures.covering(event, tokenise);
@@ -41,31 +43,47 @@ export function whatSurvives(
 
   // If the source deletes the row only afterwards, that record's old values are the erased ones.
   const ever = event.op === 'delete' && erasures.covering(event.with({ time: undefined }), tokenise);
-  if (change && ever) keepOnlyKey(change, projection, ever.columns);
+  if (change && ever) keepOnlyKey(change, target, ever.columns);
 
   for (const column of erasures.clearedIn(event)) {
     // What a mask has made of the value is safe, and is what a reload is for.
     if (change && !maskerOf(mapping).covering(column))
-      clear(change, slotsHolding(projection, column), column);
+      clear(change, slotsHolding(column, mapping, projection));
   }
   return change;
 }
 
-/** The slots that are made from a source column, and the `restColumn`, which may have it as a member. */
-export function slotsHolding(projection: Projection, column: string): Slot[] {
-  return [...projection.slots.values()].filter(
-    ({ index, reads, isRest }) =>
-      isRest ||
-      [...reads.map(rootOf), ...projection.sourcesOf(index)].some((name) => fold(name) === fold(column)),
-  );
+/** A slot that is made from a source column or a dotted path. */
+export interface Holding {
+  readonly slot: Slot;
+  /** Where in the slot's document the value is. Empty if all of the slot goes with it. */
+  readonly path: readonly string[];
 }
 
-function keepOnlyKey(change: RowChange, projection: Projection, sourceKey: readonly string[]): void {
-  const copies = sourceKey
-    .flatMap((column) => slotsHolding(projection, column))
-    .filter(({ isRest }) => !isRest);
-  for (const [index, slot] of projection.slots)
-    if (!slot.isKey && !copies.includes(slot) && !isAboutChange(slot)) change.row[index] = undefined;
+/** The names in a dotted path, which leads into every element of a list. */
+export const namesIn = (path: string) => stepsOf(path).filter((step, at) => at === 0 || !isIndex(step));
+
+export function slotsHolding(column: string, mapping: Mapping, projection: Projection): Holding[] {
+  const { sourcePathsOf, originsOf } = columnRulesOf(mapping);
+  const wanted = foldedSteps(column);
+  const isInList = wanted.length > foldedSteps(mapping.explode?.from ?? '').length;
+  return [...projection.slots.values()].flatMap((slot): Holding[] => {
+    if (slot.isRest) return [{ slot, path: namesIn(column) }];
+    // A bare name may be the parent's column, which stays when the whole list is cleared.
+    const paths = slot.reads.flatMap((read) => [
+      ...sourcePathsOf(read).slice(0, isInList ? 2 : 1),
+      ...(slot.isElement ? [] : originsOf(read)),
+    ]);
+    const read = paths.map(foldedSteps).find((steps) => overlap(steps, wanted));
+    return read ? [{ slot, path: slot.declared?.expression ? [] : namesIn(column).slice(read.length) }] : [];
+  });
+}
+
+function keepOnlyKey(change: RowChange, { route, projection }: Target, sourceKey: readonly string[]): void {
+  const copies = sourceKey.flatMap((column) => slotsHolding(column, route.mapping, projection));
+  const isKept = (slot: Slot) =>
+    slot.isKey || isAboutChange(slot) || copies.some((each) => each.slot === slot && !slot.isRest);
+  for (const [index, slot] of projection.slots) if (!isKept(slot)) change.row[index] = undefined;
   change.children = undefined;
 }
 
@@ -73,21 +91,32 @@ function keepOnlyKey(change: RowChange, projection: Projection, sourceKey: reado
 const isAboutChange = ({ declared, reads }: Slot) =>
   declared?.expression?.reads.has('unnamed') === false && !reads.length;
 
-function clear({ row, before, children, childrenBefore }: RowChange, slots: readonly Slot[], column: string) {
+function clear({ row, before, children, childrenBefore }: RowChange, holdings: readonly Holding[]): void {
   for (const cells of [row, before ?? [], ...(children ?? []), ...(childrenBefore ?? [])]) {
-    for (const { index, isRest, isKey } of slots) {
-      const value = cells[index];
-      if (value !== undefined && !isKey) cells[index] = isRest ? withoutMember(value, column) : null;
+    for (const { slot, path } of holdings) {
+      const value = cells[slot.index];
+      if (value !== undefined && !slot.isKey) cells[slot.index] = withoutPath(value, path);
     }
   }
 }
 
-/** The same value if the document has no such member. */
-export function withoutMember(document: Value, name: string): Value {
-  const members = opened(document);
-  if (!isStruct(members)) return document;
-  const kept = Object.entries(members).filter(([each]) => fold(each) !== fold(name));
-  if (kept.length === Object.keys(members).length) return document;
-  const text = toJson(Object.fromEntries(kept));
-  return typeof document === 'string' ? text : new Json(text);
+/** A value without what `path` leads to, so null for an empty path. The same value if nothing is there. */
+export function withoutPath(value: Value, path: readonly string[]): Value {
+  const [name, ...deeper] = path;
+  if (name === undefined) return null;
+  const document = opened(value);
+  let left = document;
+  if (isList(document)) {
+    const items = document.map((item) => withoutPath(item, path));
+    if (items.some((item, at) => item !== document[at])) left = items;
+  } else if (isStruct(document)) {
+    const members = Object.entries(document).map(
+      ([each, member]) => [each, fold(each) === fold(name) ? withoutPath(member, deeper) : member] as const,
+    );
+    const kept = members.filter(([each, member]) => member !== null || document[each] === null);
+    if (members.some(([each, member]) => member !== document[each])) left = Object.fromEntries(kept);
+  }
+  if (left === document) return value;
+  if (value instanceof Json) return new Json(toJson(left));
+  return typeof value === 'string' ? toJson(left) : left;
 }

@@ -3,14 +3,16 @@ import { type Decoded, Marker } from '../decode/decoded.js';
 import type { KinesisRecord } from '../decode/kinesis.js';
 import { isAggregate, packAggregate, unpackAggregate } from '../decode/kpl.js';
 import { arrivalOf, decodeForMappings, type StreamRecord } from '../decode/record.js';
+import { distinct } from '../event/collections.js';
 import { BadRecord, orError, SetupError, unlessBad } from '../event/errors.js';
 import { parseJson, toJson, toText } from '../event/json.js';
 import { isList, isStruct, type Struct, type Value } from '../event/value.js';
 import { WAEvent } from '../event/wa-event.js';
+import { namesIn, withoutPath } from '../mapping/erased-changes.js';
 import { type Erasure, type Erasures, secondsOf } from '../mapping/erasures.js';
 import { fold } from '../mapping/names.js';
 
-/** Where the formats keep a row. DynamoDB's have no place for a bare null. */
+/** Where the formats keep a row, and where DynamoDB keeps an item. */
 const ROWS = new Set(['data', 'old', 'before', 'after', 'before-image', 'beforeImage', 'image']);
 const ITEMS = new Set(['NewImage', 'OldImage']);
 
@@ -113,30 +115,31 @@ export class RecordEraser {
   }
 
   #cleared(message: Value, decodeOne: (message: Value) => Decoded[]): Value {
-    /** The folded names of the cleared columns that still have a value. */
     const heldIn = (version: Value) =>
-      decodeOne(version).flatMap((event) => {
-        if (!(event instanceof WAEvent)) return [];
-        const { image, beforeImage = {}, table, fields } = event;
-        const cleared = this.erasures.of(table)?.clearedIn(event).map(fold) ?? [];
-        const cells = [...Object.entries(image), ...Object.entries(beforeImage)];
-        const held = cells.filter(
-          ([name, value]) => (value !== null || fields.unreadable?.has(name)) && !table.key?.includes(name),
-        );
-        const names = held.map(([name]) => fold(name)).filter((name) => cleared.includes(name));
-        const twins = fields.takenForOld?.filter(([, old]) => names.includes(fold(old))) ?? [];
-        return [...names, ...twins.map(([name]) => fold(name))];
-      });
+      decodeOne(version).flatMap((each) => (each instanceof WAEvent ? this.#stillHeld(each) : []));
     let left = message;
     // A flattened row is the message itself, or its payload.
-    for (const isFlat of [false, true]) {
-      const names = new Set(heldIn(left));
-      if (!names.size) return left;
-      const next = withoutColumns(left, names, isFlat ? 'flat' : undefined);
-      if (toJson(next) !== toJson(left)) left = next;
+    for (const kind of [undefined, 'flat'] as const) {
+      const next = distinct(heldIn(left)).reduce((each, path) => withoutColumn(each, path, kind), left);
+      if (next !== left && toJson(next) !== toJson(left)) left = next;
     }
     if (heldIn(left).length) this.isInDoubt = true;
     return left;
+  }
+
+  /** The paths that have been cleared, and at which the event still has a value. */
+  #stillHeld(event: WAEvent): string[][] {
+    const { image, beforeImage = {}, table, fields } = event;
+    const paths = this.erasures.of(table)?.clearedIn(event).map(namesIn) ?? [];
+    return paths.flatMap((path) => {
+      const isRoot = (name: string) => fold(name) === fold(path[0] ?? '');
+      const isHeld =
+        [image, beforeImage].some((row) => withoutPath(row, path) !== row) ||
+        [...(fields.unreadable?.keys() ?? [])].some(isRoot);
+      if (!isHeld || table.key?.some(isRoot)) return [];
+      const twins = fields.takenForOld?.filter(([, old]) => isRoot(old)) ?? [];
+      return [path, ...twins.map(([name]) => path.with(0, name))];
+    });
   }
 
   /** For text that cannot be decoded: whether it names an erased table, and an erased key and no other. */
@@ -205,16 +208,29 @@ function withoutRows(message: Struct, isErased: readonly boolean[]): Struct {
   );
 }
 
-function withoutColumns(value: Value, names: ReadonlySet<string>, kind?: 'row' | 'item' | 'flat'): Value {
-  if (isList(value)) return value.map((each) => withoutColumns(each, names, kind));
+/** A column of a row becomes null, since a missing one may mean that it is unchanged. */
+function withoutColumn(value: Value, path: readonly string[], kind?: 'row' | 'flat'): Value {
+  if (isList(value)) return value.map((each) => withoutColumn(each, path, kind));
   if (!isStruct(value)) return value;
-  const members = Object.entries(value).flatMap(([name, member]): [string, Value][] => {
-    if (kind && names.has(fold(name))) return kind === 'item' ? [] : [[name, null]];
-    if (kind)
-      return [[name, kind === 'flat' && name === 'payload' ? withoutColumns(member, names, 'row') : member]];
-    return [
-      [name, withoutColumns(member, names, ITEMS.has(name) ? 'item' : ROWS.has(name) ? 'row' : undefined)],
-    ];
-  });
-  return Object.fromEntries(members);
+  const edit = (name: string, member: Value): Value => {
+    if (kind && fold(name) === fold(path[0] ?? '')) return withoutPath(member, path.slice(1));
+    if (kind) return kind === 'flat' && name === 'payload' ? withoutColumn(member, path, 'row') : member;
+    if (ITEMS.has(name)) return (withoutAttribute({ M: member }, path) as Struct).M ?? null;
+    return withoutColumn(member, path, ROWS.has(name) ? 'row' : undefined);
+  };
+  return Object.fromEntries(Object.entries(value).map(([name, member]) => [name, edit(name, member)]));
+}
+
+/** As `withoutPath`, for a value in DynamoDB's JSON. */
+function withoutAttribute(attribute: Value, path: readonly string[]): Value {
+  const [first, ...deeper] = path;
+  if (first === undefined) return { NULL: true };
+  const { M, L, S } = isStruct(attribute) ? attribute : ({} as Struct);
+  if (isList(L)) return { L: L.map((each) => withoutAttribute(each, path)) };
+  if (!isStruct(M)) return S ? { S: withoutPath(S, path) } : attribute;
+  const members = Object.entries(M).map(([name, member]) => [
+    name,
+    fold(name) === fold(first) ? withoutAttribute(member, deeper) : member,
+  ]);
+  return { M: Object.fromEntries(members) };
 }

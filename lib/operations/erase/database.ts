@@ -1,6 +1,8 @@
 import { groupBy, slices } from '../../event/collections.js';
 import { SetupError } from '../../event/errors.js';
 import { nowSeconds } from '../../event/temporal.js';
+import { maskerOf } from '../../mapping/mask/masker.js';
+import { fold } from '../../mapping/names.js';
 import { recordErasures } from '../../sinks/sql/bookkeeping/erasures.js';
 import { sweepNotes } from '../../sinks/sql/bookkeeping/forget.js';
 import { ensureBookkeeping } from '../../sinks/sql/bookkeeping/tables.js';
@@ -11,6 +13,7 @@ import { isAboutRows, meaningOf, retrying } from '../../sinks/sql/failure.js';
 import { quotedName } from '../../sinks/sql/fragments.js';
 import { raw, sql } from '../../sinks/sql/statement.js';
 import { displayName, type TableName, type TargetColumn } from '../../sinks/sql/table.js';
+import type { Binding } from '../../sinks/sql/target/binding.js';
 import { type OpenTarget, Targets, targetNameOf } from '../../sinks/sql/target/targets.js';
 import { parentsFirst } from '../../sinks/sql/write/plan.js';
 import { cluesOf, searchesOf } from './clues.js';
@@ -29,6 +32,12 @@ interface Job {
 
 const placeOf = (name: TableName) => `table "${displayName(name)}"`;
 const kindOf = ({ binding }: OpenTarget) => (binding.mode === 'log' ? 'log' : 'replica');
+
+/** Two entities' keys may differ only in their templates' labels, which a column for each field does not keep. */
+function dropsLabels({ mapping, projection }: Binding): boolean {
+  const read = [...projection.slots.values()].flatMap(({ reads }) => reads.map(fold));
+  return Object.keys(mapping.keyTemplates ?? {}).some((column) => !read.includes(fold(column)));
+}
 
 /** The replicas and logs of one database. */
 export class DatabasePlace implements Place {
@@ -103,17 +112,27 @@ export class DatabasePlace implements Place {
     const count = (rows: number) => findings.add(kindOf(opened), displayName(target), rows);
 
     if (request.column !== undefined) {
-      for (const { index, member, obstacle } of holdersOf(request.column, schema, projection)) {
-        const clearing = new Clearing(database, target, binding.columns[index] as TargetColumn, member);
+      for (const { index, path, obstacle } of holdersOf(request.column, { mapping, schema, projection })) {
+        const column = binding.columns[index] as TargetColumn;
+        const clearing = new Clearing(database, target, column, path);
         if (obstacle) findings.fail(placeOf(target), obstacle);
         else count(await refusable(() => clearing.count()));
         if (removes && !obstacle) await refusable(() => clearing.run());
+        if (await refusable(() => clearing.meetsList()))
+          findings.fail(placeOf(target), {
+            problem: `in "${column.name}" the path leads through a list, which SQL cannot follow`,
+            remedy: 'clear the whole list',
+          });
       }
+      const masked = maskerOf(mapping).covering(request.column)?.mask.method;
+      if (binding.mode === 'replicate' && masked && masked !== 'drop')
+        findings.notes.add('Masked values are cleared too; tailrace verify --repair writes them again.');
       return;
     }
 
     count(0);
-    const mixesTables = route.isShared && binding.mode === 'log';
+    const mixesTables =
+      binding.mode === 'log' && (route.isShared || (route.hasPeers && dropsLabels(binding)));
     const traced = { mapping, schema, projection, spellings: request.spellings, mixesTables };
     for (const some of slices(subjects, KEYS_AT_ONCE)) {
       const traces = some.flatMap((subject) => traceOf(subject, traced) ?? []);

@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { SetupError } from '../../event/errors.js';
 import { nowSeconds } from '../../event/temporal.js';
 import { openStore } from '../../files/file.js';
-import { sinksOf } from '../../mapping/route.js';
+import { type SinkName, sinksOf } from '../../mapping/route.js';
 import { openSinks } from '../../sinks/list.js';
 import type { Database } from '../../sinks/sql/database.js';
 import { connect, existingDatabase, isEmbedded } from '../../sinks/sql/transports/connect.js';
@@ -29,11 +29,12 @@ export interface ErasureReport {
 /** Erases from every place that is given, or that a local run has made. Unless `confirmed`, it only looks. */
 export async function erase(request: Request, given: Locations, confirmed: boolean): Promise<ErasureReport> {
   const sinks = sinksOf(request.mappings);
-  const orLocal = (name: 'db' | 'lake') => given[name] ?? (existsSync(LOCAL[name]) ? LOCAL[name] : undefined);
+  const local = (location: string, sink: SinkName) =>
+    sinks.includes(sink) && existsSync(location) ? location : undefined;
   const locations = {
     ...given,
-    db: sinks.includes('sql') ? orLocal('db') : undefined,
-    lake: sinks.includes('parquet') ? orLocal('lake') : undefined,
+    db: given.db ?? local(LOCAL.db, 'sql'),
+    lake: given.lake ?? local(LOCAL.lake, 'parquet'),
   };
   const { db } = locations;
   if (!db && !locations.lake && !given.quarantine)

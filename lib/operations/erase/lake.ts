@@ -118,11 +118,11 @@ export class LakePlace implements Place {
 
     return subjects.flatMap((subject): Sought[] => {
       if (column !== undefined) {
-        return holdersOf(column, schema, projection).flatMap(({ index, member, obstacle }) => {
+        return holdersOf(column, { mapping, schema, projection }).flatMap(({ index, path, obstacle }) => {
           if (obstacle) findings.fail(placeOf(table), obstacle);
           return obstacle
             ? []
-            : { subject, erasure: { prefix, source, fields: [fieldOf(index)], member }, values: [] };
+            : { subject, erasure: { prefix, source, fields: [fieldOf(index)], path }, values: [] };
         });
       }
       const trace = traceOf(subject, { mapping, schema, projection, spellings });

@@ -117,7 +117,15 @@ export class Request {
   }
 
   get column(): string | undefined {
-    return 'column' in this.what ? this.what.column : undefined;
+    if (!('column' in this.what)) return undefined;
+    // A mask may name an exploded element, which records know only by its list.
+    const { column } = this.what;
+    return (
+      this.mappings
+        .map(columnRulesOf)
+        .find(({ isElement }) => isElement(column))
+        ?.sourcePathsOf(column)[0] ?? column
+    );
   }
 
   get mappings(): Mapping[] {
@@ -145,7 +153,9 @@ export class Request {
   /** What a sink keeps of the request. Its mappings decide whether a key's digest needs their secret. */
   async erasuresFor(sink: SinkName): Promise<Erasure[]> {
     const erasures: Erasure[] = [];
-    for (const mapping of mappingsFor(this.#table, this.#mappings, sink)) {
+    const takers = mappingsFor(this.#table, this.#mappings, sink);
+    // A sink that the table is not written to yet must know of the erasure when it is.
+    for (const mapping of takers.length ? takers : this.mappings) {
       const hashKey = await loadHashKey(mapping);
       const isMasked = ({ names }: Subject) => names.some(maskerOf(mapping).hides);
       for (const subject of this.subjects)

@@ -4,7 +4,7 @@ import type { Schema } from '../../event/schema.js';
 import type { Value } from '../../event/value.js';
 import type { SourceTable } from '../../event/wa-event.js';
 import { rootOf } from '../../mapping/column-rules.js';
-import { slotsHolding } from '../../mapping/erased-changes.js';
+import { namesIn, slotsHolding } from '../../mapping/erased-changes.js';
 import { Scope } from '../../mapping/expression/scope.js';
 import { parseKeyTemplate } from '../../mapping/key-template.js';
 import { maskerOf } from '../../mapping/mask/masker.js';
@@ -36,7 +36,7 @@ export interface Traced {
   readonly projection: Projection;
   /** The names that the target may know the source by. The first is for expressions to read. */
   readonly spellings: readonly SourceTable[];
-  /** Other tables' rows are there too, and only a column can tell them apart. */
+  /** Other tables' or entities' rows are there too, and only a column can tell them apart. */
   readonly mixesTables?: boolean;
 }
 
@@ -152,10 +152,10 @@ function ordersOf(names: readonly string[]): string[][] {
   return names.flatMap((name, at) => ordersOf(names.toSpliced(at, 1)).map((rest) => [name, ...rest]));
 }
 
-/** A column that holds a source column's values: all of it, or one member of a document. */
+/** A column that holds a source column's values: all of it, or the part of a document at `path`. */
 export interface Holder {
   readonly index: number;
-  readonly member?: string;
+  readonly path: readonly string[];
   /** Why it cannot be cleared, if it cannot. */
   readonly obstacle?: Diagnosis;
 }
@@ -163,18 +163,26 @@ export interface Holder {
 const REBUILD = 'write a new target with the mask, and drop this one';
 
 /** Also a column of that name that the mapping no longer fills. */
-export function holdersOf(column: string, { columns }: Schema, projection: Projection): Holder[] {
-  const slots = slotsHolding(projection, column);
-  return columns.flatMap(({ name, generated, notNull }, index): Holder[] => {
+export function holdersOf(
+  column: string,
+  { mapping, schema, projection }: Omit<Traced, 'spellings'>,
+): Holder[] {
+  const holdings = slotsHolding(column, mapping, projection);
+  const [root = '', ...deeper] = namesIn(column);
+  return schema.columns.flatMap(({ name, generated, notNull }, index): Holder[] => {
     const slot = projection.slots.get(index);
+    const isLeftOver = !slot && !generated && fold(name) === fold(root);
+    const path = isLeftOver ? deeper : holdings.find((each) => each.slot === slot)?.path;
     const refusal = (why: string, remedy: string) => [
-      { index, obstacle: { problem: `"${name}" ${why}`, remedy } },
+      { index, path: [], obstacle: { problem: `"${name}" ${why}`, remedy } },
     ];
-    if (slot?.isRest) return [{ index, member: column }];
-    if (slot?.declared?.expression?.reads.has('unnamed') && !slots.includes(slot))
-      return refusal('is computed from whole rows, and may hold the column', REBUILD);
-    if (slot ? !slots.includes(slot) : generated || fold(name) !== fold(column)) return [];
+    if (!path)
+      return slot?.declared?.expression?.reads.has('unnamed')
+        ? refusal('is computed from whole rows, and may hold the column', REBUILD)
+        : [];
     if (slot?.isKey) return refusal('is part of the key', REBUILD);
-    return notNull ? refusal('is NOT NULL', 'allow null in it, and erase again') : [{ index }];
+    return notNull && !path.length
+      ? refusal('is NOT NULL', 'allow null in it, and erase again')
+      : [{ index, path }];
   });
 }

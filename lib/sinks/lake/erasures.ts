@@ -6,7 +6,7 @@ import type { Schema } from '../../event/schema.js';
 import type { Temporal } from '../../event/temporal.js';
 import type { Value } from '../../event/value.js';
 import type { Store } from '../../files/store.js';
-import { withoutMember } from '../../mapping/erased-changes.js';
+import { withoutPath } from '../../mapping/erased-changes.js';
 import { type Erasure, Erasures } from '../../mapping/erasures.js';
 import { ErasureFile } from '../erasure-file.js';
 import { placeOf } from './columns.js';
@@ -25,8 +25,8 @@ export interface RowErasure {
   /** The fields that `digest` is made from. Without one, the fields that are cleared in every row. */
   readonly fields: readonly string[];
   readonly digest?: string;
-  /** Only this member of the fields' documents is cleared. */
-  readonly member?: string;
+  /** Only this part of the fields' documents is cleared. */
+  readonly path?: readonly string[];
   /** The digests of the source's key, as `tailrace_owner` may hold them. */
   readonly owners?: readonly string[];
   /** Given where a row with those fields may be another source row's: what its key would have lost. */
@@ -137,7 +137,7 @@ export class RowEraser {
     for (const { erasure, places } of this.#clearings) {
       for (const at of this.#covers(erasure, row) ? places : []) {
         const value = cleared[at] ?? null;
-        const left = erasure.member === undefined ? null : withoutMember(value, erasure.member);
+        const left = withoutPath(value, erasure.path ?? []);
         if (left !== value) cleared = cleared.with(at, left);
       }
     }

@@ -1,9 +1,9 @@
-import type { Session } from './database.js';
+import type { Engine, Session } from './database.js';
 import type { TextColumn } from './dialect.js';
 import { dialectOf } from './dialects.js';
 import { keyMatch, quotedName } from './fragments.js';
 import { type PageRow, readPage } from './read/page.js';
-import { raw, type Statement, sql } from './statement.js';
+import { join, raw, type Statement, sql } from './statement.js';
 import type { Table, TargetColumn } from './table.js';
 
 /** The rows of a table in which `columns` have one of some sets of values. */
@@ -57,34 +57,55 @@ export async function deleteFound(session: Session, search: Search): Promise<voi
 
 const ROWS_A_STATEMENT = 20_000;
 
-/** Sets a column to null in every row or, given `member`, takes that out of its documents. */
+/** SQL about what a path leads to in a column's documents. */
+type Documents = Record<'has' | 'isList' | 'without', (path: readonly string[]) => Statement>;
+
+const DOCUMENTS: Record<Engine, (name: Statement, column: TargetColumn) => Documents> = {
+  postgres(name, { sqlType }) {
+    const document = sql`CAST(${name} AS jsonb)`;
+    const spelt = (path: readonly string[]) => sql`CAST(ARRAY[${join(path)}] AS text[])`;
+    return {
+      has: (path) => sql`${document} #> ${spelt(path)} IS NOT NULL`,
+      isList: (path) => sql`jsonb_typeof(${document} #> ${spelt(path)}) = 'array'`,
+      without: (path) => sql`CAST(${document} #- ${spelt(path)} AS ${raw(sqlType)})`,
+    };
+  },
+  mysql(name) {
+    const spelt = (path: readonly string[]) => ['$', ...path.map((step) => JSON.stringify(step))].join('.');
+    return {
+      has: (path) => sql`JSON_CONTAINS_PATH(${name}, 'one', ${spelt(path)})`,
+      isList: (path) => sql`JSON_TYPE(JSON_EXTRACT(${name}, ${spelt(path)})) = 'ARRAY'`,
+      without: (path) => sql`JSON_REMOVE(${name}, ${spelt(path)})`,
+    };
+  },
+};
+
+/** Sets a column to null in every row or, given a `path`, takes that member out of its documents. */
 export class Clearing {
   readonly #table: Statement;
   readonly #isHeld: Statement;
   readonly #update: Statement;
+  readonly #listTests: Statement[];
 
   constructor(
     readonly session: Session,
     table: Table,
     column: TargetColumn,
-    member?: string,
+    path: readonly string[],
   ) {
     const dialect = dialectOf(session);
     const name = raw(dialect.quote(column.name));
-    let [isHeld, left] = [sql`${name} IS NOT NULL`, raw('NULL')];
-    if (member !== undefined && session.engine === 'mysql') {
-      const path = `$.${JSON.stringify(member)}`;
-      [isHeld, left] = [sql`JSON_CONTAINS_PATH(${name}, 'one', ${path})`, sql`JSON_REMOVE(${name}, ${path})`];
-    } else if (member !== undefined) {
-      const [document, key] = [sql`CAST(${name} AS jsonb)`, sql`CAST(${member} AS text)`];
-      [isHeld, left] = [
-        sql`jsonb_exists(${document}, ${key})`,
-        sql`CAST(${document} - ${key} AS ${raw(column.sqlType)})`,
-      ];
-    }
+    const documents = DOCUMENTS[session.engine](name, column);
     this.#table = raw(quotedName(dialect, table));
-    this.#isHeld = isHeld;
-    this.#update = sql`UPDATE ${this.#table} SET ${name} = ${left} WHERE ${isHeld}`;
+    this.#isHeld = path.length ? documents.has(path) : sql`${name} IS NOT NULL`;
+    this.#update = sql`UPDATE ${this.#table} SET ${name} = ${path.length ? documents.without(path) : raw('NULL')} WHERE ${this.#isHeld}`;
+    this.#listTests = path.map((_, depth) => documents.isList(path.slice(0, depth)));
+  }
+
+  /** Whether some document has a list on the way, whose elements the path does not reach. */
+  async meetsList(): Promise<boolean> {
+    const found = sql`SELECT 1 FROM ${this.#table} WHERE ${join(this.#listTests, ' OR ')} LIMIT 1`;
+    return this.#listTests.length > 0 && (await this.session.query(found)).length > 0;
   }
 
   async count(): Promise<number> {

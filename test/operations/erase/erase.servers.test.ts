@@ -30,6 +30,7 @@ import {
   orderOf,
   profileOf,
   row,
+  storedIn,
   THEN,
 } from './support.js';
 
@@ -271,6 +272,50 @@ describe.each(ENGINES)('erase on %s', (engine) => {
       'seven',
       'seven',
     ]);
+  });
+
+  it('clears a dotted path in documents, structs and elements', async () => {
+    const base = {
+      keyColumns: ['PK'],
+      columns: { PK: text, home: { type: 'json' }, street: { from: 'home.street', ...text } },
+    };
+    const typed = { type: 'struct<street: string, city: string>' };
+    const site = await open([
+      mapping('documents', base),
+      mapping('structs', {
+        ...base,
+        sql: undefined,
+        columns: { PK: text, home: typed, pets: { type: 'json' }, age: { type: 'int' } },
+      }),
+      mapping('pets', {
+        explode: 'pets',
+        keyColumns: ['PK', 'item_index'],
+        columns: { PK: text, item_index: { type: 'int' }, chip: { from: 'item.chip', ...text }, kind: text },
+      }),
+    ]);
+    const values = {
+      home: { street: 'secret lane', city: 'Oslo' },
+      pets: [{ chip: 'secret chip', kind: 'cat' }],
+    };
+    const records = [
+      item('insert', { PK: 'a' }, values),
+      item('insert', { PK: 'b' }, { ...values, age: 'bad' }),
+    ];
+    await site.run(records);
+    for (const path of ['home.street', 'item.chip'])
+      expect((await site.erase('App', '--column', path, '--yes', '--json')).json.problems).toEqual([]);
+    expect(await site.everything()).not.toContain('secret');
+    await site.run(records);
+    expect(await site.everything()).not.toContain('secret');
+    expect((await site.rows('SELECT home FROM documents')).map((home) => JSON.parse(home))).toEqual([
+      { city: 'Oslo' },
+      { city: 'Oslo' },
+    ]);
+    expect(await site.rows('SELECT kind FROM pets')).toEqual(['cat', 'cat']);
+    expect(await site.inLake('SELECT home.city, pets FROM structs_history')).toEqual([
+      'Oslo,[{"kind":"cat"}]',
+    ]);
+    expect(await storedIn(site.quarantine)).toMatch(/Oslo.*cat/);
   });
 
   it('clears a column everywhere, and lets only a mask or a later change fill it again', async () => {
