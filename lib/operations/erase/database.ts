@@ -139,6 +139,7 @@ export class DatabasePlace implements Place {
       const erase = binding.mode === 'log' ? this.#inLog : this.#inReplica;
       const { rows, isInDoubt, hasOthers } = await refusable(() => erase.call(this, opened, traces, removes));
       count(rows);
+      if (!rows && binding.rowIndex !== undefined) findings.foundNone(placeOf(target), traces);
       if (isInDoubt) findings.cannotTell(placeOf(target), some[0]?.names ?? []);
       if (hasOthers) findings.leftToOthers(placeOf(target));
     }

@@ -1,6 +1,5 @@
 import { Outage } from '../../event/errors.js';
 import { mapAtOnce } from '../../event/promises.js';
-import type { Value } from '../../event/value.js';
 import { readParquet } from '../../files/parquet/reader.js';
 import { type GroupStatistics, readStatistics } from '../../files/parquet/statistics.js';
 import { openRanges, type Store, type StoredObject } from '../../files/store.js';
@@ -16,13 +15,13 @@ import { hasFormat1, type LakeTable, listTables } from '../../sinks/lake/table.j
 import { dataFilesOf } from '../../sinks/lake/written-rows.js';
 import type { Findings, Place } from './place.js';
 import type { Request, Subject } from './request.js';
-import { holdersOf, traceOf } from './trace.js';
+import { holdersOf, type Trace, traceOf } from './trace.js';
 
 /** One erasure in one prefix, with the values that only this process knows. */
 interface Sought {
   readonly subject: Subject;
   readonly erasure: Omit<RowErasure, 'until'>;
-  readonly values: readonly Value[];
+  readonly trace?: Trace;
 }
 
 interface Prefix {
@@ -120,9 +119,7 @@ export class LakePlace implements Place {
       if (column !== undefined) {
         return holdersOf(column, { mapping, schema, projection }).flatMap(({ index, path, obstacle }) => {
           if (obstacle) findings.fail(placeOf(table), obstacle);
-          return obstacle
-            ? []
-            : { subject, erasure: { prefix, source, fields: [fieldOf(index)], path }, values: [] };
+          return obstacle ? [] : { subject, erasure: { prefix, source, fields: [fieldOf(index)], path } };
         });
       }
       const trace = traceOf(subject, { mapping, schema, projection, spellings });
@@ -133,7 +130,7 @@ export class LakePlace implements Place {
       const [fields, values] = [[...cells.keys()].map(fieldOf), [...cells.values()]];
       const digest = cells.size ? fieldsDigest(table, fields)(values) : undefined;
       const owners = sourceKeys.map((each) => each.digest);
-      return [{ subject, values, erasure: { prefix, source, fields, digest, owners, loss, needsOwner } }];
+      return [{ subject, trace, erasure: { prefix, source, fields, digest, owners, loss, needsOwner } }];
     });
   }
 
@@ -162,7 +159,13 @@ export class LakePlace implements Place {
             : isSettled;
           findings.add('lake', table.prefix, isDone ? rows : 0);
         }
-        if (isSettled) return findings.add('lake', table.prefix, 0);
+        if (!isSettled) continue;
+        if (!findings.add('lake', table.prefix, 0))
+          findings.foundNone(
+            placeOf(table),
+            prefix.sought.flatMap(({ trace }) => trace ?? []),
+          );
+        return;
       }
       throw new Outage('its files keep changing', 'erase again');
     });
@@ -217,9 +220,10 @@ export class LakePlace implements Place {
 const recorded = ({ sought }: Prefix): RowErasure[] =>
   sought.map(({ erasure, subject }) => ({ ...erasure, until: subject.until }));
 
-function mayHold(group: GroupStatistics, { erasure: { fields, owners, source }, values }: Sought): boolean {
+function mayHold(group: GroupStatistics, { erasure: { fields, owners, source }, trace }: Sought): boolean {
   if (!group.mayHold('_source_table', source)) return false;
   if (!owners) return fields.some(group.hasValues);
+  const values = [...(trace?.cells.values() ?? [])];
   const hasOwner = owners.some((owner) =>
     [NAMED, BACKFILLED].some((kind) => group.mayHold('tailrace_owner', kind + owner)),
   );

@@ -1,4 +1,5 @@
 import { type Diagnosis, messageOf, TailraceError, within } from '../../event/errors.js';
+import type { Trace } from './trace.js';
 
 /** A database, a lake or a quarantine. Each step may be repeated, and may stop at any point. */
 export interface Place {
@@ -22,10 +23,12 @@ export class Findings {
   readonly problems = new Set<string>();
   readonly notes = new Set<string>();
 
-  add(kind: Found['kind'], name: string, rows: number): void {
+  /** Gives the total so far. */
+  add(kind: Found['kind'], name: string, rows: number): number {
     const known = this.found.find((each) => each.kind === kind && each.name === name);
     if (known) known.rows += rows;
     else this.found.push({ kind, name, rows });
+    return known?.rows ?? rows;
   }
 
   fail(place: string, problem: Diagnosis): void {
@@ -51,11 +54,22 @@ export class Findings {
     );
   }
 
+  /** Where only a digest of the whole key can find a row, finding none may mean that less than that was given. */
+  foundNone(place: string, traces: readonly Trace[]): void {
+    for (const { subject, mayBePart } of traces.filter(({ cells }) => !cells.size)) {
+      if (mayBePart) this.cannotTell(place, subject.names);
+      else
+        this.notes.add(
+          `${place}: it can be searched only by the source's whole key, and has no row under this one.`,
+        );
+    }
+  }
+
   cannotTell(place: string, names: readonly string[]): void {
     this.fail(place, {
       problem: `it does not keep enough of (${names.join(', ')}) to tell which rows to erase`,
       remedy:
-        "check the key's names and the table's schema, or also erase by source columns that it does keep",
+        "give each row's whole key and the table's schema, or erase by source columns that it does keep",
     });
   }
 }

@@ -90,30 +90,26 @@ export class ReplicaEraser {
 
   /**
    * Whether rows may remain that neither the table's columns nor the ledger lead to. An origin is too
-   * short to pick out a row, but it can show that there is none.
+   * short to pick out a row, but a tombstone of the right origin shows that its row has gone.
    */
   async mayHaveMissed(): Promise<boolean> {
     const { binding, target, hasLedger } = this.opened;
     const blind = this.traces.filter((trace) => !cluesOf(trace, binding).length);
     if (!blind.length || !hasLedger) return blind.length > 0;
-    const sourceKeys = blind.flatMap((trace) => trace.sourceKeys);
+    const originsOf = ({ sourceKeys }: Trace) =>
+      sourceKeys.map((each) => rowOrigin(tableOrigin(each.table), each.digest));
+    const ledger = sql`${raw(dialectOf(this.database).own('ledger'))} WHERE row_key > ${target.tag} AND row_key < ${`${target.tag}~`}`;
+    const isLive = raw("state IN ('w', 's', 'p')");
+    if (!(await this.database.query(sql`SELECT 1 FROM ${ledger} AND ${isLive} LIMIT 1`)).length) return false;
+
     const noted = await this.#entries(blind.flatMap(rowKeysOf));
-    const ledger = raw(dialectOf(this.database).own('ledger'));
-    const liveEntries = (condition: string) =>
-      this.database.query(sql`SELECT row_key, CONCAT(origin) FROM ${ledger}
-        WHERE row_key > ${target.tag} AND row_key < ${`${target.tag}~`} AND state IN ('w', 's', 'p') AND ${raw(condition)} LIMIT 1000`);
-
-    const origins = new Set(sourceKeys.map(({ table, digest }) => rowOrigin(tableOrigin(table), digest)));
-    const theirs = await liveEntries(`origin IN (${[...origins].join()})`);
     const pointedTo = new Set(Array.from(noted.values(), ({ notes }) => target.tag + notes?.where?.to));
-    if (theirs.some(([key]) => !pointedTo.has(key as string))) return true;
-    if (blind.every((trace) => rowKeysOf(trace).some((key) => noted.has(key)))) return false;
-
-    // That there is none counts only if origins name source rows, of a table that is spelt as expected.
-    const tables = [...new Set(sourceKeys.map(({ table }) => tableOrigin(table)))];
-    const namesRow = (origin: number) =>
-      origin < 0 && tables.some((table) => mayBeOfTable(origin, table) && origin !== -table);
-    return !(await liveEntries('origin <> 0')).every(([, origin]) => namesRow(Number(origin)));
+    const theirs = await this.database.query(sql`SELECT CONCAT(origin), CASE WHEN ${isLive} THEN row_key END
+      FROM ${ledger} AND origin IN (${raw([...new Set(blind.flatMap(originsOf))].join())})`);
+    const seen = new Set(theirs.map(([origin]) => Number(origin)));
+    const isKnown = (trace: Trace) =>
+      rowKeysOf(trace).some((key) => noted.has(key)) || originsOf(trace).some((origin) => seen.has(origin));
+    return theirs.some(([, liveKey]) => liveKey && !pointedTo.has(liveKey)) || !blind.every(isKnown);
   }
 
   #outcome(candidates: readonly Candidate[], verdicts: readonly Verdict[]): Outcome {

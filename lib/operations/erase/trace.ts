@@ -28,6 +28,8 @@ export interface Trace {
   readonly loss?: string;
   /** A row with those cells may well be another's, so it goes only if its owner shows whose it is. */
   readonly needsOwner: boolean;
+  /** The mapping has a template for a column that was not given, so this may be only part of the key. */
+  readonly mayBePart: boolean;
 }
 
 export interface Traced {
@@ -97,6 +99,7 @@ export function traceOf(subject: Subject, target: Traced): Trace | undefined {
       })),
     ),
     loss: hasKey && (!isKept || (!copies.length && (loss || isConverted))) ? loss : undefined,
+    mayBePart: Object.keys(mapping.keyTemplates ?? {}).some((column) => !given.has(fold(column))),
     needsOwner: !isKept && !(isTaken && inKey.some(({ reads }) => reads.length > 0)),
   };
 }

@@ -91,6 +91,12 @@ describe.each(ENGINES)('erase on %s', (engine) => {
       quarantine: 2,
     };
     const before = await site.everything();
+    const { problems } = (await site.erase('App', { PK: 'USER#zelda' }, '--json')).json;
+    expect(problems.map((problem) => problem.match(/(\w+)": it does not keep enough/)[1]).sort()).toEqual([
+      'order_log',
+      'orders',
+      'orders',
+    ]);
     expect(countsIn((await site.erase('App', ...keys, '--json')).json)).toEqual(counts);
     expect(await site.everything()).toBe(before);
     const { json, code } = await site.erase('App', ...keys, '--yes', '--json');
@@ -256,10 +262,11 @@ describe.each(ENGINES)('erase on %s', (engine) => {
 
     await site.erase('shop.shard_1', { id: 1 }, { id: 2 }, '--yes');
     expect(await site.rows('SELECT name FROM merged')).toEqual(['of 2']);
-    expect(await site.erase('Owners', { id: '007' }, '--json')).toMatchObject({
-      code: 0,
-      json: { found: [{ rows: 0 }, { rows: 0 }, { rows: 0 }] },
-    });
+    const { json } = await site.erase('Owners', { id: '007' }, '--json');
+    expect(countsIn(json)).toMatchObject({ 'replica owners': 0 });
+    expect(json.notes.join()).toMatch(
+      /owners": rows with these values were written under another source key/,
+    );
     const { text: said, code } = await site.erase('Owners', { id: '8' }, '--yes');
     expect(said).toMatch(/owners": rows of another table still refer to these/);
     expect(said).toMatch(/by_name": it does not keep enough of \(id\)/);

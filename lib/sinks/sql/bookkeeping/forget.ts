@@ -30,7 +30,7 @@ export async function forgetKeys(session: Session, tag: string, keys: readonly s
   const dialect = dialectOf(session);
   for (const some of slices(keys, KEYS_A_STATEMENT)) {
     await session.query(sql`UPDATE ${raw(dialect.own('ledger'))} SET state = 'd', newest = ${FORGOTTEN}, base = NULL,
-      patches = NULL, origin = 0, committed_at = ${bigint(dialect, seconds)}, written_at = ${bigint(dialect, nowSeconds())}
+      patches = NULL, committed_at = ${bigint(dialect, seconds)}, written_at = ${bigint(dialect, nowSeconds())}
       WHERE row_key IN (${join(some.map((key) => tag + key))})`);
   }
 }
