@@ -142,12 +142,8 @@ export async function grow(
     if (!growth || !isNeeded(growth)) return undefined;
     const statements = await growthStatements(session, name, table, growth);
     // First, so that nobody finds a column without its note.
-    await noteColumns(
-      session,
-      name,
-      growth.notes ?? [],
-      growth.added.map((column) => column.name),
-    );
+    const added = growth.added.map((column) => column.name);
+    if (growth.notes) await noteColumns(session, name, growth.notes, added);
     if (table && rewritesTable(session, growth))
       return new SlowAlter(table, statements.join()).claim(session);
     if (table && isContended && lockAtOnce && statements.length) await session.query(lockAtOnce(table));
