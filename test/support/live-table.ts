@@ -23,8 +23,8 @@ export function inScratchFolder() {
   return folder;
 }
 
-/** The table Orders on dynalite, keyed by `id`. It has no stream, so each write gives its own record. */
-export async function liveTable() {
+/** A table on dynalite, keyed by text. It has no stream, so each write gives its own record. */
+export async function liveTable(TableName = 'Orders', key = ['id']) {
   const server = dynalite({ createTableMs: 0 });
   await once(server.listen(0, '127.0.0.1'), 'listening');
   const endpoint = `http://127.0.0.1:${server.address().port}`;
@@ -34,34 +34,45 @@ export async function liveTable() {
     server.closeAllConnections();
     server.close();
   });
-  const TableName = 'Orders';
   await client.send(
     new CreateTableCommand({
       TableName,
       BillingMode: 'PAY_PER_REQUEST',
-      KeySchema: [{ AttributeName: 'id', KeyType: 'HASH' }],
-      AttributeDefinitions: [{ AttributeName: 'id', AttributeType: 'S' }],
+      KeySchema: key.map((AttributeName, place) => ({ AttributeName, KeyType: place ? 'RANGE' : 'HASH' })),
+      AttributeDefinitions: key.map((AttributeName) => ({ AttributeName, AttributeType: 'S' })),
     }),
   );
   const items = new Map<string, any>();
   let sequence = 10n ** 20n;
-  function recordOf(id: string, newImage?) {
+  const keysOf = (values: string[]) => Object.fromEntries(key.map((name, place) => [name, values[place]]));
+  function recordOf(values: string[], newImage?) {
+    const id = values.join(' ');
     const oldImage = items.get(id);
     if (newImage) items.set(id, newImage);
     else items.delete(id);
     const op = !newImage ? 'delete' : oldImage ? 'update' : 'insert';
-    return dynamoRecord({ table: TableName, op, keys: { id }, newImage, oldImage, sequence: ++sequence });
+    return dynamoRecord({
+      table: TableName,
+      op,
+      keys: keysOf(values),
+      newImage,
+      oldImage,
+      sequence: ++sequence,
+    });
   }
   return {
     endpoint,
     items,
     async put(item) {
       await client.send(new PutItemCommand({ TableName, Item: toItem(item) as any }));
-      return recordOf(item.id, item);
+      return recordOf(
+        key.map((name) => item[name]),
+        item,
+      );
     },
-    async remove(id: string) {
-      await client.send(new DeleteItemCommand({ TableName, Key: { id: { S: id } } }));
-      return recordOf(id);
+    async remove(...values: string[]) {
+      await client.send(new DeleteItemCommand({ TableName, Key: toItem(keysOf(values)) as any }));
+      return recordOf(values);
     },
   };
 }
