@@ -18,7 +18,7 @@ export function grantReadErasures(writer: IGrantable, quarantine: IBucket): void
   grantObjects(writer, quarantine, ['get'], ERASURES);
 }
 
-/** What `tailrace erase --stack` needs. It cannot change a mapping, a function or the catalog. */
+/** What `tailrace erase --stack` needs. It cannot change a mapping or a function. */
 export function grantErase(grantee: IGrantable, places: Places, props: TailraceProps): Grant {
   const { quarantineBucket, failureBucket, mappingsPath } = places;
   const { cluster, secret = cluster?.secret, lakeBucket, hashKeySecrets = [] } = props;

@@ -36,14 +36,14 @@ export type MetricName = (typeof metricNames)[number];
 /** A metric that a handler embeds in its log, over five minutes unless `options` says otherwise. */
 export function handlerMetric(
   { service }: BundledFunction,
-  name: MetricName,
+  name: MetricName | 'Freshness' | 'Refused',
   options?: MetricOptions,
 ): Metric {
   return new Metric({
     namespace: 'Tailrace',
     metricName: name,
     dimensionsMap: { service },
-    statistic: name === 'Lag' ? 'Maximum' : 'Sum',
+    statistic: name === 'Lag' || name === 'Freshness' ? 'Maximum' : 'Sum',
     ...options,
   });
 }
@@ -51,6 +51,7 @@ export function handlerMetric(
 export interface MonitoringProps {
   readonly sinks: readonly BundledFunction[];
   readonly compactor?: IFunction;
+  readonly merger?: BundledFunction;
   readonly failureBucket: Bucket;
   /** The shortest of the sources'. */
   readonly retention: Duration;
@@ -100,6 +101,7 @@ export class Monitoring extends Construct {
           left: sinks.map((sink) => handlerMetric(sink, name, { label: sink.node.id })),
         }),
     );
+    if (props.merger) graphs.push(this.#watchMerger(props.merger, props));
     const status = new AlarmStatusWidget({ title: 'Alarms', width: 24, height: 4, alarms: this.alarms });
     this.dashboard = new Dashboard(this, 'Dashboard', { widgets: [[status], graphs] });
   }
@@ -144,6 +146,33 @@ export class Monitoring extends Construct {
       sink.metric('DestinationDeliveryFailures', { statistic: 'Sum' }),
       'Lambda gave up on a batch and could not save it. Run "tailrace verify --repair".',
     );
+  }
+
+  #watchMerger(
+    merger: BundledFunction,
+    { lagThreshold = Duration.minutes(15) }: MonitoringProps,
+  ): GraphWidget {
+    const freshness = handlerMetric(merger, 'Freshness');
+    this.#alarm(
+      'MergerFreshness',
+      freshness,
+      "An Iceberg table is behind the lake. No data is lost; read the merger's log.",
+      {
+        threshold: lagThreshold.toMilliseconds(),
+      },
+    );
+    this.#alarm(
+      'MergerErrors',
+      merger.metricErrors(),
+      'Merging keeps failing. No data is lost; read the log.',
+      { periods: 3 },
+    );
+    this.#alarm(
+      'MergerRefused',
+      handlerMetric(merger, 'Refused'),
+      "A row of an Iceberg table may lack values. The merger's log gives the reason and the remedy.",
+    );
+    return new GraphWidget({ title: 'Freshness', width: 8, left: [freshness] });
   }
 
   #alarm(id: string, metric: IMetric, alarmDescription: string, { threshold = 0, periods = 1 } = {}): void {

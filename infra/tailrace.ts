@@ -16,6 +16,7 @@ import { BundledFunction, type BundledFunctionProps } from './bundled-function.j
 import { grantErase, grantReadErasures } from './erase.js';
 import { Lake } from './lake.js';
 import { Mappings } from './mappings.js';
+import { connectMerger, grantIcebergCommits, MERGER } from './merger.js';
 import { handlerMetric, type MetricName, Monitoring } from './monitoring.js';
 import type { SinkOptions, TailraceProps } from './props.js';
 import { type Source, shortestRetentionHours, sourcesOf, subscribe } from './sources.js';
@@ -34,6 +35,8 @@ export class Tailrace extends Construct {
   readonly parquetSink?: LambdaFunction;
   /** Present with `lakeBucket`. */
   readonly compactor?: LambdaFunction;
+  /** Present with `lakeBucket`. */
+  readonly merger?: LambdaFunction;
   readonly backfillWorker: LambdaFunction;
   readonly backfill: StateMachine;
   /** Records that could not be written, unmasked. */
@@ -48,6 +51,7 @@ export class Tailrace extends Construct {
   readonly #props: TailraceProps;
   readonly #sources: readonly Source[];
   readonly #mappings: Mappings;
+  readonly #lake?: Lake;
   readonly #sinks = new Map<SinkName, BundledFunction>();
 
   constructor(scope: Construct, id: string, props: TailraceProps) {
@@ -80,6 +84,7 @@ export class Tailrace extends Construct {
     }
 
     const lake = lakeBucket && new Lake(this, lakeBucket, props);
+    let merger: BundledFunction | undefined;
     if (lake) {
       this.parquetSink = this.#sink('parquet', props.parquetSink);
       for (const writer of [this.parquetSink, worker]) lake.connectWriter(writer, this.quarantineBucket);
@@ -93,11 +98,17 @@ export class Tailrace extends Construct {
       });
       lake.connectCompactor(this.compactor);
       this.#schedule('compact', Duration.hours(1), this.compactor);
+      merger = this.#function('Merger', MERGER);
+      connectMerger(merger, lake);
+      this.#schedule('merge', Duration.minutes(1), merger);
     }
+    this.merger = merger;
+    this.#lake = lake;
 
     const monitoring = new Monitoring(this, 'Monitoring', {
       sinks: [...this.#sinks.values()],
       compactor: this.compactor,
+      merger,
       failureBucket: this.failureBucket,
       retention: Duration.hours(shortestRetentionHours(this.#sources)),
       lagThreshold: props.lagAlarmThreshold,
@@ -123,6 +134,7 @@ export class Tailrace extends Construct {
 
   /** Lets someone run `tailrace erase --stack`, which reads and rewrites all that the stack has stored. */
   grantErase(grantee: IGrantable): Grant {
+    if (this.#lake) grantIcebergCommits(grantee, this.#lake);
     return grantErase(grantee, this, this.#props);
   }
 

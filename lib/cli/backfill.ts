@@ -3,6 +3,7 @@ import {
   DEFAULT_CONCURRENCY,
   DEFAULT_READ_CAPACITY,
 } from '../operations/backfill/request.js';
+import { mergeAfterwards } from './merge.js';
 import { positiveInteger, TailraceCommand } from './support/command.js';
 import { type LocationOptions, locationsOf, mappingsOf } from './support/locations.js';
 import { count, observed, report, summaryLines, warn } from './support/output.js';
@@ -51,7 +52,10 @@ async function backfill(source: string, options: Options, command: TailraceComma
   const { summaries, kept, lacksKey } = await observed('rows', (observer) =>
     backfillHere({ ...request, restart: options.restart }, locations, mappings, observer),
   );
-  const lines = summaryLines(summaries, 'rows', kept);
+  const lines = [
+    ...summaryLines(summaries, 'rows', kept),
+    ...(await mergeAfterwards(locations, mappings, options)),
+  ];
   if (lacksKey)
     lines.push(
       '\nThe export does not name its key, so logs and row indexes may not know these rows again; pass --key.',

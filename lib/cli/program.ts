@@ -7,6 +7,7 @@ import { eraseCommand } from './erase.js';
 import { initCommand } from './init.js';
 import { compactCommand, viewsCommand } from './lake.js';
 import { mappingsCommand } from './mappings.js';
+import { mergeCommand } from './merge.js';
 import { planCommand } from './plan.js';
 import { quarantineCommand, redriveCommand } from './quarantine.js';
 import { queryCommand } from './query.js';
@@ -30,6 +31,7 @@ const commands: (() => Command)[] = [
   mappingsCommand,
   convertCommand,
   compactCommand,
+  mergeCommand,
   viewsCommand,
 ];
 

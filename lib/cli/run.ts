@@ -1,4 +1,5 @@
 import { LOCAL } from '../operations/locations.js';
+import { mergeAfterwards } from './merge.js';
 import { TailraceCommand } from './support/command.js';
 import { type LocationOptions, locationsOf, mappingsOf } from './support/locations.js';
 import { count, observed, report, summaryLines, warn } from './support/output.js';
@@ -33,9 +34,14 @@ async function runInputs(
   const { summaries, reasons, kept, unmapped } = await observed('records', (observer) =>
     withRunner(locations, mappings, observer.onNotice, (runner) => run(inputs, runner, observer)),
   );
+  const merged = await mergeAfterwards(locations, mappings, options);
   const shown = reasons
     .slice(0, MAX_REASONS_SHOWN)
     .map(({ reason, records }) => `  ${count(records)} × ${reason}`);
-  report(options, summaries, [...summaryLines(summaries, 'records', kept), ...shown, ...unmapped].join('\n'));
+  report(
+    options,
+    summaries,
+    [...summaryLines(summaries, 'records', kept), ...shown, ...unmapped, ...merged].join('\n'),
+  );
   if (options.json) for (const note of unmapped) warn(note);
 }

@@ -2,6 +2,7 @@ import type { Diagnosis } from '../event/errors.js';
 import { BadRecord } from '../event/errors.js';
 import type { Mark } from '../event/order.js';
 import { isBefore, RESTARTED, sharePlace, showsRestart } from '../event/order.js';
+import type { Position } from '../event/position.js';
 import { justAfter, readTimeOf } from '../event/position.js';
 import { nowSeconds } from '../event/temporal.js';
 import type { WAEvent } from '../event/wa-event.js';
@@ -86,12 +87,20 @@ export function mapRoutes(targets: readonly ChangeTarget[], tally = emptyTally()
 function rankAgainst(truncate: Mark, change: RowChange): void {
   const { op, time } = change.event;
   if (readTimeOf(change.position) !== undefined && op === 'snapshot') {
-    // Our own scans and exports have no place in the log, so their time says which side of it they are on.
-    if (time && time.seconds >= truncate.seconds)
-      change.position = justAfter(truncate.position, change.position);
+    const position = time && afterTruncate(truncate, { position: change.position, seconds: time.seconds });
+    if (position) change.position = position;
     else change.isTruncated = true;
   } else if (showsRestart(change.mark, truncate)) throw new BadRecord(RESTARTED);
   else change.isTruncated = true;
+}
+
+/**
+ * A position above a truncate, for a row that ranks below it and yet was read after it. Our own scans and
+ * exports have no place in the log, so their time says which side of it they are on.
+ */
+export function afterTruncate(truncate: Mark, { position, seconds }: Mark): Position | undefined {
+  const isLater = readTimeOf(position) !== undefined && seconds >= truncate.seconds;
+  return isLater ? justAfter(truncate.position, position) : undefined;
 }
 
 export function laterTruncate(last: Mark | undefined, change: RowChange): Mark {

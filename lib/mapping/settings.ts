@@ -93,6 +93,7 @@ const sql = z.strictObject({
 
 const parquet = z.strictObject({
   prefix: about('The folder in the lake. May use ${table} and ${schema}.', nameTemplate),
+  iceberg: optional('Also keep the current rows as an Iceberg table.', z.boolean()),
 });
 
 const columnOrSource = shorthand(z.nullable(text), column, (from) => (from === null ? {} : { from }));

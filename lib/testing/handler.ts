@@ -22,7 +22,7 @@ export interface LocalHandler {
 
 /** Runs the bundle that the stack deploys, in a thread that sees only `env`. */
 export function startHandler(
-  name: 'sql-sink' | 'parquet-sink' | 'compact' | 'backfill',
+  name: 'sql-sink' | 'parquet-sink' | 'compact' | 'merge' | 'backfill',
   env: Readonly<Record<string, string>>,
 ): LocalHandler {
   const workerData = new URL(`dist/functions/${name}/index.mjs`, manifest).href;

@@ -1,12 +1,16 @@
 // Many short histories of three keys, each delivered in its own order. They meet interleavings that a long one seldom does.
 
-import { describe, expect, it } from 'vitest';
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it, onTestFinished } from 'vitest';
 import { groupBy } from '../../lib/event/collections.js';
-import { kinesisRecord } from '../../lib/testing/index.js';
+import { kinesisRecord, startHandler } from '../../lib/testing/index.js';
 import { duckdb } from '../support/duckdb.js';
+import { queryIceberg } from '../support/iceberg.js';
 import { type Random, seeded } from '../support/random.js';
-import { TARGETS } from '../support/servers.js';
-import { copyOfLake, deploy, messageIn } from './deployment.js';
+import { IS_MYSQL_ONLY, TARGETS } from '../support/servers.js';
+import { copyOfLake, deploy, type Kept, messageIn } from './deployment.js';
+import { lakeFolder } from './lake-reader.js';
 
 const SEED = Number(process.env.TAILRACE_TEST_SEED ?? 1);
 const HISTORIES = Number(process.env.TAILRACE_TEST_HISTORIES ?? 150);
@@ -92,78 +96,108 @@ function keysOfRow(changes: Change[], id: number) {
   return keys;
 }
 
+/** The changes that the merger has reported, found in the lake's files by their ids, as if they were in quarantine. */
+async function refusedIn(folder: string): Promise<Kept[]> {
+  const kept: Kept[] = [];
+  for (const mapping of Object.keys(TABLES)) {
+    const reports = join(folder, '_tailrace/iceberg/refused', mapping);
+    if (!existsSync(reports)) continue;
+    const rows = await duckdb(`SELECT id, problem FROM read_json('${reports}/*')
+      JOIN read_parquet('${folder}/${mapping}/*/*', union_by_name = true) ON eventId = _event_id`);
+    for (const { id, problem } of rows)
+      kept.push({ record: { after: { id: Number(id) } }, problems: [{ mapping, reason: String(problem) }] });
+  }
+  return kept;
+}
+
 for (const [feed, messageOf] of Object.entries(FEEDS)) {
   describe.each(['in order', 'shuffled'])(`${feed}, %s`, (order) => {
-    it.each(TARGETS)('leave each row right or a record of it kept, in %s', async (target) => {
-      const random = seeded(SEED);
-      const mappings = Object.entries(TABLES).map(([name, { settings }]) => ({
-        name,
-        source: 't',
-        ...(target === 'lake' ? { keyColumns: ['id'], parquet: { prefix: name } } : { sql: { table: name } }),
-        ...settings,
-      }));
-      const deployment = await deploy(target, DDL, mappings);
-      const histories = Array.from({ length: HISTORIES }, (_, n) => {
-        const { changes, rows } = historyOf(n, random);
-        const records = changes.map((change, step) => ({
-          step,
-          record: kinesisRecord(messageOf(change, n * 100 + step + 1)),
+    it.each([...TARGETS, ...(IS_MYSQL_ONLY ? [] : ['Iceberg' as const])])(
+      'leave each row right or a record of it kept, in %s',
+      async (sink) => {
+        const [target, iceberg] = sink === 'Iceberg' ? ['lake' as const, true] : [sink, false];
+        const random = seeded(SEED);
+        const mappings = Object.entries(TABLES).map(([name, { settings }]) => ({
+          name,
+          source: 't',
+          ...(target === 'lake'
+            ? { keyColumns: ['id'], parquet: { prefix: name, iceberg } }
+            : { sql: { table: name } }),
+          ...settings,
         }));
-        const sent =
-          order === 'in order'
-            ? records
-            : random.shuffle([...records, ...records.filter(() => random.chance(0.15))]);
-        return { changes, rows, batches: random.batches(sent, random.oneOf([1, 1, 3])) };
-      });
-      for (let turn = 0; histories.some(({ batches }) => batches[turn]); turn++) {
-        const records = histories.flatMap(({ batches }) => batches[turn]?.map(({ record }) => record) ?? []);
-        expect(await deployment.send(records), 'the log of a held batch').toBeUndefined();
-      }
-      await deployment.retryWaiting();
-
-      const kept = groupBy(deployment.kept(), (entry) =>
-        historyNumber(messageIn(entry).before ?? messageIn(entry).after),
-      );
-      const lake = target === 'lake' && copyOfLake(deployment);
-      const faults: string[] = [];
-      for (const [name, { columns, rowsOf }] of Object.entries(TABLES)) {
-        const all = lake
-          ? await duckdb(await lake.select(name, 'current', columns))
-          : await deployment.aws.query(`SELECT * FROM ${name}`);
-        const found = groupBy(all as Row[], historyNumber);
-        const textOf = (rows: object[] = []) =>
-          rows
-            .map((row) => columns.map((column) => row[column]).join(' '))
-            .sort()
-            .join(', ');
-        // Only a partial image can lack what a row needs: always to enter a filter, and otherwise if it is out of order.
-        const mayLack = feed === 'partial images' && (name === 'chosen' || order === 'shuffled');
-        for (const [n, { changes, rows, batches }] of histories.entries()) {
-          const isOwn = ({ mapping }: { mapping?: string }) => mapping === name;
-          const own = kept.get(n)?.filter(({ problems }) => problems.some(isOwn)) ?? [];
-          const problems = own.flatMap((entry) => entry.problems.filter(isOwn));
-          const [is, should] = [textOf(found.get(n)), textOf(rows.flatMap<object>(rowsOf))];
-          const wrong = [...(found.get(n) ?? []), ...rows].filter(
-            ({ id }) => textOf(withId(found.get(n), id)) !== textOf(withId(rows, id).flatMap<object>(rowsOf)),
+        const deployment = await deploy(target, DDL, mappings);
+        const merger = iceberg && startHandler('merge', deployment.aws.env);
+        if (merger) onTestFinished(merger.close);
+        const histories = Array.from({ length: HISTORIES }, (_, n) => {
+          const { changes, rows } = historyOf(n, random);
+          const records = changes.map((change, step) => ({
+            step,
+            record: kinesisRecord(messageOf(change, n * 100 + step + 1)),
+          }));
+          const sent =
+            order === 'in order'
+              ? records
+              : random.shuffle([...records, ...records.filter(() => random.chance(0.15))]);
+          return { changes, rows, batches: random.batches(sent, random.oneOf([1, 1, 3])) };
+        });
+        for (let turn = 0; histories.some(({ batches }) => batches[turn]); turn++) {
+          const records = histories.flatMap(
+            ({ batches }) => batches[turn]?.map(({ record }) => record) ?? [],
           );
-          const isKept = ({ id }: Row) =>
-            own.some((entry) => keysOfRow(changes, Number(id)).includes(messageIn(entry).after?.id));
-          if (problems.length ? mayLack && wrong.every(isKept) : is === should) continue;
-          const steps = changes.map(
-            (change, step) => `${step}: ${change.before?.id ?? '-'} => ${JSON.stringify(changed(change))}`,
-          );
-          const sent = batches.map((batch) => batch.map(({ step }) => step).join('+')).join(' ');
-          faults.push(
-            [
-              `${name} has [${is}], not [${should}], after ${sent}`,
-              ...steps,
-              ...problems.map(({ reason }) => reason),
-            ].join('\n  '),
-          );
+          expect(await deployment.send(records), 'the log of a held batch').toBeUndefined();
+          if (merger) expect((await merger.invoke({})).error).toBeUndefined();
         }
-      }
-      faults.sort((a, b) => a.length - b.length);
-      if (faults.length) expect.fail(`${faults.length} faults:\n${faults.slice(0, FAULTS_SHOWN).join('\n')}`);
-    });
+        await deployment.retryWaiting();
+
+        const folder = iceberg && lakeFolder(deployment.aws);
+        const kept = groupBy([...deployment.kept(), ...(folder ? await refusedIn(folder) : [])], (entry) =>
+          historyNumber(messageIn(entry).before ?? messageIn(entry).after),
+        );
+        const lake = target === 'lake' && copyOfLake(deployment);
+        const faults: string[] = [];
+        for (const [name, { columns, rowsOf }] of Object.entries(TABLES)) {
+          const all = folder
+            ? await queryIceberg(folder, name, columns.join())
+            : lake
+              ? await duckdb(await lake.select(name, 'current', columns))
+              : await deployment.aws.query(`SELECT * FROM ${name}`);
+          const found = groupBy(all as Row[], historyNumber);
+          const textOf = (rows: object[] = []) =>
+            rows
+              .map((row) => columns.map((column) => row[column]).join(' '))
+              .sort()
+              .join(', ');
+          // Only a partial image can lack what a row needs: always to enter a filter, and otherwise if it is out of order.
+          const mayLack = feed === 'partial images' && (name === 'chosen' || order === 'shuffled');
+          for (const [n, { changes, rows, batches }] of histories.entries()) {
+            const isOwn = ({ mapping }: { mapping?: string }) => mapping === name;
+            const own = kept.get(n)?.filter(({ problems }) => problems.some(isOwn)) ?? [];
+            const problems = own.flatMap((entry) => entry.problems.filter(isOwn));
+            const [is, should] = [textOf(found.get(n)), textOf(rows.flatMap<object>(rowsOf))];
+            const wrong = [...(found.get(n) ?? []), ...rows].filter(
+              ({ id }) =>
+                textOf(withId(found.get(n), id)) !== textOf(withId(rows, id).flatMap<object>(rowsOf)),
+            );
+            const isKept = ({ id }: Row) =>
+              own.some((entry) => keysOfRow(changes, Number(id)).includes(messageIn(entry).after?.id));
+            if (problems.length ? mayLack && wrong.every(isKept) : is === should) continue;
+            const steps = changes.map(
+              (change, step) => `${step}: ${change.before?.id ?? '-'} => ${JSON.stringify(changed(change))}`,
+            );
+            const sent = batches.map((batch) => batch.map(({ step }) => step).join('+')).join(' ');
+            faults.push(
+              [
+                `${name} has [${is}], not [${should}], after ${sent}`,
+                ...steps,
+                ...problems.map(({ reason }) => reason),
+              ].join('\n  '),
+            );
+          }
+        }
+        faults.sort((a, b) => a.length - b.length);
+        if (faults.length)
+          expect.fail(`${faults.length} faults:\n${faults.slice(0, FAULTS_SHOWN).join('\n')}`);
+      },
+    );
   });
 }

@@ -1,9 +1,16 @@
+import { rmSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, onTestFinished } from 'vitest';
 import { tailraceProgram } from '../../lib/cli/program.js';
-import { type LocalAws, startLocalAws } from '../../lib/testing/index.js';
+import { folderStore } from '../../lib/files/folder-store.js';
+import { compact } from '../../lib/sinks/lake/compact.js';
+import { listTables, readLakeTable, saveLakeTable } from '../../lib/sinks/lake/table.js';
+import { type LocalAws, type LocalHandler, startHandler, startLocalAws } from '../../lib/testing/index.js';
 import { invoke } from '../support/cli.js';
 import { hostHandler } from '../support/handler-process.js';
+import { queryIceberg } from '../support/iceberg.js';
 import { type Backend, openRig } from '../support/rig.js';
+import { withTrino } from '../support/trino.js';
 import { compactLake, viewsOnTrino } from './lake-on-trino.js';
 import { lakeFolder, lakeViews } from './lake-reader.js';
 import type { Table } from './sinks-cases.js';
@@ -49,7 +56,7 @@ async function currentViews(folder: string): Promise<ReadTable> {
   return (table) => query(select(table, `${table.name}_current`));
 }
 
-async function writeLake(mappings: object[], batches: object[][]) {
+async function writeLake(mappings: object[], batches: object[][], afterEach?: (aws: LocalAws) => unknown) {
   const aws = await startLocalAws({ database: false });
   aws.putMapping(mappings);
   const handler = hostHandler('parquet-sink', aws.env);
@@ -57,6 +64,7 @@ async function writeLake(mappings: object[], batches: object[][]) {
   for (const Records of batches) {
     const { response, log } = await handler.invoke({ Records });
     expect(response, log.join('\n')).toEqual({ batchItemFailures: [] });
+    await afterEach?.(aws);
   }
   return aws;
 }
@@ -86,13 +94,17 @@ function sharedPrefix({ mapping, feed, truncates }: Table) {
   return ['rows', ...kinds.filter(Boolean)].join('_');
 }
 
-async function sharedViews(aws: LocalAws): Promise<ReadTable> {
-  const views = await viewsOnTrino(aws);
+function sharedRows(rowsIn: (prefix: string) => any[]): ReadTable {
   return async (table) =>
-    views[`${sharedPrefix(table)}_current`]
+    rowsIn(sharedPrefix(table))
       .filter((row) => row._source_table.split('.').at(-1) === table.name)
       .map((row) => Object.keys(table.columns).map((column) => row[column]))
       .sort((a, b) => a[0] - b[0] || a[1] - b[1]);
+}
+
+async function sharedViews(aws: LocalAws): Promise<ReadTable> {
+  const views = await viewsOnTrino(aws);
+  return sharedRows((prefix) => views[`${prefix}_current`]);
 }
 
 const lakeOnTrino: SinkUnderTest = {
@@ -111,6 +123,69 @@ const lakeOnTrino: SinkUnderTest = {
   },
 };
 
+/** The built merger runs after each batch, so that most changes meet rows that are already stored. */
+function writeIceberg(tables: Table[], batches: object[][]) {
+  const mappings = tables.map((table) => ({
+    ...table.mapping,
+    parquet: { prefix: sharedPrefix(table), iceberg: true },
+  }));
+  let merger: LocalHandler | undefined;
+  onTestFinished(() => merger?.close());
+  return writeLake(mappings, batches, async ({ env }) => {
+    merger ??= startHandler('merge', env);
+    const { response, error } = await merger.invoke({});
+    expect(response, error).toMatchObject({ finished: true });
+  });
+}
+
+async function icebergTables(aws: LocalAws, read: (prefix: string) => Promise<any[]>): Promise<ReadTable> {
+  const tables = {};
+  for (const prefix of aws.glueTables().flatMap(({ Name }) => /^(.*)_iceberg$/.exec(Name)?.[1] ?? []))
+    tables[prefix] = await read(prefix);
+  return sharedRows((prefix) => tables[prefix]);
+}
+
+const iceberg: SinkUnderTest = {
+  kind: 'parquet',
+  write: writeIceberg,
+  readers: {
+    DuckDB(aws) {
+      const folder = lakeFolder(aws);
+      return icebergTables(aws, (prefix) => queryIceberg(folder, prefix, '*'));
+    },
+    async 'DuckDB, rebuilt from compacted files'(aws) {
+      const folder = lakeFolder(aws);
+      rmSync(join(folder, '_tailrace/iceberg'), { recursive: true });
+      const store = folderStore(folder);
+      const tables = await listTables(store);
+      for (const { prefix } of tables) {
+        const { table, version } = await readLakeTable(store, prefix);
+        await saveLakeTable(store, {
+          table: { ...table, iceberg: { ...table.iceberg, database: undefined } },
+          version,
+        });
+      }
+      expect((await compact(store, tables)).failures).toEqual([]);
+      expect((await invoke(tailraceProgram, 'merge', '--lake', folder, '--json')).json.failures).toEqual([]);
+      return icebergTables(aws, (prefix) => queryIceberg(folder, prefix, '*'));
+    },
+  },
+};
+
+const icebergOnTrino: SinkUnderTest = {
+  kind: 'parquet',
+  write: writeIceberg,
+  readers: {
+    Trino: (aws) =>
+      withTrino(aws, (query) =>
+        icebergTables(aws, async (prefix) => {
+          const { columns, rows } = await query(`SELECT * FROM iceberg.lake.${prefix}_iceberg`);
+          return rows.map((row) => Object.fromEntries(columns.map(({ name }, at) => [name, row[at]])));
+        }),
+      ),
+  },
+};
+
 /** Another sink is one more entry here, and another query engine one more reader. */
 export const SINKS = {
   'embedded PostgreSQL': replicas('embedded'),
@@ -118,4 +193,6 @@ export const SINKS = {
   MySQL: replicas('mysql'),
   'the lake': lake,
   'the lake, on Trino': lakeOnTrino,
+  Iceberg: iceberg,
+  'Iceberg, on Trino': icebergOnTrino,
 };

@@ -2,4 +2,4 @@ import { IS_MYSQL_ONLY } from '../support/servers.js';
 import { sinksAgree } from './sinks.js';
 import { everyCase } from './sinks-cases.js';
 
-sinksAgree(IS_MYSQL_ONLY ? ['MySQL'] : ['PostgreSQL', 'MySQL', 'the lake'], everyCase());
+sinksAgree(IS_MYSQL_ONLY ? ['MySQL'] : ['PostgreSQL', 'MySQL', 'the lake', 'Iceberg'], everyCase());

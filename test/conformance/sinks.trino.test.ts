@@ -1,4 +1,4 @@
 import { sinksAgree } from './sinks.js';
 import { everyCase } from './sinks-cases.js';
 
-sinksAgree(['the lake, on Trino'], everyCase());
+sinksAgree(['the lake, on Trino', 'Iceberg, on Trino'], everyCase());

@@ -28,6 +28,7 @@ describe('with both sinks', () => {
     rights(role)
       .filter((right) => /^s3:(?!Abort)/.test(right))
       .sort();
+  const glueRights = (role: string) => rights(role).filter((right) => right.startsWith('glue:'));
 
   it('reads each source from its start, with checkpoints, whatever the age of its backlog', () => {
     const common = {
@@ -144,11 +145,30 @@ describe('with both sinks', () => {
     );
     const isAllowed =
       /^(?:rds-data:\w+|secretsmanager:(?:Get|Describe)\w+|ssm:GetParametersByPath|cloudformation:DescribeStacks) (?!\*)/;
-    expect(others.filter((right) => !isAllowed.test(right))).toEqual([]);
+    expect(others.filter((right) => !isAllowed.test(right))).toEqual(glueRights('Merger'));
+  });
+
+  it('lets the merger change only the Iceberg tables, and watches it', () => {
+    expect(s3Rights('Merger')).toEqual([
+      's3:DeleteObject arn:aws:s3:::lake/_tailrace/iceberg/*',
+      's3:GetObject arn:aws:s3:::lake/*',
+      's3:ListBucket arn:aws:s3:::lake',
+      's3:PutObject arn:aws:s3:::lake/_tailrace/iceberg/*',
+      's3:PutObject arn:aws:s3:::lake/_tailrace/tables/*',
+    ]);
+    const onTables = glueRights('Merger').filter((right) => right.includes(':table/'));
+    expect(onTables.map((right) => right.replace(/ .*\//, ' ')).sort()).toEqual([
+      'glue:CreateTable *_iceberg',
+      'glue:GetTable *',
+      'glue:UpdateTable *_iceberg',
+    ]);
+    expect(all('CloudWatch::Alarm')).toContainEqual(
+      expect.objectContaining({ MetricName: 'Freshness', Statistic: 'Maximum', Threshold: 900_000 }),
+    );
   });
 
   it('grants functions no wildcard action, no managed policy, and every resource only to list streams', () => {
-    const granted = ['SqlSink', 'ParquetSink', 'Compactor', 'BackfillWorker'].flatMap(rights);
+    const granted = ['SqlSink', 'ParquetSink', 'Compactor', 'Merger', 'BackfillWorker'].flatMap(rights);
     expect(granted.filter((right) => /\* | \*$/.test(right) && !right.includes(':ListStreams '))).toEqual([]);
     expect(all('IAM::Role').flatMap((role) => role.ManagedPolicyArns ?? [])).toEqual([]);
     expect(rights('ParquetSink').join()).not.toContain('rds-data');
@@ -171,6 +191,7 @@ describe('with both sinks', () => {
       ['rate(1 day)', '<SqlSink>', '{"tailrace":"prune"}'],
       ['rate(5 minutes)', '<ParquetSink>', '{"tailrace":"retry"}'],
       ['rate(1 hour)', '<Compactor>', '{"tailrace":"compact"}'],
+      ['rate(1 minute)', '<Merger>', '{"tailrace":"merge"}'],
     ]);
   });
 
@@ -280,7 +301,7 @@ describe('with both sinks', () => {
 });
 
 it.each([
-  [{ cluster: undefined }, ['BackfillWorker', 'ParquetSink', 'Compactor']],
+  [{ cluster: undefined }, ['BackfillWorker', 'ParquetSink', 'Compactor', 'Merger']],
   [{ lakeBucket: undefined }, ['BackfillWorker', 'SqlSink']],
 ])('makes no sink without its target: %o', (props, expected) => {
   const { all } = inspect(construct(() => props).stack);

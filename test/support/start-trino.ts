@@ -17,7 +17,7 @@ import pRetry from 'p-retry';
 import { freePort } from './servers.js';
 import { PAST_DAYS, runOnTrino } from './trino-client.js';
 
-const JAVA_OPTIONS = [
+export const JAVA_OPTIONS = [
   '-Xmx2G',
   // The tests are over before the optimising compiler would pay for itself.
   '-XX:TieredStopAtLevel=1',
@@ -44,9 +44,7 @@ const serverSettings = (url: URL) => ({
   'task.concurrency': 1,
 });
 
-const catalogSettings = (endpoint: string) => ({
-  'connector.name': 'hive',
-  'hive.metastore': 'glue',
+const awsSettings = (endpoint: string) => ({
   'hive.metastore.glue.endpoint-url': endpoint,
   'hive.metastore.glue.region': 'us-east-1',
   'hive.metastore.glue.aws-access-key': 'local',
@@ -55,6 +53,20 @@ const catalogSettings = (endpoint: string) => ({
   'hive.s3.path-style-access': true,
   'hive.s3.aws-access-key': 'local',
   'hive.s3.aws-secret-key': 'local',
+});
+
+const icebergSettings = (endpoint: string) => ({
+  ...awsSettings(endpoint),
+  'connector.name': 'iceberg',
+  'iceberg.catalog.type': 'glue',
+  'iceberg.expire_snapshots.min-retention': '0s',
+  'iceberg.remove_orphan_files.min-retention': '0s',
+});
+
+const catalogSettings = (endpoint: string) => ({
+  ...awsSettings(endpoint),
+  'connector.name': 'hive',
+  'hive.metastore': 'glue',
   // As in Athena: partitions come from the table's parameters, and most days have no folder.
   'hive.partition-projection-enabled': true,
   'hive.ignore-absent-partitions': true,
@@ -92,11 +104,11 @@ function installedTrino(): string {
   );
 }
 
-/** A folder for Trino to run in, with the one plugin that it needs. */
+/** A folder for Trino to run in, with the plugins that it needs. */
 function configure(home: string, url: URL, awsPort: number): string {
   const folder = mkdtempSync(join(tmpdir(), 'tailrace-trino-'));
   for (const each of ['etc/catalog', 'plugin']) mkdirSync(join(folder, each), { recursive: true });
-  symlinkSync(join(home, 'plugin/hive'), join(folder, 'plugin/hive'));
+  for (const each of ['plugin/hive', 'plugin/iceberg']) symlinkSync(join(home, each), join(folder, each));
   const save = (name: string, settings: object) =>
     writeFileSync(
       join(folder, `etc/${name}.properties`),
@@ -106,19 +118,22 @@ function configure(home: string, url: URL, awsPort: number): string {
     );
   save('config', serverSettings(url));
   save('catalog/awsdatacatalog', catalogSettings(`http://127.0.0.1:${awsPort}`));
+  save('catalog/iceberg', icebergSettings(`http://127.0.0.1:${awsPort}`));
   save('catalog/files', fileCatalogSettings(folder));
   writeFileSync(join(folder, 'etc/rules.json'), JSON.stringify(ACCESS_RULES));
   return folder;
 }
 
 /** Vitest's global set-up for the `trino` project. Its workers inherit the variables. */
-export default async function startTrino() {
+export default () => startTrino(JAVA_OPTIONS);
+
+export async function startTrino(javaOptions: string[]) {
   const home = installedTrino();
   const [url, awsPort] = [new URL(`http://127.0.0.1:${await freePort()}`), await freePort()];
   const folder = configure(home, url, awsPort);
   const log = join(folder, 'server.log');
   const output = openSync(log, 'w');
-  const child = spawn('java', [...JAVA_OPTIONS, '-cp', join(home, 'lib/*'), 'io.trino.server.TrinoServer'], {
+  const child = spawn('java', [...javaOptions, '-cp', join(home, 'lib/*'), 'io.trino.server.TrinoServer'], {
     cwd: folder,
     env: { PATH: process.env.PATH, AWS_EC2_METADATA_DISABLED: 'true' },
     stdio: ['ignore', output, output],
@@ -149,6 +164,7 @@ export default async function startTrino() {
     throw error;
   }
   process.env.TAILRACE_TEST_TRINO_URL = url.origin;
+  process.env.TAILRACE_TEST_TRINO_PID = String(child.pid);
   process.env.TAILRACE_TEST_TRINO_AWS_PORT = String(awsPort);
   return stop;
 }

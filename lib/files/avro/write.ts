@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import { deflateRawSync } from 'node:zlib';
+import { mapValues } from '../../event/collections.js';
 import type { Decimal } from '../../event/decimal.js';
 import { toText } from '../../event/json.js';
 import type { Column, Type } from '../../event/schema.js';
@@ -21,27 +22,42 @@ const RECORD_OVERHEAD = 64;
 export async function* writeAvro({ schema, batches }: RowSet): AsyncIterable<Uint8Array> {
   const row = recordOf(schema.columns, 'Row');
   const type = exactType(row.schema, false);
-  const sync = randomBytes(16);
-  const meta = {
-    'avro.schema': Buffer.from(JSON.stringify(row.schema)),
-    'avro.codec': Buffer.from('deflate'),
-  };
-  yield headerType.toBuffer({ magic: MAGIC, meta, sync });
+  const { header, blockOf } = containerOf(row.schema);
+  yield header;
   let records: Buffer[] = [];
   let length = 0;
-  const block = () =>
-    blockType.toBuffer({ count: records.length, data: deflateRawSync(Buffer.concat(records)), sync });
   for await (const batch of batches) {
     for (const cells of batch) {
       const record = type.toBuffer(row.encode(cells));
       records.push(record);
       length += record.length + RECORD_OVERHEAD;
       if (length < BLOCK_BYTES) continue;
-      yield block();
+      yield blockOf(records);
       [records, length] = [[], 0];
     }
   }
-  if (records.length > 0) yield block();
+  if (records.length > 0) yield blockOf(records);
+}
+
+/** Makes small files whole, of a schema that is given as Avro declares it. `notes` go in the header. */
+export function recordsWriter(schema: object) {
+  let type: ReturnType<typeof exactType> | undefined;
+  return (records: readonly object[], notes: Readonly<Record<string, string>>): Uint8Array => {
+    type ??= exactType(schema, false);
+    const { header, blockOf } = containerOf(schema, notes);
+    const encoded = records.map(type.toBuffer, type);
+    return encoded.length > 0 ? Buffer.concat([header, blockOf(encoded)]) : header;
+  };
+}
+
+function containerOf(schema: unknown, notes: Readonly<Record<string, string>> = {}) {
+  const sync = randomBytes(16);
+  const texts = { ...notes, 'avro.schema': JSON.stringify(schema), 'avro.codec': 'deflate' };
+  return {
+    header: headerType.toBuffer({ magic: MAGIC, meta: mapValues(texts, (text) => Buffer.from(text)), sync }),
+    blockOf: (records: readonly Buffer[]) =>
+      blockType.toBuffer({ count: records.length, data: deflateRawSync(Buffer.concat(records)), sync }),
+  };
 }
 
 function recordOf(columns: readonly Column[], path: string): AvroEncoder<RowValues> {

@@ -177,6 +177,7 @@ class FlatChunk implements ChunkBuilder {
 
   /** 1 for each value and 0 for each null. */
   #levels(): Uint8Array {
+    if (this.leaf.repetition_type === 'REQUIRED') return new Uint8Array();
     const present = new Uint8Array(this.#rows).fill(1);
     for (const row of this.#nullRows) present[row] = 0;
     const levels = new ByteWriter(64);

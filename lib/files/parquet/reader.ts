@@ -1,4 +1,4 @@
-import { parquetMetadataAsync, parquetScan, parquetSchema } from 'hyparquet';
+import { type FileMetaData, parquetMetadataAsync, parquetScan, parquetSchema } from 'hyparquet';
 import { compressors } from 'hyparquet-compressors';
 import { locate, SetupError, TailraceError } from '../../event/errors.js';
 import type { Schema } from '../../event/schema.js';
@@ -26,31 +26,13 @@ export async function openParquet(store: Store, key: string, size?: number): Pro
 /** Reads a file that is in memory, or one that can be sliced. `name` is for messages. */
 export async function readParquet(source: Uint8Array | Ranges, name = 'the input'): Promise<ParquetReader> {
   const file = source instanceof Uint8Array ? new Uint8Array(source).buffer : source;
-  const { metadata, columns } = await parquetMetadataAsync(file)
-    .then((metadata) => {
-      const fields = distinctChildren(parquetSchema(metadata));
-      return {
-        metadata,
-        columns: fields.map((node) => ({ name: node.element.name, ...parquetDecoder(node) })),
-      };
-    })
-    .catch(blaming(`${name} is not a whole Parquet file`, 'check its format, or copy it again'));
-  for (const { meta_data: chunk } of metadata.row_groups.flatMap((group) => group.columns)) {
-    if (chunk) chunk.path_in_schema = chunk.path_in_schema.map(safeName);
-  }
+  const { metadata, columns } = await readFooter(file, name);
 
   return {
     schema: { columns: columns.map((column) => ({ name: column.name, type: column.type })) },
     rowCount: Number(metadata.num_rows),
     async *batches(only) {
-      const scan = await parquetScan({
-        file,
-        metadata: { ...metadata, schema: metadata.schema.map(physicalElement) },
-        compressors,
-        utf8: false,
-        useOffsetIndex: false,
-        parsers: { timestampFromNanoseconds: (nanos) => nanos },
-      });
+      const scan = await parquetScan({ ...scanOptions(metadata), file });
       const wanted = only && new Set(only);
       for (const range of scan.ranges) {
         const length = range.rowEnd - range.rowStart;
@@ -61,9 +43,7 @@ export async function readParquet(source: Uint8Array | Ranges, name = 'the input
         };
         const group = await Promise.all(
           columns.map(({ name: column }) =>
-            wanted?.has(column) === false
-              ? []
-              : read(column).catch(blaming(`${name}, column "${column}": ${UNREADABLE}`, REWRITE)),
+            wanted?.has(column) === false ? [] : read(column).catch(unreadable(name, column)),
           ),
         );
         for (let start = 0; start < length; start += BATCH_ROWS) {
@@ -80,6 +60,36 @@ export async function readParquet(source: Uint8Array | Ranges, name = 'the input
     },
   };
 }
+
+export async function readFooter(file: ArrayBuffer | Ranges, name: string) {
+  const { metadata, columns } = await parquetMetadataAsync(file)
+    .then((metadata) => {
+      const fields = distinctChildren(parquetSchema(metadata));
+      return {
+        metadata,
+        columns: fields.map((node) => ({ name: node.element.name, node, ...parquetDecoder(node) })),
+      };
+    })
+    .catch(blaming(`${name} is not a whole Parquet file`, 'check its format, or copy it again'));
+  for (const { meta_data: chunk } of metadata.row_groups.flatMap((group) => group.columns)) {
+    if (chunk) chunk.path_in_schema = chunk.path_in_schema.map(safeName);
+  }
+  return { metadata, columns };
+}
+
+/** With these, the library gives values as they are stored. */
+export function scanOptions(metadata: FileMetaData) {
+  return {
+    metadata: { ...metadata, schema: metadata.schema.map(physicalElement) },
+    compressors,
+    utf8: false,
+    useOffsetIndex: false,
+    parsers: { timestampFromNanoseconds: (nanos: bigint) => nanos },
+  };
+}
+
+export const unreadable = (file: string, column: string) =>
+  blaming(`${file}, column "${column}": ${UNREADABLE}`, REWRITE);
 
 /** The library's errors are raw, and may quote the data. Ours, and those of a disk or of S3, pass as they are. */
 function blaming(problem: string, remedy: string): (cause: Error) => never {

@@ -23,7 +23,7 @@ export async function* writeParquet(
   batches: AsyncIterable<readonly Cells[]> | Iterable<readonly Cells[]>,
   rowGroupBytes = ROW_GROUP_BYTES,
 ): AsyncGenerator<Uint8Array> {
-  const file = new ParquetFile(schema, rowGroupBytes);
+  const file = new ParquetFile(schema, { rowGroupBytes });
   for await (const rows of batches) {
     for (const row of rows) if (file.add(row)) yield file.take();
   }
@@ -32,7 +32,7 @@ export async function* writeParquet(
 
 /** A whole Parquet file at once. The same rows give the same bytes. */
 export function parquetBytes(schema: Schema, rows: Iterable<Cells>): Uint8Array {
-  const file = new ParquetFile(schema, ROW_GROUP_BYTES);
+  const file = new ParquetFile(schema);
   for (const row of rows) file.add(row);
   return file.finish();
 }
@@ -46,24 +46,46 @@ interface OpenColumn {
   chunk: ChunkBuilder;
 }
 
-class ParquetFile {
+export interface ParquetOptions {
+  readonly rowGroupBytes?: number;
+  readonly rowGroupRows?: number;
+  /** One for each column, a struct's field and a list's element, depth first. */
+  readonly fieldIds?: readonly number[];
+  /** The columns are all of numbers or text, and hold no null. */
+  readonly isRequired?: boolean;
+}
+
+/** A file that is written a row at a time. */
+export class ParquetFile {
   readonly #bytes = new ByteWriter(1 << 16);
   readonly #elements: SchemaElement[];
   readonly #columns: OpenColumn[];
   readonly #leaves: SchemaElement[];
   readonly #groups: RowGroup[] = [];
   readonly #rowGroupBytes: number;
+  readonly #rowGroupRows: number;
   #weight = 0;
   #rows = 0;
   #writtenRows = 0;
 
-  constructor({ columns }: Schema, rowGroupBytes: number) {
+  constructor({ columns }: Schema, options: ParquetOptions = {}) {
+    const {
+      rowGroupBytes = ROW_GROUP_BYTES,
+      rowGroupRows = Number.POSITIVE_INFINITY,
+      fieldIds,
+      isRequired,
+    } = options;
     if (columns.length === 0) throw new SetupError('a Parquet file needs a column', 'select at least one');
     const encoders = columns.map((column) => ({ name: column.name, ...columnEncoder(column) }));
     this.#elements = [
       { name: 'schema', num_children: columns.length },
       ...encoders.flatMap((each) => each.elements),
     ];
+    const fields = this.#elements.filter(({ repetition_type }) => repetition_type === 'OPTIONAL');
+    for (const [index, field] of fields.entries()) {
+      if (fieldIds) field.field_id = fieldIds[index];
+      if (isRequired) field.repetition_type = 'REQUIRED';
+    }
     this.#leaves = this.#elements.filter((element) => !element.num_children);
     const pathTo = schemaPathResolver(this.#elements);
     this.#columns = encoders.map(({ name, encode, elements: [top] }) => {
@@ -71,7 +93,13 @@ class ParquetFile {
       return { name, encode, startChunk, chunk: startChunk() };
     });
     this.#rowGroupBytes = rowGroupBytes;
+    this.#rowGroupRows = rowGroupRows;
     this.#bytes.appendBytes(MAGIC);
+  }
+
+  /** The bytes of its finished row groups. */
+  get size(): number {
+    return this.#bytes.offset;
   }
 
   /** True when the row completed a row group. */
@@ -88,7 +116,8 @@ class ParquetFile {
     } catch (error) {
       throw located(`row ${this.#rows}, column "${this.#columns[index]?.name}"`, error);
     }
-    if (this.#weight < this.#rowGroupBytes) return false;
+    if (this.#weight < this.#rowGroupBytes && this.#rows - this.#writtenRows < this.#rowGroupRows)
+      return false;
     this.#writeRowGroup();
     return true;
   }
@@ -100,11 +129,19 @@ class ParquetFile {
     return bytes;
   }
 
-  finish(): Uint8Array {
+  /** `notes` go in the footer. */
+  finish(notes?: Readonly<Record<string, string>>): Uint8Array {
     if (this.#weight > 0) this.#writeRowGroup();
     const num_rows = BigInt(this.#rows);
     const format = { version: 2, created_by: 'hyparquet', metadata_length: 0 };
-    const metadata = { ...format, schema: this.#elements, num_rows, row_groups: this.#groups };
+    const key_value_metadata = notes && Object.entries(notes).map(([key, value]) => ({ key, value }));
+    const metadata = {
+      ...format,
+      schema: this.#elements,
+      num_rows,
+      row_groups: this.#groups,
+      key_value_metadata,
+    };
     writeMetadata(this.#bytes, metadata, BOUND_BYTES);
     this.#bytes.appendBytes(MAGIC);
     return this.take();

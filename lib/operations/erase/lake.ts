@@ -7,6 +7,7 @@ import { Projection } from '../../mapping/projection.js';
 import type { Route } from '../../mapping/route.js';
 import { loadHashKey } from '../../mapping/secrets.js';
 import { fieldsDigest, lakeErasures, RowEraser, type RowErasure } from '../../sinks/lake/erasures.js';
+import { eraseFromIceberg } from '../../sinks/lake/iceberg/erasure.js';
 import { REQUESTS_AT_ONCE, replaceFiles, wasOvertaken } from '../../sinks/lake/merge-files.js';
 import { MAX_RACES } from '../../sinks/lake/notes.js';
 import { BACKFILLED, NAMED } from '../../sinks/lake/owners.js';
@@ -68,6 +69,10 @@ export class LakePlace implements Place {
       await this.record();
     }
     for (const prefix of this.#prefixes) await this.#sweep(prefix, findings, true);
+    for (const { table } of this.#prefixes)
+      await findings.noting(`the Iceberg table of "${table.prefix}"`, () =>
+        eraseFromIceberg(this.store, table),
+      );
   }
 
   async #plan(findings: Findings): Promise<Prefix[]> {

@@ -82,7 +82,7 @@ function* linesOf(outline: Outline): Iterable<string> {
     yield `  positionColumn: ${log.position}`;
   } else yield '  mode: replicate # or log, for one row a change';
   yield '  create: true # makes the table if it is missing, and adds columns as they appear';
-  yield `# parquet: { prefix: ${scalar(name)} }`;
+  yield `# parquet: { prefix: ${scalar(name)}, iceberg: true }`;
 }
 
 function* columnLines(columns: readonly OutlineColumn[]): Iterable<string> {

@@ -8,11 +8,16 @@ import { filesTableName, relationNames, tableNames } from './layout.js';
 import type { LakeTable } from './table.js';
 
 export interface Catalog {
+  readonly database?: string;
   /** Brings the prefix's table and views up to this revision, never down. Returns notices for the user. */
   publish(table: LakeTable, lake: string): Promise<string[]>;
 }
 
-const RACES = ['AlreadyExistsException', 'ConcurrentModificationException', 'VersionMismatchException'];
+export const RACES = [
+  'AlreadyExistsException',
+  'ConcurrentModificationException',
+  'VersionMismatchException',
+];
 const SETUP_FAULTS = ['AccessDeniedException', 'EntityNotFoundException'];
 
 /** Keeps a table and its views for each prefix in a Glue database, and leaves all other tables alone. */
@@ -73,6 +78,7 @@ export function glueCatalog(database: string): Catalog {
   }
 
   return {
+    database,
     publish: (table, lake) =>
       pRetry(() => publish(table, lake), {
         retries: 8,
@@ -80,14 +86,18 @@ export function glueCatalog(database: string): Catalog {
         randomize: true,
         shouldRetry: ({ error }) => RACES.includes(error.name),
       }).catch((cause: Error) => {
-        if (!SETUP_FAULTS.includes(cause.name)) throw cause;
-        throw new SetupError(
-          `cannot write to the Glue database "${database}" (${cause.name})`,
-          'check that it exists and that glue:GetTable, CreateTable and UpdateTable are allowed',
-          { cause },
-        );
+        throw explainedForGlue(cause, database);
       }),
   };
+}
+
+export function explainedForGlue(cause: Error, database: string): Error {
+  if (!SETUP_FAULTS.includes(cause.name)) return cause;
+  return new SetupError(
+    `cannot write to the Glue database "${database}" (${cause.name})`,
+    'check that it exists and that glue:GetTable, CreateTable and UpdateTable are allowed',
+    { cause },
+  );
 }
 
 /** An entry of the same revision is outdated if another release wrote it differently. */

@@ -3,7 +3,7 @@ import type { Diagnosis } from '../../event/errors.js';
 import { BadRecord, Outage, SetupError } from '../../event/errors.js';
 import { memoizeWeakly } from '../../event/memoize.js';
 import { RESTARTED } from '../../event/order.js';
-import { mapAtOnce } from '../../event/promises.js';
+import { allEnded, mapAtOnce } from '../../event/promises.js';
 import type { Schema } from '../../event/schema.js';
 import { qualifiedName, type WAEvent } from '../../event/wa-event.js';
 import { parquetBytes } from '../../files/parquet/writer.js';
@@ -28,6 +28,8 @@ import { fileSchema } from './columns.js';
 import { inEra, restartsIn, withRestarts } from './eras.js';
 import { eventErasures, lakeErasures } from './erasures.js';
 import { HighWater, isLogged } from './high-water.js';
+import { inboxKey } from './iceberg/layout.js';
+import { feedsInbox, withIceberg } from './iceberg/setting.js';
 import { KeyNotes } from './key-notes.js';
 import { batchKey, checkedPrefix, notesFolder, segmentOf } from './layout.js';
 import { MAX_RACES } from './notes.js';
@@ -172,15 +174,20 @@ export function lakeSink(
       const files = [];
       if (days.size > 0) {
         const covered = { source, mapping: mapping.name, features, days: days.keys() };
-        const wanted = covering(withTimelines(grown, source, since), covered);
+        const wanted = withIceberg(
+          covering(withTimelines(grown, source, since), covered),
+          mapping,
+          catalog?.database,
+        );
         const table = wanted === stored.table ? wanted : await tables.save({ ...stored, table: wanted });
         if (!table) continue;
         await announce(table);
         const schema = fileSchema(table.columns);
         for (const [day, file] of days) {
-          const key = batchKey(prefix, day, file.eventIds);
-          await store.put(key, parquetBytes(schema, file.rows));
-          files.push({ key, schema });
+          const [key, bytes] = [batchKey(prefix, day, file.eventIds), parquetBytes(schema, file.rows)];
+          const keys = feedsInbox(table) ? [key, inboxKey(prefix, key)] : [key];
+          await allEnded(keys.map((each) => store.put(each, bytes)));
+          files.push(...keys.map((each) => ({ key: each, schema })));
         }
       } else if (known.restarts) await announce(known);
       await highWater?.save();

@@ -1,6 +1,7 @@
 import { Heap } from 'heap-js';
 import { Decimal } from '../../event/decimal.js';
 import { toText } from '../../event/json.js';
+import { allEnded } from '../../event/promises.js';
 import type { Schema } from '../../event/schema.js';
 import { Temporal } from '../../event/temporal.js';
 import type { Value } from '../../event/value.js';
@@ -54,21 +55,32 @@ export async function* sortRows(input: Batches, options: SortOptions): Batches {
   yield* merge(runs, options);
 }
 
+async function* merge(runs: readonly string[], { compare, scratch }: SortOptions): Batches {
+  const readers = await Promise.all(runs.map((key) => openParquet(scratch, key)));
+  yield* mergeSorted(
+    readers.map((reader) => reader.batches()),
+    compare,
+  );
+  for (const key of runs) await scratch.delete(key);
+}
+
 interface Cursor {
-  readonly batches: AsyncIterator<Cells[]>;
+  readonly batches: AsyncIterator<readonly Cells[]>;
   readonly rows: readonly Cells[];
   at: number;
 }
 
-async function* merge(runs: readonly string[], { compare, scratch }: SortOptions): Batches {
+/** Makes one sorted run of several, holding one batch of each. */
+export async function* mergeSorted(runs: readonly Batches[], compare: SortOptions['compare']): Batches {
   const head = ({ rows, at }: Cursor) => rows[at] as Cells;
   const cursors = new Heap<Cursor>((a, b) => compare(head(a), head(b)));
-  async function refill(batches: AsyncIterator<Cells[]>): Promise<void> {
+  async function refill(batches: Cursor['batches']): Promise<void> {
     const { done, value } = await batches.next();
+    if (!done && value.length === 0) return refill(batches);
     if (!done) cursors.push({ batches, rows: value, at: 0 });
   }
 
-  for (const key of runs) await refill((await openParquet(scratch, key)).batches());
+  await allEnded(runs.map((run) => refill(run[Symbol.asyncIterator]())));
   const merged: Cells[] = [];
   for (let cursor = cursors.pop(); cursor; cursor = cursors.pop()) {
     merged.push(head(cursor));
@@ -78,7 +90,6 @@ async function* merge(runs: readonly string[], { compare, scratch }: SortOptions
       await refill(cursor.batches);
     }
   }
-  for (const key of runs) await scratch.delete(key);
 }
 
 /** Orders rows by the named columns, nulls first. */

@@ -51,6 +51,12 @@ export interface LakeTable {
   readonly restarts?: readonly { readonly source: string; readonly at: number }[];
   /** The sources whose keys have timelines, and since when in epoch milliseconds; 0 if from the first file. */
   readonly timelines?: readonly { readonly source: string; readonly since: number }[];
+  /** The mappings that keep an Iceberg table of it; since when every file has gone to the inbox, or 0; and its Glue database. */
+  readonly iceberg?: {
+    readonly mappings: readonly string[];
+    readonly since: number;
+    readonly database?: string;
+  };
   /** The earliest partition, and the furthest that one has lain in the future. */
   readonly firstDay?: string;
   readonly daysAhead: number;

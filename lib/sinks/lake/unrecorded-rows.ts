@@ -17,7 +17,7 @@ interface Progress {
 }
 
 /** For this long, a writer with an older table or release may still add files without noting their rows. */
-const SETTLING_MS = 20 * 60_000;
+export const SETTLING_MS = 20 * 60_000;
 const ROWS_AT_ONCE = 250_000;
 const FILES_AT_ONCE = 16;
 const BYTES_AT_ONCE = 16 << 20;

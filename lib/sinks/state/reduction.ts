@@ -230,7 +230,9 @@ export class Reduction<L extends Layout, C extends Change> {
       const isRepeat = edit.position === entry.newest && !removes && !outcome.action;
       if (isRepeat && outcome.storedAs && this.locked?.isUnrepeatable?.(edit)) return false;
       if (outranks(entry, edit.position)) return this.#applyLate(change, edit, outcome, removes);
-      const position = remembering(edit.position, entry.base);
+      // Partial images outrank nothing, but a row that was loaded before them must not be taken to follow them.
+      const isEarlier = entry.state === 'p' && isBefore(edit.position, entry.base);
+      const position = isEarlier ? edit.position : remembering(edit.position, entry.base);
       if (position !== edit.position) edit = { ...edit, position };
     }
     const isLatest = !isBefore(edit.position, entry.newest);

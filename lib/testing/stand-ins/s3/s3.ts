@@ -20,6 +20,7 @@ export class ObjectStorage implements Service {
   readonly #operations: Readonly<Record<string, [operation: string, (request: S3Request) => HttpReply]>> = {
     'GET bucket': ['ListObjectsV2', (request) => this.#list(request)],
     'HEAD bucket': ['HeadBucket', () => ({})],
+    'POST bucket': ['DeleteObjects', (request) => this.#deleteMany(request)],
     'PUT object': ['PutObject', (request) => ({ headers: { etag: this.#put(request, request.body) } })],
     'GET object': ['GetObject', (request) => this.#get(request)],
     'HEAD object': ['HeadObject', (request) => this.#get(request)],
@@ -90,6 +91,14 @@ export class ObjectStorage implements Service {
     if (request.headers['if-match']) this.#find(request);
     this.#bucket(request.bucket).delete(request.key);
     return { status: 204 };
+  }
+
+  /** For a query engine that tidies a table. Its keys need no escapes. */
+  #deleteMany({ bucket, query, body }: S3Request): HttpReply {
+    if (!query.has('delete')) throw notImplemented('this request on a bucket');
+    const keys = Array.from(body.toString().matchAll(/<Key>([^<]*)</g), ([, Key = '']) => ({ Key }));
+    for (const { Key } of keys) this.#bucket(bucket).delete(Key);
+    return xmlReply('DeleteResult', { Deleted: keys });
   }
 
   #list({ bucket, query }: S3Request): HttpReply {

@@ -18,7 +18,7 @@ export function readRequest({ target, headers, body }: HttpRequest): S3Request {
     key: decodeURIComponent(key.join('/')),
     query: new URLSearchParams(query),
     headers,
-    body: headers['content-encoding']?.includes('aws-chunked') ? joinChunks(body) : body,
+    body: headers['x-amz-decoded-content-length'] ? joinChunks(body) : body,
   };
 }
 
