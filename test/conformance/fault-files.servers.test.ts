@@ -1,4 +1,5 @@
-import { TARGETS } from '../support/servers.js';
+import { IS_MYSQL_ONLY, TARGETS } from '../support/servers.js';
 import { faultFilesHold } from './fault-files.js';
 
 faultFilesHold(TARGETS);
+if (!IS_MYSQL_ONLY) faultFilesHold(['embedded'], { quick: true });

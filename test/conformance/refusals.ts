@@ -18,8 +18,8 @@ const STAFF =
 export function refusals(backend: Backend) {
   const isMysql = backend === 'mysql';
   const [mostWithRefusals, mostIfValid] = isMysql ? [60, 30] : [12, 10];
-  /** The embedded database and the emulated MySQL are slow, and each has a server that runs the same SQL. */
-  const size = backend === 'embedded' || IS_MYSQL_ONLY ? 300 : 5000;
+  /** An emulated MySQL is slow, and MariaDB runs the same SQL. */
+  const size = IS_MYSQL_ONLY ? 300 : 5000;
   const keptIds = (rig, prefix: string) =>
     rig
       .kept(prefix)

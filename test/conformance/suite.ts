@@ -15,8 +15,11 @@ export function conformance(backend: Backend) {
   describe('options', () => sinkOptions(backend));
   describe('schema drift', () => schemaDrift(backend));
   describe('constraints', () => constraints(backend));
-  describe('refusals', () => refusals(backend));
-  if (backend !== 'embedded') describe('request limits', () => requestLimits(backend));
+  // The embedded database runs the same SQL as the server, far more slowly.
+  if (backend !== 'embedded') {
+    describe('refusals', () => refusals(backend));
+    describe('request limits', () => requestLimits(backend));
+  }
   describe('faults', () => faults(backend));
   describe('outside material', () => corpus(backend));
 }

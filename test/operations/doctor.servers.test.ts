@@ -112,9 +112,11 @@ describe.each(ENGINES)('doctor, asking the Data API over %s', (engine) => {
     const operations: string[] = [];
     const narrow = engine === 'mysql' ? 'SET NAMES utf8mb3' : undefined;
     expect(await doctor(({ operation }) => void operations.push(operation), narrow)).toEqual([]);
-    expect(operations.filter((operation) => operation !== 'ExecuteStatement')).toEqual(
-      engine === 'mysql' ? ['BeginTransaction', 'RollbackTransaction'] : [],
-    );
+    expect(operations.filter((operation) => operation !== 'ExecuteStatement')).toEqual([
+      ...(engine === 'mysql' ? ['BeginTransaction', 'RollbackTransaction'] : []),
+      'BeginTransaction',
+      'CommitTransaction',
+    ]);
   });
 
   it('does not take a passing fault for an answer', async () => {

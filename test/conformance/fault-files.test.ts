@@ -1,3 +1,0 @@
-import { faultFilesHold } from './fault-files.js';
-
-faultFilesHold(['embedded', 'lake'], { quick: true });
