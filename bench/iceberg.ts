@@ -1,5 +1,6 @@
 // Merges into Iceberg tables through the S3 stand-in, beside Trino.
 // Run with: npm run build && TAILRACE_TEST_TRINO=FOLDER npx tsx bench/iceberg.ts [merge|day] [merges]
+// With TAILRACE_BENCH_PROFILE set, each run of the function leaves a .cpuprofile in this folder.
 
 import '../test/support/offline.js';
 import { execFile } from 'node:child_process';
@@ -25,6 +26,8 @@ import { JAVA_OPTIONS, startTrino } from '../test/support/start-trino.js';
 import { withTrino } from '../test/support/trino.js';
 
 const LATENCY_MS = 20;
+/** What Lambda would pass to a function of 512 MB. V8 fills a larger young generation whether it needs to or not. */
+const SMALL_HEAP = ['--max-semi-space-size=25', '--max-old-space-size=461'];
 const BATCH = 10_000;
 const NOW = Math.floor(Date.now() / 1000);
 const SEQUENCE = 10n ** 21n;
@@ -129,10 +132,10 @@ async function openLake() {
     });
   }
 
-  async function mergeInFunction() {
+  async function mergeInFunction(heap = LAMBDA_HEAP) {
     let requests = 0;
     aws.faults = () => sleep(LATENCY_MS).then(() => void requests++);
-    const flags = [...LAMBDA_HEAP, ...(process.env.TAILRACE_BENCH_PROFILE ? ['--cpu-prof'] : [])];
+    const flags = [...heap, ...(process.env.TAILRACE_BENCH_PROFILE ? ['--cpu-prof'] : [])];
     const { stderr } = await promisify(execFile)(
       requireEngine(NODE_24),
       [...flags, '--input-type=module', '-e', IN_CHILD],
@@ -180,6 +183,9 @@ async function merges(lake: Lake) {
   }
   await lake.change('large', 50_000, sizes.large);
   results[`50000 changes into ${sizes.large}`] = await lake.mergeInFunction();
+  await lake.fill('tight', sizes.large);
+  await lake.change('tight', 50_000, sizes.large);
+  results['the same, with the heap of a 512 MB function'] = await lake.mergeInFunction(SMALL_HEAP);
   console.table(results);
 
   // Trino is given the lake's files of those changes, and has no tombstones to keep.

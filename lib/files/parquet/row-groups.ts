@@ -1,5 +1,5 @@
 import { gunzipSync } from 'node:zlib';
-import { type FileMetaData, parquetScan, type SchemaTree } from 'hyparquet';
+import { type FileMetaData, parquetScan, type SchemaElement, type SchemaTree } from 'hyparquet';
 import { compressors } from 'hyparquet-compressors';
 import { pMapIterable } from 'p-map';
 import { chunk, sum } from '../../event/collections.js';
@@ -66,8 +66,15 @@ export class RowGroups {
     return this.metadata.key_value_metadata?.find(({ key }) => key === name)?.value;
   }
 
-  /** `groups` are places in the file, in rising order. A slab can be read until the next is asked for. */
-  async *read(columns: readonly StoredColumn[], groups = [...this.groups.keys()]): AsyncGenerator<Slab> {
+  /**
+   * `groups` are places in the file, in rising order. A slab can be read until the next is asked for.
+   * With `isSparse`, few values will be looked at, so text is decoded only then.
+   */
+  async *read(
+    columns: readonly StoredColumn[],
+    groups = [...this.groups.keys()],
+    isSparse = false,
+  ): AsyncGenerator<Slab> {
     const names = new Set(columns.map(({ name }) => safeName(name)));
     const wanted = groups.map((group) => ({
       rows: this.groups[group] as Span,
@@ -80,8 +87,17 @@ export class RowGroups {
       return span ? span.bytes.slice(start - span.start, end - span.start) : this.file.slice(start, end);
     };
     const options = scanOptions(this.metadata);
+    const lazy = new Set(
+      columns.flatMap(({ type, node }) => (isSparse && type.kind === 'string' ? node.element : [])),
+    );
+    const schema = options.metadata.schema.map((element, at) =>
+      lazy.has(this.metadata.schema[at] as SchemaElement)
+        ? { ...element, converted_type: undefined }
+        : element,
+    );
     const scan = await parquetScan({
       ...options,
+      metadata: { ...options.metadata, schema },
       file: { byteLength: this.file.byteLength, slice },
       compressors: { ...compressors, GZIP },
       parsers: { ...options.parsers, stringFromBytes },
@@ -100,11 +116,13 @@ export class RowGroups {
       for (const { rows } of run) {
         for (let rowStart = rows.start; rowStart < rows.end; rowStart += SLAB_ROWS) {
           const rowEnd = Math.min(rowStart + SLAB_ROWS, rows.end);
-          const column = async ({ name, decode }: StoredColumn) => {
+          const column = async ({ name, decode, node }: StoredColumn) => {
             const values = await scan
               .readColumn({ column: safeName(name), rowStart, rowEnd })
               .catch(unreadable(this.name, name));
-            return (row: number) => decode(values[row]);
+            return lazy.has(node.element)
+              ? (row: number) => decode(stringFromBytes(values[row]))
+              : (row: number) => decode(values[row]);
           };
           yield { start: rowStart, length: rowEnd - rowStart, column };
         }

@@ -124,5 +124,5 @@ function cellsAfter(outcome: Outcome, shape: Shape, stored: StoredKeys): Cells {
 function ownedEntryOf({ key, entry, change }: Outcome): OwnedEntry {
   const { owner, ownerName, lookup } = change as LakeChange;
   const isOwn = lookup?.row === key || (owner.origin === entry.origin && !isSourceRowKey(key));
-  return isOwn ? Object.assign(entry, { owner: ownerName }) : entry;
+  return isOwn && ownerName !== (entry as OwnedEntry).owner ? { ...entry, owner: ownerName } : entry;
 }

@@ -1,6 +1,8 @@
 import { groupBy } from '../../../event/collections.js';
+import { memoize } from '../../../event/memoize.js';
 import type { Mark } from '../../../event/order.js';
 import type { Temporal } from '../../../event/temporal.js';
+import type { Struct } from '../../../event/value.js';
 import { type Operation, type SourceTable, WAEvent } from '../../../event/wa-event.js';
 import type { Cells, Change, Edit, Owner } from '../../state/change.js';
 import { ANY_OWNER, rowOrigin } from '../../state/owner.js';
@@ -27,7 +29,10 @@ type OwnColumn = (typeof OWN_COLUMNS)[number]['name'];
 
 /** The lake's writers have already applied whatever depends on the wire format. */
 const LAKE: SourceTable = { name: '', format: { name: 'lake', absent: 'null', conventions: {} } };
-const NO_IMAGE = {};
+const eventsLike = (beforeImage?: Struct) =>
+  memoize((op) => new WAEvent({ table: LAKE, op: op as Operation, image: {}, beforeImage, offset: '' }));
+/** The views take a change with its whole key at its word, as a replica does one that has an old image. */
+const [SURE, UNSURE] = [eventsLike({}), eventsLike()];
 /** What the lake adds to a snapshot's position, to rank its copies. */
 const WRITTEN_AT = /000d\d{13}$/;
 const OWNER_KINDS = [NAMED, PLAIN_OWNER, BACKFILLED];
@@ -113,12 +118,10 @@ export class ChangeReader {
     const after = first[at.tailrace_owner] as string | null;
     const before = old ? (old[at.tailrace_owner] as string | null) : after;
     const isNamed = after && before && !after.startsWith(PLAIN_OWNER);
-    // The views take a change with its whole key at its word, as a replica does one that has an old image.
-    const beforeImage = edit.key ? NO_IMAGE : undefined;
     return {
       id,
       rows,
-      event: new WAEvent({ table: LAKE, op, image: NO_IMAGE, beforeImage, offset: position }),
+      event: (edit.key ? SURE : UNSURE)(op),
       edit,
       vacates,
       carries,

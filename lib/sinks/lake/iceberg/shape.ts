@@ -102,16 +102,14 @@ export class Shape implements Layout {
 
   /** For one key's rows. A list with no elements has one row all the same, which holds its parent's values. */
   cellsOf(rows: readonly Row[], length = rows.length): Cells {
-    const cells: Cells = [];
+    const cells: Cells = new Array(this.columns.length);
     for (let index = 0; index <= this.sourceAt; index++) {
       const { toCell } = this.#codec(index);
-      cells.push(
-        this.#isList(index)
-          ? JSON.stringify(rows.map((row) => toCell(row[index])))
-          : toCell(rows[0]?.[index]),
-      );
+      cells[index] = this.#isList(index)
+        ? JSON.stringify(rows.map((row) => toCell(row[index])))
+        : toCell(rows[0]?.[index]);
     }
-    if (this.explodes) cells.push(String(length));
+    if (this.explodes) cells[this.sourceAt + 1] = String(length);
     return cells;
   }
 

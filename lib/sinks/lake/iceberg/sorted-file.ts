@@ -149,6 +149,7 @@ export class SortedFile {
     );
   }
 
+  /** With `groups`, only a few of their rows are expected to be looked at. */
   async *read(
     wanted: readonly number[] = [...this.#columns.keys()],
     groups?: number[],
@@ -158,6 +159,7 @@ export class SortedFile {
     for await (const slab of this.file.read(
       columns.filter((each) => each !== undefined),
       groups,
+      groups !== undefined,
     )) {
       const column = async (index: number) => (columns[index] ? slab.column(columns[index]) : () => null);
       async function rows() {

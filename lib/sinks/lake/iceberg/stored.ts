@@ -24,7 +24,7 @@ export interface Held {
   cells?: Cells;
 }
 
-const FILES_AT_ONCE = 8;
+const FILES_AT_ONCE = 4;
 
 /** Finds keys in the table and the ledger. There is no index but the files' own order, so none can go stale. */
 export class StoredKeys {
@@ -96,7 +96,11 @@ export class StoredKeys {
     rows.sort(byKey(data));
     const [first = 0] = key;
     // Most rows are passed over by their first column alone.
-    const glance = (value: Value) => (typeof value === 'object' ? codecs[0]?.toCell(value) : value);
+    function glance(value: Value) {
+      // A set is slow to find a bigint.
+      if (typeof value === 'bigint') return Number(value);
+      return typeof value === 'object' ? codecs[0]?.toCell(value) : value;
+    }
     const firsts = new Set(rows.map((row) => glance(row[first] as Value)));
     const wanted = new Set(keys.map((each) => each.key));
     await mapAtOnce(this.#filesThatMayHold(rows), FILES_AT_ONCE, async (file) => {
@@ -114,9 +118,9 @@ export class StoredKeys {
         for (const row of likely) {
           const text = keyText(columns.map((valueAt, place) => codecs[place]?.toCell(valueAt(row))));
           if (dead[block.start + row] || !wanted.has(text)) continue;
-          const held = this.held.get(text) ?? { entry: parseEntry(entryOf(row), draft.shape), places: [] };
-          held.places.push({ file, place: block.start + row });
-          this.held.set(text, held);
+          const [held, place] = [this.held.get(text), { file, place: block.start + row }];
+          if (held) held.places.push(place);
+          else this.held.set(text, { entry: parseEntry(entryOf(row), draft.shape), places: [place] });
         }
       }
     });
