@@ -9,15 +9,17 @@ import { keysOf } from '../../../../lib/files/store.js';
 import { compact } from '../../../../lib/sinks/lake/compact.js';
 import { unlessBusy } from '../../../../lib/sinks/lake/iceberg/lease.js';
 import { merge } from '../../../../lib/sinks/lake/iceberg/merger.js';
+import { segmentOf, tableNames } from '../../../../lib/sinks/lake/layout.js';
 import { lakeSink } from '../../../../lib/sinks/lake/sink.js';
+import { listTables } from '../../../../lib/sinks/lake/table.js';
 import { startHandler, startLocalAws } from '../../../../lib/testing/index.js';
-import { lakeFolder } from '../../../conformance/lake-reader.js';
+import { lakeFolder, lakeViews } from '../../../conformance/lake-reader.js';
 import { filesIn, item, mapping, openPlaces, row, storedIn } from '../../../operations/erase/support.js';
 import { eventsFile, invoke, mappingsFile } from '../../../support/cli.js';
-import { scratchFolder } from '../../../support/duckdb.js';
+import { duckdb, scratchFolder } from '../../../support/duckdb.js';
 import { formats, randomHistory } from '../../../support/histories.js';
 import { dyingStore, filesOf, metadataOf, queryIceberg, tableFolder } from '../../../support/iceberg.js';
-import { itemChange, mappingsOf, testLake, trailChange, write } from '../../../support/lake.js';
+import { itemChange, mappingsOf, NOON, testLake, trailChange, write } from '../../../support/lake.js';
 import { seeded } from '../../../support/random.js';
 
 const HOUR = 3_600_000;
@@ -258,6 +260,38 @@ describe('a table', () => {
     expect(metadataOf(lake.store.location, 'orders')).toEqual(settled);
   });
 
+  it('equals the views when it is built from the files of release 0.1.0', async () => {
+    const folder = scratchFolder();
+    cpSync('test/release/fixtures/lake/files', folder, { recursive: true });
+    const store = folderStore(folder);
+    const tables = (await listTables(store)).filter(({ key }) => key);
+    const mappings = mappingsOf(
+      ...tables.map(({ prefix }, n) => ({ name: `m${n}`, parquet: { prefix, iceberg: true } })),
+    );
+    expect((await merge(store, { mappings })).tables).toHaveLength(tables.length);
+    await lakeViews(folder);
+    for (const { prefix, columns } of tables) {
+      const names = columns.map(({ field }) => `CAST("${field}" AS text) AS "${field}"`).join();
+      const current = await duckdb(`SELECT ${names} FROM "${tableNames(prefix)[0]}_current" ORDER BY ALL`);
+      expect(await queryIceberg(folder, segmentOf(prefix), names), prefix).toEqual(current);
+    }
+  });
+
+  it("puts changes in their new order once the source's restart is known", async () => {
+    const lake = icebergLake();
+    const afterRestart = { op_ts: new Date((NOON + 7200) * 1000).toISOString() };
+    await lake.write(trailChange(900, 'I', { after: { id: 1, a: 'old log' } }));
+    await lake.merge();
+    const restarted = mappingsOf({ ...ICEBERG, restartedAt: new Date((NOON + 3600) * 1000).toISOString() });
+    await write(lake.sink, restarted, [
+      trailChange(1, 'U', { after: { id: 1, a: 'new log' } }, afterRestart),
+    ]);
+    await lake.merge();
+    await write(lake.sink, restarted, [trailChange(901, 'D', { before: { id: 1 } })]);
+    await lake.merge();
+    expect(await lake.rows('id, a')).toEqual(['1,new log']);
+  });
+
   it('needs a key', async () => {
     const lake = icebergLake();
     await lake.write(trailChange(1, 'I', { after: { id: 1 } }, { primary_keys: undefined }));
@@ -288,6 +322,34 @@ describe('erase', () => {
       { name: 'bob first' },
       { name: 'dave unmerged' },
     ]);
+  });
+
+  it('leaves nothing of a list, of a key that a row has moved to, or in an inbox file that held only that', async () => {
+    const columns = { id: { type: 'string' }, n: { from: 'item_index', ...INT }, item: 'item' };
+    const lists = {
+      name: 'orders',
+      source: 'orders',
+      explode: 'items',
+      columns,
+      keyColumns: ['id', 'n'],
+      ...ICEBERG,
+    };
+    const site = openPlaces([lists]);
+    await site.run(
+      ...['first', 'other'].map((id, n) => trailChange(n + 1, 'I', { after: { id, items: ['x', 'y'] } })),
+    );
+    await site.run(trailChange(3, 'U', { before: { id: 'first' }, after: { id: 'alice' } }));
+    const store = folderStore(site.lake);
+    await write(lakeSink(store), mappingsOf(lists), [
+      trailChange(4, 'U', { after: { id: 'alice', items: ['alice too'] } }),
+    ]);
+    expect((await site.erase('shop.orders', { id: 'alice' }, '--yes')).code).toBe(0);
+    expect(await storedIn(site.lake)).not.toContain('alice');
+    expect((await merge(store)).failures).toEqual([]);
+    expect(await keysOf(store, '_tailrace/iceberg/inbox/')).toEqual([]);
+    expect(await queryIceberg(site.lake, 'orders', 'id, item')).toEqual(
+      ['x', 'y'].map((item) => ({ id: 'other', item })),
+    );
   });
 
   it('clears a column, and keeps its rows', async () => {
