@@ -3,7 +3,7 @@ import type { Diagnosis } from '../../event/errors.js';
 import { BadRecord, Outage, SetupError } from '../../event/errors.js';
 import { memoizeWeakly } from '../../event/memoize.js';
 import { RESTARTED } from '../../event/order.js';
-import { allEnded, mapAtOnce } from '../../event/promises.js';
+import { mapAtOnce } from '../../event/promises.js';
 import type { Schema } from '../../event/schema.js';
 import { qualifiedName, type WAEvent } from '../../event/wa-event.js';
 import { parquetBytes } from '../../files/parquet/writer.js';
@@ -185,9 +185,11 @@ export function lakeSink(
         const schema = fileSchema(table.columns);
         for (const [day, file] of days) {
           const [key, bytes] = [batchKey(prefix, day, file.eventIds), parquetBytes(schema, file.rows)];
-          const keys = feedsInbox(table) ? [key, inboxKey(prefix, key)] : [key];
-          await allEnded(keys.map((each) => store.put(each, bytes)));
-          files.push(...keys.map((each) => ({ key: each, schema })));
+          // The inbox comes second, so that a table which is built from the files lacks nothing that was merged.
+          for (const each of feedsInbox(table) ? [key, inboxKey(prefix, key)] : [key]) {
+            await store.put(each, bytes);
+            files.push({ key: each, schema });
+          }
         }
       } else if (known.restarts) await announce(known);
       await highWater?.save();

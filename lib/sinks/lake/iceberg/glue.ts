@@ -8,6 +8,7 @@ import {
   UpdateTableCommand,
 } from '@aws-sdk/client-glue';
 import { SetupError } from '../../../event/errors.js';
+import { memoizeWeakly } from '../../../event/memoize.js';
 import { unlessError } from '../../../event/promises.js';
 import type { Store } from '../../../files/store.js';
 import { hiveType } from '../athena.js';
@@ -19,14 +20,19 @@ import { type Head, uriOf } from './catalog.js';
 import { fileNameOf, folderOf } from './layout.js';
 import { Shape } from './shape.js';
 
+/** A lake's tables share its connections, from one run to the next. */
+const clientFor = memoizeWeakly((_: Store) => new GlueClient({}));
+
 /** Keeps each prefix's Iceberg table in a Glue database, and commits as Iceberg's own Glue catalog does. */
 export class GlueTables {
-  readonly #client = new GlueClient({});
+  readonly #client: GlueClient;
 
   constructor(
     readonly store: Store,
     readonly DatabaseName: string,
-  ) {}
+  ) {
+    this.#client = clientFor(store);
+  }
 
   /** `latest` gives the prefix as it is by the time of a commit. */
   async head(table: LakeTable, latest: () => LakeTable): Promise<Head> {

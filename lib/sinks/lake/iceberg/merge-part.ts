@@ -1,4 +1,4 @@
-import { groupBy } from '../../../event/collections.js';
+import { groupBy, sum } from '../../../event/collections.js';
 import { type Diagnosis, within } from '../../../event/errors.js';
 import { mapAtOnce } from '../../../event/promises.js';
 import { parquetBytes } from '../../../files/parquet/writer.js';
@@ -18,6 +18,8 @@ import { noteTruncate, sinceTruncate } from './truncates.js';
 import { REQUESTS_AT_ONCE } from './version.js';
 
 const PART_ROWS = 50_000;
+/** Of stored rows, as they are compressed, that one part's partial images may need. */
+const PATCHED_BYTES = 16 << 20;
 const WAITING_ROWS = 10_000;
 
 const NO_KEY = {
@@ -55,7 +57,7 @@ export async function mergePart(
   const schema = fileSchema(shape.table.columns);
   const [tried, fresh] = await Promise.all([
     readPart(store, schema, queues.waiting, WAITING_ROWS),
-    readPart(store, schema, queues.inbox, PART_ROWS),
+    readPart(store, schema, queues.inbox, partRows(draft)),
   ]);
   const reader = new ChangeReader(shape);
   const rows = new RowEraser(erasures, shape.table, schema).surviving([...tried.rows, ...fresh.rows]);
@@ -92,6 +94,13 @@ export async function mergePart(
   }
   const notices = [...noticesOf(prefix, waiting, 'waiting'), ...noticesOf(prefix, refused, 'refused')];
   return { files: fresh.files.length, applied, waiting: waiting.length, refused: refused.length, notices };
+}
+
+/** A partial image is small, but the row that it changes is read whole. */
+function partRows({ shape, data }: Draft): number {
+  if (!shape.table.features.includes('partial') || !data.length) return PART_ROWS;
+  const rowBytes = sum(data, ({ size }) => size) / sum(data, ({ rows }) => rows);
+  return Math.min(PART_ROWS, PATCHED_BYTES / rowBytes);
 }
 
 /** The changes themselves stay in the lake's files, where their ids find them. */

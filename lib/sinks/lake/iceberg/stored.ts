@@ -51,25 +51,22 @@ export class StoredKeys {
       .filter(({ cells }) => !cells);
     const wanted = unread.map((held) => ({ held, rows: [] as Row[] }));
     const places = wanted.flatMap(({ held, rows }) => held.places.map((each) => ({ ...each, rows })));
-    await mapAtOnce(
-      groupBy(places, ({ file }) => file),
-      FILES_AT_ONCE,
-      async ([file, own]) => {
-        own.sort((a, b) => a.place - b.place);
-        const reader = await draft.open(file);
-        const columns = [...draft.shape.data.columns.keys()].slice(0, draft.shape.entryAt);
-        let next = 0;
-        for await (const block of reader.read(
-          columns,
-          reader.groupsWithPlaces(own.map(({ place }) => place)),
-        )) {
-          const isHere = () => (own[next]?.place ?? Number.POSITIVE_INFINITY) < block.start + block.length;
-          const rowAt = isHere() && (await block.rows());
-          for (; rowAt && isHere(); next++)
-            own[next]?.rows.push(rowAt((own[next]?.place as number) - block.start));
+    const byFile = groupBy(places, ({ file }) => file);
+    const columns = [...draft.shape.data.columns.keys()].slice(0, draft.shape.entryAt);
+    await mapAtOnce(byFile, FILES_AT_ONCE, async ([file, own]) => {
+      const rowsByPlace = new Map(own.map(({ place, rows }) => [place, rows]));
+      const reader = await draft.open(file);
+      const groups = reader.groupsWithPlaces([...rowsByPlace.keys()].sort((a, b) => a - b));
+      for await (const block of reader.read(columns, groups)) {
+        let rowAt: ((row: number) => Row) | undefined;
+        for (let row = 0; row < block.length; row++) {
+          const rows = rowsByPlace.get(block.start + row);
+          if (!rows) continue;
+          rowAt ??= await block.rows();
+          rows.push(rowAt(row));
         }
-      },
-    );
+      }
+    });
     for (const { held, rows } of wanted)
       held.cells = draft.shape.cellsOf(rows, held.writtenAt ? 0 : rows.length);
   }
@@ -162,10 +159,8 @@ export class StoredKeys {
           rowAt ??= await block.rows();
           const row = rowAt(at);
           if ((row[writtenAt] as number) <= (this.held.get(key)?.writtenAt ?? 0)) continue;
-          const [entry, places] = [
-            parseEntry(row[entryAt], draft.shape),
-            [{ file, place: block.start + at }],
-          ];
+          const places = [{ file, place: block.start + at }];
+          const entry = parseEntry(row[entryAt], draft.shape);
           this.held.set(key, { entry, places, writtenAt: row[writtenAt] as number });
         }
       }

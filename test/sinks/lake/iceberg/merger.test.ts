@@ -201,6 +201,26 @@ describe('a table', () => {
     expect(await lake.rows('id')).toEqual(['c', 'd']);
   });
 
+  it('is built over several runs when time is short, and copies each file once', async () => {
+    const lake = icebergLake();
+    for (let n = 1; n <= 20; n++)
+      await write(lake.sink, mappingsOf({}), [
+        itemChange(n, `k${n}`, {}, { time: NOON + (n > 18 ? 86_400 : 0) }),
+      ]);
+    let copies = 0;
+    const put = async (key: string, body) => {
+      if (key.includes('/inbox/') && ++copies) later(2000);
+      await lake.store.put(key, body);
+    };
+    const finished: boolean[] = [];
+    while (!finished.at(-1) && finished.length < 9) {
+      const options = { mappings: lake.mappings, deadline: Date.now() + 25_000 };
+      finished.push((await merge({ ...lake.store, put }, options)).finished);
+    }
+    expect([finished[0], finished.at(-1), copies]).toEqual([false, true, 20]);
+    expect(await lake.rows('count(*)')).toEqual(['20']);
+  });
+
   it('begins again when it has been rolled back, or the lake has moved', async () => {
     const lake = icebergLake();
     for (const records of [[itemChange(1, 'a', {}), itemChange(2, 'b', {})], [itemChange(3, 'a')]]) {
