@@ -6,7 +6,7 @@ import { RAISED } from '../../sinks/sql/mysql/statements.js';
 import { readPage } from '../../sinks/sql/read/page.js';
 import { join, raw, type Statement, sql } from '../../sinks/sql/statement.js';
 import { MAX_SQL_CHARACTERS } from '../../sinks/sql/transports/long-statements.js';
-import { COLUMN_BYTES, MAX_ROW_BYTES, REQUEST_BYTES } from '../../sinks/sql/write/plan.js';
+import { MAX_ROW_BYTES } from '../../sinks/sql/write/plan.js';
 import type { Finding, Findings } from './finding.js';
 
 /** Something that the handlers rely on, and that AWS does not document. */
@@ -19,7 +19,8 @@ interface Assumption extends Required<Diagnosis> {
 
 /** The largest row, with room for its statement's text. */
 const LARGEST_REQUEST = MAX_ROW_BYTES + 100_000;
-const MOST_PARAMETERS = REQUEST_BYTES / COLUMN_BYTES;
+/** A request holds up to 500 statements, with about a dozen each. */
+const MOST_PARAMETERS = 6000;
 const WIDE_TEXT = 'é日😀';
 
 const ASSUMPTIONS: readonly Assumption[] = [

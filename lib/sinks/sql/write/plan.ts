@@ -137,7 +137,7 @@ export const MAX_ROW_BYTES = 4_000_000;
 
 /** A statement's text, and its part in the text of the call, which may be 64 KB at most. */
 const STEP_BYTES = 3000;
-export const COLUMN_BYTES = 400;
+const COLUMN_BYTES = 400;
 
 const CLAIM_BYTES = 30;
 // biome-ignore lint/suspicious/noControlCharactersInRegex: these are what JSON escapes
