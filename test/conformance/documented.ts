@@ -101,6 +101,10 @@ const DOCUMENTED: Record<string, Story> = {
       'SELECT id, status FROM order_versions WHERE is_current': ['a|PAID'],
     },
   },
+  'docs/iceberg.md orders': {
+    records: [order('a', { note: 'x' }), order('b', { price: new Decimal('1.5') })],
+    lake: ['orders', ['id', 'note', 'price'], ['a|x|', 'b||1.50000']],
+  },
   'docs/lake.md orders': {
     records: [
       order('a', { note: 'x' }),

@@ -7,7 +7,7 @@ import type { Reduced } from '../write/reduced.js';
 import { reduce } from '../write/reduced.js';
 import type { Ledger } from '../write/settle.js';
 import { DisjointSets } from './graph.js';
-import { inStages } from './stand-ins.js';
+import { inStages } from './stages.js';
 import type { Dependencies, Unit } from './units.js';
 import { touchedKeys } from './units.js';
 
