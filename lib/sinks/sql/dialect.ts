@@ -82,6 +82,8 @@ export interface Catalogue {
   readonly now: Statement;
   /** Gives about how many rows a table has, from statistics, since counting would read them all. */
   estimatedRows(table: Table): Statement;
+  /** For after IN: the schemas in which a name that has none is looked for. */
+  readonly defaultSchemas: Statement;
   /** The tables that have this name, in any case. */
   candidates(session: Session, name: TableName): Promise<Table[]>;
   /** SQL for a table's present fingerprint. */

@@ -21,6 +21,9 @@ describe.each(ENGINES)('one broken table on %s', (engine) => {
   it.skipIf(IS_MYSQL_ONLY)('is named in three calls when it is missing among 200', async () => {
     const names = namesOf(200);
     const site = await openSite(engine, names.slice(0, -1).map(creation).join(';'), EVERY_TABLE);
+    // A table of that name in another schema is not the one.
+    const other = `other_${crypto.randomUUID().slice(0, 8)}`;
+    await site.query(`CREATE SCHEMA ${other}; ${creation(`${other}.t199`)}`);
     for (const isCold of [false, false, true])
       expect(
         await callsToHold(site, isCold ? site.coldHandler() : site, batchOf(names, 1), 'no table "t199"'),

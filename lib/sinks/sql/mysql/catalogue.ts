@@ -152,6 +152,7 @@ export const catalogue: Catalogue = {
   identityIsUnique: false,
   home: 'CONVERT(DATABASE() USING utf8mb4)',
   now: raw(`SELECT CAST(TIMESTAMPDIFF(MICROSECOND, '1970-01-01', UTC_TIMESTAMP(6)) AS CHAR)`),
+  defaultSchemas: raw('DATABASE()'),
   estimatedRows: (table) =>
     sql`SELECT CAST(TABLE_ROWS AS CHAR) FROM information_schema.TABLES WHERE ${isTable(table)}`,
   async candidates(session, { schema, name }) {

@@ -132,6 +132,7 @@ export const catalogue: Catalogue = {
   identityIsUnique: true,
   home: `CAST('' AS text)`,
   now: raw('SELECT CAST(CAST(EXTRACT(EPOCH FROM clock_timestamp()) * 1000000 AS bigint) AS text)'),
+  defaultSchemas: raw('SELECT unnest(current_schemas(true))'),
   estimatedRows: (table) =>
     sql`SELECT CAST(reltuples AS text) FROM pg_class WHERE oid = to_regclass(${quotedName(syntax, table)})`,
   async candidates(session, name) {

@@ -15,10 +15,13 @@ const CHECKS_A_CALL = 40;
 export async function absentAmong(database: Session, names: readonly TableName[]): Promise<Set<TableName>> {
   const present = new Set<string>();
   for (const some of slices(new Set(names.map(({ name }) => name.toLowerCase())), NAMES_A_CALL)) {
-    const rows = await database.query(sql`SELECT CONCAT(table_schema, ''), CONCAT(table_name, '')
+    const rows = await database.query(sql`SELECT CONCAT(table_schema, ''), CONCAT(table_name, ''),
+      CASE WHEN table_schema IN (${dialectOf(database).defaultSchemas}) THEN 1 ELSE 0 END
       FROM information_schema.tables WHERE LOWER(table_name) IN (${join(some)})`);
-    for (const [schema, name] of rows)
-      present.add(`.${name}`.toLowerCase()).add(`${schema}.${name}`.toLowerCase());
+    for (const [schema, name, isDefault] of rows) {
+      present.add(`${schema}.${name}`.toLowerCase());
+      if (isDefault === '1') present.add(`.${name}`.toLowerCase());
+    }
   }
   return new Set(names.filter(({ schema = '', name }) => !present.has(`${schema}.${name}`.toLowerCase())));
 }
