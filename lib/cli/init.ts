@@ -7,6 +7,7 @@ import { formatTable, report } from './support/output.js';
 interface Options {
   readonly engine: Engine;
   readonly out: string;
+  readonly parquet?: boolean;
   readonly limit?: number;
   readonly json?: boolean;
 }
@@ -19,6 +20,7 @@ export function initCommand(): TailraceCommand {
     .argument('<input...>', SAMPLE_INPUTS)
     .addOption(engineOption('the engine that schema.sql is for'))
     .option('--out <folder>', 'where to write the two files', '.')
+    .option('--parquet', 'also write the lake, with an Iceberg table for each replica')
     .takes('limit', 'json')
     .examples(
       'init events.json',

@@ -18,8 +18,15 @@ import { namer } from './names.js';
 import { draftsOf } from './outline.js';
 import { mappingsText } from './text.js';
 
+export interface StarterOptions {
+  readonly engine: Engine;
+  readonly out: string;
+  /** The mappings also write the lake. */
+  readonly parquet?: boolean;
+}
+
 /** A first mapping for each table or entity in the sample, and the tables for them. */
-async function makeStarter(sample: Sample, engine: Engine, schemaPath: string) {
+async function makeStarter(sample: Sample, { engine, out, parquet }: StarterOptions) {
   const described = sample.catalogue.map(({ table }) => blankRow(table));
   const changes = [...sample.events.filter(({ op }) => op !== 'truncate'), ...described];
   if (!changes.length) {
@@ -45,7 +52,7 @@ async function makeStarter(sample: Sample, engine: Engine, schemaPath: string) {
       }),
     );
   });
-  const mappings = mappingsText(outlines, schemaPath);
+  const mappings = mappingsText(outlines, jsonSchemaFrom(out), parquet);
 
   const targets = new Targets(emptyDatabase(engine), {});
   // Each table of a new schema would make it.
@@ -72,17 +79,15 @@ function sameTableName(
 }
 
 /** Writes mappings.yaml and schema.sql into `out`. The sample is read only if neither is there. */
-export async function writeStarter(
-  read: () => Promise<Sample>,
-  { engine, out }: { engine: Engine; out: string },
-) {
+export async function writeStarter(read: () => Promise<Sample>, options: StarterOptions) {
+  const { out } = options;
   const files = { mappings: join(out, 'mappings.yaml'), schema: join(out, 'schema.sql') };
   const taken = Object.values(files).find((file) => existsSync(file));
   if (taken)
     throw new SetupError(`${taken} already exists`, 'move it away, or choose another folder with --out');
 
   const sample = await read();
-  const starter = await makeStarter(sample, engine, jsonSchemaFrom(out));
+  const starter = await makeStarter(sample, options);
   await mkdir(out, { recursive: true });
   await writeFile(files.mappings, starter.mappings, { flag: 'wx' });
   await writeFile(files.schema, starter.schema, { flag: 'wx' });

@@ -36,12 +36,12 @@ function scalar(text: string): string {
   return /^[a-z_][\w.-]*$/i.test(text) && parse(text) === text ? text : JSON.stringify(text);
 }
 
-export function mappingsText(outlines: readonly Outline[], schemaPath: string): string {
-  const blocks = outlines.map((outline) => `- ${[...linesOf(outline)].join('\n  ')}\n`);
+export function mappingsText(outlines: readonly Outline[], schemaPath: string, hasLake = false): string {
+  const blocks = outlines.map((outline) => `- ${[...linesOf(outline, hasLake)].join('\n  ')}\n`);
   return [`# yaml-language-server: $schema=${schemaPath}\n`, ...blocks].join('\n');
 }
 
-function* linesOf(outline: Outline): Iterable<string> {
+function* linesOf(outline: Outline, hasLake: boolean): Iterable<string> {
   const { name, source, keyTemplates, where, explode, exclude = [], key, keyIsGuessed, log } = outline;
   yield `name: ${scalar(name)}`;
   yield `source: ${scalar(source)}`;
@@ -82,7 +82,8 @@ function* linesOf(outline: Outline): Iterable<string> {
     yield `  positionColumn: ${log.position}`;
   } else yield '  mode: replicate # or log, for one row a change';
   yield '  create: true # makes the table if it is missing, and adds columns as they appear';
-  yield `# parquet: { prefix: ${scalar(name)}, iceberg: true }`;
+  // An Iceberg table needs a key.
+  yield `${hasLake ? '' : '# '}parquet: { prefix: ${scalar(name)}${log ? '' : ', iceberg: true'} }`;
 }
 
 function* columnLines(columns: readonly OutlineColumn[]): Iterable<string> {

@@ -8,7 +8,8 @@ import { runCommand } from '../../../lib/cli/run.js';
 import { parseMappings } from '../../../lib/mapping/load.js';
 import { dynamoRecord, kinesisRecord } from '../../../lib/testing/events.js';
 import { eventsFile, invoke } from '../../support/cli.js';
-import { scratchFolder } from '../../support/duckdb.js';
+import { duckdb, scratchFolder } from '../../support/duckdb.js';
+import { icebergRows } from '../../support/iceberg.js';
 
 async function init(input: string) {
   const out = scratchFolder();
@@ -34,6 +35,27 @@ const dms = (table: string, data: object) =>
   });
 
 describe('tailrace init', () => {
+  it('turns Iceberg on for the lake, where there is a key', async () => {
+    const order = { lines: [{ sku: 'a' }, { sku: 'b' }] };
+    const item = dynamoRecord({
+      table: 'orders',
+      op: 'insert',
+      keys: { id: 'x' },
+      newImage: order,
+      sequence: 1,
+    });
+    const [input, out] = [eventsFile(item, dms('visits', { page: '/' })), scratchFolder()];
+    const { json } = await invoke(initCommand, input, '--parquet', '--out', out, '--json');
+    const lake = join(out, 'lake');
+    const places = ['--db', 'memory:', '--lake', lake, '--quarantine', join(out, 'quarantine')];
+    expect((await invoke(runCommand, '--mappings', json.files.mappings, ...places, input)).code).toBe(0);
+    expect(await duckdb(`SELECT id FROM ${await icebergRows(lake, 'orders')}`)).toEqual([{ id: 'x' }]);
+    expect(await duckdb(`SELECT sku FROM ${await icebergRows(lake, 'orders_lines')} ORDER BY 1`)).toEqual(
+      order.lines,
+    );
+    expect(existsSync(join(lake, 'visits'))).toBe(true);
+  });
+
   it('says why some records could not be read', async () => {
     const input = eventsFile([dms('orders', { id: 1 }), kinesisRecord({ unknown: 'format' })]);
     const { json } = await invoke(initCommand, input, '--out', scratchFolder(), '--json');
