@@ -6,6 +6,7 @@ import type { Candidate, Finding } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { findLogged } from '../read/rows.js';
 import type { KeyChange } from '../write/edit.js';
+import { rowKeyOf } from '../write/edit.js';
 import type { Reduced } from '../write/reduced.js';
 import type { Need, PendingRow } from './needs.js';
 import { pendingRows, storedKeyOf, writtenRows } from './needs.js';
@@ -108,7 +109,7 @@ async function judgeVersions(
   changes: readonly KeyChange[],
   reductions: readonly Reduced[],
 ) {
-  const changesOf = groupBy(changes, ({ layout, edit }) => layout.target.tag + edit.key);
+  const changesOf = groupBy(changes, rowKeyOf);
   const all: Version[] = [];
   for (const [layout, rows] of groupBy(pendingRows(reductions), (row) => row.layout)) {
     const { target, mode, updatesKeys } = layout;

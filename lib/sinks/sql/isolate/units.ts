@@ -1,7 +1,7 @@
 import { groupBy } from '../../../event/collections.js';
 import { byPosition } from '../../state/change.js';
 import type { KeyChange } from '../write/edit.js';
-import { rowKeysOf } from '../write/edit.js';
+import { rowKeyOf, rowKeysOf } from '../write/edit.js';
 import { parentsFirst } from '../write/plan.js';
 import type { Reduced } from '../write/reduced.js';
 import { DisjointSets, inDependencyOrder } from './graph.js';
@@ -21,8 +21,6 @@ export interface Dependencies {
   rankOf(row: string): number;
 }
 
-const idOf = ({ layout, edit }: KeyChange) => layout.target.tag + edit.key;
-
 /** Every ledger key that these changes name or, as they were reduced, touch. */
 export function touchedKeys(changes: readonly KeyChange[], reductions: readonly Reduced[]): string[] {
   const reached = reductions.flatMap(({ outcomes }) =>
@@ -37,7 +35,8 @@ export function dependenciesOf(
   needs: readonly Need[],
 ): Dependencies {
   const rows = new DisjointSets<string>();
-  const anyKeyOf = (change: KeyChange) => (change.edit.key ? idOf(change) : (rowKeysOf(change)[0] as string));
+  const anyKeyOf = (change: KeyChange) =>
+    change.edit.key ? rowKeyOf(change) : (rowKeysOf(change)[0] as string);
   for (const change of changes) rows.join([anyKeyOf(change), ...rowKeysOf(change)]);
   for (const { id, outcome } of pendingRows(reductions))
     rows.join([anyKeyOf(outcome.change as KeyChange), id]);

@@ -5,7 +5,7 @@ import { byPosition, pick } from '../../state/change.js';
 import type { TableName } from '../table.js';
 import { displayName } from '../table.js';
 import type { KeyChange, TableLayout } from './edit.js';
-import { indexesOf } from './edit.js';
+import { indexesOf, rowKeyOf } from './edit.js';
 
 // MySQL does not log what a cascade does, so only the target's own foreign keys can repeat it.
 
@@ -30,8 +30,6 @@ export function undoesCascade(layout: TableLayout, { cells, rows }: Edit): boole
 /** Whether a delete of the row may stand for deletes of its children that the source has not logged. */
 const mayCascade = ({ layout, event }: KeyChange) =>
   Boolean(layout.target.deleteDepth) && layout.mode === 'replicate' && !event.table.format.hasItems;
-
-const rowKeyOf = ({ layout, edit }: KeyChange) => layout.target.tag + edit.key;
 
 /** Whether such a row is deleted and written again, which as one update would keep its children. */
 export function hasRefilledParent(changes: readonly KeyChange[]): boolean {

@@ -64,6 +64,8 @@ export function keysOf({ layout, edit, vacates, lookup, admission, half }: KeyCh
   ) as string[];
 }
 
+export const rowKeyOf = ({ layout, edit }: KeyChange) => layout.target.tag + edit.key;
+
 export const rowKeysOf = (change: KeyChange) => keysOf(change).map((key) => change.layout.target.tag + key);
 
 /** Such a change must keep its place among the others, or a later row could overwrite those values. */
