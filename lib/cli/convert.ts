@@ -13,7 +13,7 @@ const FORMATS = 'csv, tsv, json, jsonl, parquet, avro or orc';
 
 export function convertCommand(): TailraceCommand {
   return new TailraceCommand('convert')
-    .description('copy rows between CSV, JSON, Parquet, Avro and ORC files and SQL tables')
+    .description('Copies rows between CSV, JSON, Parquet, Avro and ORC files and SQL tables.')
     .argument(
       '<in>',
       'a file, folder or glob, here or at s3://; - for standard input; table:NAME or DATABASE#TABLE',

@@ -1,4 +1,5 @@
 import { messageOf } from '../event/errors.js';
+import { LOCAL } from '../operations/locations.js';
 import { TailraceCommand } from './support/command.js';
 import { count, observed, report, warn } from './support/output.js';
 
@@ -6,7 +7,7 @@ type Options = { mappings?: string; lake: string; json?: boolean };
 
 export function compactCommand(): TailraceCommand {
   return lakeCommand('compact', '--mappings ssm:/tailrace --lake s3://my-lake')
-    .description("Merge the lake's small files and drop repeated changes.")
+    .description("Merges the lake's small files and drops repeated changes.")
     .action(async (options: Options) => {
       const { compact } = await import('../sinks/lake/compact.js');
       const { store, tables } = await open(options);
@@ -21,7 +22,7 @@ export function compactCommand(): TailraceCommand {
 
 export function viewsCommand(): TailraceCommand {
   return lakeCommand('views', '--lake ./lake | duckdb lake.db')
-    .description("Print DuckDB SQL that defines the lake's _current and _history views.")
+    .description("Prints DuckDB SQL that defines the lake's _current and _history views.")
     .action(async (options: Options) => {
       const { duckdbViews } = await import('../sinks/lake/duckdb-views.js');
       const { noKeyNotice } = await import('../sinks/lake/table.js');
@@ -35,7 +36,7 @@ export function viewsCommand(): TailraceCommand {
 function lakeCommand(name: string, example: string): TailraceCommand {
   return new TailraceCommand(name)
     .takes('mappings')
-    .requiredOption('--lake <location>', 'a folder or s3://bucket/prefix')
+    .option('--lake <location>', 'a folder or s3://bucket/prefix', LOCAL.lake)
     .takes('json')
     .examples(`${name} ${example}`);
 }

@@ -23,7 +23,7 @@ type Action = (locations: Locations, options: Options) => Promise<void>;
 export function mappingsCommand(): TailraceCommand {
   const ssm = `ssm:${DEFAULT_PATH}`;
   return new TailraceCommand('mappings')
-    .description('check mappings, and move them between files and Parameter Store')
+    .description('Checks mappings, and moves them between files and Parameter Store.')
     .examples('mappings push mappings/')
     .addCommand(subcommand('validate', 'check mappings and report every problem', 'mappings/', validate))
     .addCommand(

@@ -8,7 +8,7 @@ import { count, formatTable, observed, report, warn } from './support/output.js'
 
 export function mergeCommand(): TailraceCommand {
   return new TailraceCommand('merge')
-    .description('Apply the changes in the inbox to the Iceberg tables, as a stack does each minute.')
+    .description('Brings the Iceberg tables up to date with the lake, as a stack does each minute.')
     .takes('mappings', 'lake', 'stack')
     .option('--rebuild', "empty the tables, and fill them again from the lake's files")
     .takes('only', 'json')

@@ -2,6 +2,7 @@ import { InvalidArgumentError } from 'commander';
 import { Temporal } from '../event/temporal.js';
 import type { EntryFilter, ListedEntry } from '../operations/quarantine/entries.js';
 import type { RedriveOptions } from '../operations/quarantine/redrive.js';
+import { mergeAfterwards } from './merge.js';
 import { positiveInteger, TailraceCommand } from './support/command.js';
 import { type LocationOptions, locationsOf, mappingsOf } from './support/locations.js';
 import { count, formatTable, observed, report, warn } from './support/output.js';
@@ -120,6 +121,7 @@ async function redriveRecords(
       redrive(locations, runner, database, options, observer),
     ),
   );
+  const merged = options.dryRun ? [] : await mergeAfterwards(locations, mappings, options);
   const { redriven, stillFailing, beforeHorizon, withoutSink } = result;
   const lines = [
     `${count(redriven)} ${options.dryRun ? 'would be tried' : 'redriven'}.`,
@@ -127,6 +129,7 @@ async function redriveRecords(
     beforeHorizon &&
       `${count(beforeHorizon)} are older than the pruned tombstones and are kept; run verify --repair instead, or pass --force.`,
     withoutSink && `${count(withoutSink)} are kept because no mapping, --db or --lake takes them.`,
+    ...merged,
   ];
   report(options, result, lines.filter(Boolean).join('\n'));
   if (!options.dryRun && stillFailing + beforeHorizon + withoutSink > 0) process.exitCode = 1;

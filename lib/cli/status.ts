@@ -7,16 +7,15 @@ export function statusCommand(): TailraceCommand {
   return new TailraceCommand('status')
     .description("Shows each table's last change, its lag, and how many of its records are in quarantine.")
     .takes('db', 'quarantine', 'mappings', 'stack', 'json')
-    .examples('status --stack Tailrace', `status --db ${LOCAL.db}`)
+    .addHelpText('after', '\nWith no location, it shows what tailrace run has written under .tailrace/.')
+    .examples('status --stack Tailrace', 'status --db postgres://localhost/shop')
     .action(status);
 }
 
 async function status(options: LocationOptions, command: TailraceCommand): Promise<void> {
-  const locations = await locationsOf(options);
-  const { db, quarantine = LOCAL.quarantine } = locations;
-  if (db === undefined && locations.quarantine === undefined) {
-    command.misuse(`give --db, or --stack; a local run keeps its database in ${LOCAL.db}`);
-  }
+  const given = await locationsOf(options);
+  const locations = given.quarantine === undefined ? { db: LOCAL.db, ...given } : given;
+  const { quarantine = LOCAL.quarantine } = locations;
   const mappings = locations.mappings ? await mappingsOf(command, locations) : [];
   const tables = await (await import('../operations/status/status.js')).tableStatuses(locations, mappings);
   const rows = tables.map(({ sink, table, lastChange, lastWrite, lagSeconds, quarantined, waiting }) => [

@@ -81,7 +81,7 @@ describe('every command', () => {
     expect((await json('doctor --mappings mappings.yaml', EVENTS)).errors).toBe(0);
     expect(readdirSync(folder).sort()).toEqual(['mappings.yaml', 'schema.sql']);
     expect((await json('run --mappings', MAPPINGS, EVENTS)).sql.quarantined).toBe(2);
-    expect((await json('status --db .tailrace/db')).tables).toMatchObject([
+    expect((await json('status')).tables).toMatchObject([
       { table: 'public.orders', quarantined: 1 },
       { table: 'public.orders_log', quarantined: 1 },
       { sink: 'parquet', table: 'Orders', quarantined: 1 },
@@ -91,8 +91,8 @@ describe('every command', () => {
     expect((await json('redrive --dry-run --lake .tailrace/lake --mappings', MAPPINGS)).redriven).toBe(1);
     expect((await json('mappings validate mappings.yaml')).valid).toEqual(['orders']);
     expect((await json('convert table:orders orders.csv --db .tailrace/db')).rows).toBe(2);
-    expect((await json('compact --lake .tailrace/lake')).failures).toEqual([]);
-    expect(await json('views --lake .tailrace/lake')).toMatchObject([{ prefix: 'orders' }]);
+    expect((await json('compact')).failures).toEqual([]);
+    expect(await json('views')).toMatchObject([{ prefix: 'orders' }]);
   });
 
   it('counts a record that both sinks refuse once', async () => {
@@ -119,7 +119,6 @@ describe('every command', () => {
     'plan x',
     `doctor --limit ${URL}`,
     `status ${URL}`,
-    'status',
     'run x',
     'backfill',
     'verify',
@@ -128,8 +127,8 @@ describe('every command', () => {
     'quarantine list --since yesterday',
     'mappings validate',
     `convert ${URL} ${MALFORMED}`,
-    'compact',
-    'views',
+    'compact --lake',
+    'views lake',
   ])('exits 2 for the wrong usage "%s"', async (line) => {
     const run = line === '' || line === URL ? tailrace : here;
     expect(await run(line)).toMatchObject({
