@@ -16,6 +16,7 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { dynamoRecord, lambdaEvent } from '../lib/testing/events.js';
 import { root } from './bundle.js';
+import { followWalkthrough } from './walkthrough.js';
 
 const { dependencies, devDependencies } = JSON.parse(readFileSync(join(root, 'package.json'), 'utf8'));
 const usersOwnTools = ['aws-cdk-lib', 'constructs', 'typescript', 'tsx', 'vitest', '@types/node'];
@@ -108,6 +109,7 @@ function check(project: string, source: string): void {
 const scratch = mkdtempSync(join(tmpdir(), 'tailrace-package-'));
 try {
   const tarball = run(root, 'npm', 'pack', '--silent', '--pack-destination', scratch).trim();
+  followWalkthrough(join(scratch, 'walkthrough'), join(scratch, tarball));
   check(join(scratch, 'packed'), join(scratch, tarball));
   check(join(scratch, 'git'), `git+${pathToFileURL(root).href.replace(/\/$/, '')}`);
 } finally {
