@@ -1,6 +1,7 @@
 // What each type in a Kafka Connect schema is, and how its values are read.
 import { Decimal, unsigned } from '../event/decimal.js';
 import { BadRecord } from '../event/errors.js';
+import { bitsText, bitsType } from '../event/native-types.js';
 import type { Reader, Type } from '../event/schema.js';
 import type { EpochUnit, TemporalKind } from '../event/temporal.js';
 import { MAX_PRECISION, parseType } from '../event/type-name.js';
@@ -148,17 +149,12 @@ export function fromUnscaled(base64: Value, scale: number): Decimal {
   return Decimal.fromUnscaled(bytes, scale);
 }
 
-const MAX_BITS = 65_536;
-
-/** A `varbit` with no limit declares the largest integer as its length. */
 function bits(parameters: Struct): WireType {
-  const length = Number(digitsOf(parameters.length));
-  if (!(length > 0 && length <= MAX_BITS))
-    return { type: { kind: 'string', numbers: 'bits' }, read: bitDigits };
-  return { type: { kind: 'bits', length }, read: (value) => bitDigits(value).padStart(length, '0') };
+  const type = bitsType(Number(digitsOf(parameters.length)));
+  return { type, read: (value) => bitDigits(value, type) };
 }
 
 /** The bytes are little-endian. */
-export function bitDigits(base64: Value): string {
-  return unsigned(fromBase64(base64).reverse()).toString(2);
+export function bitDigits(base64: Value, type?: Type): string {
+  return bitsText(unsigned(fromBase64(base64).reverse()), type);
 }

@@ -3,6 +3,7 @@ import { Decimal } from '../event/decimal.js';
 import { BadRecord } from '../event/errors.js';
 import { toText } from '../event/json.js';
 import { memoize } from '../event/memoize.js';
+import { readFrom } from '../event/native-types.js';
 import { Temporal, type TemporalKind } from '../event/temporal.js';
 import { formatSourceType, parseType } from '../event/type-name.js';
 import { checkDepth, isList, Json, type Struct, type Value } from '../event/value.js';
@@ -35,7 +36,7 @@ export interface LoadedRecord {
 
 interface EncodedTable extends Pick<SourceTable, 'schema' | 'name' | 'key'> {
   readonly format: string;
-  readonly types?: readonly (readonly [column: string, type: string])[];
+  readonly types?: readonly (readonly [column: string, type: string, readFrom?: string])[];
 }
 
 /** JSON that keeps each value's kind and every digit. */
@@ -59,7 +60,11 @@ interface EncodedStruct {
 export function loadedRecord({ table, op, image, beforeImage, time, fields }: WAEvent): LoadedRecord {
   const { format, schema, name, key } = table;
   const types =
-    table.types && [...table.types].map(([column, type]) => [column, formatSourceType(type)] as const);
+    table.types &&
+    [...table.types].map(
+      ([column, type]) =>
+        [column, formatSourceType(type), ...(type.readFrom ? [type.readFrom] : [])] as [string, string],
+    );
   return {
     loaded: {
       table: { format: format.name, schema, name, key, types },
@@ -78,7 +83,11 @@ const tableOf = memoize(
   (_key, { format, types, ...names }: EncodedTable): SourceTable => ({
     ...names,
     format: format === DYNAMODB.name ? DYNAMODB : SQL_TABLE,
-    types: types && new Map(types.map(([column, type]) => [column, parseType(type)])),
+    types:
+      types &&
+      new Map(
+        types.map(([column, type, native]) => [column, (native && readFrom(native)) || parseType(type)]),
+      ),
   }),
 );
 
@@ -102,7 +111,7 @@ export function decodeLoaded({ loaded }: LoadedRecord): WAEvent {
 
 function encode(value: Value): Encoded {
   if (value === null || typeof value === 'boolean' || typeof value === 'string') return value;
-  if (typeof value === 'number') return { number: String(value) };
+  if (typeof value === 'number') return { number: Object.is(value, -0) ? '-0' : String(value) };
   if (typeof value === 'bigint') return { long: String(value) };
   if (value instanceof Decimal) return { decimal: value.text };
   if (value instanceof Json) return { json: value.text };

@@ -6,7 +6,7 @@ import type { TemporalKind } from '../event/temporal.js';
 import type { Value } from '../event/value.js';
 import { jsonDocument, temporalText, type WireType } from './rows.js';
 
-const BINARY = /binary$|blob$|^geom|point$|linestring$|polygon$/;
+const SPATIAL = /^geom|point$|linestring$|polygon$/;
 
 /** A MySQL column's declaration, such as `decimal(8,3) unsigned`, for values that Canal sends as text. */
 export function mysqlType(declaration: string): WireType {
@@ -28,9 +28,10 @@ export function mysqlType(declaration: string): WireType {
   if (is('bit')) return bits(Number(size ?? 64));
   if (is('json')) return jsonDocument;
   if (name === 'enum' || name === 'set') return withLabels(name, labelsIn(declaration));
-  if (!BINARY.test(name)) return { type: { kind: 'string' } };
+  if (!/binary$|blob$/.test(name) && !SPATIAL.test(name)) return { type: { kind: 'string' } };
   const read = (value: Value) => (typeof value === 'string' ? decodeBytes(value, 'latin1') : value);
-  return { type: { kind: 'binary' }, read };
+  if (!SPATIAL.test(name)) return { type: { kind: 'binary' }, read };
+  return { type: { kind: 'binary', readFrom: name === 'point' ? 'mysql point' : 'mysql geometry' }, read };
 }
 
 function number(type: Type): WireType {

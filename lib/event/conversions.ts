@@ -1,9 +1,10 @@
 import { Decimal } from './decimal.js';
 import { BadRecord } from './errors.js';
 import { memoizeWeakly } from './memoize.js';
+import { nativeType } from './native-types.js';
 import type { Type } from './schema.js';
 import { durationText, NANOS_PER } from './temporal.js';
-import { isNumeric, Json, type Value } from './value.js';
+import { isList, isNumeric, Json, type Value } from './value.js';
 
 /**
  * Gives a source's value the form that its meaning has in the target's column, ready to be coerced.
@@ -13,6 +14,7 @@ export type Conversion = (value: Value, target: Type, declared?: Type) => Value;
 
 /** For the types whose values would be misread if they were taken as they look. */
 export function conversionFrom(source: Type): Conversion | undefined {
+  if (source.readFrom) return fromNative(source.readFrom);
   if (source.kind === 'bits') return fromBits(source.length);
   if (source.kind === 'long' && source.isDuration) return fromMicroseconds;
   if (source.kind === 'string' && source.numbers)
@@ -39,6 +41,27 @@ export function conversionsFor(types: ReadonlyMap<string, Type> | undefined) {
 export function isNumberType({ kind }: Type): boolean {
   return kind === 'int' || kind === 'long' || kind === 'decimal' || kind === 'float' || kind === 'double';
 }
+
+function fromNative(name: string): Conversion | undefined {
+  const { type: declaredAs, sent } = nativeType(name) ?? {};
+  if (!declaredAs || !sent) return undefined;
+  const onward = conversionFrom(declaredAs);
+  const convert: Conversion = (value, target, declared) => {
+    const type = declared ?? target;
+    if (isList(value))
+      return value.map((each) => convert(each, elementOf(target), declared && elementOf(declared)));
+    const isOwn = target.kind === 'string' && target.native !== undefined;
+    // An interval's text depends on the session that printed it, so no other column keeps that.
+    const keepsText = declared?.kind === 'string' && name !== 'interval';
+    if ((isOwn && !declared) || keepsText || !(typeof value === 'string' || value instanceof Uint8Array))
+      return value;
+    const form = sent(value, type) ?? value;
+    return onward ? onward(form, target, declared) : form;
+  };
+  return convert;
+}
+
+const elementOf = (type: Type) => (type.kind === 'list' ? type.of : type);
 
 const fromBits =
   (length?: number): Conversion =>

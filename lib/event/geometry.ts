@@ -33,7 +33,7 @@ const WKT = RegExp(
  * Reads Debezium's `{wkb, srid}`, well-known text (WKT), PostGIS's hex, or MySQL's own bytes, which are an
  * SRID and then WKB. `decode` gives the bytes that any other text stands for.
  */
-export function geometryOf(given: Exclude<Value, null>, decode: (text: string) => Uint8Array): Geometry {
+export function geometryOf(given: Exclude<Value, null>, decode?: (text: string) => Uint8Array): Geometry {
   const value = given instanceof Json ? parseJson(given.text) : given;
   if (isStruct(value)) {
     const wkb = typeof value.wkb === 'string' ? bytesIn(value.wkb, 'base64') : value.wkb;
@@ -48,7 +48,7 @@ export function geometryOf(given: Exclude<Value, null>, decode: (text: string) =
     const extended = hex && unlessBad(() => whole(fromExtended(hex)));
     if (extended) return extended;
   }
-  const bytes = typeof value === 'string' ? decode(value) : value;
+  const bytes = typeof value === 'string' ? decode?.(value) : value;
   if (!(bytes instanceof Uint8Array) || bytes.length < 4) throw misfit(value, 'a geometry');
   return whole({ wkb: asBuffer(bytes).subarray(4), srid: asBuffer(bytes).readUInt32LE() });
 }
@@ -73,6 +73,13 @@ export function postgisText({ wkb, srid }: Geometry): string {
   return Buffer.concat([head, wkb.subarray(5)])
     .toString('hex')
     .toUpperCase();
+}
+
+/** A point, a line, or a polygon of one ring. */
+export function planeWkb(shape: (typeof SHAPES)[0 | 1 | 2], points: readonly (readonly number[])[]): Buffer {
+  const counts = { POINT: [], LINESTRING: [points.length], POLYGON: [1, points.length] }[shape];
+  const words = [SHAPES.indexOf(shape) + 1, ...counts].map(uint32);
+  return Buffer.concat([Buffer.of(1), ...words, Buffer.from(Float64Array.from(points.flat()).buffer)]);
 }
 
 /** The shape's name, and its points as `[x, y]`, in a run for each line or ring. */

@@ -19,7 +19,12 @@ export interface Extremes {
  * A column's type. The optional limits come from a target's catalogue. `isDuration` and `numbers` come
  * from a source, and say what its values stand for; see `conversionFrom`.
  */
-export type Type =
+export type Type = Kind & {
+  /** A source's values are as its engine keeps this native type; see `nativeType`. */
+  readonly readFrom?: string;
+};
+
+type Kind =
   | {
       readonly kind: 'string';
       /** In characters. */
@@ -59,7 +64,7 @@ export type Type =
       readonly kind: 'binary';
       readonly maxBytes?: number;
       /** MySQL's geometry, with the one SRID that the column takes, if it names one. */
-      readonly spatial?: { readonly srid?: number };
+      readonly spatial?: { readonly srid?: number; readonly isPoint?: boolean };
     }
   /** A string of 0 and 1. */
   | { readonly kind: 'bits'; readonly length: number }

@@ -107,8 +107,8 @@ export class RowReader {
     const source = shape.sources[at];
     if (!source) return slot.isRest ? this.restOf(shape, scope) : slot.declared?.expression?.evaluate(scope);
     if (source.rival !== undefined) throw this.shapes.ambiguous(slot, source);
-    const value = scope.image[source.name] as Value;
-    return source.steps ? descend(value, source.steps) : value;
+    if (!source.steps) return scope.image[source.name];
+    return descend(scope.readDocument(source.name) as Value, source.steps);
   }
 
   /** For a missing value: the default, unless the value is only unknown. */
@@ -133,7 +133,7 @@ export class RowReader {
     const isIncomplete = event?.op === 'update' && scope.hasGaps;
     if (shape.rest.length === 0 && scope.isPartial) return undefined;
     const rest: Record<string, Value> = {};
-    for (const name of shape.rest) setField(rest, name, image[name] as Value);
+    for (const name of shape.rest) setField(rest, name, scope.readDocument(name) as Value);
     if (!isIncomplete) return rest;
     const unchanged = this.shapes
       .ofNames(scope.columns)

@@ -2,6 +2,7 @@ import { SQL_TABLE } from '../decode/loaded.js';
 import { Decimal } from '../event/decimal.js';
 import { digest } from '../event/digest.js';
 import { toJson } from '../event/json.js';
+import { readFrom } from '../event/native-types.js';
 import { snapshotOffset } from '../event/position.js';
 import type { Type } from '../event/schema.js';
 import { Temporal } from '../event/temporal.js';
@@ -95,17 +96,33 @@ export function blankRow(table: SourceTable): WAEvent {
 
 /** A column in the form that a change feed gives it, so that both can fill one target. */
 function asFed({ engine }: Database, { type, padded }: TargetColumn): Fed {
-  if (type.kind !== 'string') return { type: portable(type) };
+  const name = nativeName(engine, type);
+  const fed = (name && readFrom(name)) || portable(type);
+  if (type.kind !== 'string') return { type: fed };
   const { native, maxLength = 0 } = type;
   if (native === 'money') return { type: { kind: 'decimal' }, convert: (text) => Decimal.from(text) };
-  if (native === 'hstore') return { type: { kind: 'json' }, convert: (text) => new Json(text) };
-  if (native === 'interval') return { type: { kind: 'string', isDuration: true } };
+  if (native === 'hstore') return { type: fed, convert: (text) => new Json(text) };
   // MySQL's log drops the padding, and PostgreSQL's keeps it.
-  if (!padded || engine !== 'postgres') return { type: portable(type) };
-  return {
-    type: portable(type),
-    convert: (text) => text + ' '.repeat(Math.max(maxLength - [...text].length, 0)),
-  };
+  if (!padded || engine !== 'postgres') return { type: fed };
+  return { type: fed, convert: (text) => text + ' '.repeat(Math.max(maxLength - [...text].length, 0)) };
+}
+
+/** The name that `nativeType` would know a column's type by. */
+function nativeName(engine: Database['engine'], type: Type): string | undefined {
+  switch (type.kind) {
+    case 'list':
+      return nativeName(engine, type.of)?.concat('[]');
+    case 'bits':
+      return type.length === 1 ? 'bit(1)' : undefined;
+    case 'time':
+      return engine === 'mysql' ? 'mysql time' : undefined;
+    case 'binary':
+      return type.spatial && (type.spatial.isPoint ? 'mysql point' : 'mysql geometry');
+    case 'string':
+      return type.native === 'varbit' && type.maxLength ? `varbit(${type.maxLength})` : type.native;
+    default:
+      return undefined;
+  }
 }
 
 /** The type as a mapping could declare it, without the limits of its own table. */

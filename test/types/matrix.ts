@@ -20,17 +20,21 @@ import type { Sample } from './spellings.js';
 type Target = Engine | 'lake';
 type Query = (sql: string) => Promise<any[]>;
 
-const SET_UP = { postgres: POSTGRES_SET_UP, mysql: "SET time_zone = '+00:00'" };
+export const SET_UP = { postgres: POSTGRES_SET_UP, mysql: "SET time_zone = '+00:00'" };
 
 function literalOf(engine: Engine, { text, sql }: Sample): string {
   return sql ?? `'${(engine === 'mysql' ? text.replaceAll('\\', '\\\\') : text).replaceAll("'", "''")}'`;
 }
 
-const tableSql = (table: string, columns: readonly Pick<FeedColumn, 'name' | 'type'>[]) =>
+export const tableSql = (table: string, columns: readonly Pick<FeedColumn, 'name' | 'type'>[]) =>
   `CREATE TABLE ${table} (id int PRIMARY KEY, ${columns.map(({ name, type }) => `${name} ${type.column}`)})`;
 
 /** The oracle: the engine's own table, given each value's literal. */
-const oracleSql = (engine: Engine, table: string, cells: readonly Pick<Cell, 'id' | 'column' | 'sample'>[]) =>
+export const oracleSql = (
+  engine: Engine,
+  table: string,
+  cells: readonly Pick<Cell, 'id' | 'column' | 'sample'>[],
+) =>
   cells.map(
     ({ id, column, sample }) =>
       `INSERT INTO ${table} (id, ${column.name}) VALUES (${id}, ${literalOf(engine, sample)})`,

@@ -59,8 +59,10 @@ export class Compiler {
     let root = node;
     for (; root.kind === 'member'; root = root.of) steps.unshift(root.step);
     if (root.kind === 'column') this.paths.add([root.name, ...steps].join('.'));
-    const start = root.kind === 'column' ? column(root.name) : this.compile(root);
-    if (steps.length === 0) return start;
+    const name = root.kind === 'column' ? root.name : undefined;
+    if (steps.length === 0 && name !== undefined) return column(name);
+    const start: Term =
+      name === undefined ? this.compile(root) : { evaluate: (scope) => scope.readDocument(name) };
     return { evaluate: whenKnown(start, (value) => descend(value, steps) ?? null) };
   }
 

@@ -117,12 +117,19 @@ export class Scope {
     return convert && value !== undefined ? convert(value, type) : value;
   }
 
+  /** {@link read} for a column that goes into a document or that a path leads into, as `x` does into a point. */
+  readDocument(name: string): Value | undefined {
+    const types = this.event?.table.types;
+    const column = types && (types.has(name) ? name : matchName(name, types.keys()));
+    return column && types.get(column)?.readFrom ? this.readAs(column, { kind: 'json' }) : this.read(name);
+  }
+
   /** {@link read} for a column's exact name, or else a dotted path. */
   readPath(path: string): Value | undefined {
     const whole = this.find(path);
     if (whole !== undefined) return whole;
     const [root = path, ...steps] = stepsOf(path);
-    const start = this.read(root);
+    const start = this.readDocument(root);
     return start === undefined ? undefined : (descend(start, steps) ?? null);
   }
 }

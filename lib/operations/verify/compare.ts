@@ -95,6 +95,10 @@ function agrees(binding: Binding, { of, row, cells }: Wanted, index: number, sto
   if (!isGiven(cells[index]) || stored === cells[index]) return true;
   const value = row[index] ?? null;
   if (holds(binding.columns[index] as TargetColumn, stored, value)) return true;
+  // Only newer releases of Debezium give a geometry its `extensions`.
+  const isShape = (name: string) => of.change.event.table.types?.get(name)?.kind === 'struct';
+  if (stored instanceof Json && value instanceof Json && binding.projection.sourcesOf(index).some(isShape))
+    return haveOneMeaning(stored, new Json(value.text.replace(',"extensions":null', '')));
   if (typeof stored !== 'string' || typeof value !== 'string') return false;
   // A map or a number that is kept as text may be written another way by another reader of the source.
   const sources = binding.projection.sourcesOf(index).map((name) => field(of.change.event.image, name));

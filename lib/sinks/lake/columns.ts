@@ -77,7 +77,7 @@ export function withoutLimits(type: Type): Type {
         ? { kind: 'decimal', precision: type.precision, scale: type.scale }
         : { kind: 'decimal' };
     case 'bits':
-      return type;
+      return { kind: 'bits', length: type.length };
     default:
       return { kind: type.kind };
   }

@@ -90,7 +90,7 @@ export function typeOf(column: CatalogueType): Typed {
       };
   }
   if (/^geom|point$|linestring$|polygon$/.test(name))
-    return { type: { kind: 'binary', spatial: { srid } }, sqlType: 'BINARY' };
+    return { type: { kind: 'binary', spatial: { srid, isPoint: name === 'point' } }, sqlType: 'BINARY' };
   if (/binary|blob/.test(name))
     return { type: { kind: 'binary', maxBytes: bytes }, sqlType: 'BINARY', padded: name === 'binary' };
   const maxBytes = charset?.startsWith('utf8') ? bytes : undefined;
