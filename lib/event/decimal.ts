@@ -146,6 +146,10 @@ export class Decimal {
 
 /** Big-endian bytes as a natural number. */
 export function unsigned(bytes: Uint8Array): bigint {
+  // Most numbers fit a double, however wide their column.
+  let number = 0;
+  for (let at = 0; at < bytes.length; at++) number = number * 256 + (bytes[at] as number);
+  if (Number.isSafeInteger(number)) return BigInt(number);
   return BigInt(`0x0${Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('hex')}`);
 }
 

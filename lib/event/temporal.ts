@@ -65,8 +65,8 @@ export class Temporal {
       typeof count === 'object'
         ? (count.unscaled(9) * NANOS_PER[unit]) / NANOS_PER.seconds
         : BigInt(count) * NANOS_PER[unit];
-    const nanos = ((total % NANOS_PER.seconds) + NANOS_PER.seconds) % NANOS_PER.seconds;
-    return new Temporal(kind, Number((total - nanos) / NANOS_PER.seconds), Number(nanos));
+    const [seconds, nanos] = [Number(total / NANOS_PER.seconds), Number(total % NANOS_PER.seconds)];
+    return nanos < 0 ? new Temporal(kind, seconds - 1, nanos + 1e9) : new Temporal(kind, seconds, nanos);
   }
 
   /** Reads ISO 8601 or SQL notation. The text decides the kind; impossible dates give undefined. */

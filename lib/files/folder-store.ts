@@ -1,8 +1,7 @@
 import { hash, randomUUID } from 'node:crypto';
 import { createReadStream } from 'node:fs';
-import { mkdir, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
+import { mkdir, open, readdir, readFile, rename, rm, stat, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
-import { buffer } from 'node:stream/consumers';
 import { SetupError } from '../event/errors.js';
 import { unlessError } from '../event/promises.js';
 import type { Store, StoredObject } from './store.js';
@@ -56,8 +55,7 @@ export function folderStore(folder: string): Store {
     },
     get: async (key) => unlessMissing(readFile(pathOf(key))),
     stream: (key) => createReadStream(pathOf(key), { highWaterMark: 1 << 18 }),
-    getRange: async (key, start, end) =>
-      unlessMissing(buffer(createReadStream(pathOf(key), { start, end: end - 1, highWaterMark: 1 << 20 }))),
+    getRange: async (key, start, end) => unlessMissing(readRange(pathOf(key), start, end)),
     async getVersioned(key) {
       const bytes = await store.get(key);
       return bytes && { bytes, version: hash('sha256', bytes) };
@@ -83,4 +81,25 @@ export function folderStore(folder: string): Store {
     delete: async (key) => rm(pathOf(key), { force: true }),
   };
   return store;
+}
+
+/** Into one buffer, since a stream's chunks would be copied twice more. */
+async function readRange(path: string, start: number, end: number): Promise<Uint8Array> {
+  const file = await open(path);
+  try {
+    const bytes = Buffer.alloc(Math.max(Math.min(end, (await file.stat()).size) - start, 0));
+    for (let filled = 0; filled < bytes.length; ) {
+      const { bytesRead } = await file.read(
+        bytes,
+        filled,
+        Math.min(bytes.length - filled, 1 << 30),
+        start + filled,
+      );
+      if (bytesRead === 0) return bytes.subarray(0, filled);
+      filled += bytesRead;
+    }
+    return bytes;
+  } finally {
+    await file.close();
+  }
 }

@@ -70,6 +70,7 @@ class FlatChunk implements ChunkBuilder {
   readonly #plain: ByteBuffer;
   #dictionary: Map<Physical, number> | undefined;
   #indexes: number[] = [];
+  #last: Physical | undefined;
 
   constructor(
     readonly leaf: SchemaElement,
@@ -94,7 +95,9 @@ class FlatChunk implements ChunkBuilder {
   }
 
   #addEntry(value: Physical, dictionary: Map<Physical, number>): void {
-    const index = dictionary.get(value) ?? dictionary.size;
+    // Sorted rows repeat their neighbours, and comparing is quicker than hashing.
+    const index = (value === this.#last ? this.#indexes.at(-1) : dictionary.get(value)) ?? dictionary.size;
+    this.#last = value;
     if (index === dictionary.size) {
       dictionary.set(value, index);
       this.#addPlain(value);

@@ -1,3 +1,4 @@
+import { gunzipSync } from 'node:zlib';
 import { type FileMetaData, parquetMetadataAsync, parquetScan, parquetSchema } from 'hyparquet';
 import { compressors } from 'hyparquet-compressors';
 import { locate, SetupError, TailraceError } from '../../event/errors.js';
@@ -34,24 +35,24 @@ export async function readParquet(source: Uint8Array | Ranges, name = 'the input
     async *batches(only) {
       const scan = await parquetScan({ ...scanOptions(metadata), file });
       const wanted = only && new Set(only);
+      const blank = columns.map((): Value => null);
       for (const range of scan.ranges) {
         const length = range.rowEnd - range.rowStart;
-        const read = async (column: string) => {
-          const values = await scan.readColumn({ column: safeName(column), ...range });
-          if (values.length !== length) throw new RangeError('the column is cut short');
-          return values;
-        };
         const group = await Promise.all(
           columns.map(({ name: column }) =>
-            wanted?.has(column) === false ? [] : read(column).catch(unreadable(name, column)),
+            wanted?.has(column) === false ? undefined : readColumn(scan, name, column, range),
           ),
         );
         for (let start = 0; start < length; start += BATCH_ROWS) {
-          const rows = Array.from({ length: Math.min(BATCH_ROWS, length - start) }, (): Value[] => []);
-          for (const [index, column] of columns.entries()) {
-            const values = group[index] ?? [];
-            locate(`${name}, column "${column.name}"`, () => {
-              for (let at = 0; at < rows.length; at++) rows[at]?.push(column.decode(values[start + at]));
+          const rows = Array.from({ length: Math.min(BATCH_ROWS, length - start) }, () => blank.slice());
+          for (const [index, { name: column, decode }] of columns.entries()) {
+            const values = group[index];
+            if (!values) continue;
+            locate(`${name}, column "${column}"`, () => {
+              for (let at = 0; at < rows.length; at++) {
+                const stored = values[start + at];
+                if (stored !== null) (rows[at] as Value[])[index] = decode(stored);
+              }
             });
           }
           yield rows;
@@ -81,15 +82,41 @@ export async function readFooter(file: ArrayBuffer | Ranges, name: string) {
 export function scanOptions(metadata: FileMetaData) {
   return {
     metadata: { ...metadata, schema: metadata.schema.map(physicalElement) },
-    compressors,
+    compressors: { ...compressors, GZIP },
     utf8: false,
     useOffsetIndex: false,
-    parsers: { timestampFromNanoseconds: (nanos: bigint) => nanos },
+    parsers: { timestampFromNanoseconds: (nanos: bigint) => nanos, stringFromBytes: textReader() },
   };
 }
 
-export const unreadable = (file: string, column: string) =>
-  blaming(`${file}, column "${column}": ${UNREADABLE}`, REWRITE);
+/** Node's is several times as fast as the library's. */
+const GZIP = (input: Uint8Array, length: number) =>
+  gunzipSync(input, { chunkSize: Math.max(length + 1, 64), maxOutputLength: Math.max(length, 1) });
+
+/** A page's texts share its buffer, so one `Buffer` serves them all. */
+function textReader() {
+  let [memory, page]: [ArrayBufferLike | undefined, Buffer] = [undefined, Buffer.alloc(0)];
+  return (bytes?: Uint8Array) => {
+    if (!bytes) return bytes;
+    if (bytes.buffer !== memory) [memory, page] = [bytes.buffer, Buffer.from(bytes.buffer)];
+    return page.toString(undefined, bytes.byteOffset, bytes.byteOffset + bytes.length);
+  };
+}
+
+/** What is stored for some rows of one row group. */
+export function readColumn(
+  scan: Awaited<ReturnType<typeof parquetScan>>,
+  file: string,
+  column: string,
+  range: { rowStart: number; rowEnd: number },
+) {
+  async function read() {
+    const values = await scan.readColumn({ column: safeName(column), ...range });
+    if (values.length !== range.rowEnd - range.rowStart) throw new RangeError('the column is cut short');
+    return values;
+  }
+  return read().catch(blaming(`${file}, column "${column}": ${UNREADABLE}`, REWRITE));
+}
 
 /** The library's errors are raw, and may quote the data. Ours, and those of a disk or of S3, pass as they are. */
 function blaming(problem: string, remedy: string): (cause: Error) => never {

@@ -1,13 +1,11 @@
-import { gunzipSync } from 'node:zlib';
 import { type FileMetaData, parquetScan, type SchemaElement, type SchemaTree } from 'hyparquet';
-import { compressors } from 'hyparquet-compressors';
 import { pMapIterable } from 'p-map';
 import { chunk, sum } from '../../event/collections.js';
-import { asBuffer, type Value } from '../../event/value.js';
+import type { Value } from '../../event/value.js';
 import type { Ranges } from '../store.js';
 import type { ValueDecoder } from '../value-decoder.js';
 import { safeName } from './decode.js';
-import { readFooter, scanOptions, unreadable } from './reader.js';
+import { readColumn, readFooter, scanOptions } from './reader.js';
 
 export interface StoredColumn extends ValueDecoder {
   readonly name: string;
@@ -33,10 +31,6 @@ const FETCH_BYTES = 2 << 20;
 const FETCHES_AHEAD = 3;
 /** A request takes about as long as so many bytes do. */
 const GAP_BYTES = 128 << 10;
-
-const GZIP = (input: Uint8Array, length: number) =>
-  gunzipSync(input, { chunkSize: Math.max(length + 1, 64) });
-const stringFromBytes = (bytes?: Uint8Array) => bytes && asBuffer(bytes).toString();
 
 /** Reads chosen columns of chosen row groups of a Parquet file, in few requests. */
 export class RowGroups {
@@ -99,8 +93,6 @@ export class RowGroups {
       ...options,
       metadata: { ...options.metadata, schema },
       file: { byteLength: this.file.byteLength, slice },
-      compressors: { ...compressors, GZIP },
-      parsers: { ...options.parsers, stringFromBytes },
     });
     const fetch = async (run: typeof wanted) => ({
       run,
@@ -117,11 +109,9 @@ export class RowGroups {
         for (let rowStart = rows.start; rowStart < rows.end; rowStart += SLAB_ROWS) {
           const rowEnd = Math.min(rowStart + SLAB_ROWS, rows.end);
           const column = async ({ name, decode, node }: StoredColumn) => {
-            const values = await scan
-              .readColumn({ column: safeName(name), rowStart, rowEnd })
-              .catch(unreadable(this.name, name));
+            const values = await readColumn(scan, this.name, name, { rowStart, rowEnd });
             return lazy.has(node.element)
-              ? (row: number) => decode(stringFromBytes(values[row]))
+              ? (row: number) => decode(options.parsers.stringFromBytes(values[row]))
               : (row: number) => decode(values[row]);
           };
           yield { start: rowStart, length: rowEnd - rowStart, column };

@@ -2,9 +2,11 @@ import { ByteWriter, type SchemaElement } from 'hyparquet-writer';
 import { writeMetadata } from 'hyparquet-writer/src/metadata.js';
 import { schemaPathResolver } from 'hyparquet-writer/src/schema.js';
 import { sum } from '../../event/collections.js';
+import { Decimal } from '../../event/decimal.js';
 import { located, SetupError } from '../../event/errors.js';
 import type { Schema } from '../../event/schema.js';
-import type { Value } from '../../event/value.js';
+import { Temporal } from '../../event/temporal.js';
+import { Json, type Value } from '../../event/value.js';
 import { type ChunkBuilder, type ColumnChunk, libraryChunks } from './column-chunk.js';
 import { type ColumnEncoder, columnEncoder } from './encode.js';
 import { flatChunks } from './flat-chunk.js';
@@ -178,8 +180,16 @@ function detached<T>(value: T): T | Uint8Array {
 
 /** Roughly the bytes of memory that a value takes. */
 export function weigh(value: unknown): number {
-  if (typeof value === 'string') return CELL_BYTES + value.length;
-  if (typeof value !== 'object' || value === null) return CELL_BYTES;
+  if (typeof value !== 'object' || value === null) return weighFlat(value);
+  if (Array.isArray(value)) {
+    let total = CELL_BYTES;
+    // Most cells are flat, and a call for each would take longer than the rest.
+    for (const each of value) total += typeof each === 'object' && each ? weigh(each) : weighFlat(each);
+    return total;
+  }
   if (value instanceof Uint8Array) return CELL_BYTES + value.length;
-  return Object.values(value).reduce((total: number, each) => total + weigh(each), CELL_BYTES);
+  if (value instanceof Decimal || value instanceof Json) return CELL_BYTES + weighFlat(value.text);
+  return value instanceof Temporal ? 4 * CELL_BYTES : weigh(Object.values(value));
 }
+
+const weighFlat = (value: unknown) => CELL_BYTES + (typeof value === 'string' ? value.length : 0);

@@ -32,18 +32,22 @@ export async function* withoutCopies(sorted: Batches, options: CopyOptions): Bat
   for await (const rows of sorted) {
     checkpoint();
     const kept: Cells[] = [];
-    const releaseUntil = (limit: number) => {
+    const releaseAll = () => {
+      for (const row of held.values()) kept.push(row);
+      held.clear();
+      weight = 0;
+    };
+    const releaseHalf = () => {
       for (const [id, row] of held) {
-        if (limit > 0 && weight <= limit) return;
+        if (weight <= MAX_HELD_BYTES / 2) return;
         held.delete(id);
         weight -= weigh(row);
         kept.push(row);
       }
-      weight = 0;
     };
     for (const row of rows) {
-      if (byKey(previous, row) !== 0) releaseUntil(0);
-      else if (weight > MAX_HELD_BYTES) releaseUntil(MAX_HELD_BYTES / 2);
+      if (byKey(previous, row) !== 0) releaseAll();
+      else if (weight > MAX_HELD_BYTES) releaseHalf();
       previous = row;
       const earlier = held.get(row[idAt]);
       if (earlier) onRepeat(row);

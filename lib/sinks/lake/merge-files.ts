@@ -27,7 +27,7 @@ export interface MergeOptions {
 }
 
 const WHOLE_READ_BYTES = 4 << 20;
-const RUN_BYTES = 20 << 20;
+const RUN_BYTES = 16 << 20;
 export const REQUESTS_AT_ONCE = 8;
 const DRAFT = 'draft.parquet';
 
@@ -111,7 +111,7 @@ async function mergeFiles(
 
   try {
     const compare = orderBy(schema, [...key, '_position', '_event_id', '_event_time']);
-    const sorted = sortRows(readInputs(), { schema, compare, scratch, runBytes });
+    const sorted = sortRows(readInputs(), { compare, folder: scratch.location, runBytes });
     const distinct = withoutCopies(sorted, { schema, key, checkpoint, onRepeat: (row) => repeated.add(row) });
     await scratch.put(DRAFT, writeParquet(schema, distinct));
     for await (const rows of (await openParquet(scratch, DRAFT)).batches()) {

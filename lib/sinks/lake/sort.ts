@@ -1,48 +1,63 @@
+import { rm } from 'node:fs/promises';
+import { join } from 'node:path';
 import { Heap } from 'heap-js';
+import { sum } from '../../event/collections.js';
 import { Decimal } from '../../event/decimal.js';
 import { toText } from '../../event/json.js';
 import { allEnded } from '../../event/promises.js';
 import type { Schema } from '../../event/schema.js';
 import { Temporal } from '../../event/temporal.js';
 import type { Value } from '../../event/value.js';
-import { openParquet } from '../../files/parquet/reader.js';
-import { weigh, writeParquet } from '../../files/parquet/writer.js';
-import type { Store } from '../../files/store.js';
+import { weigh } from '../../files/parquet/writer.js';
+import { evenBatches, readSpool, type Spool, writeSpool } from '../../files/spool.js';
 
 type Cells = Value[];
 export type Batches = AsyncIterable<readonly Cells[]>;
 
 export interface SortOptions {
-  readonly schema: Schema;
   readonly compare: (a: Cells, b: Cells) => number;
   /** Where sorted runs wait. */
-  readonly scratch: Store;
+  readonly folder: string;
   /** Roughly the memory that the rows of one run may take. */
   readonly runBytes: number;
 }
 
-const FAN_IN = 32;
+const MAX_FAN_IN = 128;
+/** Compressing a run takes longer than the rest of sorting it, so it begins only when the disk may need it. */
+const PLAIN_BYTES = 1 << 30;
 
-/** An external merge sort: it holds one run, or one small row group from each of a few runs. */
-export async function* sortRows(input: Batches, options: SortOptions): Batches {
-  const { schema, compare, scratch, runBytes } = options;
-  const runs: string[] = [];
+/** An external merge sort: it holds one run, or one small batch from each of several runs. */
+export async function* sortRows(input: Batches, { compare, folder, runBytes }: SortOptions): Batches {
+  const batchBytes = runBytes / MAX_FAN_IN;
+  const runs: Spool[] = [];
   let spilled = 0;
-  async function spill(batches: Batches | Cells[][]): Promise<void> {
-    const key = `run-${spilled++}.parquet`;
-    await scratch.put(key, writeParquet(schema, batches, runBytes / FAN_IN));
-    runs.push(key);
+  async function spill(sorted: Batches | Cells[][]): Promise<void> {
+    const isCompressed = sum(runs, ({ lengths }) => sum(lengths, Number)) > PLAIN_BYTES;
+    runs.push(
+      await writeSpool(join(folder, `run-${spilled++}`), evenBatches(sorted, batchBytes), isCompressed),
+    );
+  }
+  async function* merge(some: readonly Spool[]): Batches {
+    const readers = some.map(readSpool);
+    try {
+      yield* mergeSorted(readers, compare);
+    } finally {
+      for (const reader of readers) await reader.return(undefined);
+    }
+    for (const { path } of some) await rm(path);
   }
 
-  let rows: Cells[] = [];
-  let weight = 0;
+  const rows: Cells[] = [];
+  let [weight, heaviest] = [0, 0];
   for await (const batch of input) {
     for (const row of batch) {
+      const own = weigh(row);
       rows.push(row);
-      weight += weigh(row);
+      weight += own;
+      heaviest = Math.max(heaviest, own);
       if (weight < runBytes) continue;
-      await spill([rows.sort(compare)]);
-      [rows, weight] = [[], 0];
+      await spill([rows.splice(0).sort(compare)]);
+      weight = 0;
     }
   }
   rows.sort(compare);
@@ -51,17 +66,14 @@ export async function* sortRows(input: Batches, options: SortOptions): Batches {
     return;
   }
   await spill([rows.splice(0)]);
-  while (runs.length > FAN_IN) await spill(merge(runs.splice(0, FAN_IN), options));
-  yield* merge(runs, options);
-}
-
-async function* merge(runs: readonly string[], { compare, scratch }: SortOptions): Batches {
-  const readers = await Promise.all(runs.map((key) => openParquet(scratch, key)));
-  yield* mergeSorted(
-    readers.map((reader) => reader.batches()),
-    compare,
-  );
-  for (const key of runs) await scratch.delete(key);
+  // A batch holds at least one row, however large.
+  const fanIn = Math.max(Math.min(Math.floor(runBytes / heaviest), MAX_FAN_IN), 2);
+  while (runs.length > fanIn) {
+    const count = Math.min(runs.length - fanIn + 1, fanIn);
+    await spill(merge(runs.slice(0, count)));
+    runs.splice(0, count);
+  }
+  yield* merge(runs);
 }
 
 interface Cursor {
@@ -82,10 +94,13 @@ export async function* mergeSorted(runs: readonly Batches[], compare: SortOption
 
   await allEnded(runs.map((run) => refill(run[Symbol.asyncIterator]())));
   const merged: Cells[] = [];
-  for (let cursor = cursors.pop(); cursor; cursor = cursors.pop()) {
+  for (let cursor = cursors.peek(); cursor; cursor = cursors.peek()) {
     merged.push(head(cursor));
-    if (++cursor.at < cursor.rows.length) cursors.push(cursor);
-    else {
+    if (cursor.at + 1 < cursor.rows.length) {
+      cursor.at++;
+      cursors.replace(cursor);
+    } else {
+      cursors.pop();
       yield merged.splice(0);
       await refill(cursor.batches);
     }
@@ -108,6 +123,7 @@ export function orderBy(schema: Schema, names: readonly string[]): SortOptions['
 function compareValues(a: Value, b: Value): number {
   if (a === b) return 0;
   if (a === null || b === null) return a === null ? -1 : 1;
+  if (typeof a === 'string') return a < (b as string) ? -1 : 1;
   if (typeof a !== 'object') return a < b ? -1 : a > b ? 1 : 0;
   if (a instanceof Temporal && b instanceof Temporal) return a.seconds - b.seconds || a.nanos - b.nanos;
   if (a instanceof Uint8Array && b instanceof Uint8Array) return Buffer.compare(a, b);

@@ -1,7 +1,6 @@
 import { posix } from 'node:path';
 import { groupBy, slices } from '../../../event/collections.js';
 import { mapAtOnce } from '../../../event/promises.js';
-import { folderStore } from '../../../files/folder-store.js';
 import { parquetBytes, weigh } from '../../../files/parquet/writer.js';
 import { NoSuchFile, openRanges, type StoredObject } from '../../../files/store.js';
 import { inTemporaryFolder } from '../../../files/temporary.js';
@@ -128,7 +127,5 @@ async function copyInPieces({ store, prefix }: Draft, { key, size }: StoredObjec
   // With whole images and plain keys, each of those two rows says all that it has to.
   if (!table.features.includes('moves') && !table.features.includes('owners')) return cut(rows);
   const compare = orderBy(schema, ['_position', '_event_id']);
-  await inTemporaryFolder((folder) =>
-    cut(sortRows(rows, { schema, compare, scratch: folderStore(folder), runBytes: PIECE_WEIGHT })),
-  );
+  await inTemporaryFolder((folder) => cut(sortRows(rows, { compare, folder, runBytes: PIECE_WEIGHT })));
 }
