@@ -92,7 +92,7 @@ it('has an as-of query that finds the version of that moment in the lake', async
   expect(await lake.query(asOf)).toMatchObject([{ status: 'PLACED' }]);
 });
 
-it.each(PAGES)('%s links only to pages and headings that exist', (page) => {
+it.each([...PAGES, 'CHANGELOG.md'])('%s links only to pages and headings that exist', (page) => {
   const anchorsOf = (path) =>
     textOf(path)
       .match(/(?<=^#+ ).*/gm)
