@@ -39,9 +39,10 @@ export class ErasureFile<T extends { readonly until: number }> {
   }
 
   /** An erasure that is made again takes the place of the earlier one. */
-  add(more: readonly T[]): Promise<void> {
+  add(more: readonly T[], isSpent: (erasure: T) => boolean = () => false): Promise<void> {
     return updateNote<Contents<T>>(this.store, this.key, (stored) => {
-      const all = [...this.#erasuresIn(stored), ...more].sort((a, b) => b.until - a.until);
+      const kept = this.#erasuresIn(stored).filter((each) => !isSpent(each));
+      const all = [...kept, ...more].sort((a, b) => b.until - a.until);
       const alike = groupBy(all, (each) => JSON.stringify({ ...each, until: 0 })).values();
       const erasures = Array.from(alike, ([latest]) => latest as T);
       return { revision: randomUUID(), version: FORMAT_VERSION, erasures };

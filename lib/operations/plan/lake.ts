@@ -20,6 +20,7 @@ export interface PrefixPlan {
 export async function planLake(routes: readonly Route[], lake: string | undefined, preview: SinkPreview) {
   const prefixes: PrefixPlan[] = [];
   const sink = lakeSink(discarding(lake === undefined ? undefined : openStore(lake)), {
+    isPreview: true,
     hashKeyOf: async () => STAND_IN_KEY,
     onNotice: (notice) => preview.notes.push(notice),
     onRoute(route, { table: { prefix }, projection }, { applied: changes, stale, rejected }) {

@@ -11,7 +11,17 @@ import { restartsIn } from './eras.js';
 import type { KeyNotes } from './key-notes.js';
 import { digestsOf, keyIndexes } from './row-digest.js';
 import type { LakeTable } from './table.js';
-import { type Fact, type FactKind, STARTS, settles, type Timeline, updateTimelines } from './timeline.js';
+import {
+  type Fact,
+  type FactKind,
+  livesOn,
+  mayHaveEntered,
+  STARTS,
+  settles,
+  type Timeline,
+  untilSettled,
+  updateTimelines,
+} from './timeline.js';
 
 /** What the files may hold of one change. With nothing to write and no refusal, it is left out. */
 export interface Verdict {
@@ -19,6 +29,8 @@ export interface Verdict {
   /** The change or its key alone, and then any delete that an earlier arrival was spared. */
   readonly writes: readonly RowChange[];
   readonly refusal?: Pick<Rejection, 'reason' | 'waiting'>;
+  /** It came late, and shows that the files may hold later changes of a row that was never let in. */
+  readonly showsStrays?: boolean;
 }
 
 const SEND_WHOLE = 'have the source send the whole row again, then redrive';
@@ -40,7 +52,7 @@ const REASONS = {
   leftLate: {
     problem:
       'the row leaves the filter here, but a newer update that leaves some of its columns out was written first',
-    remedy: SEND_WHOLE,
+    remedy: `${SEND_WHOLE}; if it never passed the filter, first remove what was written with tailrace erase`,
   },
   noKey: {
     problem:
@@ -102,6 +114,7 @@ export function admit(notes: KeyNotes, changes: readonly RowChange[], options: A
 class Judgement {
   readonly #writes: RowChange[] = [];
   #refusal: Verdict['refusal'];
+  #showsStrays = false;
 
   constructor(
     readonly change: RowChange,
@@ -122,7 +135,7 @@ class Judgement {
       else if (old === own) this.#update();
       else this.#move();
     }
-    return { change, writes: this.#writes, refusal: this.#refusal };
+    return { change, writes: this.#writes, refusal: this.#refusal, showsStrays: this.#showsStrays };
   }
 
   /** The files do not show the changes that were left out, and those outrank a restarted position too. */
@@ -184,11 +197,10 @@ class Judgement {
   /** Deals with the partial images that were written only because this removal had not yet arrived. */
   #takeBack(later: readonly Fact[]): void {
     const { next, parts } = untilSettled(later);
-    if (!livesOn(next)) return;
+    this.#showsStrays = later.length > 0 && this.own.hasStrays;
     const shown = parts.filter(({ kind, isWritten }) => isWritten || kind === 'hidden');
     const last = shown.at(-1);
-    if (next?.isWritten || parts.some(({ kind }) => kind === 'passes')) {
-      // A whole image that brought the row back may be on its way.
+    if (mayHaveEntered(later)) {
       this.#refusal = { reason: REASONS.leftLate, waiting: true };
     } else if (last && !next) {
       for (const part of shown) this.own.note({ ...part, kind: 'hidden', isWritten: false });
@@ -256,15 +268,6 @@ class Judgement {
     this.#writes.push(this.change.asDeleteOf(keyAlone(this.change.row, this.key), mark));
   }
 }
-
-/** The first of these facts that settles anything, and the partial images before it. */
-function untilSettled(facts: readonly Fact[]): { next?: Fact; parts: readonly Fact[] } {
-  const at = facts.findIndex(settles);
-  return { next: facts[at], parts: at < 0 ? facts : facts.slice(0, at) };
-}
-
-/** Whether a row's values still count, given the next fact that settles anything. */
-const livesOn = (next: Fact | undefined) => !next || next.kind === 'moved';
 
 function keyAlone(row: MappedRow, key: readonly number[]): MappedRow {
   return row.map((cell, index) => (key.includes(index) ? cell : undefined));

@@ -12,7 +12,7 @@ import { ErasureFile } from '../erasure-file.js';
 import { placeOf } from './columns.js';
 import { ERASURES_KEY } from './layout.js';
 import { PLAIN_OWNER } from './owners.js';
-import type { LakeTable } from './table.js';
+import { keyFields, type LakeTable } from './table.js';
 
 /**
  * An erasure as it shows in one prefix's files, which no longer hold the source's own values. With these,
@@ -35,7 +35,18 @@ export interface RowErasure {
   readonly needsOwner?: boolean;
 }
 
-export type LakeErasure = Erasure | RowErasure;
+/** Strays, by their event ids. A delete keeps its key, since a reader may have seen the row that it ends. */
+export interface Withdrawal {
+  readonly prefix: string;
+  readonly ids: readonly string[];
+  /** When they were found. */
+  readonly until: number;
+}
+
+export type LakeErasure = Erasure | RowErasure | Withdrawal;
+
+export const rowErasuresOf = (all: readonly LakeErasure[], prefix: string) =>
+  all.filter((each): each is RowErasure => 'fields' in each && each.prefix === prefix);
 
 export const lakeErasures = (store: Store) => new ErasureFile<LakeErasure>(store, ERASURES_KEY);
 
@@ -70,12 +81,13 @@ export class RowEraser {
   readonly #byOwner: Map<string, { erasure: RowErasure }[]>;
   readonly #byFields: { digestOf(row: Row): string; byDigest: Map<unknown, RowErasure[]> }[];
   readonly #clearings: { erasure: RowErasure; places: number[] }[];
+  readonly #withoutStrays: (rows: readonly Value[][]) => readonly Value[][];
   readonly #sourceAt: number;
   readonly #timeAt: number;
   readonly #ownerAt: number;
 
   constructor(all: readonly LakeErasure[], table: LakeTable, schema: Schema) {
-    const own = all.filter((each): each is RowErasure => 'prefix' in each && each.prefix === table.prefix);
+    const own = rowErasuresOf(all, table.prefix);
     const placesOf = ({ fields }: RowErasure) =>
       fields.map((field) => schema.columns.findIndex(({ name }) => name === field));
     const owned = own.flatMap((erasure) => erasure.owners?.map((owner) => ({ owner, erasure })) ?? []);
@@ -92,13 +104,15 @@ export class RowEraser {
     this.#clearings = own.flatMap((erasure) =>
       erasure.owners ? [] : { erasure, places: placesOf(erasure) },
     );
+    this.#withoutStrays = strayRemover(all, table, schema);
     this.#sourceAt = placeOf(schema, '_source_table');
     this.#timeAt = placeOf(schema, '_event_time');
     this.#ownerAt = placeOf(schema, 'tailrace_owner');
   }
 
   /** The rows that stay, without their cleared values. */
-  surviving(rows: readonly Value[][]): readonly Value[][] {
+  surviving(given: readonly Value[][]): readonly Value[][] {
+    const rows = this.#withoutStrays(given);
     if (!this.#byOwner.size && !this.#clearings.length) return rows;
     return rows.filter((row) => this.#owning(row)?.verdict !== 'erased').map((row) => this.#cleared(row));
   }
@@ -143,4 +157,21 @@ export class RowEraser {
     }
     return cleared;
   }
+}
+
+function strayRemover(all: readonly LakeErasure[], table: LakeTable, schema: Schema) {
+  const ids = new Set(all.flatMap((each) => ('ids' in each && each.prefix === table.prefix ? each.ids : [])));
+  const [idAt, opAt, roleAt] = [
+    placeOf(schema, '_event_id'),
+    placeOf(schema, '_op'),
+    placeOf(schema, '_row_role'),
+  ];
+  const [countAt, key] = [placeOf(schema, 'tailrace_values'), keyFields(table) ?? []];
+  const isValue = (at: number) => at < opAt && !key.includes(schema.columns[at]?.name as string);
+  function left(row: Value[]): Value[][] {
+    if (!ids.has(row[idAt] as string)) return [row];
+    if (row[opAt] !== 'delete' || row[roleAt] !== null) return [];
+    return [row.map((value, at) => (isValue(at) ? null : at === countAt ? key.length : value))];
+  }
+  return (rows: readonly Value[][]) => (ids.size > 0 ? rows.flatMap(left) : rows);
 }

@@ -24,6 +24,8 @@ export interface MergeOptions {
   readonly runBytes?: number;
   /** Throws when it is time to stop. */
   readonly checkpoint?: () => void;
+  /** The one input is overwritten, for a writer, which may not delete. */
+  readonly inPlace?: boolean;
 }
 
 const WHOLE_READ_BYTES = 4 << 20;
@@ -60,10 +62,13 @@ export async function replaceFiles(
   );
   if (merged === 'outdated') return replaceFiles(erasureFile, prefix, inputs, options);
   if (!merged) return undefined;
-  await mapAtOnce(inputs, REQUESTS_AT_ONCE, ({ key }) => store.delete(key));
+  if (!options.inPlace) await mapAtOnce(inputs, REQUESTS_AT_ONCE, ({ key }) => store.delete(key));
   if (!(await hasMoreErasures())) return merged;
   // No later run is sure to come back to this file, so the deadline does not apply.
-  return (await replaceFiles(erasureFile, prefix, [merged.output], { runBytes: options.runBytes })) ?? merged;
+  return (
+    (await replaceFiles(erasureFile, prefix, [merged.output], { ...options, checkpoint: undefined })) ??
+    merged
+  );
 }
 
 /** Whether a read failed because a compactor or an erasure had taken some of these files of one partition. */
@@ -73,8 +78,8 @@ export async function wasOvertaken(store: Store, files: readonly StoredObject[])
 }
 
 /**
- * Writes one file that holds all the changes of `inputs`, and verifies it. It is named after them, so
- * it is never one of them, and two compactors with the same inputs write the same object. It writes
+ * Writes one file that holds all the changes of `inputs`, and verifies it. Unless `inPlace`, it is named after
+ * them, so it is never one of them, and two compactors with the same inputs write the same object. It writes
  * nothing if more has been erased meanwhile.
  */
 async function mergeFiles(
@@ -84,6 +89,7 @@ async function mergeFiles(
   {
     runBytes = RUN_BYTES,
     checkpoint = () => {},
+    inPlace,
     erasures,
     hasMoreErasures,
   }: MergeOptions & { erasures: readonly LakeErasure[]; hasMoreErasures(): Promise<boolean> },
@@ -91,7 +97,8 @@ async function mergeFiles(
   const schema = fileSchema(table.columns);
   const key = keyFields(table) ?? [];
   const recipe = JSON.stringify([schema, key, inputs.map((input) => [input.key, input.size])]);
-  const output = mergedKey(posix.dirname(inputs[0]?.key ?? ''), recipe);
+  const first = inputs[0]?.key ?? '';
+  const output = inPlace ? first : mergedKey(posix.dirname(first), recipe);
   const eraser = new RowEraser(erasures, table, schema);
   const idAt = placeOf(schema, '_event_id');
   const scratch = folderStore(await mkdtemp(join(tmpdir(), 'tailrace-compact-')));

@@ -48,6 +48,8 @@ import { waitingList } from './waiting.js';
 export interface LakeSinkOptions {
   readonly catalog?: Catalog;
   readonly onNotice?: NoticeListener;
+  /** The store keeps nothing, so no file can be rewritten. */
+  readonly isPreview?: boolean;
   readonly hashKeyOf?: typeof loadHashKey;
   /** Hears what became of each route, and of the columns that it was fitted to. */
   readonly onRoute?: (route: Route, binding: LakeBinding, tally: Tally) => void;
@@ -56,14 +58,21 @@ export interface LakeSinkOptions {
 interface RouteResult extends Tally {
   readonly mayFreeWaiting: boolean;
   readonly files: readonly { readonly key: string; readonly schema: Schema }[];
+  readonly table: LakeTable;
+  readonly source: string;
+  readonly mapping: Mapping;
+  /** The changes that show strays, each with how it is counted, unless it has been refused. */
+  readonly showingStrays: ReadonlyMap<RowChange, Count | undefined>;
 }
+
+type Count = 'applied' | 'stale' | 'leftOut';
 
 const PREFIXES_AT_ONCE = 16;
 
 /** Appends changes to the lake: one Parquet file for each source table and day in a batch. */
 export function lakeSink(
   store: Store,
-  { catalog, onNotice, onRoute, hashKeyOf = loadHashKey }: LakeSinkOptions = {},
+  { catalog, onNotice, onRoute, isPreview, hashKeyOf = loadHashKey }: LakeSinkOptions = {},
 ): Sink {
   const tables = new TableCache(store);
   const announced = new Map<string, number>();
@@ -168,7 +177,7 @@ export function lakeSink(
           ? changes.map((change) => admitAlone(grown, change))
           : await admit(notes, changes, admission);
       const rows = new ChangeRows(grown, source, options);
-      gather(verdicts, rows, tally, mapping);
+      const showingStrays = gather(verdicts, rows, tally, mapping);
 
       const { days, features } = rows;
       const files = [];
@@ -194,7 +203,15 @@ export function lakeSink(
       } else if (known.restarts) await announce(known);
       await highWater?.save();
       onRoute?.(route, binding, tally);
-      return { ...tally, mayFreeWaiting: since !== undefined, files };
+      return {
+        ...tally,
+        mayFreeWaiting: since !== undefined,
+        files,
+        table: grown,
+        source,
+        mapping,
+        showingStrays,
+      };
     }
     throw new Outage(`other writers keep changing the schema of "${prefix}"`, 'the batch can be tried again');
   }
@@ -220,11 +237,25 @@ export function lakeSink(
     }
   }
 
+  /** This adds to the erasures, so it must wait until the batch's own files are settled. */
+  async function withdrawStraysOf(result: RouteResult, deadline?: number): Promise<void> {
+    const { showingStrays, mapping } = result;
+    if (showingStrays.size === 0 || isPreview) return;
+    const { STRAYS_LEFT, withdrawStrays } = await import('./strays.js');
+    if (await withdrawStrays(store, result, [...showingStrays.keys()], deadline)) return;
+    for (const [{ event }, count] of showingStrays) {
+      if (!count) continue;
+      result[count]--;
+      result.rejected.push({ event, mapping: mapping.name, reason: STRAYS_LEFT });
+    }
+  }
+
   return {
     name: 'parquet',
     waitingList: waiting,
     async write(routes, deadline) {
       const tallies = await writeRoutes(routes, deadline);
+      for (const result of tallies) await withdrawStraysOf(result, deadline);
       return {
         applied: sum(tallies, ({ applied }) => applied),
         stale: sum(tallies, ({ stale }) => stale),
@@ -306,12 +337,16 @@ async function timelinesWanted(
   return changes.some(needsTimelines) || (await notes.exist()) ? 0 : undefined;
 }
 
-function gather(verdicts: readonly Verdict[], rows: ChangeRows, tally: Tally, { name }: Mapping): void {
-  for (const { change, writes, refusal } of verdicts) {
+function gather(verdicts: readonly Verdict[], rows: ChangeRows, tally: Tally, { name }: Mapping) {
+  const showingStrays = new Map<RowChange, Count | undefined>();
+  for (const { change, writes, refusal, showsStrays } of verdicts) {
     const [isNew] = writes.map((each) => rows.add(each));
+    const count = isNew === undefined ? 'leftOut' : isNew ? 'applied' : 'stale';
     if (refusal) tally.rejected.push({ event: change.event, mapping: name, ...refusal });
-    else tally[isNew === undefined ? 'leftOut' : isNew ? 'applied' : 'stale']++;
+    else tally[count]++;
+    if (showsStrays) showingStrays.set(change, refusal ? undefined : count);
   }
+  return showingStrays;
 }
 
 function* noticesOf(table: LakeTable): Iterable<Diagnosis> {

@@ -31,6 +31,21 @@ const MAX_SETTLING_FACTS = 8;
 
 export const settles = ({ kind }: Fact) => kind !== 'undecided' && kind !== 'passes' && kind !== 'hidden';
 
+/** The first of these facts that settles anything, and the partial images before it. */
+export function untilSettled(facts: readonly Fact[]): { next?: Fact; parts: readonly Fact[] } {
+  const at = facts.findIndex(settles);
+  return { next: facts[at], parts: at < 0 ? facts : facts.slice(0, at) };
+}
+
+/** Whether a row's values still count, given the next fact that settles anything. */
+export const livesOn = (next: Fact | undefined) => !next || next.kind === 'moved';
+
+/** For the facts after a row was out: whether they show it in, so that a whole image may be on its way. */
+export function mayHaveEntered(later: readonly Fact[]): boolean {
+  const { next, parts } = untilSettled(later);
+  return livesOn(next) && (Boolean(next?.isWritten) || parts.some(({ kind }) => kind === 'passes'));
+}
+
 /** What is known of one key under a filter, oldest first. It holds no value, and its text is stored. */
 export class Timeline {
   /** How many columns the row had when it was new or loaded; 0 if that was not seen. */
@@ -67,6 +82,22 @@ export class Timeline {
   note(fact: Fact): void {
     const same = this.facts.findIndex(({ position }) => position === fact.position);
     this.facts = same < 0 ? placed(this.facts, fact) : this.facts.with(same, fact);
+  }
+
+  /** Whether the change at this position is of a row that has been outside the filter since it came to the key. */
+  isStray(position: Position): boolean {
+    const { earlier, same } = this.around(position);
+    const start = earlier.findLast((fact) => settles(fact) && (fact.kind !== 'out' || fact.start));
+    if ((start?.kind !== 'omitted' && start?.kind !== 'out') || same?.kind === 'in' || same?.start)
+      return false;
+    return !mayHaveEntered(this.facts.slice(earlier.findLastIndex(settles) + 1));
+  }
+
+  /** Whether the files may hold a stray. */
+  get hasStrays(): boolean {
+    return this.facts.some(
+      (fact) => (fact.isWritten || fact.kind === 'hidden') && this.isStray(fact.position),
+    );
   }
 
   /** Whether what came before this position may have been dropped for room. */

@@ -12,13 +12,26 @@ import { keyFields, type LakeTable } from './table.js';
 
 /** What a file says of one change, short of its values. */
 export interface WrittenRow extends Mark {
+  readonly id: string;
   readonly key: string;
   readonly op: Operation;
   readonly role: RowRole | null;
   readonly isPartial: boolean;
+  /** It is a delete that holds no other value. */
+  readonly isKeyAlone: boolean;
 }
 
-const OWN = ['_source_table', '_op', '_position', '_event_time', '_row_role', '_unchanged', 'tailrace_owner'];
+const OWN = [
+  '_source_table',
+  '_op',
+  '_position',
+  '_event_time',
+  '_row_role',
+  '_unchanged',
+  'tailrace_owner',
+  '_event_id',
+  'tailrace_values',
+];
 const WHOLE_READ_BYTES = 1 << 20;
 
 export async function dataFilesOf(store: Store, prefix: string): Promise<StoredObject[]> {
@@ -45,16 +58,20 @@ export async function* writtenRows(
   const restarts = restartsIn(table, source);
   for await (const rows of reader.batches(wanted)) {
     yield rows.flatMap((row) => {
-      const [own, op, position, time, role, unchanged, owner] = places.map((place) => row[place] ?? null);
+      const [own, op, position, time, role, unchanged, owner, id, values] = places.map(
+        (place) => row[place] ?? null,
+      );
       if (own !== source) return [];
       const seconds = (time as Temporal | null)?.seconds ?? 0;
       const written = {
         key: rowDigest(row, keyPlaces, owner as string | null),
+        id,
         op,
         position,
         seconds,
         role,
         isPartial: unchanged !== null,
+        isKeyAlone: op === 'delete' && role === null && values === keyPlaces.length,
       };
       return inEra(written as WrittenRow, restarts);
     });

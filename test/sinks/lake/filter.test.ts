@@ -205,17 +205,24 @@ it('gives the right rows or sets a record aside, however partial images are shuf
   const groups = [...Array(150).keys()];
   const groupOf = (id) => Math.floor(id / 10);
   let at = 0;
+  /** The note that each row began with, by every note that it has had; and of those, the rows that ever passed. */
+  const [rowOfNote, passed] = [new Map<string, string>(), new Set<string>()];
+  function put(after, before = after) {
+    const first = rowOfNote.get(before.note) ?? before.note;
+    rowOfNote.set(after.note, first);
+    if (after.plan === 'open') passed.add(first);
+    return source.set(after.id, after).get(after.id);
+  }
   // Each group of three keys has a story of its own.
   function change(group: number) {
     const [id, other] = random.shuffle([0, 1, 2]).map((n) => group * 10 + n);
     const [before, plan] = [source.get(id), random.chance(0.6) ? 'open' : 'closed'];
     at++;
-    if (!before) return insert(at, source.set(id, row(id, plan, `${at}`)).get(id));
+    if (!before) return insert(at, put(row(id, plan, `${at}`)));
     source.delete(id);
     if (random.chance(0.15)) return remove(at, id);
     const changed = random.oneOf([{ note: `${at}` }, { plan }, source.has(other) ? {} : { id: other }]);
-    const after = { ...before, ...changed };
-    source.set(after.id, after);
+    put({ ...before, ...changed }, before);
     return update(at, id, changed);
   }
   const stories = groups.map((group) => random.shuffle(Array.from({ length: 9 }, () => change(group))));
@@ -230,6 +237,8 @@ it('gives the right rows or sets a record aside, however partial images are shuf
   expect((await lake.current('id::INT, plan, note')).filter(isChecked)).toEqual(
     open.map((each) => Object.values(each).join(' ')).filter(isChecked),
   );
+  const isLeak = ({ id, note }) => note && isChecked(id) && !passed.has(rowOfNote.get(note) as string);
+  expect((await lake.fileRows()).filter(isLeak)).toEqual([]);
   expect(excused.size).toBeLessThan(groups.length / 2);
 });
 
@@ -341,4 +350,75 @@ it('loses no note while buckets split under several writers, and reads only thos
   await add('a', keys.slice(0, 1));
   expect(reads.mock.calls.length).toBeLessThanOrEqual(3);
   expect(writes).not.toHaveBeenCalled();
+});
+
+describe('a key that is used again, by a row that the filter leaves out', () => {
+  const reuse = (id) => [
+    insert(1, row(id, 'open')),
+    remove(2, id),
+    insert(3, row(id, 'closed')),
+    update(4, id, { note: 'secret' }),
+  ];
+  const notesIn = async (lake) => [...new Set((await lake.fileRows()).flatMap(({ note }) => note ?? []))];
+
+  it.each<[string, (id: number) => object[]]>([
+    ['stays', () => []],
+    ['is updated again', (id) => [update(5, id, { note: 'more' })]],
+    ['is deleted with its old values', (id) => [goldenGate(5, 5, { id, note: 'secret' }, null)]],
+    ['stays out by an update', (id) => [goldenGate(5, 5, { id, note: 'secret' }, { id, plan: 'ended' })]],
+  ])('leaves no value in any order, if that row %s', async (_, more) => {
+    const lake = filtered();
+    await playEveryOrder(lake, (id) => [...reuse(id), ...more(id)]);
+    await lake.retry();
+    expect([await notesIn(lake), await lake.current(), await lake.reasons()]).toEqual([['open'], [], []]);
+  });
+
+  it('keeps the values of the rows that were let in before and after it', async () => {
+    const lake = filtered();
+    const [first, gone, second, secret] = reuse(1);
+    await lake.send(first, insert(1, row(3, 'open', 'other')));
+    await lake.send(secret, insert(6, row(1, 'open', 'third')), update(7, 1, { note: 'last' }));
+    await compact(lake.store, await lake.tables());
+    await lake.sendEach(second, gone, remove(5, 1));
+    expect((await notesIn(lake)).sort()).toEqual(['last', 'open', 'other', 'third']);
+    expect([await lake.current(), await lake.reasons()]).toEqual([['1 open last', '3 open other'], []]);
+  });
+
+  it.each(['writer', 'compactor'])(
+    'leaves none in the file of a %s that was at work meanwhile',
+    async (other) => {
+      const lake = filtered();
+      const [first, gone, second, secret] = reuse(1);
+      await lake.send(first);
+      if (other === 'compactor') await lake.send(secret);
+      const { put } = lake.store;
+      let hasCome = false;
+      vi.spyOn(lake.store, 'put').mockImplementation(async (key, body) => {
+        if (key.endsWith('.parquet') && !hasCome) {
+          hasCome = true;
+          await lake.send(gone, second);
+        }
+        return put(key, body);
+      });
+      await (other === 'writer' ? lake.send(secret) : compact(lake.store, await lake.tables()));
+      expect([await notesIn(lake), await lake.current()]).toEqual([['open'], []]);
+    },
+  );
+
+  it('is set aside if there is no time to rewrite the files, and a redrive does that', async () => {
+    const lake = filtered();
+    const [first, gone, second, secret] = reuse(1);
+    await lake.sendEach(first, secret, gone);
+    const { rejected } = await lake.sink.write(routesOf(lake, second), 0);
+    expect(rejected.map(({ reason }) => reason.remedy)).toEqual([expect.stringContaining('redrive')]);
+    await lake.send(second);
+    expect([await notesIn(lake), await lake.current()]).toEqual([['open'], []]);
+  });
+
+  it('is set aside with its remedy, if that row has been written under another key', async () => {
+    const lake = filtered();
+    const [first, gone, second] = reuse(1);
+    await lake.sendEach(first, update(4, 1, { id: 2 }), gone, second);
+    expect(await lake.reasons()).toEqual([expect.stringContaining('tailrace erase')]);
+  });
 });

@@ -4,7 +4,7 @@ import { Json } from '../../../event/value.js';
 import { parquetBytes } from '../../../files/parquet/writer.js';
 import type { Store, StoredObject } from '../../../files/store.js';
 import { fileSchema } from '../columns.js';
-import { type LakeErasure, lakeErasures, RowEraser, type RowErasure } from '../erasures.js';
+import { type LakeErasure, lakeErasures, RowEraser, type RowErasure, rowErasuresOf } from '../erasures.js';
 import { fingerprint } from '../layout.js';
 import { PLAIN_OWNER } from '../owners.js';
 import { type LakeTable, readLakeTable } from '../table.js';
@@ -33,7 +33,7 @@ export class Purge {
   async check(draft: Draft, deadline: number): Promise<readonly LakeErasure[] | undefined> {
     const { state, shape, prefix } = draft;
     const all = await this.#erasures.read();
-    const own = all.filter((each): each is RowErasure => 'prefix' in each && each.prefix === prefix);
+    const own = rowErasuresOf(all, prefix);
     const digest = own.length ? fingerprint(JSON.stringify(own)) : undefined;
     if (state.erasures === digest) return all;
     const surviving = storedEraser(own, shape);
