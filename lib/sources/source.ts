@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import type { Struct } from '../event/value.js';
 import type { SourceTable, WAEvent } from '../event/wa-event.js';
 
@@ -52,6 +53,8 @@ export async function* interleave<T>(streams: readonly AsyncIterable<T>[], width
       if (result.done) open();
       else {
         readOn(stream);
+        // Its request has to leave before the taker keeps this thread busy.
+        await setImmediate();
         yield result.value;
       }
     }

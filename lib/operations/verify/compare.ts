@@ -2,6 +2,7 @@ import { groupBy } from '../../event/collections.js';
 import { Decimal } from '../../event/decimal.js';
 import { unlessBad } from '../../event/errors.js';
 import { parseJson, toJson, toText } from '../../event/json.js';
+import { Temporal } from '../../event/temporal.js';
 import { asBuffer, field, isList, isNumeric, isStruct, Json, type Value } from '../../event/value.js';
 import type { MappedRow } from '../../mapping/row-reader.js';
 import { retrying } from '../../sinks/sql/failure.js';
@@ -38,45 +39,49 @@ export async function findDifferences(
   replica: Replica,
   expected: readonly Expected[],
 ): Promise<RowDifference[]> {
-  const { binding, database } = replica;
-  const wanted = expected.flatMap((of): Wanted[] => {
+  const { binding, database, marks } = replica;
+  const wanted: Wanted[] = [];
+  for (const of of expected) {
     const { rows, cells } = of.edit;
-    if (!rows) return [{ of, row: of.change.row, cells }];
-    return rows.map((child, place) => ({ of, row: of.change.children?.[place] ?? [], cells: child }));
-  });
+    if (!rows) wanted.push({ of, row: of.change.row, cells });
+    else
+      rows.forEach(
+        (child, place) => void wanted.push({ of, row: of.change.children?.[place] ?? [], cells: child }),
+      );
+  }
   const compared = replica.compared.filter(
     (index) => binding.dropped.has(index) || wanted.some(({ cells }) => isGiven(cells[index])),
   );
-  const read = [...compared, ...replica.marks];
+  const read = [...compared, ...marks];
   // Without bookkeeping no row has been given an index.
   const isFindable = replica.hasLedger || binding.keyedRowIndex === undefined;
   const keys = wanted.map(({ cells }) => cells);
   const stored = isFindable ? await retrying(() => readRows(database, binding, keys, read)) : [];
-  const parents = expected.map(({ edit }) => edit.cells);
-  const counts =
-    binding.childKey && isFindable ? await retrying(() => countChildren(database, binding, parents)) : [];
+  const parents = binding.childKey && isFindable ? expected.map(({ edit }) => edit.cells) : undefined;
+  const counts = parents ? await retrying(() => countChildren(database, binding, parents)) : [];
 
   const missing: Wanted[] = [];
-  const present = new Map<Expected, number>();
   const mismatches: CellMismatch[] = [];
-  for (const [place, each] of wanted.entries()) {
+  wanted.forEach((each, place) => {
     const values = stored[place];
-    const row: MappedRow = [];
-    for (const [at, index] of read.entries()) row[index] = values?.[at];
-    if (values) present.set(each.of, (present.get(each.of) ?? 0) + 1);
-    if (!values || replica.isMarkedDeleted(row)) missing.push(each);
+    if (!values || marks.some((_, at) => values[compared.length + at])) missing.push(each);
     else {
-      for (const index of compared) {
-        const value = row[index] ?? null;
+      compared.forEach((index, at) => {
+        const value = values[at] ?? null;
         if (!agrees(binding, each, index, value)) mismatches.push({ wanted: each, index, stored: value });
-      }
+      });
     }
-  }
+  });
+  if (missing.length + mismatches.length + counts.length === 0) return [];
 
+  const presentOf = groupBy(
+    wanted.filter((_, place) => stored[place]),
+    ({ of }) => of,
+  );
   const missingOf = groupBy(missing, ({ of }) => of);
-  const mismatchesOf = groupBy(await confirmed(replica, mismatches), ({ wanted }) => wanted.of);
+  const mismatchesOf = groupBy(await confirmed({ binding, database }, mismatches), ({ wanted }) => wanted.of);
   return expected.flatMap((each, place): RowDifference[] => {
-    const [own = [], found = 0] = [mismatchesOf.get(each), present.get(each)];
+    const [own = [], found = 0] = [mismatchesOf.get(each), presentOf.get(each)?.length];
     const difference = {
       missing: missingOf.get(each)?.length ?? 0,
       extra: Math.max((counts[place] ?? 0) - found, 0),
@@ -117,7 +122,10 @@ function isDefault({ defaultSql = '', type }: TargetColumn, stored: Value): bool
 }
 
 /** Less those where the database only holds the same value in another form. */
-async function confirmed({ binding, database }: Replica, mismatches: CellMismatch[]) {
+async function confirmed(
+  { binding, database }: Pick<Replica, 'binding' | 'database'>,
+  mismatches: CellMismatch[],
+) {
   const cleared = new Set<CellMismatch>();
   const withValues = mismatches.filter(
     ({ wanted, index, stored }) => stored !== null && typeof wanted.cells[index] === 'string',
@@ -138,9 +146,18 @@ async function confirmed({ binding, database }: Replica, mismatches: CellMismatc
 /** Whether a column holds a value, however the database has padded, reordered or reformatted it. */
 function holds(column: TargetColumn, stored: Value, expected: Value): boolean {
   if (stored === null || expected === null) return stored === expected;
+  // Spelling a value out takes longer than any other step.
+  if (stored === expected || isSameTime(stored, expected)) return true;
+  if (stored instanceof Decimal && expected instanceof Decimal)
+    return stored.canonical() === expected.canonical();
   if (toText(stored) === toText(expected)) return true;
   if (column.padded) return unpadded(stored) === unpadded(expected);
   return typeof stored !== 'string' && haveOneMeaning(stored, expected);
+}
+
+function isSameTime(a: Value, b: Value): boolean {
+  if (!(a instanceof Temporal && b instanceof Temporal)) return false;
+  return a.kind === b.kind && a.seconds === b.seconds && a.nanos === b.nanos;
 }
 
 /** Compares numbers by value, and documents whatever the order of their members. */

@@ -1,4 +1,11 @@
-const numberOf = (digest: string) => Buffer.from(digest, 'base64url').readBigUInt64BE();
+const scratch = new DataView(new ArrayBuffer(8));
+const scratchBytes = Buffer.from(scratch.buffer);
+
+/** A digest's first 64 bits. */
+function numberOf(digest: string): bigint {
+  scratchBytes.write(digest, 'base64url');
+  return scratch.getBigUint64(0);
+}
 
 /** A fixed set of digests that can be crossed off, in nine bytes each. */
 export class DigestSet {

@@ -19,6 +19,7 @@ import type { Cells } from '../../sinks/state/change.js';
 import type { Entry } from '../../sinks/state/entry.js';
 import { isGone } from '../../sinks/state/entry.js';
 import { mayBeOfTable, tableOrigin } from '../../sinks/state/owner.js';
+import { interleave } from '../../sources/source.js';
 import { DigestSet } from './digest-set.js';
 import type { VerifyContext } from './mismatches.js';
 import { asRepair, isNewerThan, type Repair, repairPosition } from './repair.js';
@@ -186,7 +187,7 @@ async function* storedKeys(replica: Replica): AsyncIterable<StoredKey[]> {
     const flaw = 'the extra row has no whole key to delete it by; delete it by hand';
     return { row, cells, name: digest(JSON.stringify(cells)), flaw };
   }
-  for await (const rows of keysInTable(database, binding, [...binding.key, ...marks])) {
+  for await (const rows of interleave([keysInTable(database, binding, [...binding.key, ...marks])], 1)) {
     yield rows.filter((row) => !replica.isMarkedDeleted(row)).map(storedKeyOf);
   }
 }

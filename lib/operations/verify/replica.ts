@@ -133,7 +133,7 @@ export class Replica {
 }
 
 function expectedOf({ changes, rows }: SqlBatch): Expected[] {
-  return changes.map((each, place) => ({ ...each, change: rows[place] as RowChange }));
+  return changes.map((each, place) => Object.assign(each, { change: rows[place] as RowChange }));
 }
 
 /** A preview's table is compared as it is, without the columns that `create` would add. */

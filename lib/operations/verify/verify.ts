@@ -10,7 +10,7 @@ import { connect, existingDatabase } from '../../sinks/sql/transports/connect.js
 import { withSource } from '../backfill/open-source.js';
 import type { BackfillRequest } from '../backfill/request.js';
 import type { Observer } from '../locations.js';
-import { findDifferences } from './compare.js';
+import { Comparisons } from './comparisons.js';
 import { ExtraRows, whyRowsMayBelong } from './extra-rows.js';
 import { Mismatches, type VerifyContext, waitSince } from './mismatches.js';
 import { Repairs } from './repair.js';
@@ -58,19 +58,25 @@ class Verification {
   async run({ onProgress }: Observer): Promise<Report[]> {
     const { source, repairs } = this.context;
     const mismatches = new Mismatches(this.context);
+    const comparisons = new Comparisons(mismatches);
     let rows = 0;
     let unmapped: Unmapped[] = [];
-    for await (const events of source.read()) {
-      for (const replica of await this.#open(events)) {
-        const { expected, unfit } = await this.#claim(replica, events);
-        replica.report.rows += expected.length + unfit.length;
-        replica.report.unfit += unfit.length;
-        for (const { reason } of unfit) addReason(replica.report, reason);
-        await mismatches.add(replica, await findDifferences(replica, expected));
+    try {
+      for await (const events of source.read()) {
+        for (const replica of await this.#open(events)) {
+          const { expected, unfit } = await this.#claim(replica, events);
+          replica.report.rows += expected.length + unfit.length;
+          replica.report.unfit += unfit.length;
+          for (const { reason } of unfit) addReason(replica.report, reason);
+          await comparisons.begin(replica, events, expected);
+        }
+        unmapped = totalled([...unmapped, ...unmappedAmong(events, this.mappings)]);
+        rows += events.length;
+        onProgress(rows, source.rowCount);
       }
-      unmapped = totalled([...unmapped, ...unmappedAmong(events, this.mappings)]);
-      rows += events.length;
-      onProgress(rows, source.rowCount);
+      await comparisons.finish();
+    } finally {
+      await comparisons.abandon();
     }
     const replicas = await this.#open([]);
     const readAt = Date.now();

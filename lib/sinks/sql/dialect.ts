@@ -49,6 +49,10 @@ export interface Syntax {
   rows(columns: readonly TextColumn[]): Statement;
   /** Joins `rows` to a table, looking each row up. */
   readonly lookupJoin: string;
+  /** For after `lookupJoin`: the table as `t`, where an index finds the one row that meets `match`. */
+  indexed(table: string, match: string, columns?: string): string;
+  /** SQL that joins a group's texts with line breaks, where the engine would not cut that short. */
+  readonly lines?: (text: string) => string;
   /** Ends a read that must see the latest committed rows in a transaction. */
   readonly latest: string;
   /** Goes in place of a statement's first word, to pin the settings that its result depends on. */

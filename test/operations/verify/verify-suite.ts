@@ -1,7 +1,9 @@
 import { describe, expect, it } from 'vitest';
+import { toItem } from '../../../lib/decode/attribute-value.js';
 import { Decimal } from '../../../lib/event/decimal.js';
 import { dynamoRecord } from '../../../lib/testing/events.js';
 import { mappingsFile } from '../../support/cli.js';
+import { writeExport } from '../../support/dynamodb-export.js';
 import { backfillRig } from '../../support/live-table.js';
 import { type Backend, debezium } from '../../support/rig.js';
 import { fullExport, REPLICA, TABLE } from '../backfill/backfill-suite.js';
@@ -261,6 +263,25 @@ export function verifySuite(backend: Backend) {
         ['c', '2'],
         ['d', '3'],
       ]);
+    });
+
+    it('repairs pages that were compared before a later one added a column', async () => {
+      const sql = { table: 't', create: true, positionColumn: 'place', eventTimeColumn: 'seen' };
+      const rig = await backfillRig(backend, '', { sql, keyColumns: ['id'] });
+      const pages = [
+        { id: 'a', n: 1 },
+        { id: 'b', n: 2, later: 'x' },
+        { id: 'c', n: 3, last: 'y' },
+      ];
+      const files = pages.map((item) => [{ Item: toItem(item) }]);
+      const folder = writeExport(rig.folder, 'paged', files.reverse());
+      expect(await rig.verify(folder, '--key', 'id', '--repair')).toMatchObject({ code: 0, repaired: 3 });
+      expect(await rig.rows('SELECT id, later, last FROM t WHERE place IS NOT NULL ORDER BY id')).toEqual([
+        ['a', null, null],
+        ['b', 'x', null],
+        ['c', null, 'y'],
+      ]);
+      expect(await rig.verify(folder, '--key', 'id')).toMatchObject(CLEAN);
     });
 
     it('repairs from an export, but for rows that have changed since', async () => {

@@ -38,6 +38,7 @@ export const syntax: Syntax = {
     return sql`(SELECT * FROM ${table} AS j) AS r`;
   },
   lookupJoin: 'STRAIGHT_JOIN',
+  indexed: (table, match) => `${table} t ON ${match}`,
   latest: ' LOCK IN SHARE MODE',
   // MariaDB runs the first comment and MySQL the second, so neither needs a call to SET.
   pinned: (verb) =>

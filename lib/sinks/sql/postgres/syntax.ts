@@ -31,6 +31,10 @@ export const syntax: Syntax = {
     return sql`(SELECT ${join(cells)}, generate_series(CAST(1 AS bigint), ${raw(String(columns[0]?.length ?? 0))}) AS n${from}) AS r`;
   },
   lookupJoin: 'JOIN',
+  // Left to itself, the planner hashes a table of some 100,000 rows anew for each page of keys.
+  indexed: (table, match, columns = '*') =>
+    `LATERAL (SELECT ${columns} FROM ${table} t WHERE ${match} OFFSET 0) t ON TRUE`,
+  lines: (text) => `string_agg(${text}, chr(10))`,
   latest: '',
   pinned: (verb) => verb,
   orSkip: () => 'ON CONFLICT DO NOTHING',

@@ -5,8 +5,11 @@ import { raw, type Statement, sql } from '../statement.js';
 // The Data API refuses a result over 1 MiB and a row over 64 KB, and may lose the transaction with it.
 const PIECE_CHARACTERS = 8000;
 const PIECES_A_CALL = 14;
-const PAGE_BYTES = 400_000;
-const ROW_OVERHEAD = 60;
+const FIELD_BYTES = 16_000;
+export const PAGE_BYTES = 400_000;
+export const ROW_OVERHEAD = 24;
+/** Keeps a query from being merged into the one around it, which would work `doc` out for each mention. */
+const APART = 'LIMIT 2147483647';
 
 export interface PageRow {
   readonly n: number;
@@ -23,12 +26,18 @@ export async function readPage(
   query: Statement,
 ): Promise<{ rows: PageRow[]; more: boolean }> {
   const select = raw(syntax.pinned('SELECT'));
-  const found = await session.query(sql`${select} n, ${raw(syntax.result('head'))}, size, print, total FROM (
-      SELECT n, head, size, print, COUNT(*) OVER () AS total,
-        SUM(OCTET_LENGTH(head) + ${raw(String(ROW_OVERHEAD))}) OVER (ORDER BY n) AS bytes
-      FROM (SELECT n, ${raw(piece(0))} AS head, CHAR_LENGTH(doc) AS size,
-        CASE WHEN CHAR_LENGTH(doc) > ${raw(String(PIECE_CHARACTERS))} THEN MD5(doc) END AS print FROM (${query}) docs) heads
-    ) sized WHERE bytes <= ${raw(String(PAGE_BYTES))} ORDER BY n`);
+  // As few fields as can be, since the SDK takes longer over a field than the database does over a row.
+  const line = "CONCAT(n, ' ', total, ' ', print, head)";
+  const [field, grouping] = syntax.lines
+    ? [syntax.lines(line), `GROUP BY bytes / ${FIELD_BYTES}`]
+    : [line, ''];
+  const found = await session.query(sql`${select} ${raw(syntax.result(field))} FROM (
+      SELECT n, head, print, COUNT(*) OVER () AS total,
+        SUM(OCTET_LENGTH(head) + ${raw(String(ROW_OVERHEAD))}) OVER (ORDER BY n ROWS UNBOUNDED PRECEDING) AS bytes
+      FROM (SELECT n, ${raw(piece(0))} AS head,
+        CASE WHEN CHAR_LENGTH(doc) > ${raw(String(PIECE_CHARACTERS))} THEN CONCAT(CHAR_LENGTH(doc), ' ', MD5(doc)) ELSE '' END AS print
+        FROM (SELECT * FROM (${query}) given ${raw(APART)}) docs) heads
+    ) sized WHERE bytes <= ${raw(`${PAGE_BYTES} ${grouping}`)}`);
 
   /** What follows the first piece of a long row. `print` is the row's MD5. */
   async function readRest(n: number, size: number, print: string): Promise<string> {
@@ -46,11 +55,15 @@ export async function readPage(
   }
 
   const rows: PageRow[] = [];
-  for (const [n, head, size, print] of found) {
+  let total = 0;
+  for (const text of found.flatMap(([lines]) => (lines as string).split('\n'))) {
+    const start = text.indexOf('[');
+    const [n, count, size, print] = text.slice(0, start).split(' ');
     const rest = print ? await readRest(Number(n), Number(size), print) : '';
-    rows.push({ n: Number(n), cells: JSON.parse(head + rest) });
+    rows.push({ n: Number(n), cells: JSON.parse(text.slice(start) + rest) });
+    total = Number(count);
   }
-  return { rows, more: Number(found[0]?.[4] ?? 0) > rows.length };
+  return { rows: rows.sort((a, b) => a.n - b.n), more: total > rows.length };
 }
 
 function piece(index: number | string): string {

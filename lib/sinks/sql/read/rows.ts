@@ -1,3 +1,4 @@
+import { sum } from '../../../event/collections.js';
 import { BadRecord } from '../../../event/errors.js';
 import type { Value } from '../../../event/value.js';
 import type { Cells } from '../../state/change.js';
@@ -12,12 +13,14 @@ import { dialectOf } from '../dialects.js';
 import { isAboutRows } from '../failure.js';
 import { keyMatch, quotedName, textColumns } from '../fragments.js';
 import { raw, sql } from '../statement.js';
-import type { TableName, TargetColumn } from '../table.js';
+import type { Table, TableName, TargetColumn } from '../table.js';
 import type { TableLayout } from '../write/edit.js';
-import { type PageRow, readPage } from './page.js';
+import { PAGE_BYTES, type PageRow, ROW_OVERHEAD, readPage } from './page.js';
 
 const KEYS_A_CALL = 5000;
 const KEY_CHARACTERS_A_CALL = 300_000;
+/** Quotes, a comma, and digits that the database adds. */
+const CELL_OVERHEAD = 5;
 
 /** SQL for the row `t` as `readPage` takes it. */
 export function documentOf(syntax: Syntax, columns: readonly TargetColumn[]): string {
@@ -38,15 +41,26 @@ export function valuesOf(syntax: Syntax, columns: readonly TargetColumn[], texts
   });
 }
 
-/** For each key, the texts of the row that `join` finds for it, if any. */
-export async function lookUp(session: Session, keys: readonly TextColumn[], document: string, join: string) {
+/**
+ * For each key, the texts of the row that `join` finds for it, if any. The database works out every row
+ * that it is asked for, so a call asks for no more than should fit its page, by `sizeOf` or by the last.
+ */
+export async function lookUp(
+  session: Session,
+  keys: readonly TextColumn[],
+  document: string,
+  join: string,
+  sizeOf: (place: number) => number = () => 0,
+) {
   const dialect = dialectOf(session);
   const count = keys[0]?.length ?? 0;
   const found: (PageRow['cells'] | undefined)[] = Array.from({ length: count });
-  for (let start = 0; start < count; ) {
+  for (let start = 0, limit = KEYS_A_CALL; start < count; ) {
     let end = start;
-    for (let size = 0; end < Math.min(count, start + KEYS_A_CALL) && size < KEY_CHARACTERS_A_CALL; end++) {
-      for (const column of keys) size += column[end]?.length ?? 0;
+    for (let [sent, expected] = [0, 0]; end < Math.min(count, start + limit); end++) {
+      if (sent >= KEY_CHARACTERS_A_CALL || expected >= PAGE_BYTES) break;
+      for (const column of keys) sent += column[end]?.length ?? 0;
+      expected += sizeOf(end);
     }
     const rows = dialect.rows(keys.map((column) => column.slice(start, end)));
     const page = await readPage(
@@ -55,7 +69,9 @@ export async function lookUp(session: Session, keys: readonly TextColumn[], docu
       sql`SELECT r.n, ${raw(document)} AS doc FROM ${rows} ${raw(`${dialect.lookupJoin} ${join}${dialect.latest}`)}`,
     );
     for (const { n, cells } of page.rows) found[start + n - 1] = cells;
-    start = page.more ? start + (page.rows.at(-1)?.n ?? 0) : end;
+    const answered = page.more ? (page.rows.at(-1)?.n ?? 0) : end - start;
+    limit = Math.min(Math.ceil((page.more ? answered : limit) * 1.25), KEYS_A_CALL);
+    start += answered;
   }
   return found;
 }
@@ -63,17 +79,28 @@ export async function lookUp(session: Session, keys: readonly TextColumn[], docu
 /** The table's row for each of `keys`: the values of the columns `wanted`, or undefined. */
 export async function readRows(
   session: Session,
-  layout: Pick<TableLayout, 'columns' | 'key' | 'childKey'> & { readonly target: TableName },
+  layout: Pick<TableLayout, 'columns' | 'key' | 'childKey'> & {
+    readonly target: TableName & Pick<Table, 'key'>;
+  },
   keys: readonly Cells[],
   wanted: readonly number[],
 ): Promise<(Value[] | undefined)[]> {
   const dialect = dialectOf(session);
   const key = layout.childKey ?? layout.key;
   const columns = pick(layout.columns, wanted);
-  const join = `${quotedName(dialect, layout.target)} t ON ${keyMatch(dialect, pick(layout.columns, key))}`;
-  const found = await lookUp(session, textColumns(keys, key), documentOf(dialect, columns), join);
+  const matched = pick(layout.columns, key);
+  const [table, match] = [quotedName(dialect, layout.target), keyMatch(dialect, matched)];
+  const isIndexed = layout.target.key?.every((name) => matched.some((column) => column.name === name));
+  const names = [...new Set(columns)].map(({ name }) => dialect.quote(name)).join(', ');
+  const join = isIndexed ? dialect.indexed(table, match, names) : `${table} t ON ${match}`;
+  // Where `keys` are whole rows, the table's are likely to be much like them.
+  const sizeOf = (place: number) =>
+    ROW_OVERHEAD + sum(wanted, (index) => textLength(keys[place]?.[index]) + CELL_OVERHEAD);
+  const found = await lookUp(session, textColumns(keys, key), documentOf(dialect, columns), join, sizeOf);
   return found.map((texts) => texts && valuesOf(dialect, columns, texts));
 }
+
+const textLength = (cell: Cells[number]) => (typeof cell === 'string' ? cell.length : 0);
 
 /** As `readRows`, but as cells that can be written again. */
 export async function readCells(
@@ -112,7 +139,7 @@ export async function readEntries(session: Session, tag: string, keys: readonly 
   const columns = ENTRY_COLUMNS.map(
     (name): TargetColumn => ({ name, type: { kind: 'string' }, sqlType: '' }),
   );
-  const join = `${dialect.own('ledger')} t ON t.row_key = r.c0`;
+  const join = dialect.indexed(dialect.own('ledger'), 't.row_key = r.c0');
   const found = await lookUp(session, [keys.map((key) => tag + key)], documentOf(dialect, columns), join);
   return new Map<string, Entry>(
     found.flatMap((texts, index) => (texts ? [[keys[index] as string, parseEntry(texts)]] : [])),
@@ -165,14 +192,16 @@ export async function countChildren(session: Session, layout: TableLayout, keys:
 
 /** Those of a log's changes that it already holds. */
 export async function findLogged(session: Session, tag: string, keys: readonly string[]) {
-  const join = `${dialectOf(session).own('logged')} t ON t.row_key = r.c0`;
+  const { indexed, own } = dialectOf(session);
+  const join = indexed(own('logged'), 't.row_key = r.c0');
   const found = await textsFor(session, [keys.map((key) => tag + key)], '1', join);
   return new Set(keys.filter((_, index) => found[index]));
 }
 
 /** The row index that each source row has been given, if any. */
 export function rowIndexesOf(session: Session, sourceRows: readonly string[]) {
-  const join = `${dialectOf(session).own('row_indexes')} t ON t.source_row = r.c0`;
+  const { indexed, own } = dialectOf(session);
+  const join = indexed(own('row_indexes'), 't.source_row = r.c0');
   return textsFor(session, [sourceRows], 't.row_index', join);
 }
 

@@ -31,7 +31,7 @@ export async function* scanTable(
   // MySQL sorts an enum by its number but compares it as text, so a key that has one cannot mark a place.
   const seeks =
     key.length > 0 && !key.some(({ type }) => type.kind === 'string' && (type.allowed ?? type.members));
-  const read = [...columns, ...key];
+  const read = [...columns, ...key.filter((column) => !columns.includes(column))];
   const document = documentOf(dialect, read);
   const order = key.length
     ? key.map((column) => `t.${dialect.quote(column.name)}`).join(', ')
@@ -44,13 +44,16 @@ export async function* scanTable(
       FROM (SELECT * FROM ${raw(quotedName(dialect, table))} t ${where} ${raw(window)}) t`;
     const page = await retrying(() => readPage(session, dialect, query));
     const rows = page.rows.map(({ cells }) => valuesOf(dialect, read, cells));
-    const last = rows.at(-1)?.slice(columns.length);
+    const last = rows.at(-1);
     if (!last) return;
     cursor = {
       rows: cursor.rows + rows.length,
-      key: key.map((column, place) => dialect.encoder(column)(last[place] ?? '')),
+      key: key.map((column) => dialect.encoder(column)(last[read.indexOf(column)] ?? '')),
     };
-    yield { rows: rows.map((row) => row.slice(0, columns.length)), cursor };
+    yield {
+      rows: read.length > columns.length ? rows.map((row) => row.slice(0, columns.length)) : rows,
+      cursor,
+    };
     if (!page.more && rows.length < limit) return;
     limit = page.more ? rows.length : Math.min(limit * 2, MAX_PAGE_ROWS);
   }
