@@ -6,7 +6,7 @@ import { NODE_24, requireEngine } from '../test/support/engines.js';
 import { cases } from './cases.js';
 import { finish } from './contest.js';
 
-const scripts = ['convert', 'backfill', 'compaction', 'iceberg'].map((name) => [
+const scripts = ['convert', 'backfill', 'compaction', 'iceberg', 'commands'].map((name) => [
   name,
   () =>
     execFileSync(process.execPath, [...process.execArgv, join(import.meta.dirname, `${name}.ts`)], {
