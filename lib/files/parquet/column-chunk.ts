@@ -14,7 +14,9 @@ export interface ChunkBuilder {
 
 const PAGE_BYTES = 1 << 20;
 
-export const compress = (page: Uint8Array) => gzipSync(page, { level: 1, chunkSize: 1 << 16 });
+/** A wide file of few rows has thousands of tiny pages, and a large buffer for each would keep the collector busy. */
+export const compress = (page: Uint8Array) =>
+  gzipSync(page, { level: 1, chunkSize: Math.min(page.length + 64, 1 << 16) });
 
 /** Has the library encode the column at the end of `path`, whatever its type. */
 export function libraryChunks(path: SchemaPath): ChunkBuilder {
