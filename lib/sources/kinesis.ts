@@ -13,6 +13,8 @@ import { type FollowOptions, followShards, gap, type Shard, type ShardedStream }
 
 /** A shard allows five reads a second. */
 const BUSY_INTERVAL = 250;
+/** What a reader may fall behind while it writes one batch. */
+const GRACE = 10_000;
 const HOUR = 3_600_000;
 
 /** A Kinesis stream's records as Lambda would deliver them, until `signal` aborts. */
@@ -40,6 +42,9 @@ async function kinesisStream(
   const summary = found.StreamDescriptionSummary;
   const retention = (summary?.RetentionPeriodHours ?? 24) * HOUR;
   const readUpTo = new Map<string, number>();
+  /** How far behind each shard's reader was after its first records. */
+  const firstLag = new Map<string, number>();
+  const lagIn = (shardId: string) => Date.now() - (readUpTo.get(shardId) ?? Date.now());
   return {
     name,
     busyInterval: BUSY_INTERVAL,
@@ -56,7 +61,7 @@ async function kinesisStream(
     },
     async open(ShardId, sequence) {
       // Kinesis passes over expired records without a word.
-      if (Date.now() - (readUpTo.get(ShardId) ?? Date.now()) > retention) throw gap(name);
+      if (lagIn(ShardId) > retention) throw gap(name);
       const start = sequence
         ? ({ ShardIteratorType: 'AFTER_SEQUENCE_NUMBER', StartingSequenceNumber: sequence } as const)
         : ({ ShardIteratorType: since ? 'AT_TIMESTAMP' : 'TRIM_HORIZON', Timestamp: since } as const);
@@ -64,8 +69,12 @@ async function kinesisStream(
       return (await client.send(command, { abortSignal })).ShardIterator;
     },
     async read(shardId, ShardIterator) {
+      // A reader that starts at the oldest record is at the edge, and is safe for as long as it gains on it.
+      if (lagIn(shardId) > Math.max(retention, firstLag.get(shardId) ?? Number.POSITIVE_INFINITY) + GRACE)
+        throw gap(name);
       const page = await client.send(new GetRecordsCommand({ ShardIterator }), { abortSignal });
       readUpTo.set(shardId, Date.now() - (page.MillisBehindLatest ?? 0));
+      if (page.Records?.length && !firstLag.has(shardId)) firstLag.set(shardId, lagIn(shardId));
       return {
         records: (page.Records ?? []).map((record) => asLambdaRecord(record, shardId, summary?.StreamARN)),
         lastSequence: page.Records?.at(-1)?.SequenceNumber,

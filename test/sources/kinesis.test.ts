@@ -79,6 +79,26 @@ describe('followKinesis', () => {
     clock.mockRestore();
   });
 
+  it('reports a gap when it falls behind by more than that', async () => {
+    await (await create('slow'))(1);
+    let behind = 23 * 3_600_000;
+    const lagging: any = {
+      async send(command) {
+        const reply: any = await client.send(command);
+        if (!reply.Records) return reply;
+        behind += 1_800_000;
+        return { ...reply, MillisBehindLatest: behind };
+      },
+    };
+    const batches = followKinesis('slow', {
+      pollInterval: 1,
+      client: lagging,
+      signal: AbortSignal.timeout(5000),
+    });
+    await batches.next();
+    await expect(batches.next()).rejects.toThrow(/verify --repair/);
+  });
+
   it('gives a sample, which ends at the present or at its limit', async () => {
     const put = await create('sampled');
     expect(await readSample(['kinesis://sampled'])).toMatchObject({ records: 0, cutShort: [] });
