@@ -94,6 +94,7 @@ export function decodeDynamoStream(record: DynamoRecord): WAEvent {
     image: imageOf(record, op, 1),
     beforeImage: op === 'update' && change.OldImage ? fromItem(change.OldImage) : undefined,
     omitsOldRows: view === 'NEW_IMAGE',
+    hasOldRow: Boolean(change.OldImage),
     era,
     offset: BY_LOG + sortable(change.SequenceNumber),
     time,
@@ -123,6 +124,7 @@ export function decodeDynamoMessage(message: Struct, delivery: Delivery): WAEven
     op,
     image,
     beforeImage,
+    hasOldRow: Boolean(change.OldImage),
     ...ordering(
       { time: creationTime(count), committed: true, timeOrders: true, images, serial: '' },
       delivery,

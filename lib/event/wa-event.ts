@@ -69,6 +69,8 @@ export interface EventFields {
   readonly beforeImage?: Struct;
   /** The stream is set to send no old rows, though its format can. */
   readonly omitsOldRows?: boolean;
+  /** A delete's `image` is the whole old row, even if that is only its key. */
+  readonly hasOldRow?: boolean;
   /** Columns left out of `image` that the source marked as unchanged, whatever the format's default. */
   readonly unchanged?: readonly string[];
   /** This update holds only the columns that it set, whatever the format's default. */

@@ -113,9 +113,10 @@ export class Projection {
     const { event: named, op, filter } = selected;
     if (op !== 'delete') this.doubts.check(named);
     const leavesDoubt = this.selector.leavesDoubt(event);
-    if (this.isLog && filter === 'undecided' && !leavesDoubt) {
+    const mayBeMinimal = filter === 'mayBeOut' && event.table.format.mayOmitUnchanged;
+    if (this.isLog && (filter === 'undecided' || mayBeMinimal) && !leavesDoubt) {
       throw new BadRecord(
-        'the update leaves out a column that the filter reads',
+        'the record leaves out a column that the filter reads',
         'set absent: unchanged if the source logs minimal rows, or absent: null if it leaves out nulls',
       );
     }

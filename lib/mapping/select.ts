@@ -149,10 +149,10 @@ export class Selector {
 export const selectorOf = memoizeWeakly((mapping: Mapping) => new Selector(mapping));
 
 /** Whether an update or a delete gives all that its row held before, and not only the key. */
-export function hasWholeOldRow({ op, table, image, beforeImage }: WAEvent): boolean {
+export function hasWholeOldRow({ op, table, image, beforeImage, fields }: WAEvent): boolean {
   if (!table.format.wholeBeforeImages) return false;
   return op === 'delete'
-    ? Object.keys(image).some((name) => !table.key?.includes(name))
+    ? fields.hasOldRow || Object.keys(image).some((name) => !table.key?.includes(name))
     : Boolean(beforeImage);
 }
 

@@ -129,6 +129,12 @@ const logs = [
     LOG,
   ),
   story(
+    'a log does not get the key of a Maxwell row that never passed, from a minimal delete',
+    [maxwell(0, null, closed()), maxwell(1, { id: 1 }, null)],
+    [],
+    { ...LOG, mayQuarantine: true, rowsMeanwhile: () => [] },
+  ),
+  story(
     'a log does not get the values with which a row left',
     [debezium('c', 0, wal(1), null, open()), debezium('u', 1, wal(2), null, closed())],
     [['0']],

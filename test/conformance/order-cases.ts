@@ -234,6 +234,21 @@ const restarts = [
     restart(300),
   ),
   story(
+    'a busy row changes too soon to show a restart, which another row of its batch shows',
+    [
+      [
+        debezium('c', 0, binlog(2, 400), null, row('a')),
+        debezium('c', 100, binlog(2, 500), null, row('a', 2)),
+      ],
+      [
+        debezium('u', 105, binlog(1, 100), null, row('b', 2)),
+        debezium('u', 106, binlog(1, 200), null, row('b')),
+      ],
+    ],
+    ['1 b', '2 b'],
+    { ...restart(103), needsItsBatches: true },
+  ),
+  story(
     'a truncate is the first thing after positions restart',
     [debezium('c', 0, binlog(9, 800), null, row('a')), debezium('t', DAY, binlog(1, 300), null, null)],
     [],

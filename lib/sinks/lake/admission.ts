@@ -67,6 +67,8 @@ export function needsTimelines({ feedLeavesDoubt, filter, event }: RowChange): b
     feedLeavesDoubt ||
     filter === 'undecided' ||
     filter === 'passes' ||
+    filter === 'mayBeOut' ||
+    filter === 'leaves' ||
     (filter === 'wasOut' && event.op === 'snapshot')
   );
 }

@@ -26,6 +26,8 @@ export interface Notes {
   former?: Record<string, Position>;
   /** A soft delete's own columns, kept for a row that may yet arrive. */
   mark?: { readonly at: Position; readonly cells: Record<string, string | null> };
+  /** Under `softDelete`, the first changes since `base` that showed the row to fail the filter. */
+  outAt?: Position[];
   /** The latest partial image that was left out because the filter was taken to keep its row out. */
   leftOut?: Position;
   /** For each row that left this key while the filter kept it out: when it was last seen to be out, and when it left. */

@@ -1,5 +1,5 @@
 import type { Mark } from '../../event/order.js';
-import { isBefore, lacksLink, showsRestart } from '../../event/order.js';
+import { compare, isBefore, lacksLink, showsRestart } from '../../event/order.js';
 import type { Position } from '../../event/position.js';
 import { markAt } from '../../mapping/row-change.js';
 import type { Change, Edit } from './change.js';
@@ -30,6 +30,10 @@ export function objectionTo(
   return forgotten && kind !== 'delete' && isBefore(position, forgotten) ? 'keyReused' : undefined;
 }
 
+export function mayShowRestart({ committedAt, edit }: Change, entry: Entry): boolean {
+  return entry.committedAt > 0 && committedAt > entry.committedAt && isBefore(edit.position, entry.newest);
+}
+
 const MAX_LEFT_WHILE_OUT = 16;
 
 /** The key change was left out on the word of an older change, and one between the two may yet let the row in. */
@@ -39,6 +43,26 @@ export function noteLeftWhileOut(entry: Entry, position: Position): void {
   // Joining the oldest two can only refuse more.
   if (spans.length > MAX_LEFT_WHILE_OUT) spans.splice(0, 2, [spans[0]?.[0] ?? '', spans[1]?.[1] ?? '']);
   if (spans.length) notesOf(entry).leftWhileOut = spans;
+}
+
+const MAX_OUT_AT = 4;
+
+/** A soft delete's mark does not say whether the row was deleted or kept out, or since when. */
+export function noteOut(entry: Entry, position?: Position): void {
+  const all = new Set((entry.notes?.outAt ?? []).concat(position ?? []));
+  const since = [...all].filter((at) => !outranks(entry, at)).sort(compare);
+  if (since.length || entry.notes)
+    notesOf(entry).outAt = since.length ? since.slice(0, MAX_OUT_AT) : undefined;
+}
+
+/** Whether a marked row would keep values that were written only because this change had not yet arrived. */
+export function leavesTooLate(
+  { event, edit }: Change,
+  { entry, isMarked }: Outcome,
+  names: readonly string[],
+) {
+  if (outranks(entry, edit.position) || (isMarked && event.op === 'update')) return false;
+  return names.some((name) => isBefore(edit.position, entry.patches?.get(name) ?? ''));
 }
 
 /** Whether a change whose record leaves the filter in doubt may be written. Undefined if it may. */
@@ -52,10 +76,16 @@ export function admit(
   const isIn = isOwn && entry.newest !== '' && !isGone(entry);
   if (removal) return isIn ? undefined : 'leftOut';
   if (isOwn && outranks(entry, edit.position)) return undefined;
-  if (isIn && !(isMarked && isBefore(entry.newest, edit.position))) return undefined;
+  const wasOut = entry.notes?.outAt?.some((at) => isBefore(at, edit.position));
+  if (isIn && !wasOut && !(isMarked && isBefore(entry.newest, edit.position))) return undefined;
   if (
     !isOwn ||
-    !(isMarked || entry.state === 'x' || (entry.state === 'y' && !isBefore(entry.newest, edit.position)))
+    !(
+      isMarked ||
+      wasOut ||
+      entry.state === 'x' ||
+      (entry.state === 'y' && !isBefore(entry.newest, edit.position))
+    )
   )
     return 'notLetIn';
   return filter === 'passes' ? 'entersInPart' : 'leftOut';

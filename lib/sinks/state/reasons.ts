@@ -48,6 +48,13 @@ export const REASONS = {
       'a newer change of the row arrived first, and was left out because the filter had not let the row in',
     remedy: 'run verify --repair; a log lacks that change',
   },
+  leftLate: {
+    waiting: true,
+    problem:
+      'the row fails the filter here, but a newer update that leaves some of its columns out was written first',
+    remedy:
+      'run verify --repair for a replica; if the row never passed the filter, run tailrace erase for its key',
+  },
   keyUnknown: {
     waiting: true,
     problem: "the record does not give the row's key in the target, and no earlier record has",

@@ -5,7 +5,16 @@ import type { Entry, Notes } from './entry.js';
 import { isGone, notesOf, patchName } from './entry.js';
 import type { Edits } from './moves.js';
 import { Moves } from './moves.js';
-import { admit, markOf, meetsOtherHalf, noteLeftWhileOut, objectionTo } from './objections.js';
+import {
+  admit,
+  leavesTooLate,
+  markOf,
+  mayShowRestart,
+  meetsOtherHalf,
+  noteLeftWhileOut,
+  noteOut,
+  objectionTo,
+} from './objections.js';
 import type { Outcome } from './outcome.js';
 import { blankOutcome, hasPatchesAfter, outranks, patch, replace } from './outcome.js';
 import { hadLeft, isOwner, noteLeft, takeOver } from './owner.js';
@@ -33,9 +42,12 @@ export class Reduction<L extends Layout, C extends Change> {
   readonly refusals: Refused<C>[] = [];
   leftOut = 0;
   readonly #names: readonly string[];
+  readonly #sourceNames: readonly string[];
   readonly #moves: Moves;
   /** The last change that came late and took a row out of the filter, which a partial image may have brought back. */
   #dropped: Change['event'] | undefined;
+  /** Changes that are later than their row's last and rank below it, though not by enough to show a restart. */
+  readonly #suspects = new Set<Change['event']>();
 
   constructor(
     readonly layout: L,
@@ -43,6 +55,7 @@ export class Reduction<L extends Layout, C extends Change> {
     readonly locked?: LockedState,
   ) {
     this.#names = layout.columns.map((column) => patchName(column.name));
+    this.#sourceNames = this.#names.filter((_, index) => !layout.columns[index]?.isOwn);
     this.#moves = new Moves(layout, this.#names, (key) => this.#outcome(key));
     // A change that waits may only need another of this batch to go first.
     for (let left = changes, waiting: Refused<C>[] = []; left.length; waiting = []) {
@@ -54,6 +67,16 @@ export class Reduction<L extends Layout, C extends Change> {
       if (isStuck) for (const refusal of waiting) this.refusals.push(refusal);
       left = isStuck ? [] : waiting.map(({ change }) => change);
     }
+    if (this.#suspects.size > 0) this.#refuseSuspects(changes);
+  }
+
+  /** Once another row has shown a restart, that is likelier than a statement that waited for a lock. */
+  #refuseSuspects(changes: readonly C[]): void {
+    if (!this.refusals.some(({ reason }) => reason.problem === REASONS.restarted.problem)) return;
+    const refused = new Set(this.refusals.map(({ change }) => change));
+    for (const change of changes)
+      if (this.#suspects.has(change.event) && !refused.has(change))
+        this.refusals.push(refusalOf(change, 'restarted'));
   }
 
   #outcome(key: string): Outcome {
@@ -97,9 +120,12 @@ export class Reduction<L extends Layout, C extends Change> {
       (ownsKey && objectionTo(change, edit, outcome.entry)) ||
       (ownsOldKey && objectionTo(change, vacates, old.entry));
     if (objection) return objection;
+    if (ownsKey && mayShowRestart(change, outcome.entry)) this.#suspects.add(change.event);
     const verdict =
       change.filter && admit(change, vacates ?? edit, old ?? outcome, old ? ownsOldKey : ownsKey);
     if (verdict && verdict !== 'leftOut') return verdict;
+    const marksAsOut = removal === 'keptOut' && edit.kind === 'patch' && ownsKey;
+    if (marksAsOut && leavesTooLate(change, outcome, this.#sourceNames)) return 'leftLate';
 
     if (change.lookup) this.#moves.noteWhere(change, change.lookup, edits);
     if (old ? !ownsOldKey : owner.before !== owner.origin)
@@ -108,6 +134,8 @@ export class Reduction<L extends Layout, C extends Change> {
     else if (!ownsKey && !yields) takeOver(outcome.entry, owner.origin);
     const own = ownsOldKey ? edits : { edit };
     const reason = verdict ? void this.#leaveOut(change, own, yields) : this.#write(change, own, yields);
+    if (marksAsOut || outcome.entry.notes?.outAt)
+      noteOut(outcome.entry, marksAsOut ? edit.position : undefined);
     if (change.half && meetsOtherHalf(change, this.#outcome(change.half))) return 'splitKeyChange';
     return reason ?? (this.#dropped === change.event ? 'entersInPart' : undefined);
   }
@@ -141,7 +169,8 @@ export class Reduction<L extends Layout, C extends Change> {
     if (change.removal === 'keptOut' && change.event.op !== 'update') this.leftOut++;
     else outcome.applied++;
     if (stored && isVacant && !isGone(entry)) outcome.storedAs = stored;
-    return !change.removal && isBefore(edit.position, entry.notes?.leftOut ?? '') ? 'enteredLate' : undefined;
+    const isShown = !change.removal && !(outcome.isMarked && hasPatchesAfter(entry, edit.position));
+    return isShown && isBefore(edit.position, entry.notes?.leftOut ?? '') ? 'enteredLate' : undefined;
   }
 
   /** Takes a row from its old key, and says where the table has it, unless a later row has had that key. */
@@ -197,10 +226,13 @@ export class Reduction<L extends Layout, C extends Change> {
       );
       this.#apply({ ...change, removal: 'keptOut' }, { ...vacates, key: edit.key, cells });
     }
-    if (yields || outcome.isMarked || (!isGone(outcome.entry) && outcome.entry.newest !== '')) return;
+    if (yields) return;
     const { entry } = outcome;
-    if (!change.removal && !vacates && isBefore(entry.notes?.leftOut ?? '', edit.position))
+    if (!change.removal && !vacates && isBefore(entry.notes?.leftOut ?? '', edit.position)) {
       notesOf(entry).leftOut = edit.position;
+      outcome.change ??= change;
+    }
+    if (outcome.isMarked || (!isGone(entry) && entry.newest !== '')) return;
     if (entry.state === 'p') Object.assign(entry, { state: 'x', base: vacates ? edit.position : '' });
     if (change.removal && edit.kind === 'patch' && !isBefore(edit.position, entry.notes?.mark?.at ?? '')) {
       const own = this.#names.flatMap((name, index) =>
@@ -242,6 +274,7 @@ export class Reduction<L extends Layout, C extends Change> {
       if (isKeptOut && isBefore(edit.position, entry.patches?.get(PASSED) ?? ''))
         this.#dropped = change.event;
       // Later partial images were let in only because this had not yet arrived.
+      if (isKeptOut && hasPatchesAfter(entry, edit.position)) notesOf(entry).leftOut = entry.newest;
       if (isKeptOut) entry.patches = undefined;
       const state = edit.kind === 'delete' ? (isKeptOut ? 'x' : 'd') : op === 'snapshot' ? 's' : 'w';
       replace(outcome, edit, state, this.#names);

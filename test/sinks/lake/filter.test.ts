@@ -10,7 +10,14 @@ import { compact } from '../../../lib/sinks/lake/compact.js';
 import { KeyNotes } from '../../../lib/sinks/lake/key-notes.js';
 import { fingerprint } from '../../../lib/sinks/lake/layout.js';
 import { messageIn } from '../../conformance/deployment.js';
-import { debezium, goldenGate, maxwell, striim, wal } from '../../conformance/fault-messages.js';
+import {
+  debezium,
+  dynamoOnKinesis,
+  goldenGate,
+  maxwell,
+  striim,
+  wal,
+} from '../../conformance/fault-messages.js';
 import { scratchFolder } from '../../support/duckdb.js';
 import { seeded } from '../../support/random.js';
 import { rawLake } from './raw-lake.js';
@@ -58,6 +65,26 @@ describe('a row that the filter never let in', () => {
       maxwell(0, null, row(1, 'open')),
       maxwell(1, null, row(2, 'closed')),
       maxwell(2, row(2, 'closed'), null),
+    );
+    expect(await idsIn(lake)).toEqual(['1']);
+    expect(await keysOf(lake.store, '_tailrace/')).toEqual(['_tailrace/tables/t/table.json']);
+  });
+
+  it('leaves not even its key when its delete lacks the old row that its feed usually gives', async () => {
+    const lake = filtered();
+    await lake.sendEach(
+      ...[1, 2, 3].map((id) => maxwell(id, null, row(id, id === 2 ? 'closed' : 'open'))),
+      maxwell(4, { id: 2 }, null),
+      maxwell(5, { id: 3 }, null),
+    );
+    expect([await idsIn(lake), await lake.current('id')]).toEqual([['1', '3'], ['1']]);
+  });
+
+  it('leaves nothing if it is an item that has only its key, and costs no notes', async () => {
+    const lake = filtered();
+    await lake.sendEach(
+      dynamoOnKinesis(0, { id: 1 }, null, { plan: 'open' }),
+      dynamoOnKinesis(1, { id: 2 }, {}, null),
     );
     expect(await idsIn(lake)).toEqual(['1']);
     expect(await keysOf(lake.store, '_tailrace/')).toEqual(['_tailrace/tables/t/table.json']);
