@@ -232,3 +232,13 @@ it.each(TARGETS)('%s: agrees with a Debezium whose geometries have no extensions
     'stream',
   );
 });
+
+it.runIf(ENGINES.includes('postgres'))('a mask gives a backfilled value what it gives a streamed one', () => {
+  const feed = feedOf('postgres', 'debezium');
+  const isMasked = ({ column }: Cell) => /^(?:varbit|timetz|interval|circle|tsquery)/.test(column.type.name);
+  const cells = cellsOf(feed, 'lake').filter(isMasked);
+  const mask = Object.fromEntries(
+    cells.map(({ column }) => [column.name, { method: 'partial', keepLast: 3 }]),
+  );
+  return fill('postgres', 'lake', feed, cells, 'backfill', { mask });
+});

@@ -1,8 +1,18 @@
+import { conversionsFor } from '../../event/conversions.js';
 import { unlessBad } from '../../event/errors.js';
 import { toJson } from '../../event/json.js';
 import { memoize, memoizeWeakly } from '../../event/memoize.js';
-import { checkDepth, isList, isStruct, Json, type Struct, setField, type Value } from '../../event/value.js';
-import type { WAEvent } from '../../event/wa-event.js';
+import {
+  checkDepth,
+  field,
+  isList,
+  isStruct,
+  Json,
+  type Struct,
+  setField,
+  type Value,
+} from '../../event/value.js';
+import type { SourceTable, WAEvent } from '../../event/wa-event.js';
 import { columnRulesOf } from '../column-rules.js';
 import type { Reading } from '../expression/scope.js';
 import { fold } from '../names.js';
@@ -70,9 +80,20 @@ export class Masker {
     if (this.rules.length === 0) return event;
     const { image, beforeImage } = event;
     return event.with({
-      image: this.maskFields(image, this.root, tokenise, 0),
+      image: this.maskFields(this.asStreamed(image, event.table), this.root, tokenise, 0),
       beforeImage: beforeImage && this.maskFields(beforeImage, this.root, tokenise, 0),
     });
+  }
+
+  /** A value must get one token, whether it was backfilled or streamed. */
+  private asStreamed(image: Struct, { types }: SourceTable): Struct {
+    let streamed = image;
+    for (const [name, convert] of conversionsFor(types) ?? []) {
+      const [type, value] = [types?.get(name), field(image, name)];
+      if (type?.readFrom && value !== undefined && this.root.children.has(fold(name)))
+        streamed = { ...streamed, [name]: convert(value, type) };
+    }
+    return streamed;
   }
 
   private rulesAt(path: string, relates: typeof overlap): MaskRule[] {

@@ -7,6 +7,7 @@ import { SinkPreview } from '../../../lib/operations/plan/preview.js';
 import { DecodedBatch } from '../../../lib/pipeline/deliver.js';
 import { routeEvents } from '../../../lib/pipeline/routing.js';
 import { compact } from '../../../lib/sinks/lake/compact.js';
+import { merge } from '../../../lib/sinks/lake/iceberg/merger.js';
 import { KeyNotes } from '../../../lib/sinks/lake/key-notes.js';
 import { fingerprint } from '../../../lib/sinks/lake/layout.js';
 import { messageIn } from '../../conformance/deployment.js';
@@ -19,6 +20,7 @@ import {
   wal,
 } from '../../conformance/fault-messages.js';
 import { scratchFolder } from '../../support/duckdb.js';
+import { queryIceberg } from '../../support/iceberg.js';
 import { seeded } from '../../support/random.js';
 import { rawLake } from './raw-lake.js';
 
@@ -398,6 +400,18 @@ describe('a key that is used again, by a row that the filter leaves out', () => 
     await playEveryOrder(lake, (id) => [...reuse(id), ...more(id)]);
     await lake.retry();
     expect([await notesIn(lake), await lake.current(), await lake.reasons()]).toEqual([['open'], [], []]);
+  });
+
+  it.each([1, 2, 3])('leaves no row in an Iceberg table that is merged after batch %i', async (merged) => {
+    const lake = filtered({ parquet: { iceberg: true } });
+    const stories = ordersOf([0, 1, 2, 3]).map((order, id) => order.map((at) => reuse(id)[at]));
+    for (const step of [0, 1, 2, 3]) {
+      await lake.send(...stories.map((records) => records[step]));
+      if (step + 1 === merged) await merge(lake.store, { mappings: lake.mappings });
+    }
+    await lake.retry();
+    expect((await merge(lake.store, { mappings: lake.mappings })).failures).toEqual([]);
+    expect([await queryIceberg(lake.store.location, 't', '*'), await notesIn(lake)]).toEqual([[], ['open']]);
   });
 
   it('keeps the values of the rows that were let in before and after it', async () => {
