@@ -31,9 +31,9 @@ export async function tableSource(database: Database, name: TableName | string):
   const types = new Map(fed.map((column) => [column.name, column.type]));
   const table: SourceTable = { format: SQL_TABLE, schema, name: stored.name, key, types };
 
-  /** Call it before the read, so that no row is older than its time. */
-  function snapshotsFromNow(): (values: readonly Value[]) => WAEvent {
-    const time = Temporal.fromEpoch('timestamp', Date.now(), 'milliseconds');
+  /** `readAt` is from before the read, so that no row is older than its time. */
+  function snapshotsAt(readAt: number): (values: readonly Value[]) => WAEvent {
+    const time = Temporal.fromEpoch('timestamp', readAt, 'milliseconds');
     const offset = snapshotOffset(time.toEpoch('microseconds'));
     return (values) => {
       const image = Object.fromEntries(
@@ -49,16 +49,15 @@ export async function tableSource(database: Database, name: TableName | string):
   async function* read(given?: unknown) {
     const from = given as (TableCursor & { twins?: Twins }) | undefined;
     const twins = { row: '', count: 0, ...from?.twins };
-    let toEvent = snapshotsFromNow();
-    for await (const { rows, cursor } of scanTable(database, stored, columns, from)) {
+    for await (const { rows, cursor, readAt } of scanTable(database, stored, columns, from)) {
+      const toEvent = snapshotsAt(readAt);
       const events = rows.map((row) => (key ? toEvent(row) : numbered(toEvent(row), twins)));
       yield { events, cursor: { ...cursor, twins: { ...twins } } };
-      toEvent = snapshotsFromNow();
     }
   }
 
   async function lookUp(keys: readonly Struct[]): Promise<WAEvent[]> {
-    const toEvent = snapshotsFromNow();
+    const toEvent = snapshotsAt(Date.now());
     const rows = await retrying(() => rowsUnder(database, stored, keys));
     return rows.filter((row) => row !== undefined).map(toEvent);
   }

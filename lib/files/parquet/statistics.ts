@@ -1,4 +1,5 @@
 import { parquetMetadataAsync } from 'hyparquet';
+import { groupBy } from '../../event/collections.js';
 import type { Value } from '../../event/value.js';
 import type { Ranges } from '../store.js';
 
@@ -16,8 +17,11 @@ export interface GroupStatistics {
 export async function readStatistics(file: Ranges): Promise<GroupStatistics[]> {
   const { row_groups } = await parquetMetadataAsync(file, { initialFetchSize: FOOTER_BYTES });
   return row_groups.map(({ columns, num_rows }) => {
-    const leavesOf = (column: string) =>
-      columns.flatMap(({ meta_data: leaf }) => (leaf?.path_in_schema[0] === column ? leaf : []));
+    const leaves = groupBy(
+      columns.flatMap(({ meta_data: leaf }) => leaf ?? []),
+      (leaf) => leaf.path_in_schema[0],
+    );
+    const leavesOf = (column: string) => leaves.get(column) ?? [];
     const hasValues = (column: string) =>
       leavesOf(column).some(
         (leaf) => leaf.path_in_schema.length > 1 || leaf.statistics?.null_count !== num_rows,

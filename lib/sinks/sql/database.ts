@@ -14,6 +14,8 @@ export interface Answer {
 
 export interface Session {
   readonly engine: Engine;
+  /** It does not go through the Data API, so a result may be large. */
+  readonly isDirect?: boolean;
   /** Runs one statement, once: a transport never retries. Fails with a `DatabaseFailure`. */
   query(statement: Statement): Promise<TextRows>;
 }

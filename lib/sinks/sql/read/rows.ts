@@ -15,7 +15,7 @@ import { keyMatch, quotedName, textColumns } from '../fragments.js';
 import { raw, sql } from '../statement.js';
 import type { Table, TableName, TargetColumn } from '../table.js';
 import type { TableLayout } from '../write/edit.js';
-import { PAGE_BYTES, type PageRow, ROW_OVERHEAD, readPage } from './page.js';
+import { limitsOf, type PageRow, ROW_OVERHEAD, readPage } from './page.js';
 
 const KEYS_A_CALL = 5000;
 const KEY_CHARACTERS_A_CALL = 300_000;
@@ -53,12 +53,13 @@ export async function lookUp(
   sizeOf: (place: number) => number = () => 0,
 ) {
   const dialect = dialectOf(session);
+  const { bytes } = limitsOf(session);
   const count = keys[0]?.length ?? 0;
   const found: (PageRow['cells'] | undefined)[] = Array.from({ length: count });
   for (let start = 0, limit = KEYS_A_CALL; start < count; ) {
     let end = start;
     for (let [sent, expected] = [0, 0]; end < Math.min(count, start + limit); end++) {
-      if (sent >= KEY_CHARACTERS_A_CALL || expected >= PAGE_BYTES) break;
+      if (sent >= KEY_CHARACTERS_A_CALL || expected >= bytes) break;
       for (const column of keys) sent += column[end]?.length ?? 0;
       expected += sizeOf(end);
     }

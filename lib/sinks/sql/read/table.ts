@@ -1,3 +1,4 @@
+import { slices } from '../../../event/collections.js';
 import type { Value } from '../../../event/value.js';
 import type { Session } from '../database.js';
 import type { Syntax } from '../dialect.js';
@@ -6,10 +7,12 @@ import { retrying } from '../failure.js';
 import { quotedName } from '../fragments.js';
 import { join, raw, Statement, sql } from '../statement.js';
 import type { Table, TargetColumn } from '../table.js';
-import { readPage } from './page.js';
+import { limitsOf, readPage } from './page.js';
 import { documentOf, valuesOf } from './rows.js';
 
 const MAX_PAGE_ROWS = 5000;
+/** What one call takes of a table that has to be sorted again for each, where a result may be so large. */
+const SORTED = { rows: 200_000, bytes: 24_000_000 };
 
 /** Where a scan stands: rows read, and the last one's key. It is plain JSON. */
 export interface TableCursor {
@@ -17,13 +20,13 @@ export interface TableCursor {
   readonly key?: readonly string[];
 }
 
-/** Reads in key order, a page a call. A table without a key is sorted again for each page. */
+/** Reads in key order, or without a key so that equal rows come together. `readAt` is from before a page's call. */
 export async function* scanTable(
   session: Session,
   table: Table,
   columns: readonly TargetColumn[] = table.columns,
   from: TableCursor = { rows: 0 },
-): AsyncIterable<{ rows: Value[][]; cursor: TableCursor }> {
+): AsyncIterable<{ rows: Value[][]; cursor: TableCursor; readAt: number }> {
   const dialect = dialectOf(session);
   const key = (table.key ?? []).map(
     (name) => table.columns.find((column) => column.name === name) as TargetColumn,
@@ -36,26 +39,32 @@ export async function* scanTable(
   const order = key.length
     ? key.map((column) => `t.${dialect.quote(column.name)}`).join(', ')
     : `MD5(${document})`;
+  const isBulk = !seeks && session.isDirect;
+  const limits = isBulk ? { ...limitsOf(session), bytes: SORTED.bytes } : undefined;
   let cursor = from;
   for (let limit = 500; ; ) {
     const where = seeks && cursor.key ? sql`WHERE ${after(dialect, key, cursor.key)}` : raw('');
     const window = `ORDER BY ${order} LIMIT ${limit} OFFSET ${seeks ? 0 : cursor.rows}`;
     const query = sql`SELECT ROW_NUMBER() OVER (ORDER BY ${raw(order)}) AS n, ${raw(document)} AS doc
       FROM (SELECT * FROM ${raw(quotedName(dialect, table))} t ${where} ${raw(window)}) t`;
-    const page = await retrying(() => readPage(session, dialect, query));
-    const rows = page.rows.map(({ cells }) => valuesOf(dialect, read, cells));
-    const last = rows.at(-1);
-    if (!last) return;
-    cursor = {
-      rows: cursor.rows + rows.length,
-      key: key.map((column) => dialect.encoder(column)(last[read.indexOf(column)] ?? '')),
-    };
-    yield {
-      rows: read.length > columns.length ? rows.map((row) => row.slice(0, columns.length)) : rows,
-      cursor,
-    };
-    if (!page.more && rows.length < limit) return;
-    limit = page.more ? rows.length : Math.min(limit * 2, MAX_PAGE_ROWS);
+    const readAt = Date.now();
+    const { rows: found, more } = await retrying(() => readPage(session, dialect, query, limits));
+    for (const page of slices(found, MAX_PAGE_ROWS)) {
+      const rows = page.map(({ cells }) => valuesOf(dialect, read, cells));
+      const last = rows.at(-1) as Value[];
+      cursor = {
+        rows: cursor.rows + rows.length,
+        key: key.map((column) => dialect.encoder(column)(last[read.indexOf(column)] ?? '')),
+      };
+      yield {
+        rows: read.length > columns.length ? rows.map((row) => row.slice(0, columns.length)) : rows,
+        cursor,
+        readAt,
+      };
+    }
+    if (!more && found.length < limit) return;
+    if (more) limit = found.length;
+    else limit = isBulk ? Math.min(limit * 20, SORTED.rows) : Math.min(limit * 2, MAX_PAGE_ROWS);
   }
 }
 

@@ -16,6 +16,7 @@ type Rows = readonly (readonly unknown[])[];
 /** What a client library must supply. `T` is its handle on an open transaction. */
 export interface Driver<T> {
   readonly engine: Engine;
+  readonly isDirect?: boolean;
   query(statement: Statement, transaction?: T): Promise<Rows>;
   ask(query: string, transaction: T): Promise<Answer>;
   begin(): Promise<T>;
@@ -43,6 +44,7 @@ export function databaseOver<T>(driver: Driver<T>): Connection {
   };
   return {
     engine: driver.engine,
+    isDirect: driver.isDirect,
     get calls() {
       return calls;
     },

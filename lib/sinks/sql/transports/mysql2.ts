@@ -14,6 +14,7 @@ export function mysqlDatabase(url: string): Connection {
   });
   return databaseOver<mysql.PoolConnection>({
     engine: 'mysql',
+    isDirect: true,
     async query(statement, connection) {
       const text = statement.text(() => '?');
       const session = connection ?? pool;

@@ -16,6 +16,7 @@ export function pgDatabase(url: string): Connection {
 
   return databaseOver<pg.PoolClient>({
     engine: 'postgres',
+    isDirect: true,
     async query(statement, client) {
       const query = {
         text: postgresText(statement),

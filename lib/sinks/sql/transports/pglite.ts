@@ -15,6 +15,7 @@ export async function pgliteDatabase(folder?: string): Promise<Connection> {
   const { pglite, takeTurn } = await openPglite(folder);
   return databaseOver<() => void>({
     engine: 'postgres',
+    isDirect: true,
     async query(statement, transaction) {
       const release = transaction ? undefined : await takeTurn();
       const result = pglite.query<unknown[]>(postgresText(statement), [...statement.values], {
