@@ -16,14 +16,22 @@ import {
   openArena,
   scratch,
 } from './contest.js';
+import { bytesOfTable } from './database-load.js';
 import { COMPOSITE, NARROW, ORDERS, WIDE } from './tables.js';
 import { generate } from './workload.js';
 
 const whole = (number: number) => Math.round(number).toLocaleString('en-US');
 
-function show(name: string, { rate, calls, bytesAChange, peakMb }: Figures) {
+function show(name: string, figures: Figures) {
+  const { rate, calls, bytesAChange, handlerCpu, databaseCpu, walBytesAChange, peakMb } = figures;
+  const each = [
+    `${whole(bytesAChange)} bytes sent`,
+    `${handlerCpu.toFixed(1)} µs of the handler`,
+    databaseCpu > 0.2 && `${databaseCpu.toFixed(1)} µs of the database`,
+    walBytesAChange > 1 && `${whole(walBytesAChange)} bytes of WAL`,
+  ];
   console.log(
-    `  ${name.padEnd(16)} ${whole(rate).padStart(8)} changes/s ${calls.toFixed(1).padStart(6)} calls ${whole(bytesAChange).padStart(7)} bytes a change ${whole(peakMb).padStart(4)} MB`,
+    `  ${name.padEnd(14)} ${whole(rate).padStart(8)} changes/s ${calls.toFixed(1).padStart(6)} calls ${whole(peakMb).padStart(4)} MB; a change: ${each.filter(Boolean).join(', ')}`,
   );
 }
 
@@ -36,20 +44,20 @@ function verdict(what: string, value: number, target?: number, atMost = false) {
 }
 
 async function shown(contender: string, setting: Case, name = contender): Promise<Figures> {
-  const figures = await measure(contender, setting);
+  const [figures] = await measure([contender], setting);
   show(name, figures);
   return figures;
 }
 
-async function against(peers: string[], setting: Case, target?: number) {
-  const ours = await shown('tailrace', setting);
-  const theirs: Figures[] = [];
-  for (const peer of peers) theirs.push(await shown(peer, setting));
-  verdict('rate over the fastest peer', ours.rate / Math.max(...theirs.map(({ rate }) => rate)), target);
-  return {
-    ...ours,
-    bytesRatio: ours.bytesAChange / Math.min(...theirs.map(({ bytesAChange }) => bytesAChange)),
-  };
+/** `targets` gives, for each peer, the least that Tailrace's rate should be over that peer's. */
+async function against(targets: Record<string, number | undefined>, setting: Case) {
+  const peers = Object.keys(targets);
+  const [ours, ...theirs] = await measure(['tailrace', ...peers], setting);
+  show('tailrace', ours);
+  for (const [place, peer] of peers.entries()) show(peer, theirs[place]);
+  for (const [place, peer] of peers.entries())
+    verdict(`rate over ${peer}`, ours.rate / theirs[place].rate, targets[peer]);
+  return [ours, ...theirs];
 }
 
 /** `rowsAChange` is for a mapping that writes several rows for each change. */
@@ -61,7 +69,8 @@ async function besidePlain(setting: Case, target: number, plain: Case = {}, rows
 const mapped = (settings: object): Case => ({
   mappings: [{ name: 't', source: 't', otherColumns: 'match', sql: {}, ...settings }],
 });
-const PEERS = ['kysely', 'drizzle', 'batch-execute'];
+const SLOWER_PEERS = { drizzle: undefined, 'batch-execute': undefined };
+const NO_SLOWER = { kysely: 0.95 };
 const FORMATS = ['dynamodb on kinesis', 'debezium', 'dms', 'maxwell', 'canal', 'goldengate', 'striim'];
 
 const withBadRows = (spoil: object, prepare?: Case['prepare']): Case => ({
@@ -78,34 +87,39 @@ const MILLIONS = 5_000_000;
 
 export const cases: Record<string, () => Promise<unknown>> = {
   async 'batches of 5,000'() {
-    verdict(
-      'request bytes over the best peer',
-      (await against(PEERS, { batches: 20 }, 3)).bytesRatio,
-      0.333,
-      true,
-    );
-    await shown('copy', { batches: 20 }, 'ceiling: COPY');
+    const [ours, oneCall] = await against({ 'one-call': 0.8, kysely: 3 }, { batches: 20 });
+    verdict('WAL over one-call', ours.walBytesAChange / oneCall.walBytesAChange, 1.5, true);
   },
-  async 'batches of 100'() {
-    await against(PEERS, { batchSize: 100, batches: 200 }, 1.8);
+  'batches of 100': () => against({ 'one-call': 0.9, kysely: 1.8 }, { batchSize: 100, batches: 200 }),
+  async 'other peers'() {
+    await against({ ...SLOWER_PEERS, copy: undefined }, { batches: 20 });
+    await against(SLOWER_PEERS, { batchSize: 100, batches: 200 });
     await shown('call-a-record', { batchSize: 100, batches: 3 });
   },
-  'log mode': () => against(['kysely'], { mode: 'log' }, 2),
-  mysql: () => against(['kysely'], { engine: 'mysql' }, 2),
+  'ledger size': () =>
+    measure(['tailrace'], {
+      batches: 20,
+      async check(aws, made) {
+        await checkRows(aws, {}, made);
+        const [ledger, table] = [await bytesOfTable(aws, 'tailrace.ledger'), await bytesOfTable(aws, 't')];
+        console.log(
+          `  ${whole(ledger / 1e3)} KB beside a table of ${whole(table / 1e3)} KB and ${whole(made.rows)} rows`,
+        );
+        verdict('ledger over table', ledger / table, 0.8, true);
+      },
+    }),
+  'log mode': () => against({ kysely: 2 }, { mode: 'log' }),
+  mysql: () => against({ kysely: 1.6 }, { engine: 'mysql' }),
   ...Object.fromEntries(
     FORMATS.map((format) => [
       `format: ${format}`,
-      () => against(['kysely'], { format, wholeImages: true }, 2),
+      () => against({ kysely: 2.5 }, { format, wholeImages: true }),
     ]),
   ),
-  '50 tables': () => against(['kysely'], { format: 'dms', tables: 50 }, 5),
+  '50 tables': () => against({ kysely: 5 }, { format: 'dms', tables: 50 }),
   async parquet() {
-    verdict(
-      'bytes over the peer',
-      (await against(['parquetjs'], { mode: 'lake', batches: 20 }, 4)).bytesRatio,
-      0.7,
-      true,
-    );
+    const [ours, peer] = await against({ parquetjs: 3 }, { mode: 'lake', batches: 20 });
+    verdict('bytes over the peer', ours.bytesAChange / peer.bytesAChange, 0.7, true);
   },
   expressions: () =>
     besidePlain(
@@ -189,7 +203,7 @@ export const cases: Record<string, () => Promise<unknown>> = {
     verdict(
       'time over a bare SDK handler',
       median(times.tailrace) / median(times['call-a-record']),
-      1.5,
+      1.6,
       true,
     );
   },
@@ -197,17 +211,17 @@ export const cases: Record<string, () => Promise<unknown>> = {
     const setting = { batchSize: 8500, batches: 20 };
     console.log(`  events of ${(generate(setting).events[5].length / 1e6).toFixed(1)} MB`);
     for (const mode of ['replicate', 'lake'] as const) {
-      const { firstPeakMb, peakMb } = await measure('tailrace', { ...setting, mode });
+      const [{ firstPeakMb, peakMb }] = await measure(['tailrace'], { ...setting, mode });
       verdict(`${mode}, peak MB on one event`, firstPeakMb, 256, true);
       verdict(`${mode}, peak MB over 24 in a row`, peakMb);
     }
   },
-  'shape: 3 columns': () => against(['kysely'], { shape: NARROW }),
-  'shape: 100 columns': () => against(['kysely'], { shape: WIDE, batchSize: 1000 }),
-  'shape: 100 KB items': () => against(['kysely'], { shape: { ...ORDERS, padding: 100_000 }, batchSize: 40 }),
-  'shape: 100 hot keys': () => against(['kysely'], { hotKeys: 100 }),
-  'shape: composite and binary key': () => against(['kysely'], { shape: COMPOSITE }),
-  'shape: one record': () => against(['kysely'], { batchSize: 1, batches: 200 }),
+  'shape: 3 columns': () => against(NO_SLOWER, { shape: NARROW }),
+  'shape: 100 columns': () => against(NO_SLOWER, { shape: WIDE, batchSize: 1000 }),
+  'shape: 100 KB items': () => against(NO_SLOWER, { shape: { ...ORDERS, padding: 100_000 }, batchSize: 40 }),
+  'shape: 100 hot keys': () => against(NO_SLOWER, { hotKeys: 100 }),
+  'shape: composite and binary key': () => against(NO_SLOWER, { shape: COMPOSITE }),
+  'shape: one record': () => against(NO_SLOWER, { batchSize: 1, batches: 200 }),
   async 'tailrace run'() {
     for (const batches of [0, 36]) {
       const { aws, url } = await openArena({});

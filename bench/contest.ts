@@ -3,10 +3,12 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { DuckDBInstance } from '@duckdb/node-api';
+import { slices, sum } from '../lib/event/collections.js';
 import { type LocalAws, startLocalAws } from '../lib/testing/index.js';
 import { compile, root } from '../scripts/bundle.js';
 import { type Answer, bundleOf, forkHandler } from '../test/support/handler-process.js';
 import { type Engine, type Server, startServer } from '../test/support/servers.js';
+import { cpuMsOf, walBytesOf } from './database-load.js';
 import { createTable, ORDERS } from './tables.js';
 import { generate, tableNames, WARM_UP_BATCHES, type Workload } from './workload.js';
 
@@ -28,6 +30,11 @@ export interface Figures {
   /** Changes a second, in the median batch. */
   rate: number;
   calls: number;
+  /** Microseconds a change, over all the timed batches. */
+  handlerCpu: number;
+  databaseCpu: number;
+  /** On PostgreSQL. */
+  walBytesAChange: number;
   /** Of requests, or of lake files. */
   bytesAChange: number;
   peakMb: number;
@@ -56,7 +63,8 @@ export async function openArena({
   prepare,
 }: Case) {
   servers[engine] ??= startServer(engine);
-  const url = await (await servers[engine]).createDatabase();
+  const server = await servers[engine];
+  const url = await server.createDatabase();
   const aws = await startLocalAws({ database: url, latencyMs: LATENCY_MS });
   for (const name of tableNames(tables)) await aws.query(createTable(engine, name, shape, mode === 'log'));
   const sink = {
@@ -73,6 +81,7 @@ export async function openArena({
   return {
     aws,
     url,
+    server,
     env: {
       ...aws.env,
       PEER_ROOT: root,
@@ -97,38 +106,82 @@ export async function answerOf(handler: ReturnType<typeof forkHandler>, event: s
   return answer as Answer;
 }
 
-export async function measure(contender: string, setting: Case): Promise<Figures> {
-  const made = generate(setting);
-  const { aws, env } = await openArena(setting);
+/** A contender in an arena of its own. It keeps what each of its timed batches has cost. */
+async function enter(contender: string, setting: Case) {
+  const { aws, env, server } = await openArena(setting);
   const profile = process.env.BENCH_PROFILE
-    ? ['--cpu-prof', `--cpu-prof-dir=${process.env.BENCH_PROFILE}`]
+    ? ['--cpu-prof', `--cpu-prof-dir=${join(process.env.BENCH_PROFILE, contender)}`]
     : [];
   const handler = forkHandler(await bundleFor(contender, setting.mode), env, profile);
+  const meters = async () => ({
+    calls: aws.calls,
+    requestBytes: aws.requestBytes,
+    walBytes: setting.engine === 'mysql' ? 0 : await walBytesOf(aws),
+    databaseMs: cpuMsOf(server.pid),
+  });
+  const spent = { calls: 0, requestBytes: 0, walBytes: 0, databaseMs: 0 };
+  const answers: Answer[] = [];
+  return {
+    aws,
+    handler,
+    answers,
+    spent,
+    async time(events: string[]) {
+      const before = await meters();
+      for (const event of events) answers.push(await answerOf(handler, event));
+      for (const [name, now] of Object.entries(await meters())) spent[name] += now - before[name];
+    },
+  };
+}
+
+/** So that a slow spell of the machine falls on all contenders alike, they take this many turns each. */
+const TURNS = 5;
+
+export async function measure(contenders: string[], setting: Case): Promise<Figures[]> {
+  const made = generate(setting);
+  const timed = made.events.slice(WARM_UP_BATCHES);
+  const batchSize = made.changes / made.events.length;
+  const entrants: Awaited<ReturnType<typeof enter>>[] = [];
   try {
-    const warmUp: Answer[] = [];
-    for (const event of made.events.slice(0, WARM_UP_BATCHES)) warmUp.push(await answerOf(handler, event));
-    await setting.whenWarm?.(aws);
-    const { calls, requestBytes } = aws;
-    const answers: Answer[] = [];
-    for (const event of made.events.slice(WARM_UP_BATCHES)) answers.push(await answerOf(handler, event));
-    const batchSize = made.changes / made.events.length;
-    const lake = aws.objects(aws.env.TAILRACE_LAKE_BUCKET).filter(({ key }) => key.endsWith('.parquet'));
-    const figures = {
-      rate: (batchSize * 1000) / median(answers.map(({ ms }) => ms)),
-      calls: (aws.calls - calls) / answers.length,
-      bytesAChange: lake.length
-        ? lake.reduce((total, { body }) => total + body.length, 0) / made.changes
-        : (aws.requestBytes - requestBytes) / answers.length / batchSize,
-      peakMb: answers.at(-1)?.peakMb ?? 0,
-      firstPeakMb: warmUp[0].peakMb,
-    };
-    if (setting.check) await setting.check(aws, made);
-    else if (setting.mode === 'lake') assert.equal(await rowsInFiles(lake), made.changes);
-    else await checkRows(aws, setting, made);
+    const firstPeaks: number[] = [];
+    for (const contender of contenders) {
+      const entrant = await enter(contender, setting);
+      entrants.push(entrant);
+      for (const [place, event] of made.events.slice(0, WARM_UP_BATCHES).entries()) {
+        const { peakMb } = await answerOf(entrant.handler, event);
+        if (place === 0) firstPeaks.push(peakMb);
+      }
+      await setting.whenWarm?.(entrant.aws);
+    }
+    for (const events of slices(timed, Math.ceil(timed.length / TURNS)))
+      for (const entrant of entrants) await entrant.time(events);
+
+    const figures: Figures[] = [];
+    for (const [place, { aws, answers, spent }] of entrants.entries()) {
+      const lake = aws.objects(aws.env.TAILRACE_LAKE_BUCKET).filter(({ key }) => key.endsWith('.parquet'));
+      const changes = timed.length * batchSize;
+      figures.push({
+        rate: (batchSize * 1000) / median(answers.map(({ ms }) => ms)),
+        calls: spent.calls / timed.length,
+        handlerCpu: (sum(answers, ({ cpuMs }) => cpuMs) * 1000) / changes,
+        databaseCpu: (spent.databaseMs * 1000) / changes,
+        walBytesAChange: spent.walBytes / changes,
+        bytesAChange: lake.length
+          ? sum(lake, ({ body }) => body.length) / made.changes
+          : spent.requestBytes / changes,
+        peakMb: answers.at(-1)?.peakMb ?? 0,
+        firstPeakMb: firstPeaks[place],
+      });
+      if (setting.check) await setting.check(aws, made);
+      else if (setting.mode === 'lake') assert.equal(await rowsInFiles(lake), made.changes);
+      else await checkRows(aws, setting, made);
+    }
     return figures;
   } finally {
-    await handler.stop();
-    await aws.close();
+    for (const { handler, aws } of entrants) {
+      await handler.stop();
+      await aws.close();
+    }
   }
 }
 

@@ -16,7 +16,7 @@ for (const stream of [process.stdout, process.stderr]) {
 const { handler } = await import(pathToFileURL(process.argv[2]).href);
 
 process.on('message', async (text) => {
-  const received = performance.now();
+  const [received, cpu] = [performance.now(), process.cpuUsage()];
   const context = {
     awsRequestId: randomUUID(),
     getRemainingTimeInMillis: () => 300_000 - (performance.now() - received),
@@ -28,11 +28,12 @@ process.on('message', async (text) => {
       return { error: String(error) };
     },
   );
-  const now = performance.now();
+  const [now, { user, system }] = [performance.now(), process.cpuUsage(cpu)];
   process.send({
     ...outcome,
     log: log.splice(0),
     ms: now - received,
+    cpuMs: (user + system) / 1000,
     sinceLaunchMs: now,
     peakMb: process.resourceUsage().maxRSS / 1024,
   });

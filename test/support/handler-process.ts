@@ -13,6 +13,7 @@ export interface Answer {
   error?: string;
   log: string[];
   ms: number;
+  cpuMs: number;
   sinceLaunchMs: number;
   peakMb: number;
 }

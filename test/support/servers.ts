@@ -15,6 +15,7 @@ export type Engine = 'postgres' | 'mysql';
 export interface Server {
   /** The superuser's address. */
   readonly url: string;
+  readonly pid: number;
   /** Makes an empty database, and gives its address. */
   createDatabase(): Promise<string>;
   /** Drops every connection, and resolves when the server answers again on the same port. */
@@ -160,7 +161,15 @@ async function start(recipe: Recipe): Promise<Server> {
     await stop();
     throw error;
   }
-  return { url, createDatabase: () => createDatabase(url), restart: () => halt().then(launch), stop };
+  return {
+    url,
+    get pid() {
+      return child?.pid as number;
+    },
+    createDatabase: () => createDatabase(url),
+    restart: () => halt().then(launch),
+    stop,
+  };
 }
 
 async function createDatabase(url: string): Promise<string> {
