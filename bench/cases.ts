@@ -177,9 +177,9 @@ export const cases: Record<string, () => Promise<unknown>> = {
           await aws.query(
             `INSERT INTO t SELECT 'o-' || n || 'x', 'c', 'OLD', 'eu', 1, 1, true, now(), 'note' FROM generate_series(1, ${MILLIONS}) n`,
           );
-          await aws.query(`INSERT INTO tailrace.ledger (row_key, written_at, state, newest)
-            SELECT tag || left(translate(encode(sha256(int4send(n)), 'base64'), '+/', '-_'), 22) AS k, 0, 'w', (SELECT min(newest) FROM tailrace.ledger)
-            FROM tailrace.targets, generate_series(1, ${MILLIONS}) n`);
+          await aws.query(`INSERT INTO tailrace.ledger (row_key, times, state, newest)
+            SELECT CAST(left(CAST(row_key AS text), 13) || left(md5(int4send(n)), 20) AS uuid), times, 'w', newest
+            FROM (SELECT * FROM tailrace.ledger LIMIT 1) one, generate_series(1, ${MILLIONS}) n`);
           for (const statement of ['VACUUM ANALYZE', 'CHECKPOINT']) await aws.query(statement);
         },
         check: (aws, made) => checkRows(aws, {}, made, "status <> 'OLD'"),

@@ -8,7 +8,7 @@ import {
 import { beforeCutoff, type StreamEvent, streamHandler } from '../../lib/pipeline/lambda/stream-handler.js';
 import { Telemetry } from '../../lib/pipeline/lambda/telemetry.js';
 import { Pipeline } from '../../lib/pipeline/pipeline.js';
-import { DEFAULT_RETENTION_DAYS, prune } from '../../lib/sinks/sql/bookkeeping/tables.js';
+import { DEFAULT_RETENTION_DAYS, prune } from '../../lib/sinks/sql/bookkeeping/prune.js';
 import { sqlSink } from '../../lib/sinks/sql/sink.js';
 import { dataApi } from '../../lib/sinks/sql/transports/data-api.js';
 

@@ -2,7 +2,7 @@ import { hash } from 'node:crypto';
 import { BadRecord } from '../event/errors.js';
 import { memoize } from '../event/memoize.js';
 import type { Rule } from '../event/order.js';
-import { BY_LOG, offsetOf, SHARD_DIGITS } from '../event/order.js';
+import { BY_LOG, offsetOf, SHARD_LETTERS } from '../event/order.js';
 import { sortable } from '../event/position.js';
 import type { Temporal } from '../event/temporal.js';
 import type { EventFields } from '../event/wa-event.js';
@@ -99,7 +99,13 @@ export function sequenceOrder(sequenceNumber: unknown): string {
   throw new BadRecord('the Kinesis record has no sequence number', 'pass records as Lambda delivers them');
 }
 
-export const shardDigest = memoize((name: string) => hash('sha256', name).slice(0, SHARD_DIGITS));
+export const shardDigest = memoize((name: string) =>
+  String.fromCharCode(
+    ...hash('sha256', name, 'buffer')
+      .subarray(0, SHARD_LETTERS)
+      .map((byte) => 97 + (byte & 15)),
+  ),
+);
 
 /** The delivery of one of several messages or rows that came together. */
 export function partOf(delivery: Delivery, index: number): Delivery {

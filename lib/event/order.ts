@@ -22,7 +22,8 @@ const BEFORE_CHANGES = '0z';
 /** Below every position, whatever text follows it. */
 const BELOW_ALL = '000000';
 export const CLOCK_DIGITS = 11;
-export const SHARD_DIGITS = 5;
+/** From a to p. Packed, digits would differ by what comes before them. */
+export const SHARD_LETTERS = 5;
 export const IMAGE_DIGITS = 8;
 /** Bounds what a position remembers of the changes that share its instant. */
 const MAX_LINKS = 32;
@@ -112,7 +113,7 @@ interface Reading {
   readonly shard?: string;
 }
 
-const FORM = /^(.*?)00000zz(.*?)zy(.*?)(?:zx(.*?))?zy([a-z])([\da-f]{11})([\da-f]{5})/;
+const FORM = /^(.*?)00000zz(.*?)zy(.*?)(?:zx(.*?))?zy([a-z])([\da-f]{11})([a-p]{5})/;
 /** Format 1 had the log position, 0 for a load or 1, the time and arrival; or 1, the time, 0 or 1, and arrival. */
 const FORMER_LOG_FORM = /^(2.*?)([01])0g(\d{13})\d{3}(?![01]0g)(.+)/;
 const FORMER_TIME_FORM = /^(10g(\d{13})\d{3})([01])(.+)/;
@@ -296,7 +297,7 @@ export function movedToEra(position: Position, era: number): Position {
 
 /** The rule of a record's own position. Undefined for one that has no witnesses, and sorts as text. */
 export function ruleOf(position: Position): string | undefined {
-  return position.includes(MARK) ? position.at(-1 - CLOCK_DIGITS - SHARD_DIGITS) : undefined;
+  return position.includes(MARK) ? position.at(-1 - CLOCK_DIGITS - SHARD_LETTERS) : undefined;
 }
 
 /** So many key changes tell a carried value's rank, however many it has come through. */

@@ -146,7 +146,12 @@ export class RowChange {
 
 export function markAt(position: Position, { fields, time, table }: WAEvent): Mark {
   const seconds = fields.timeIsCommit ? (time?.seconds ?? 0) : 0;
-  return { position, seconds, mayRunBack: table.format.clockMayRunBack };
+  // The ledger keeps 32 bits of it.
+  return {
+    position,
+    seconds: Math.min(Math.max(seconds, 0), 2 ** 32 - 1),
+    mayRunBack: table.format.clockMayRunBack,
+  };
 }
 
 export function missingKey(column: string): BadRecord {

@@ -9,11 +9,11 @@ export function sinkOptions(backend: Backend) {
   const isMysql = backend === 'mysql';
   const instant = isMysql ? 'datetime(6)' : 'timestamp';
 
-  it('writes a warm batch in one call, or six on MySQL', async () => {
+  it('writes a warm batch in one call, or five on MySQL', async () => {
     const rig = await openRig(backend, TABLE, replica());
     await rig.send(insert(1, { id: 1, a: 'x', b: 'x' }), insert(1, { id: 9000, a: 'x' }));
     const calls = await rig.send(many(2000, { a: 'y' }), remove(9000, { id: 9000 }));
-    expect(calls).toBe(isMysql ? 6 : 1);
+    expect(calls).toBe(isMysql ? 5 : 1);
     expect(await rig.rows('SELECT count(*) AS a, count(b) AS b FROM t')).toEqual([[2000, 0]]);
   });
 
@@ -245,8 +245,8 @@ export function sinkOptions(backend: Backend) {
     const rig = await openRig(backend, TABLE, [replica(), log]);
     const own = (table) => (isMysql ? `tailrace_${table}` : `tailrace.${table}`);
     await rig.send(insert(1, { id: 1 }), remove(2, { id: 2 }));
-    for (const table of ['ledger', 'logged'])
-      await rig.query(`UPDATE ${own(table)} SET written_at = written_at - 31 * 86400`);
+    await rig.query(`UPDATE ${own('ledger')} SET times = times - ${BigInt(31 * 86_400) << 32n}`);
+    await rig.query(`UPDATE ${own('logged')} SET written_at = written_at - 31 * 86400`);
     await rig.send(remove(3, { id: 3 }));
     await rig.invoke({ tailrace: 'prune' });
     expect(

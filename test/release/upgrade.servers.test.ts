@@ -1,4 +1,4 @@
-import { describe, it } from 'vitest';
+import { describe, expect, it } from 'vitest';
 import { ENGINES, freshDatabase, IS_MYSQL_ONLY } from '../support/servers.js';
 import * as check from './checks.js';
 import { upgraded } from './fixture.js';
@@ -24,6 +24,45 @@ describe.each(ENGINES)('what the release stored in %s', (engine) => {
     await check.sqlQuarantineLists(tailrace);
     await check.sqlTakesLateAndNewChanges(tailrace);
     await check.sqlQuarantineRedrives(tailrace);
+  });
+});
+
+describe.each(ENGINES)('a ledger of the release that is too large to move at once, in %s', (engine) => {
+  const own = (table: string) => (engine === 'postgres' ? `tailrace.${table}` : `tailrace_${table}`);
+
+  /** The upgrade moves one page. These keys sort first, and fill it. */
+  async function withLargeLedger() {
+    const tailrace = await upgraded(engine);
+    const rows = Array.from(
+      { length: 3000 },
+      (_, n) => `('--------${String(n).padEnd(22, '_')}', 1, 'w', '00')`,
+    );
+    await tailrace.aws.query(
+      `INSERT INTO ${own('ledger')} (row_key, written_at, state, newest) VALUES ${rows}`,
+    );
+    const count = async (table: string) =>
+      Number((await tailrace.aws.query(`SELECT count(*) AS n FROM ${own(table)}`))[0].n);
+    return { tailrace, count };
+  }
+
+  it('guards its rows before, and after, the pruning has moved it', async () => {
+    const { tailrace, count } = await withLargeLedger();
+    const entries = await count('ledger');
+    await check.sqlIgnoresReplays(tailrace);
+    expect(await count('ledger_1')).toBeGreaterThan(entries - 3000);
+
+    await tailrace.invoke({ tailrace: 'prune' });
+    expect(await count('ledger_1')).toBe(0);
+    expect(await count('ledger')).toBeGreaterThanOrEqual(3000);
+    await check.sqlTakesLateAndNewChanges(tailrace);
+  });
+
+  it('takes late and new changes', async () => {
+    await check.sqlTakesLateAndNewChanges((await withLargeLedger()).tailrace);
+  });
+
+  it('lets a row be erased', async () => {
+    await check.erasesARow((await withLargeLedger()).tailrace, false);
   });
 });
 

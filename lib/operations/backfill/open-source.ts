@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { SetupError } from '../../event/errors.js';
 import type { Mapping } from '../../mapping/settings.js';
-import { readHorizon } from '../../sinks/sql/bookkeeping/tables.js';
+import { readHorizon } from '../../sinks/sql/bookkeeping/prune.js';
 import type { Database } from '../../sinks/sql/database.js';
 import {
   connect,

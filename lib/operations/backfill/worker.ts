@@ -8,7 +8,7 @@ import type { Telemetry } from '../../pipeline/lambda/telemetry.js';
 import { type Processed, Runner } from '../../pipeline/pipeline.js';
 import { type Quarantine, readJsonObject } from '../../pipeline/quarantine.js';
 import type { Sink } from '../../sinks/sink.js';
-import { readHorizon } from '../../sinks/sql/bookkeeping/tables.js';
+import { readHorizon } from '../../sinks/sql/bookkeeping/prune.js';
 import type { Database } from '../../sinks/sql/database.js';
 import {
   exportSource,

@@ -143,7 +143,7 @@ export class DatabasePlace implements Place {
       if (isInDoubt) findings.cannotTell(placeOf(target), some[0]?.names ?? []);
       if (hasOthers) findings.leftToOthers(placeOf(target));
     }
-    if (removes && binding.mode === 'replicate') await retrying(() => sweepNotes(database, target.tag));
+    if (removes && binding.mode === 'replicate') await retrying(() => sweepNotes(database, target));
   }
 
   async #inReplica(opened: OpenTarget, traces: readonly Trace[], removes: boolean) {
@@ -179,6 +179,7 @@ export class DatabasePlace implements Place {
     const dialect = dialectOf(this.database);
     const tables = new Set([
       dialect.own('ledger'),
+      ...jobs.flatMap(({ opened }) => (opened.target.formerLedger ? dialect.own('ledger_1') : [])),
       ...jobs.map(({ opened }) => quotedName(dialect, opened.target)),
     ]);
     const steps = [

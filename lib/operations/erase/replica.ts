@@ -2,12 +2,12 @@ import { digest } from '../../event/digest.js';
 import { unlessBad } from '../../event/errors.js';
 import type { MappedRow } from '../../mapping/row-reader.js';
 import { forgetKeys, lockEntries } from '../../sinks/sql/bookkeeping/forget.js';
+import { findOwnEntries, readEntries, shortened } from '../../sinks/sql/bookkeeping/ledger.js';
 import { type Database, inTransaction, type Session } from '../../sinks/sql/database.js';
 import { dialectOf } from '../../sinks/sql/dialects.js';
 import { deleteFound, readFound } from '../../sinks/sql/erase-statements.js';
 import { textColumns } from '../../sinks/sql/fragments.js';
-import { readEntries, sourceRowsOf, valuesOf } from '../../sinks/sql/read/rows.js';
-import { raw, sql } from '../../sinks/sql/statement.js';
+import { sourceRowsOf, valuesOf } from '../../sinks/sql/read/rows.js';
 import { CellWriter } from '../../sinks/sql/target/cells.js';
 import type { OpenTarget } from '../../sinks/sql/target/targets.js';
 import type { Cells } from '../../sinks/state/change.js';
@@ -63,7 +63,7 @@ export class ReplicaEraser {
     const keys = (await this.#find(this.database, clues)).map(({ key }) => key);
     const noted = [...(await this.#entries(this.traces.flatMap(rowKeysOf))).keys()];
     const outcome = await inTransaction(this.database, async (session) => {
-      const entries = await lockEntries(session, target.tag, [...keys, ...noted]);
+      const entries = await lockEntries(session, target, [...keys, ...noted]);
       // Until its key was locked, a row could move, and another take its place.
       const candidates = await this.#find(session, clues);
       if (!candidates.every(({ key }) => entries.has(key))) return undefined;
@@ -98,18 +98,19 @@ export class ReplicaEraser {
     if (!blind.length || !hasLedger) return blind.length > 0;
     const originsOf = ({ sourceKeys }: Trace) =>
       sourceKeys.map((each) => rowOrigin(tableOrigin(each.table), each.digest));
-    const ledger = sql`${raw(dialectOf(this.database).own('ledger'))} WHERE row_key > ${target.tag} AND row_key < ${`${target.tag}~`}`;
-    const isLive = raw("state IN ('w', 's', 'p')");
-    if (!(await this.database.query(sql`SELECT 1 FROM ${ledger} AND ${isLive} LIMIT 1`)).length) return false;
+    if (!(await findOwnEntries(this.database, target, "t.state IN ('w', 's', 'p')", 1)).length) return false;
 
     const noted = await this.#entries(blind.flatMap(rowKeysOf));
-    const pointedTo = new Set(Array.from(noted.values(), ({ notes }) => target.tag + notes?.where?.to));
-    const theirs = await this.database.query(sql`SELECT CONCAT(origin), CASE WHEN ${isLive} THEN row_key END
-      FROM ${ledger} AND origin IN (${raw([...new Set(blind.flatMap(originsOf))].join())})`);
-    const seen = new Set(theirs.map(([origin]) => Number(origin)));
+    const pointedTo = new Set(Array.from(noted.values(), ({ notes }) => shortened(notes?.where?.to ?? '')));
+    const isTheirs = `t.origin IN (${[...new Set(blind.flatMap(originsOf))].join()})`;
+    const theirs = await findOwnEntries(this.database, target, isTheirs);
+    const seen = new Set(theirs.map(({ entry }) => entry.origin));
     const isKnown = (trace: Trace) =>
       rowKeysOf(trace).some((key) => noted.has(key)) || originsOf(trace).some((origin) => seen.has(origin));
-    return theirs.some(([, liveKey]) => liveKey && !pointedTo.has(liveKey)) || !blind.every(isKnown);
+    return (
+      theirs.some(({ key, entry }) => !isGone(entry) && !pointedTo.has(shortened(key))) ||
+      !blind.every(isKnown)
+    );
   }
 
   #outcome(candidates: readonly Candidate[], verdicts: readonly Verdict[]): Outcome {
@@ -119,7 +120,7 @@ export class ReplicaEraser {
 
   #entries(keys: readonly string[]): Promise<Map<string, Entry>> {
     const { hasLedger, target } = this.opened;
-    return readEntries(this.database, target.tag, hasLedger ? keys : []);
+    return readEntries(this.database, target, hasLedger ? keys : []);
   }
 
   /** Where the table's columns do not show a source row, the ledger may say which key it has. */

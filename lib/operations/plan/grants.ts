@@ -1,4 +1,5 @@
 import { groupBy } from '../../event/collections.js';
+import { FORMAT_VERSION, formatOf } from '../../sinks/sql/bookkeeping/tables.js';
 import type { Session } from '../../sinks/sql/database.js';
 import { describe } from '../../sinks/sql/describe.js';
 import { dialectOf } from '../../sinks/sql/dialects.js';
@@ -27,7 +28,9 @@ export async function needsOf(session: Session, targets: readonly LocatedTarget[
     for (const use of await usesOf(session, target)) needs.push(...(await inspector.needsOf(session, use)));
   }
   const exists = (await session.query(dialectOf(session).findBookkeeping)).length > 0;
-  needs.push(...(await inspector.bookkeepingNeeds(session, exists)));
+  // A user who may not read its format is told of that grant first.
+  const format = exists ? await formatOf(session).catch(() => FORMAT_VERSION) : undefined;
+  needs.push(...(await inspector.bookkeepingNeeds(session, format)));
   return Array.from(groupBy(needs, ({ kind, on }) => JSON.stringify([kind, on])).values(), (same) => ({
     ...(same[0] as Need),
     privileges: [...new Set(same.flatMap(({ privileges }) => privileges))],

@@ -1,7 +1,8 @@
 import { sum } from '../../event/collections.js';
 import { compare } from '../../event/order.js';
+import { readEntries } from '../../sinks/sql/bookkeeping/ledger.js';
 import type { Session } from '../../sinks/sql/database.js';
-import { countChildren, findLogged, readEntries, readRows } from '../../sinks/sql/read/rows.js';
+import { countChildren, findLogged, readRows } from '../../sinks/sql/read/rows.js';
 import type { OpenTarget } from '../../sinks/sql/target/targets.js';
 import type { KeyChange, Refusal } from '../../sinks/sql/write/edit.js';
 import { admitToLog } from '../../sinks/sql/write/log-admission.js';
@@ -46,7 +47,7 @@ async function planReplica(session: Session, opened: OpenTarget, changes: KeyCha
       (hasLedger || !isRowIndex),
   );
   const keys = changes.flatMap(({ edit, vacates }) => (vacates ? [edit.key, vacates.key] : edit.key));
-  const before = hasLedger ? await readEntries(session, target.tag, [...new Set(keys)]) : undefined;
+  const before = hasLedger ? await readEntries(session, target, [...new Set(keys)]) : undefined;
   const [{ outcomes: all, refusals, leftOut }] =
     hasLedger && canLookUp && changes.length
       ? await reduceStored(session, changes)

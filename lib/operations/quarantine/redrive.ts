@@ -9,7 +9,7 @@ import type { Problem, QuarantineEntry } from '../../pipeline/quarantine.js';
 import { WAITING } from '../../pipeline/quarantine.js';
 import { canTryWhole } from '../../pipeline/retry.js';
 import type { Sink } from '../../sinks/sink.js';
-import { readHorizon } from '../../sinks/sql/bookkeeping/tables.js';
+import { readHorizon } from '../../sinks/sql/bookkeeping/prune.js';
 import type { Database } from '../../sinks/sql/database.js';
 import type { Locations, Observer } from '../locations.js';
 import { type EntryFilter, isSelected, type KeptObject, keptObjects } from './entries.js';

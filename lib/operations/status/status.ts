@@ -3,7 +3,7 @@ import { fold } from '../../mapping/names.js';
 import { namedTable } from '../../mapping/route.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { Problem } from '../../pipeline/quarantine.js';
-import { lastWrites } from '../../sinks/sql/read/rows.js';
+import { lastWrites } from '../../sinks/sql/bookkeeping/last-writes.js';
 import { parseTableName, type TableName } from '../../sinks/sql/table.js';
 import { tableNameOf } from '../../sinks/sql/target/binding.js';
 import { reading } from '../destinations.js';

@@ -6,11 +6,11 @@ import { inMapping, type Route } from '../../mapping/route.js';
 import type { RowChange } from '../../mapping/row-change.js';
 import type { MappedRow } from '../../mapping/row-reader.js';
 import type { Mapping } from '../../mapping/settings.js';
+import { readEntries } from '../../sinks/sql/bookkeeping/ledger.js';
 import { formatOf } from '../../sinks/sql/bookkeeping/tables.js';
 import type { Database } from '../../sinks/sql/database.js';
 import { missingTable, recordTagged } from '../../sinks/sql/describe.js';
 import { retrying } from '../../sinks/sql/failure.js';
-import { readEntries } from '../../sinks/sql/read/rows.js';
 import { displayName, withFilled } from '../../sinks/sql/table.js';
 import { SqlBatch } from '../../sinks/sql/target/batch.js';
 import type { Binding } from '../../sinks/sql/target/binding.js';
@@ -126,7 +126,7 @@ export class Replica {
       const format = await formatOf(database);
       const target = format && (await recordTagged(database, opened.target.tag, format));
       if (!target) return { entries: new Map(), truncatedTo: '' };
-      const entries = await readEntries(database, target.tag, keys);
+      const entries = await readEntries(database, target, keys);
       return { entries, truncatedTo: target.truncate?.position ?? '' };
     });
   }

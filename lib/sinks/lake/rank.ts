@@ -1,4 +1,4 @@
-import { BY_LOG, CLOCK_DIGITS, IMAGE_DIGITS, MARK, RULES, SHARD_DIGITS } from '../../event/order.js';
+import { BY_LOG, CLOCK_DIGITS, IMAGE_DIGITS, MARK, RULES, SHARD_LETTERS } from '../../event/order.js';
 import type { Steps } from './steps.js';
 import type { Feature } from './table.js';
 
@@ -41,7 +41,7 @@ export function witnessColumns({ fromHex }: RankOptions): Record<string, string>
     tailrace_extra: orNull(`split_part(${sending}, 'zx', 2)`),
     tailrace_rule: `substr(${stamp}, 1, 1)`,
     tailrace_clock: fromHex(`substr(${stamp}, 2, ${CLOCK_DIGITS})`),
-    tailrace_shard: `substr(${stamp}, ${2 + CLOCK_DIGITS}, ${SHARD_DIGITS})`,
+    tailrace_shard: `substr(${stamp}, ${2 + CLOCK_DIGITS}, ${SHARD_LETTERS})`,
   };
 }
 

@@ -10,9 +10,7 @@ import { dialectOf } from './dialects.js';
 import { retrying } from './failure.js';
 import { bigint, erasureCount } from './fragments.js';
 import { raw, type Statement, sql } from './statement.js';
-import { displayName, parseTableName, type Table, type TableName, type Target } from './table.js';
-
-export const TAG_LENGTH = 8;
+import { displayName, parseTableName, TAG_LENGTH, type Table, type TableName, type Target } from './table.js';
 
 /** Finds a table by its exact name, else in any case. Undefined when there is none. */
 export async function describe(session: Session, table: TableName | string): Promise<Table | undefined> {
@@ -51,7 +49,7 @@ export function blankTarget(table: Table): Target {
 
 /** What the bookkeeping holds of one target. */
 export interface TargetRecord
-  extends Pick<Target, 'tag' | 'filled' | 'truncate' | 'upgradedAt' | 'erasureCount'> {
+  extends Pick<Target, 'tag' | 'filled' | 'truncate' | 'upgradedAt' | 'formerLedger' | 'erasureCount'> {
   /** Where it was last seen. Undefined once another table has taken its name. */
   readonly table?: Required<TableName>;
   /** The table's, when it was last seen. */
@@ -75,7 +73,7 @@ export async function readRecords(
   const { own, home } = dialectOf(session);
   const rows =
     await session.query(sql`SELECT t.tag, f.name, t.name, t.table_name, ${raw(`${home}, ${facts}`)},
-    ${erasureCount(dialectOf(session))}
+    ${erasureCount(dialectOf(session))}, (SELECT number FROM ${raw(own('meta'))} WHERE name = 'upgrading')
     FROM ${raw(own('targets'))} t JOIN ${raw(own('meta'))} m ON m.name = 'format' AND m.number = ${raw(String(format))}
     LEFT JOIN ${raw(own('filled'))} f ON ${where ? sql`f.tag = t.tag WHERE ${where}` : raw('FALSE')}`);
   return Array.from(
@@ -94,6 +92,8 @@ export async function readRecords(
         filled: new Set(same.flatMap(([, column]) => (column ? [decodeURIComponent(column)] : []))),
         truncate: position ? { position, seconds: Number(seconds) } : undefined,
         upgradedAt: Number(upgradedAt),
+        formerLedger:
+          format === 1 ? 'ledger' : Number(upgradedAt) && same[0]?.at(-1) ? 'ledger_1' : undefined,
         erasureCount: Number(erasures),
       };
     },
@@ -105,8 +105,8 @@ export function isRecordOf(record: TargetRecord, { schema, name }: Table): boole
 }
 
 export function asTarget(table: Table, record: TargetRecord): Target {
-  const { tag, filled, truncate, upgradedAt, erasureCount } = record;
-  return { ...blankTarget(table), tag, filled, truncate, upgradedAt, erasureCount };
+  const { tag, filled, truncate, upgradedAt, formerLedger, erasureCount } = record;
+  return { ...blankTarget(table), tag, filled, truncate, upgradedAt, formerLedger, erasureCount };
 }
 
 /** The targets of this name or this writer. That needs no description, so it can be asked while one is being read. */

@@ -44,7 +44,7 @@ export interface Syntax {
   quote(name: string): string;
   /** Why the engine cannot hold this name as it is, if it cannot. */
   nameProblem(name: string): string | undefined;
-  own(table: OwnTable): string;
+  own(table: OwnTable | 'ledger_1'): string;
   /** Columns of equal length, as a table `r` with the text columns `c0`, `c1`… and the ordinal `n`. */
   rows(columns: readonly TextColumn[]): Statement;
   /** Joins `rows` to a table, looking each row up. */
@@ -60,6 +60,14 @@ export interface Syntax {
   /** Ends an insert that passes over the keys that exist; `column` is any of its table's. */
   orSkip(column: string): string;
   readonly bigint: string;
+  /** Begins a statement that deletes rows, as `t`. */
+  deleteFrom(table: string): string;
+  /** SQL that reads a text as one of the `ownTypes`, or gives a stored value as such a text. */
+  fromHex(text: Statement): Statement;
+  toHex(bytes: string): string;
+  keyFromHex(text: Statement): Statement;
+  keyToHex(packedKey: string): string;
+  asJson(text: Statement): Statement;
   /** SQL that reads a cell's text as the column's type. */
   cast(column: TargetColumn, text: string): string;
   /** SQL that compares by the column's own collation. */
@@ -100,7 +108,14 @@ export interface Definitions {
   /** Gives a row when the bookkeeping's `meta` table exists. */
   readonly findBookkeeping: Statement;
   /** Types for the bookkeeping's columns. `token` compares by bytes. */
-  readonly ownTypes: { token(length: number): string; text: string; json: string; serial: string };
+  readonly ownTypes: {
+    token(length: number): string;
+    text: string;
+    json: string;
+    serial: string;
+    bytes: string;
+    packedKey: string;
+  };
   /** Makes or renews what the bookkeeping needs besides its tables. */
   prepareBookkeeping(session: Session): Promise<void>;
   readonly ownTableOptions: string;

@@ -29,7 +29,8 @@ export interface Inspector {
   /** With placeholders when there is no database to ask. */
   login(session: Session): Promise<DatabaseUser>;
   needsOf(session: Session, use: Use): Promise<Need[]>;
-  bookkeepingNeeds(session: Session, exists: boolean): Promise<Need[]>;
+  /** `format` is the bookkeeping's, if there is any. */
+  bookkeepingNeeds(session: Session, format: number | undefined): Promise<Need[]>;
   /** Those of the need's privileges that the session's user lacks. */
   lacking(session: Session, need: Need, login: DatabaseUser): Promise<string[]>;
   grantStatements(need: Need, login: DatabaseUser): string[];

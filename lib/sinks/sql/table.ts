@@ -70,6 +70,8 @@ export interface Table extends Schema, Required<TableName> {
   readonly identity?: string;
 }
 
+export const TAG_LENGTH = 8;
+
 /** A table that we write, with what the bookkeeping knows of it. */
 export interface Target extends Table {
   /** Begins each of the table's ledger keys. */
@@ -83,6 +85,8 @@ export interface Target extends Table {
   readonly erasureCount?: number;
   /** When the bookkeeping left format 1, in epoch seconds, if that had written to the table. */
   readonly upgradedAt?: number;
+  /** Where format 1's entries are: in the ledger itself until the upgrade, and then beside it until they have moved. */
+  readonly formerLedger?: 'ledger' | 'ledger_1';
 }
 
 export function displayName({ schema, name }: TableName): string {

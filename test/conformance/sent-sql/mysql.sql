@@ -8,11 +8,10 @@ CREATE TABLE IF NOT EXISTS tailrace_targets (tag VARBINARY(8) PRIMARY KEY, name 
 CREATE TABLE IF NOT EXISTS tailrace_filled (tag VARBINARY(8), name VARBINARY(800), PRIMARY KEY (tag,
     name)) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
 
-CREATE TABLE IF NOT EXISTS tailrace_ledger (row_key VARBINARY(32) PRIMARY KEY,
-    committed_at bigint NOT NULL DEFAULT 0, written_at bigint NOT NULL, origin int NOT NULL DEFAULT 0,
-    state VARBINARY(1) NOT NULL DEFAULT 'p', newest VARBINARY(4000) NOT NULL DEFAULT '',
-    base VARBINARY(4000), patches LONGTEXT,
-    moves LONGTEXT) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
+CREATE TABLE IF NOT EXISTS tailrace_ledger (row_key BINARY(16) PRIMARY KEY, times bigint NOT NULL,
+    origin int NOT NULL DEFAULT 0, state VARBINARY(1) NOT NULL DEFAULT 'p',
+    newest VARBINARY(4000) NOT NULL DEFAULT '', base VARBINARY(4000), patches LONGTEXT,
+    notes LONGTEXT) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
 
 CREATE TABLE IF NOT EXISTS tailrace_logged (row_key VARBINARY(32) PRIMARY KEY, committed_at bigint NOT NULL,
     written_at bigint NOT NULL, token bigint) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
@@ -67,10 +66,11 @@ ON DUPLICATE KEY UPDATE tag = tag;
 /*M! SET STATEMENT time_zone='+00:00',
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
 INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO') */
-INTO tailrace_ledger (row_key, committed_at, written_at, newest, origin, state, base, patches)
-SELECT CONCAT(:p0, r.c0), CAST(CONCAT(:p1, r.c1) AS SIGNED), CAST(:p2 AS SIGNED), CONCAT(:p3, r.c2),
-    CAST(:p4 AS SIGNED), r.c4, NULL, CASE WHEN r.c3 IS NOT NULL THEN CONCAT('{"',
-    REPLACE(REPLACE(REPLACE(r.c3, '=', '":"'), ' ', '","'), '@', CONCAT(:p5, r.c2)), '"}') END
+INTO tailrace_ledger (row_key, times, origin, state, newest, base, patches, notes)
+SELECT UNHEX(CONCAT(:p0, r.c0)), CAST(:p1 AS SIGNED) + CAST(CONCAT(:p2, r.c2) AS SIGNED),
+    CAST(:p3 AS SIGNED), r.c3, UNHEX(CONCAT(:p4, r.c1)), UNHEX(NULL), CASE
+    WHEN r.c4 IS NOT NULL THEN CONCAT('{"', REPLACE(REPLACE(REPLACE(r.c4, '=', '":"'), ' ', '","'), '@',
+    CONCAT(:p5, r.c1)), '"}') END, NULL
 FROM (SELECT *
   FROM JSON_TABLE(CONVERT(:p6 USING utf8mb4),
       '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
@@ -78,80 +78,62 @@ FROM (SELECT *
       c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]' ERROR ON ERROR,
       c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]' ERROR ON ERROR,
       c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
-ON DUPLICATE KEY UPDATE written_at = CASE WHEN (tailrace_ledger.origin IN (0, VALUES(origin),
-    -VALUES(origin)) OR VALUES(origin) = 0) AND tailrace_ledger.newest <= COALESCE(VALUES(base),
-    VALUES(newest)) AND (tailrace_ledger.state <> 's' OR VALUES(committed_at) > tailrace_ledger.committed_at
-    OR tailrace_ledger.committed_at = 0 OR tailrace_ledger.newest = VALUES(newest)) THEN -VALUES(written_at)
-    WHEN (tailrace_ledger.origin IN (0, VALUES(origin), -VALUES(origin)) OR VALUES(origin) = 0)
-    AND COALESCE(tailrace_ledger.base, tailrace_ledger.newest) > VALUES(newest)
-    AND tailrace_ledger.state IN ('w', 'd') AND tailrace_ledger.moves IS NULL AND (VALUES(state) <> 's'
-    OR (tailrace_ledger.state = 'd' AND NOT POSITION('zz' IN VALUES(newest)) > 0))
-    AND (tailrace_ledger.committed_at = 0
-    OR NOT VALUES(committed_at) > tailrace_ledger.committed_at) THEN written_at
-    ELSE (SELECT tailrace_ledger.written_at
-  UNION ALL
-  SELECT tailrace_ledger.written_at) END, patches = IF(written_at < 0, CASE
-      WHEN VALUES(state) = 'p' THEN COALESCE(JSON_MERGE_PATCH(patches, VALUES(patches)), patches,
-      VALUES(patches)) ELSE VALUES(patches) END, patches), base = IF(written_at < 0, CASE
-      WHEN VALUES(state) = 'p' THEN COALESCE(tailrace_ledger.base, tailrace_ledger.newest)
-      ELSE VALUES(base) END, base), state = IF(written_at < 0, CASE WHEN VALUES(state) = 'p'
-      AND tailrace_ledger.state <> 'p' THEN 'w' ELSE VALUES(state) END, state), newest = IF(written_at < 0,
-      VALUES(newest), newest), committed_at = IF(written_at < 0, GREATEST(tailrace_ledger.committed_at,
-      VALUES(committed_at)), committed_at), origin = IF(written_at < 0, VALUES(origin), origin),
-      written_at = ABS(written_at);
---   :p0 = 'OghzSj4M'
---   :p1 = '170000000'
---   :p2 = '<now>'
---   :p3 = '0d1704067200000201'
---   :p4 = '-329051261'
---   :p5 = '0d1704067200000201'
---   :p6 = '[["-EYs-5ax2SbNUc7gvAk1o2","3","3",null,"w"],["IzPTt0r-uGERVkVUwqwYAT","4","4","gr%C3%B6%C3%9Fe=@","p"],["WYdq75p7FRaCSzapeGTzi4","5","5",null,"d"]]'
-
-(SELECT -1
-  FROM DUAL
-  WHERE COALESCE((SELECT CONCAT(BIT_XOR(CRC32(CONCAT_WS(' ', CONVERT(COLUMN_NAME USING utf8mb4),
-      CONVERT(COLUMN_TYPE USING utf8mb4), CONVERT(IS_NULLABLE USING utf8mb4),
-      CONVERT(COLLATION_NAME USING utf8mb4), CONVERT(COLUMN_KEY USING utf8mb4),
-      CONVERT(COLUMN_DEFAULT USING utf8mb4), CONVERT(EXTRA USING utf8mb4)))))
-      FROM information_schema.COLUMNS
-      WHERE TABLE_SCHEMA = :p0 AND TABLE_NAME = :p1), '') <> :p2 OR COALESCE((SELECT truncated
-      FROM tailrace_targets
-      WHERE tag = :p3 LOCK IN SHARE MODE), '-') <> :p4 OR COALESCE((SELECT number
-      FROM tailrace_meta
-      WHERE name = 'erasures' LOCK IN SHARE MODE), 0) <> CAST(:p5 AS SIGNED))
-UNION ALL (SELECT -2
-  FROM DUAL
-  WHERE EXISTS (SELECT 1
-    FROM tailrace_waiting
-    WHERE due_at <= CAST(:p6 AS SIGNED)))
-UNION ALL (SELECT r.n
-  FROM (SELECT *
-    FROM JSON_TABLE(CONVERT(:p7 USING utf8mb4),
-        '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
-        c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
-  STRAIGHT_JOIN tailrace_ledger t ON t.row_key = CONCAT(:p8, r.c0)
-  WHERE t.newest > CONCAT(:p9, r.c1) LOCK IN SHARE MODE);
---   :p0 = 'awkward'
---   :p1 = 'select'
---   :p2 = '<the fingerprint of the table>'
---   :p3 = 'OghzSj4M'
---   :p4 = ''
---   :p5 = '0'
---   :p6 = '<now>'
---   :p7 = '[["-EYs-5ax2SbNUc7gvAk1o2","3"],["IzPTt0r-uGERVkVUwqwYAT","4"],["WYdq75p7FRaCSzapeGTzi4","5"]]'
---   :p8 = 'OghzSj4M'
---   :p9 = '0d1704067200000201'
+ON DUPLICATE KEY UPDATE times = IF((tailrace_ledger.origin IN (0, VALUES(origin), -VALUES(origin))
+    OR VALUES(origin) = 0) AND tailrace_ledger.newest <= COALESCE(VALUES(base), VALUES(newest))
+    AND (tailrace_ledger.state <> 's' OR (VALUES(times) & 4294967295) > (tailrace_ledger.times & 4294967295)
+    OR (tailrace_ledger.times & 4294967295) = 0 OR tailrace_ledger.newest = VALUES(newest)),
+    VALUES(times) - (VALUES(times) & 4294967295) + GREATEST((tailrace_ledger.times & 4294967295),
+    (VALUES(times) & 4294967295)), (SELECT tailrace_ledger.times
+    UNION ALL
+    SELECT tailrace_ledger.times)), patches = CASE
+        WHEN VALUES(state) = 'p' THEN COALESCE(JSON_MERGE_PATCH(patches, VALUES(patches)), patches,
+        VALUES(patches)) ELSE VALUES(patches) END, base = CASE
+        WHEN VALUES(state) = 'p' THEN COALESCE(tailrace_ledger.base, tailrace_ledger.newest)
+        ELSE VALUES(base) END, state = CASE WHEN VALUES(state) = 'p' THEN CASE
+        WHEN tailrace_ledger.state = 'p' THEN 'p' ELSE 'w' END ELSE VALUES(state) END,
+        newest = VALUES(newest), origin = VALUES(origin);
+--   :p0 = '66cb7f76f157'
+--   :p1 = '853997617665802240'
+--   :p2 = '170000000'
+--   :p3 = '-329051261'
+--   :p4 = '3bd24435378731313332'
+--   :p5 = '3bd24435378731313332'
+--   :p6 = '[["00f8f80069bd0dd9d87e","54","3","w",null],["4ff69ee41dc0e913dc83","60","4","p","gr%C3%B6%C3%9Fe=@"],["863a76206d4841c98d77","6c","5","d",null]]'
 
 /*M! SET STATEMENT time_zone='+00:00',
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
 DELETE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO') */
 t
 FROM (SELECT *
-  FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
-      '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
-      n FOR ORDINALITY)) AS j) AS r
+  FROM (SELECT *
+    FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
+        '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+        n FOR ORDINALITY)) AS j) AS r
+  WHERE (SELECT 1
+    UNION ALL
+    SELECT 1
+    FROM DUAL
+    WHERE COALESCE((SELECT CONCAT(BIT_XOR(CRC32(CONCAT_WS(' ', CONVERT(COLUMN_NAME USING utf8mb4),
+        CONVERT(COLUMN_TYPE USING utf8mb4), CONVERT(IS_NULLABLE USING utf8mb4),
+        CONVERT(COLLATION_NAME USING utf8mb4), CONVERT(COLUMN_KEY USING utf8mb4),
+        CONVERT(COLUMN_DEFAULT USING utf8mb4), CONVERT(EXTRA USING utf8mb4)))))
+        FROM information_schema.COLUMNS
+        WHERE TABLE_SCHEMA = :p1 AND TABLE_NAME = :p2), '') <> :p3 OR COALESCE((SELECT truncated
+        FROM tailrace_targets
+        WHERE tag = :p4 LOCK IN SHARE MODE), '-') <> :p5 OR COALESCE((SELECT number
+        FROM tailrace_meta
+        WHERE name = 'erasures' LOCK IN SHARE MODE), 0) <> CAST(:p6 AS SIGNED) OR EXISTS (SELECT 1
+      FROM tailrace_waiting
+      WHERE due_at <= CAST(:p7 AS SIGNED)))) AS r
 STRAIGHT_JOIN `awkward`.`select` t ON t.`key` = FROM_BASE64(r.c0);
 --   :p0 = '[["AAI="]]'
+--   :p1 = 'awkward'
+--   :p2 = 'select'
+--   :p3 = '<the fingerprint of the table>'
+--   :p4 = 'OghzSj4M'
+--   :p5 = ''
+--   :p6 = '0'
+--   :p7 = '<now>'
 
 /*M! SET STATEMENT time_zone='+00:00',
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
@@ -248,51 +230,14 @@ FROM (SELECT *
   FROM JSON_TABLE(CONVERT(:p4 USING utf8mb4),
       '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
       n FOR ORDINALITY)) AS j) AS r
-ON DUPLICATE KEY UPDATE token = token;
+ON DUPLICATE KEY UPDATE token = (SELECT tailrace_logged.token
+  UNION ALL
+  SELECT tailrace_logged.token);
 --   :p0 = '_V1g4KY1'
 --   :p1 = '1700000002'
 --   :p2 = '<now>'
 --   :p3 = '<a random token>'
 --   :p4 = '[["V2eK7HsQmT6JETd-bBU6wM"]]'
-
-(SELECT -1
-  FROM DUAL
-  WHERE COALESCE((SELECT CONCAT(BIT_XOR(CRC32(CONCAT_WS(' ', CONVERT(COLUMN_NAME USING utf8mb4),
-      CONVERT(COLUMN_TYPE USING utf8mb4), CONVERT(IS_NULLABLE USING utf8mb4),
-      CONVERT(COLLATION_NAME USING utf8mb4), CONVERT(COLUMN_KEY USING utf8mb4),
-      CONVERT(COLUMN_DEFAULT USING utf8mb4), CONVERT(EXTRA USING utf8mb4)))))
-      FROM information_schema.COLUMNS
-      WHERE TABLE_SCHEMA = :p0 AND TABLE_NAME = :p1), '') <> :p2 OR COALESCE((SELECT truncated
-      FROM tailrace_targets
-      WHERE tag = :p3 LOCK IN SHARE MODE), '-') <> :p4 OR COALESCE((SELECT number
-      FROM tailrace_meta
-      WHERE name = 'erasures' LOCK IN SHARE MODE), 0) <> CAST(:p5 AS SIGNED) OR EXISTS (SELECT 1
-    FROM tailrace_filled
-    WHERE tag = :p6 AND POSITION(CONCAT(' ', name, ' ') IN :p7) > 0 LOCK IN SHARE MODE))
-UNION ALL (SELECT -2
-  FROM DUAL
-  WHERE EXISTS (SELECT 1
-    FROM tailrace_waiting
-    WHERE due_at <= CAST(:p8 AS SIGNED)))
-UNION ALL (SELECT r.n
-  FROM (SELECT *
-    FROM JSON_TABLE(CONVERT(:p9 USING utf8mb4),
-        '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
-        n FOR ORDINALITY)) AS j) AS r
-  STRAIGHT_JOIN tailrace_logged t ON t.row_key = CONCAT(:p10, r.c0)
-  WHERE t.token <> CAST(:p11 AS SIGNED) LOCK IN SHARE MODE);
---   :p0 = 'awkward'
---   :p1 = 'select log'
---   :p2 = '<the fingerprint of the table>'
---   :p3 = '_V1g4KY1'
---   :p4 = ''
---   :p5 = '0'
---   :p6 = '_V1g4KY1'
---   :p7 = ' operation position time '
---   :p8 = '<now>'
---   :p9 = '[["V2eK7HsQmT6JETd-bBU6wM"]]'
---   :p10 = '_V1g4KY1'
---   :p11 = '<a random token>'
 
 /*M! SET STATEMENT time_zone='+00:00',
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
@@ -302,17 +247,45 @@ INTO `awkward`.`select log` (`key`, `order`, `unit "price"`, `größe`, `when`, 
 SELECT FROM_BASE64(r.c0), r.c1, CAST(r.c2 AS DECIMAL(38,5)), CAST(r.c3 AS SIGNED), CAST(r.c4 AS DATETIME(6)),
     r.c5, r.c6, r.c7, CAST(r.c8 AS DATETIME(6))
 FROM (SELECT *
-  FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
-      '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
-      c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR,
-      c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]' ERROR ON ERROR,
-      c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]' ERROR ON ERROR,
-      c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]' ERROR ON ERROR,
-      c5 LONGTEXT CHARACTER SET utf8mb4 PATH '$[5]' ERROR ON ERROR,
-      c6 LONGTEXT CHARACTER SET utf8mb4 PATH '$[6]' ERROR ON ERROR,
-      c7 LONGTEXT CHARACTER SET utf8mb4 PATH '$[7]' ERROR ON ERROR,
-      c8 LONGTEXT CHARACTER SET utf8mb4 PATH '$[8]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r;
+  FROM (SELECT *
+    FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
+        '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+        c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR,
+        c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]' ERROR ON ERROR,
+        c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]' ERROR ON ERROR,
+        c4 LONGTEXT CHARACTER SET utf8mb4 PATH '$[4]' ERROR ON ERROR,
+        c5 LONGTEXT CHARACTER SET utf8mb4 PATH '$[5]' ERROR ON ERROR,
+        c6 LONGTEXT CHARACTER SET utf8mb4 PATH '$[6]' ERROR ON ERROR,
+        c7 LONGTEXT CHARACTER SET utf8mb4 PATH '$[7]' ERROR ON ERROR,
+        c8 LONGTEXT CHARACTER SET utf8mb4 PATH '$[8]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
+  WHERE (SELECT 1
+    UNION ALL
+    SELECT 1
+    FROM DUAL
+    WHERE COALESCE((SELECT CONCAT(BIT_XOR(CRC32(CONCAT_WS(' ', CONVERT(COLUMN_NAME USING utf8mb4),
+        CONVERT(COLUMN_TYPE USING utf8mb4), CONVERT(IS_NULLABLE USING utf8mb4),
+        CONVERT(COLLATION_NAME USING utf8mb4), CONVERT(COLUMN_KEY USING utf8mb4),
+        CONVERT(COLUMN_DEFAULT USING utf8mb4), CONVERT(EXTRA USING utf8mb4)))))
+        FROM information_schema.COLUMNS
+        WHERE TABLE_SCHEMA = :p1 AND TABLE_NAME = :p2), '') <> :p3 OR COALESCE((SELECT truncated
+        FROM tailrace_targets
+        WHERE tag = :p4 LOCK IN SHARE MODE), '-') <> :p5 OR COALESCE((SELECT number
+        FROM tailrace_meta
+        WHERE name = 'erasures' LOCK IN SHARE MODE), 0) <> CAST(:p6 AS SIGNED) OR EXISTS (SELECT 1
+      FROM tailrace_filled
+      WHERE tag = :p7 AND POSITION(CONCAT(' ', name, ' ') IN :p8) > 0 LOCK IN SHARE MODE) OR EXISTS (SELECT 1
+      FROM tailrace_waiting
+      WHERE due_at <= CAST(:p9 AS SIGNED)))) AS r;
 --   :p0 = '[["AAE=","it's, \\ é","123456789012345678901234567890123.45678","1","2024-03-01T12:00:00.123456","{\"a\":[1]}","ModifiedOld","0d17040672000002012","2023-11-14T22:13:22"],["AAE=","it's, \\ é","123456789012345678901234567890123.45678","2","2024-03-01T12:00:00.123456","{\"a\":[1]}","ModifiedNew","0d17040672000002012","2023-11-14T22:13:22"]]'
+--   :p1 = 'awkward'
+--   :p2 = 'select log'
+--   :p3 = '<the fingerprint of the table>'
+--   :p4 = '_V1g4KY1'
+--   :p5 = ''
+--   :p6 = '0'
+--   :p7 = '_V1g4KY1'
+--   :p8 = ' operation position time '
+--   :p9 = '<now>'
 
 -- CommitTransaction
 
@@ -346,88 +319,65 @@ ON DUPLICATE KEY UPDATE tag = tag;
 /*M! SET STATEMENT time_zone='+00:00',
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
 INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO') */
-INTO tailrace_ledger (row_key, committed_at, written_at, newest, origin, state, base, patches)
-SELECT CONCAT(:p0, r.c0), CAST(CONCAT(:p1, r.c1) AS SIGNED), CAST(:p2 AS SIGNED), CONCAT(:p3, r.c2),
-    CAST(:p4 AS SIGNED), r.c3, NULL, NULL
+INTO tailrace_ledger (row_key, times, origin, state, newest, base, patches, notes)
+SELECT UNHEX(CONCAT(:p0, r.c0)), CAST(:p1 AS SIGNED) + CAST(CONCAT(:p2, r.c2) AS SIGNED),
+    CAST(:p3 AS SIGNED), r.c3, UNHEX(CONCAT(:p4, r.c1)), UNHEX(NULL), NULL, NULL
 FROM (SELECT *
   FROM JSON_TABLE(CONVERT(:p5 USING utf8mb4),
       '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
       c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR,
       c2 LONGTEXT CHARACTER SET utf8mb4 PATH '$[2]' ERROR ON ERROR,
       c3 LONGTEXT CHARACTER SET utf8mb4 PATH '$[3]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
-ON DUPLICATE KEY UPDATE written_at = CASE WHEN (tailrace_ledger.origin IN (0, VALUES(origin),
-    -VALUES(origin)) OR VALUES(origin) = 0) AND tailrace_ledger.newest <= COALESCE(VALUES(base),
-    VALUES(newest)) AND (tailrace_ledger.state <> 's' OR VALUES(committed_at) > tailrace_ledger.committed_at
-    OR tailrace_ledger.committed_at = 0 OR tailrace_ledger.newest = VALUES(newest)) THEN -VALUES(written_at)
-    WHEN (tailrace_ledger.origin IN (0, VALUES(origin), -VALUES(origin)) OR VALUES(origin) = 0)
-    AND COALESCE(tailrace_ledger.base, tailrace_ledger.newest) > VALUES(newest)
-    AND tailrace_ledger.state IN ('w', 'd') AND tailrace_ledger.moves IS NULL AND (VALUES(state) <> 's'
-    OR (tailrace_ledger.state = 'd' AND NOT POSITION('zz' IN VALUES(newest)) > 0))
-    AND (tailrace_ledger.committed_at = 0
-    OR NOT VALUES(committed_at) > tailrace_ledger.committed_at) THEN written_at
-    ELSE (SELECT tailrace_ledger.written_at
-  UNION ALL
-  SELECT tailrace_ledger.written_at) END, patches = IF(written_at < 0, CASE
-      WHEN VALUES(state) = 'p' THEN COALESCE(JSON_MERGE_PATCH(patches, VALUES(patches)), patches,
-      VALUES(patches)) ELSE VALUES(patches) END, patches), base = IF(written_at < 0, CASE
-      WHEN VALUES(state) = 'p' THEN COALESCE(tailrace_ledger.base, tailrace_ledger.newest)
-      ELSE VALUES(base) END, base), state = IF(written_at < 0, CASE WHEN VALUES(state) = 'p'
-      AND tailrace_ledger.state <> 'p' THEN 'w' ELSE VALUES(state) END, state), newest = IF(written_at < 0,
-      VALUES(newest), newest), committed_at = IF(written_at < 0, GREATEST(tailrace_ledger.committed_at,
-      VALUES(committed_at)), committed_at), origin = IF(written_at < 0, VALUES(origin), origin),
-      written_at = ABS(written_at);
---   :p0 = 'h1Fo1iYm'
---   :p1 = '170000000'
---   :p2 = '<now>'
---   :p3 = '0d1704067200000201'
---   :p4 = '-138969155'
---   :p5 = '[["IzPTt0r-uGERVkVUwqwYAT","3","3","w"],["WYdq75p7FRaCSzapeGTzi4","4","4","d"]]'
-
-(SELECT -1
-  FROM DUAL
-  WHERE COALESCE((SELECT CONCAT(BIT_XOR(CRC32(CONCAT_WS(' ', CONVERT(COLUMN_NAME USING utf8mb4),
-      CONVERT(COLUMN_TYPE USING utf8mb4), CONVERT(IS_NULLABLE USING utf8mb4),
-      CONVERT(COLLATION_NAME USING utf8mb4), CONVERT(COLUMN_KEY USING utf8mb4),
-      CONVERT(COLUMN_DEFAULT USING utf8mb4), CONVERT(EXTRA USING utf8mb4)))))
-      FROM information_schema.COLUMNS
-      WHERE TABLE_SCHEMA = :p0 AND TABLE_NAME = :p1), '') <> :p2 OR COALESCE((SELECT truncated
-      FROM tailrace_targets
-      WHERE tag = :p3 LOCK IN SHARE MODE), '-') <> :p4 OR COALESCE((SELECT number
-      FROM tailrace_meta
-      WHERE name = 'erasures' LOCK IN SHARE MODE), 0) <> CAST(:p5 AS SIGNED))
-UNION ALL (SELECT -2
-  FROM DUAL
-  WHERE EXISTS (SELECT 1
-    FROM tailrace_waiting
-    WHERE due_at <= CAST(:p6 AS SIGNED)))
-UNION ALL (SELECT r.n
-  FROM (SELECT *
-    FROM JSON_TABLE(CONVERT(:p7 USING utf8mb4),
-        '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
-        c1 LONGTEXT CHARACTER SET utf8mb4 PATH '$[1]' ERROR ON ERROR, n FOR ORDINALITY)) AS j) AS r
-  STRAIGHT_JOIN tailrace_ledger t ON t.row_key = CONCAT(:p8, r.c0)
-  WHERE t.newest > CONCAT(:p9, r.c1) LOCK IN SHARE MODE);
---   :p0 = 'awkward'
---   :p1 = 'select lines'
---   :p2 = '<the fingerprint of the table>'
---   :p3 = 'h1Fo1iYm'
---   :p4 = ''
---   :p5 = '0'
---   :p6 = '<now>'
---   :p7 = '[["IzPTt0r-uGERVkVUwqwYAT","3"],["WYdq75p7FRaCSzapeGTzi4","4"]]'
---   :p8 = 'h1Fo1iYm'
---   :p9 = '0d1704067200000201'
+ON DUPLICATE KEY UPDATE times = IF((tailrace_ledger.origin IN (0, VALUES(origin), -VALUES(origin))
+    OR VALUES(origin) = 0) AND tailrace_ledger.newest <= COALESCE(VALUES(base), VALUES(newest))
+    AND (tailrace_ledger.state <> 's' OR (VALUES(times) & 4294967295) > (tailrace_ledger.times & 4294967295)
+    OR (tailrace_ledger.times & 4294967295) = 0 OR tailrace_ledger.newest = VALUES(newest)),
+    VALUES(times) - (VALUES(times) & 4294967295) + GREATEST((tailrace_ledger.times & 4294967295),
+    (VALUES(times) & 4294967295)), (SELECT tailrace_ledger.times
+    UNION ALL
+    SELECT tailrace_ledger.times)), patches = VALUES(patches), base = VALUES(base), state = VALUES(state),
+        newest = VALUES(newest), origin = VALUES(origin);
+--   :p0 = 'b424340ae8f2'
+--   :p1 = '853997621960769536'
+--   :p2 = '170000000'
+--   :p3 = '-138969155'
+--   :p4 = '3bd24435378731313332'
+--   :p5 = '[["4ff69ee41dc0e913dc83","54","3","w"],["863a76206d4841c98d77","60","4","d"]]'
 
 /*M! SET STATEMENT time_zone='+00:00',
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
 DELETE /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO') */
 t
 FROM (SELECT *
-  FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
-      '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
-      n FOR ORDINALITY)) AS j) AS r
+  FROM (SELECT *
+    FROM JSON_TABLE(CONVERT(:p0 USING utf8mb4),
+        '$[*]' COLUMNS (c0 LONGTEXT CHARACTER SET utf8mb4 PATH '$[0]' ERROR ON ERROR,
+        n FOR ORDINALITY)) AS j) AS r
+  WHERE (SELECT 1
+    UNION ALL
+    SELECT 1
+    FROM DUAL
+    WHERE COALESCE((SELECT CONCAT(BIT_XOR(CRC32(CONCAT_WS(' ', CONVERT(COLUMN_NAME USING utf8mb4),
+        CONVERT(COLUMN_TYPE USING utf8mb4), CONVERT(IS_NULLABLE USING utf8mb4),
+        CONVERT(COLLATION_NAME USING utf8mb4), CONVERT(COLUMN_KEY USING utf8mb4),
+        CONVERT(COLUMN_DEFAULT USING utf8mb4), CONVERT(EXTRA USING utf8mb4)))))
+        FROM information_schema.COLUMNS
+        WHERE TABLE_SCHEMA = :p1 AND TABLE_NAME = :p2), '') <> :p3 OR COALESCE((SELECT truncated
+        FROM tailrace_targets
+        WHERE tag = :p4 LOCK IN SHARE MODE), '-') <> :p5 OR COALESCE((SELECT number
+        FROM tailrace_meta
+        WHERE name = 'erasures' LOCK IN SHARE MODE), 0) <> CAST(:p6 AS SIGNED) OR EXISTS (SELECT 1
+      FROM tailrace_waiting
+      WHERE due_at <= CAST(:p7 AS SIGNED)))) AS r
 STRAIGHT_JOIN `awkward`.`select lines` t ON t.`key` = FROM_BASE64(r.c0);
 --   :p0 = '[["AAI="]]'
+--   :p1 = 'awkward'
+--   :p2 = 'select lines'
+--   :p3 = '<the fingerprint of the table>'
+--   :p4 = 'h1Fo1iYm'
+--   :p5 = ''
+--   :p6 = '0'
+--   :p7 = '<now>'
 
 /*M! SET STATEMENT time_zone='+00:00',
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */

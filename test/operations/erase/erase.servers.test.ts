@@ -9,7 +9,7 @@ import { Request } from '../../../lib/operations/erase/request.js';
 import { DecodedBatch } from '../../../lib/pipeline/deliver.js';
 import { Pipeline } from '../../../lib/pipeline/pipeline.js';
 import { Quarantine } from '../../../lib/pipeline/quarantine.js';
-import { prune } from '../../../lib/sinks/sql/bookkeeping/tables.js';
+import { prune } from '../../../lib/sinks/sql/bookkeeping/prune.js';
 import { sqlSink } from '../../../lib/sinks/sql/sink.js';
 import { connect } from '../../../lib/sinks/sql/transports/connect.js';
 import { startLocalAws } from '../../../lib/testing/stand-ins/local-aws.js';

@@ -6,32 +6,35 @@ import { isGone } from '../../state/entry.js';
 import { type Database, inTransaction, type Session } from '../database.js';
 import { dialectOf } from '../dialects.js';
 import { bigint } from '../fragments.js';
-import { readEntries } from '../read/rows.js';
 import { join, raw, sql } from '../statement.js';
-import { encodeNotes } from './ledger.js';
+import { adoptEntries, moveEntries } from './adopt.js';
+import { currentLedger, findEntries, keyOf, type LedgerOwner, readEntries } from './ledger.js';
+import { packNotes, packPosition, timesAt } from './packing.js';
 
 /** Below every change. The erasure keeps the earlier ones out, and any later one must win, even a scan. */
 const FORGOTTEN = '0000';
 const KEYS_A_STATEMENT = 500;
 
 /** Locks these keys until the transaction ends, and gives their entries. */
-export async function lockEntries(transaction: Session, tag: string, keys: readonly string[]) {
+export async function lockEntries(transaction: Session, owner: LedgerOwner, keys: readonly string[]) {
   const sorted = [...new Set(keys)].sort();
+  await adoptEntries(transaction, owner, sorted);
   for (const some of slices(sorted, KEYS_A_STATEMENT))
     await dialectOf(transaction).lock(
       transaction,
-      some.map((key) => tag + key),
+      some.map((key) => owner.tag + key),
     );
-  return readEntries(transaction, tag, sorted);
+  return readEntries(transaction, { tag: owner.tag }, sorted);
 }
 
 /** Leaves each key free, as if its row had been deleted at `seconds`. Its notes are for `sweepNotes`. */
 export async function forgetKeys(session: Session, tag: string, keys: readonly string[], seconds: number) {
   const dialect = dialectOf(session);
+  const ledger = currentLedger(dialect);
+  const times = sql`${bigint(dialect, sql`${timesAt(nowSeconds())}`)} + ${bigint(dialect, seconds)}`;
   for (const some of slices(keys, KEYS_A_STATEMENT)) {
-    await session.query(sql`UPDATE ${raw(dialect.own('ledger'))} SET state = 'd', newest = ${FORGOTTEN}, base = NULL,
-      patches = NULL, committed_at = ${bigint(dialect, seconds)}, written_at = ${bigint(dialect, nowSeconds())}
-      WHERE row_key IN (${join(some.map((key) => tag + key))})`);
+    await session.query(sql`UPDATE ${raw(ledger.name)} SET state = 'd', newest = ${dialect.fromHex(sql`${packPosition(FORGOTTEN)}`)},
+      base = NULL, patches = NULL, times = ${times} WHERE row_key IN (${join(some.map((key) => keyOf(ledger, tag + key)))})`);
   }
 }
 
@@ -39,34 +42,30 @@ export async function forgetKeys(session: Session, tag: string, keys: readonly s
  * A note of a key change holds the new key in the clear, and outlives its row. Once the row is gone
  * nothing can follow it, so this drops every such note, whether the row was erased or the source deleted it.
  */
-export async function sweepNotes(database: Database, tag: string): Promise<void> {
-  for await (const keys of notedKeys(database, tag)) {
-    const doubted = [...(await sweptAmong(database, tag, await readEntries(database, tag, keys))).keys()];
-    if (!doubted.length) continue;
+export async function sweepNotes(database: Database, owner: LedgerOwner): Promise<void> {
+  const { tag } = owner;
+  const ledger = currentLedger(dialectOf(database));
+  for (let after = owner.formerLedger ? '' : undefined; after !== undefined; )
+    after = await moveEntries(database, { tag, after, where: 't.moves IS NOT NULL' });
+  for (let after = ''; ; ) {
+    const search = { tag, after, where: 't.notes IS NOT NULL', limit: 4 * KEYS_A_STATEMENT };
+    const noted = await findEntries(database, ledger, search);
+    if (!noted.length) return;
+    after = tag + noted.at(-1)?.key;
+    const doubted = await sweptAmong(database, owner, new Map(noted.map(({ key, entry }) => [key, entry])));
+    if (!doubted.size) continue;
     await inTransaction(database, async (session) => {
-      const ledger = raw(dialectOf(session).own('ledger'));
-      for (const [key, entry] of await sweptAmong(session, tag, await lockEntries(session, tag, doubted)))
+      const locked = await lockEntries(session, { tag }, [...doubted.keys()]);
+      for (const [key, entry] of await sweptAmong(session, owner, locked))
         await session.query(
-          sql`UPDATE ${ledger} SET moves = ${encodeNotes(entry) ?? raw('NULL')} WHERE row_key = ${tag + key}`,
+          sql`UPDATE ${raw(ledger.name)} SET notes = ${packNotes(entry) ?? raw('NULL')} WHERE row_key = ${keyOf(ledger, tag + key)}`,
         );
     });
   }
 }
 
-async function* notedKeys(session: Session, tag: string): AsyncIterable<string[]> {
-  const ledger = raw(dialectOf(session).own('ledger'));
-  for (let last = tag; ; ) {
-    const rows =
-      await session.query(sql`SELECT row_key FROM ${ledger} WHERE row_key > ${last} AND row_key < ${`${tag}~`}
-      AND moves IS NOT NULL ORDER BY row_key LIMIT ${raw(String(4 * KEYS_A_STATEMENT))}`);
-    if (!rows.length) return;
-    yield rows.map(([key]) => (key as string).slice(tag.length));
-    last = rows.at(-1)?.[0] as string;
-  }
-}
-
 /** Those of the entries that have notes to drop, without them. */
-async function sweptAmong(session: Session, tag: string, entries: ReadonlyMap<string, Entry>) {
+async function sweptAmong(session: Session, owner: LedgerOwner, entries: ReadonlyMap<string, Entry>) {
   const known = new Map<string, Entry | undefined>(entries);
   const movesOf = (entry?: Entry) => [
     ...(entry?.notes?.moves ?? []),
@@ -74,7 +73,7 @@ async function sweptAmong(session: Session, tag: string, entries: ReadonlyMap<st
   ];
   for (let fresh = [...entries.values()]; fresh.length; ) {
     const wanted = [...new Set(fresh.flatMap(movesOf).map(({ to }) => to))].filter((key) => !known.has(key));
-    const read = await readEntries(session, tag, wanted);
+    const read = await readEntries(session, owner, wanted);
     for (const key of wanted) known.set(key, read.get(key));
     fresh = [...read.values()];
   }

@@ -3,10 +3,9 @@ import type { Mark } from '../../../event/order.js';
 import { formatType, parseType } from '../../../event/type-name.js';
 import { qualifiedName, type SourceTable, type TableDefinition } from '../../../event/wa-event.js';
 import type { Session } from '../database.js';
-import { TAG_LENGTH } from '../describe.js';
 import { dialectOf } from '../dialects.js';
 import { raw, sql } from '../statement.js';
-import { displayName, type TableName } from '../table.js';
+import { displayName, TAG_LENGTH, type TableName } from '../table.js';
 
 // What `create` remembers about columns. It is kept in `filled`, under tags that no target has, because
 // MySQL's grants are by table and a new table would need a new one.

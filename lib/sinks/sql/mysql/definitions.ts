@@ -27,6 +27,8 @@ export const definitions: Definitions = {
     text: 'LONGTEXT',
     json: 'LONGTEXT',
     serial: 'BIGINT AUTO_INCREMENT UNIQUE',
+    bytes: 'VARBINARY(4000)',
+    packedKey: 'BINARY(16)',
   },
   prepareBookkeeping: async () => {},
   ownTableOptions: 'ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin',

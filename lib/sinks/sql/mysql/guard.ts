@@ -16,11 +16,10 @@ import {
   stepsOfRound,
 } from '../write/claims.js';
 import type { WriteRequest } from '../write/plan.js';
-import type { Step } from '../write/steps.js';
 import { catalogue } from './catalogue.js';
 import { judge } from './judge.js';
 import {
-  claimStatement,
+  claimStatements,
   lockStatement,
   lostStatement,
   numberingStatement,
@@ -31,18 +30,26 @@ import { syntax } from './syntax.js';
 
 const [IS_OUTDATED, IS_WAITING_DUE] = [-1, -2];
 
+const outdated = (checks: readonly Target[]) => isOutdated({ ...syntax, ...catalogue }, checks);
+
+/** False if it failed with our own raised error, which takes back that statement alone. */
+function passes(session: Session, statement: Statement): Promise<boolean> {
+  return session.query(statement).then(
+    () => true,
+    (error) => error.codes?.errorNumber !== RAISED && Promise.reject(error),
+  );
+}
+
 /** Gives our own raised error the meaning that it has in this statement. */
 async function raising(session: Session, statement: Statement, sqlState: string): Promise<void> {
-  await session.query(statement).catch((error) => {
-    throw error.codes?.errorNumber === RAISED ? new DatabaseFailure({ sqlState }) : error;
-  });
+  if (!(await passes(session, statement))) throw new DatabaseFailure({ sqlState });
 }
 
 /** One call tells which claims lost, and makes the checks. */
 async function readBack(session: Session, lost: Statement | undefined, checks: readonly Target[]) {
   if (!lost && !checks.length) return new Set<number>();
   const reads = [
-    sql`SELECT ${raw(String(IS_OUTDATED))} FROM DUAL WHERE ${isOutdated({ ...syntax, ...catalogue }, checks)}`,
+    sql`SELECT ${raw(String(IS_OUTDATED))} FROM DUAL WHERE ${outdated(checks)}`,
     sql`SELECT ${raw(String(IS_WAITING_DUE))} FROM DUAL WHERE ${isWaitingDue(syntax)}`,
     ...(lost ? [lost] : []),
   ];
@@ -53,31 +60,46 @@ async function readBack(session: Session, lost: Statement | undefined, checks: r
   return found;
 }
 
+/** Gives the statement that says which claims lost, unless all are known to have won. */
+async function claim(
+  session: Session,
+  round: Round,
+  claims: readonly Outcome[],
+): Promise<Statement | undefined> {
+  const token = randomInt(2 ** 48 - 1);
+  const { statement, shortcut } = claimStatements(round, claims, token);
+  if (shortcut && (await passes(session, shortcut))) return undefined;
+  await raising(session, statement, CONTESTED);
+  return round.guard === 'settled' ? undefined : lostStatement(round.guard, claims, token);
+}
+
 async function applyRound(session: Session, round: Round, checks: readonly Target[]): Promise<WriteReply> {
-  const { guard } = round;
   const claims = round.claims.toSorted((a, b) =>
     a.tag < b.tag || (a.tag === b.tag && a.key < b.key) ? -1 : 1,
   );
-  const token = randomInt(2 ** 48 - 1);
-  if (claims.length) await raising(session, claimStatement(round, claims, token), CONTESTED);
-  const found = await readBack(
-    session,
-    guard === 'settled' || !claims.length ? undefined : lostStatement(guard, claims, token),
-    checks,
-  );
-  const lost = new Set(claims.filter((_, index) => found.has(index + 1)));
+  const losers = claims.length ? await claim(session, round, claims) : undefined;
+  let found = losers && (await readBack(session, losers, checks));
+  const lost = new Set(claims.filter((_, index) => found?.has(index + 1)));
   for (const { write } of round.writes) {
     const rows = rowsToNumber(write);
     if (rows) await session.query(numberingStatement(rows));
   }
-  for (const { write, step, first } of stepsOfRound(round)) {
-    const rows = step.rows.filter(
-      (_, row) => !lost.has(round.claims[first + (step.claims[row] as number)] as Outcome),
-    );
-    const statements =
-      rows.length || !lost.size ? stepStatements(write.layout, { ...step, rows } satisfies Step) : [];
-    for (const statement of statements) await raising(session, statement, '23505');
+  for (const { write, step: whole, first } of stepsOfRound(round)) {
+    const isLost = (row: number) => lost.has(round.claims[first + (whole.claims[row] as number)] as Outcome);
+    const step = lost.size ? { ...whole, rows: whole.rows.filter((_, row) => !isLost(row)) } : whole;
+    if (lost.size && !step.rows.length) continue;
+    // The checks seldom find anything, so they ride on the first write, and get a call only if they stop it.
+    const stop =
+      !found && checks.length && step.rows.length
+        ? sql`${outdated(checks)} OR ${isWaitingDue(syntax)}`
+        : undefined;
+    const [checking] = stop ? stepStatements(write.layout, step, stop) : [];
+    const isWritten = checking !== undefined && (await passes(session, checking));
+    if (checking) found = isWritten ? new Set() : await readBack(session, undefined, checks);
+    for (const statement of stepStatements(write.layout, step).slice(Number(isWritten)))
+      await raising(session, statement, '23505');
   }
+  found ??= await readBack(session, undefined, checks);
   return {
     applied: sum(claims, (claim) => (lost.has(claim) ? 0 : claim.applied)),
     waitingDue: found.has(IS_WAITING_DUE),

@@ -7,6 +7,15 @@ import type { TableName } from '../table.js';
 import { isTable } from './catalogue.js';
 import { mysql as dialect } from './dialect.js';
 
+type Privileges = readonly [table: OwnTable | 'ledger_1', privileges: readonly string[]];
+
+/** MySQL counts a rename as a DROP and a CREATE, and a TRUNCATE as a DROP. */
+const TO_UPGRADE: readonly Privileges[] = [
+  ['targets', ['ALTER', 'CREATE']],
+  ['ledger', ['ALTER', 'CREATE', 'DROP']],
+  ['ledger_1', [...READ_AND_WRITE, 'CREATE', 'DROP']],
+];
+
 const NAME = '(\\*|`(?:[^`]|``)*`)';
 const GRANT = RegExp(`^GRANT (.+?) ON ${NAME}\\.${NAME} TO `, 's');
 const unquoted = (name: string) => name.slice(1, -1).replaceAll('``', '`');
@@ -46,12 +55,16 @@ export const mysqlInspector: Inspector = {
     return [{ kind: 'table', on: { schema, name: table }, privileges: needed }];
   },
 
-  bookkeepingNeeds: async (_, exists) =>
-    Object.keys(tablesOf(dialect)).map((table) => ({
+  async bookkeepingNeeds(_, format) {
+    const tables = Object.keys(tablesOf(dialect)).map(
+      (table): Privileges => [table as OwnTable, format ? READ_AND_WRITE : [...READ_AND_WRITE, 'CREATE']],
+    );
+    return [...tables, ...(format === 1 ? TO_UPGRADE : [])].map(([table, privileges]) => ({
       kind: 'table',
-      on: { name: dialect.own(table as OwnTable) },
-      privileges: exists ? READ_AND_WRITE : [...READ_AND_WRITE, 'CREATE'],
-    })),
+      on: { name: dialect.own(table) },
+      privileges,
+    }));
+  },
 
   // Unlike information_schema, SHOW GRANTS includes what the user's active roles give.
   async lacking(session, { on, privileges }, login) {

@@ -1,13 +1,13 @@
 import { nowSeconds } from '../../../event/temporal.js';
 import { pick } from '../../state/change.js';
 import type { Outcome } from '../../state/outcome.js';
-import type { Doubts } from '../bookkeeping/ledger.js';
-import { verdicts } from '../bookkeeping/ledger.js';
+import { Packer } from '../bookkeeping/packer.js';
+import { verdicts } from '../bookkeeping/verdicts.js';
 import type { TextColumn } from '../dialect.js';
 import { bigint, keyMatch, quotedName, stepFragments, textColumns } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import { refersToItself } from '../table.js';
-import { claimRows, doubtsOf, Packer, type Round } from '../write/claims.js';
+import { blankEntries, claimRows, doubtsOf, type Round } from '../write/claims.js';
 import type { TableLayout } from '../write/edit.js';
 import type { Step } from '../write/steps.js';
 import { syntax } from './syntax.js';
@@ -16,60 +16,65 @@ import { syntax } from './syntax.js';
 export const RAISED = 1242;
 const raise = (column: string) => `(SELECT ${column} UNION ALL SELECT ${column})`;
 
-/** `claims` are in key order. `token` marks the log claims that this statement wins. */
-export function claimStatement(round: Round, claims: readonly Outcome[], token: number): Statement {
+/**
+ * `claims` are in key order. `statement` claims those that it can, and marks a log's with `token`. `shortcut`
+ * fails unless all of them win, so nothing need be read back.
+ */
+export function claimStatements(round: Round, claims: readonly Outcome[], token: number) {
   const { guard } = round;
-  const { rows, values } = claimRows(syntax, guard, claims);
+  const { rows, values } = claimRows(syntax, round, claims);
   if (guard === 'log') values.token = bigint(syntax, token);
   const names = Object.keys(values);
   const insert = sql`${raw(syntax.pinned('INSERT'))} INTO ${raw(syntax.own(guard === 'log' ? 'logged' : 'ledger'))} (${raw(names.join(', '))})
     SELECT ${join(Object.values(values))} FROM ${rows}`;
-  if (guard === 'log') return sql`${insert} ${raw(syntax.orSkip('token'))}`;
-  const updates =
-    guard === 'settled'
-      ? names.slice(1).map((name) => `${name} = VALUES(${name})`)
-      : guardedUpdates(doubtsOf(round));
-  return sql`${insert} ON DUPLICATE KEY UPDATE ${raw(updates.join(', '))}`;
-}
+  const orUpdate = (updates: string[]) => sql`${insert} ON DUPLICATE KEY UPDATE ${raw(updates.join(', '))}`;
+  if (guard === 'settled')
+    return { statement: orUpdate(names.slice(1).map((name) => `${name} = VALUES(${name})`)) };
+  if (guard === 'log')
+    return {
+      statement: orUpdate(['token = token']),
+      shortcut: orUpdate([`token = ${raise('tailrace_logged.token')}`]),
+    };
 
-/**
- * MySQL has no WHERE for ON DUPLICATE KEY UPDATE, and each assignment sees the results of those before
- * it, so the verdict cannot be worked out again for each column. The first assignment reaches it, and
- * notes a win by making `written_at` negative. The others test that, and the last puts the sign back.
- */
-function guardedUpdates(doubts: Doubts): string[] {
-  const { wins, isStale, merged } = verdicts(
+  const { wins, isStale, won } = verdicts(
+    syntax,
     (column) => `tailrace_ledger.${column}`,
     (column) => `VALUES(${column})`,
-    doubts,
+    doubtsOf(round),
   );
-  const kept: Record<string, string> = merged(
-    `COALESCE(JSON_MERGE_PATCH(patches, VALUES(patches)), patches, VALUES(patches))`,
+  const { times, ...others } = won(
+    'COALESCE(JSON_MERGE_PATCH(patches, VALUES(patches)), patches, VALUES(patches))',
   );
-  return [
-    `written_at = CASE WHEN ${wins} THEN -VALUES(written_at) WHEN ${isStale} THEN written_at ELSE ${raise('tailrace_ledger.written_at')} END`,
-    ...['patches', 'base', 'state', 'newest', 'committed_at', 'origin'].map(
-      (name) => `${name} = IF(written_at < 0, ${kept[name] ?? `VALUES(${name})`}, ${name})`,
-    ),
-    'written_at = ABS(written_at)',
-  ];
+  const fail = raise('tailrace_ledger.times');
+  // MySQL has no WHERE for ON DUPLICATE KEY UPDATE, and each assignment sees the results of those before it, so
+  // only the first can reach the verdict. Where a claim may lose, that notes a win by making `times` negative.
+  return {
+    statement: orUpdate([
+      `times = CASE WHEN ${wins} THEN -CAST(${times} AS SIGNED) WHEN ${isStale} THEN times ELSE ${fail} END`,
+      ...Object.entries(others).map(([name, value]) => `${name} = IF(times < 0, ${value}, ${name})`),
+      'times = ABS(times)',
+    ]),
+    shortcut: orUpdate([
+      `times = IF(${wins}, ${times}, ${fail})`,
+      ...Object.entries(others).map((pair) => pair.join(' = ')),
+    ]),
+  };
 }
 
 /** Gives the ordinals of the claims that lost. */
 export function lostStatement(guard: 'ledger' | 'log', claims: readonly Outcome[], token: number): Statement {
   const packer = new Packer();
-  const { rowKey: key } = packer.addKeys(claims);
-  const lost =
+  const key = sql`CONCAT(${join(guard === 'log' ? packer.addKeys(claims) : packer.addLedgerKeys(claims))})`;
+  const newest = () => syntax.fromHex(packer.addPositions(claims.map(({ entry }) => entry.newest)));
+  const match =
     guard === 'log'
-      ? sql`t.token <> ${bigint(syntax, token)}`
-      : sql`t.newest > ${packer.add(claims.map((claim) => claim.entry.newest))}`;
-  return sql`SELECT r.n FROM ${syntax.rows(packer.data)} STRAIGHT_JOIN ${raw(syntax.own(guard === 'log' ? 'logged' : 'ledger'))} t
-    ON t.row_key = ${key} WHERE ${lost}${raw(syntax.latest)}`;
+      ? sql`tailrace_logged t ON t.row_key = ${key} WHERE t.token <> ${bigint(syntax, token)}`
+      : sql`tailrace_ledger t ON t.row_key = ${syntax.keyFromHex(key)} WHERE t.newest > ${newest()}`;
+  return sql`SELECT r.n FROM ${syntax.rows(packer.data)} STRAIGHT_JOIN ${match}${raw(syntax.latest)}`;
 }
 
 export function lockStatement(keys: readonly string[]): Statement {
-  return sql`INSERT INTO tailrace_ledger (row_key, written_at) SELECT r.c0, ${bigint(syntax, nowSeconds())}
-    FROM ${syntax.rows([keys])} ${raw(syntax.orSkip('origin'))}`;
+  return sql`${blankEntries(syntax, keys)} ${raw(syntax.orSkip('origin'))}`;
 }
 
 export function numberingStatement(columns: TextColumn[]): Statement {
@@ -78,13 +83,16 @@ export function numberingStatement(columns: TextColumn[]): Statement {
     ON DUPLICATE KEY UPDATE gone_at = IF(newest <= VALUES(newest), VALUES(gone_at), gone_at), newest = GREATEST(newest, VALUES(newest))`;
 }
 
-export function stepStatements(layout: TableLayout, step: Step): Statement[] {
+/** Each fails with `RAISED`, and writes nothing, if `stop` is true. */
+export function stepStatements(layout: TableLayout, step: Step, stop?: Statement): Statement[] {
   const { data, names, values, match, assignments } = stepFragments(
     syntax,
     step.over ?? layout.columns,
     step,
   );
-  const rows = syntax.rows(data);
+  const rows = stop
+    ? sql`(SELECT * FROM ${syntax.rows(data)} WHERE (SELECT 1 UNION ALL SELECT 1 FROM DUAL WHERE ${stop})) AS r`
+    : syntax.rows(data);
   const table = quotedName(syntax, layout.target);
   const around = (before: string, after: string) => sql`${raw(before)} ${rows} ${raw(after)}`;
   const joined = `STRAIGHT_JOIN ${table} t ON ${match}`;

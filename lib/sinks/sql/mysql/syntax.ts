@@ -45,6 +45,12 @@ export const syntax: Syntax = {
     `/*M! SET STATEMENT time_zone='+00:00', sql_mode='${SQL_MODE}' FOR */ ${verb} /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='${SQL_MODE}') */`,
   orSkip: (column) => `ON DUPLICATE KEY UPDATE ${column} = ${column}`,
   bigint: 'SIGNED',
+  deleteFrom: (table) => `DELETE t FROM ${table} t`,
+  fromHex: (text) => sql`UNHEX(${text})`,
+  toHex: (bytes) => `HEX(${bytes})`,
+  keyFromHex: (text) => syntax.fromHex(text),
+  keyToHex: (key) => syntax.toHex(key),
+  asJson: (text) => text,
   cast({ type, sqlType, padded }, text) {
     if (type.kind === 'binary')
       return padded ? `CAST(FROM_BASE64(${text}) AS BINARY(${type.maxBytes}))` : `FROM_BASE64(${text})`;

@@ -14,8 +14,20 @@ const USING = `USING lost, step.rest, ${Array.from({ length: SEPARATE_PARAMETERS
 
 // The Data API rewrites `:name` even inside $$, so these bodies hold no colon.
 const ROUTINES = [
+  'DROP TYPE IF EXISTS tailrace.step CASCADE',
+  'CREATE TYPE tailrace.step AS (claims boolean, statement text, first text[], rest text[], shortcut text)',
+
   `CREATE OR REPLACE FUNCTION tailrace.fail(code text) RETURNS boolean LANGUAGE plpgsql AS $$
   BEGIN RAISE EXCEPTION 'tailrace gave way' USING ERRCODE = code; END $$`,
+
+  // A shortcut looks each key up, and takes its locks in no set order, so it gives way at once to whoever holds one.
+  `CREATE OR REPLACE FUNCTION tailrace.takes_shortcut(step tailrace.step, first text[], lost bigint[]) RETURNS boolean
+  LANGUAGE plpgsql SET lock_timeout = '10ms' SET enable_hashjoin = off SET enable_mergejoin = off SET enable_seqscan = off AS $$
+  BEGIN
+    EXECUTE step.shortcut ${USING};
+    RETURN true;
+  EXCEPTION WHEN unique_violation OR lock_not_available THEN RETURN false;
+  END $$`,
 
   // Each step takes a snapshot of its own, so a write sees the rows of the claims that it waited for.
   // The idle time-out frees the locks of a handler that died in a transaction.
@@ -27,7 +39,10 @@ const ROUTINES = [
     FOREACH step IN ARRAY steps LOOP
       first = step.first;
       IF step.claims THEN
-        EXECUTE step.statement INTO lost ${USING};
+        lost = '{}';
+        IF step.shortcut IS NULL OR NOT tailrace.takes_shortcut(step, first, lost) THEN
+          EXECUTE step.statement INTO lost ${USING};
+        END IF;
         report = report || array_to_string(lost, ',') || '/';
       ELSE
         EXECUTE step.statement ${USING};
@@ -55,7 +70,7 @@ const ROUTINES = [
             IF i <= ${SEPARATE_PARAMETERS + 2} THEN first = array_append(first, texts[numbers[i]]);
             ELSE rest = array_append(rest, texts[numbers[i]]); END IF;
           END LOOP;
-          steps = array_append(steps, CAST((numbers[1] = 1, texts[numbers[2]], first, rest) AS tailrace.step));
+          steps = array_append(steps, CAST((numbers[1] = 1, texts[numbers[2]], first, rest, NULL) AS tailrace.step));
         END LOOP;
         BEGIN
           SET CONSTRAINTS ALL DEFERRED;
@@ -87,21 +102,17 @@ export const definitions: Definitions = {
     text: 'text',
     json: 'jsonb',
     serial: 'bigint GENERATED ALWAYS AS IDENTITY',
+    bytes: 'bytea',
+    packedKey: 'uuid',
   },
   async prepareBookkeeping(session) {
     // Even IF NOT EXISTS needs the right to create schemas, which a role given this one may lack.
-    const [[schema, type] = []] = await session.query(
-      raw(`SELECT CAST(to_regnamespace('tailrace') AS text), CAST(to_regtype('tailrace.step') AS text)`),
-    );
+    const [[schema] = []] = await session.query(raw(`SELECT CAST(to_regnamespace('tailrace') AS text)`));
     if (!schema) await session.query(raw('CREATE SCHEMA tailrace'));
-    if (!type)
-      await session.query(
-        raw('CREATE TYPE tailrace.step AS (claims boolean, statement text, first text[], rest text[])'),
-      );
     for (const routine of ROUTINES) await session.query(raw(routine));
   },
   // Room on each page lets an entry be updated without touching its index.
-  ownTableOptions: 'WITH (fillfactor = 80)',
+  ownTableOptions: 'WITH (fillfactor = 90)',
   columnTypes: async () => (column) => definitionOf(column.type),
   drafted({ name, type }) {
     const builtIn = { string: 'text', json: 'jsonb' }[type.kind as string];

@@ -19,13 +19,15 @@ import type { WriteRequest } from '../write/plan.js';
 import { catalogue } from './catalogue.js';
 import { SEPARATE_PARAMETERS } from './definitions.js';
 import { renumbering } from './identity.js';
-import { claimStatement, lockStatement, numberingStatement, stepStatement } from './statements.js';
+import { claimStatements, lockStatement, numberingStatement, stepStatement } from './statements.js';
 import { arrayOf, syntax } from './syntax.js';
 
 /** A statement for `tailrace.run`. One that claims gives the ordinals of the claims that lost. */
 interface RunStep {
   readonly statement: Statement;
   readonly claims?: boolean;
+  /** Is tried first, and has no values but the statement's. */
+  readonly shortcut?: Statement;
 }
 
 /** A call of `tailrace.attempt` starts no trial after this, to stay well within the Data API's 45 seconds. */
@@ -37,7 +39,7 @@ const REPORT_PIECE = 30_000;
 
 function stepsFor(rounds: readonly Round[], checks: readonly Target[]): RunStep[] {
   const steps: RunStep[] = rounds.flatMap((round) => [
-    ...(round.claims.length ? [{ statement: claimStatement(round), claims: true }] : []),
+    ...(round.claims.length ? [{ ...claimStatements(round), claims: true }] : []),
     ...round.writes.flatMap(({ write }) => {
       const rows = rowsToNumber(write);
       return rows ? [{ statement: numberingStatement(rows) }] : [];
@@ -65,11 +67,12 @@ const placeholder = (index: number) =>
 function run(steps: readonly RunStep[]): Statement {
   const textArray = (values: readonly string[]) =>
     values.length ? sql`ARRAY[${join(values, ',')}]` : raw('NULL');
-  const rows = steps.map(({ statement, claims = false }) => {
+  const rows = steps.map(({ statement, claims = false, shortcut }) => {
     const values = [...new Set(statement.values)].sort((a, b) => b.length - a.length);
-    const text = statement.text((index) => placeholder(values.indexOf(statement.values[index] as string)));
+    const textOf = (each: Statement) =>
+      each.text((index) => placeholder(values.indexOf(each.values[index] as string)));
     const [first, rest] = [values.slice(0, SEPARATE_PARAMETERS), values.slice(SEPARATE_PARAMETERS)];
-    return sql`(${raw(String(claims))},${text},${textArray(first)},${textArray(rest)})`;
+    return sql`(${raw(String(claims))},${textOf(statement)},${textArray(first)},${textArray(rest)},${shortcut ? textOf(shortcut) : raw('NULL')})`;
   });
   return sql`tailrace.run(CAST(ARRAY[${join(rows, ',')}] AS tailrace.step[]))`;
 }

@@ -64,8 +64,8 @@ export const postgresInspector: Inspector = {
     ];
   },
 
-  async bookkeepingNeeds(session, exists) {
-    if (!exists) return [await toCreateIn(session, OWN_SCHEMA)];
+  async bookkeepingNeeds(session, format) {
+    if (!format) return [await toCreateIn(session, OWN_SCHEMA)];
     return [
       { kind: 'schema', on: { name: OWN_SCHEMA }, privileges: ['USAGE'] },
       ...Object.keys(tablesOf(dialect)).map(

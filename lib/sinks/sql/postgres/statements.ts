@@ -1,50 +1,57 @@
 import { nowSeconds } from '../../../event/temporal.js';
 import { pick } from '../../state/change.js';
-import { verdicts } from '../bookkeeping/ledger.js';
+import { verdicts } from '../bookkeeping/verdicts.js';
 import { CONTESTED, type TextColumn } from '../dialect.js';
 import { bigint, keyMatch, quotedName, stepFragments, textColumns } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
-import { claimRows, doubtsOf, type Round } from '../write/claims.js';
+import { blankEntries, claimRows, doubtsOf, type Round } from '../write/claims.js';
 import type { TableLayout } from '../write/edit.js';
 import type { Step } from '../write/steps.js';
 import { syntax } from './syntax.js';
 
-/** Claims a round's keys in key order, and gives the ordinals of the claims that lost. */
-export function claimStatement(round: Round): Statement {
+/**
+ * `statement` claims a round's keys in key order, and gives the ordinals of the claims that lost. `shortcut`
+ * does the same when all of them win, with a quarter less WAL, and otherwise fails on the table's primary key.
+ */
+export function claimStatements(round: Round): { statement: Statement; shortcut?: Statement } {
   const { guard, claims } = round;
-  const { wins, isStale, merged } = verdicts(
+  const { rows, values, keyParts } = claimRows(syntax, round, claims);
+  const { wins, isStale, won } = verdicts(
+    syntax,
     (column) => `held.${column}`,
     (column) => `excluded.${column}`,
     doubtsOf(round),
   );
-  const { rows, values, keyParts } = claimRows(syntax, guard, claims);
-  if (values.patches) values.patches = sql`CAST(${values.patches} AS jsonb)`;
+  const table = syntax.own(guard === 'log' ? 'logged' : 'ledger');
   const names = Object.keys(values);
-  const kept: Record<string, string> =
+  const assigned =
     guard === 'ledger'
-      ? merged(`COALESCE(held.patches || excluded.patches, held.patches, excluded.patches)`)
-      : {};
-  if (guard === 'ledger') kept.moves = 'held.moves';
-  const update = `UPDATE SET ${names
-    .slice(1)
-    .map((name) => `${name} = ${kept[name] ?? `excluded.${name}`}`)
-    .join(', ')}`;
+      ? Object.entries(won('COALESCE(held.patches || excluded.patches, held.patches, excluded.patches)'))
+      : names.slice(1).map((name) => [name, `excluded.${name}`]);
+  const set = `SET ${assigned.map((pair) => pair.join(' = ')).join(', ')}`;
   const onConflict = {
     log: 'NOTHING',
-    settled: update,
-    ledger: `${update} WHERE CASE WHEN ${wins} THEN true WHEN ${isStale} THEN false ELSE tailrace.fail('${CONTESTED}') END`,
+    settled: `UPDATE ${set}`,
+    ledger: `UPDATE ${set} WHERE CASE WHEN ${wins} THEN true WHEN ${isStale} THEN false ELSE tailrace.fail('${CONTESTED}') END`,
   }[guard];
-  return sql`WITH won AS (
-      INSERT INTO ${raw(syntax.own(guard === 'log' ? 'logged' : 'ledger'))} AS held (${raw(names.join(', '))})
-      SELECT ${join(Object.values(values))} FROM ${rows} ORDER BY ${join(keyParts.map((part) => sql`${part} COLLATE "C"`))}
+  const insert = raw(`INSERT INTO ${table} AS held (${names.join(', ')})`);
+  const selected = join(Object.values(values));
+  const inKeyOrder = join(keyParts.map((part) => sql`${part} COLLATE "C"`));
+  const statement = sql`WITH won AS (
+      ${insert} SELECT ${selected} FROM ${rows} ORDER BY ${inKeyOrder}
       ON CONFLICT (row_key) DO ${raw(onConflict)} RETURNING row_key)
     SELECT ARRAY(SELECT n FROM ${rows} WHERE (SELECT count(*) FROM won) < ${bigint(syntax, claims.length)}
-      AND ${values.row_key as Statement} COLLATE "C" NOT IN (SELECT row_key FROM won))`;
+      AND ${values.row_key} NOT IN (SELECT row_key FROM won))`;
+  if (guard === 'settled') return { statement };
+  if (guard === 'log') return { statement, shortcut: sql`${insert} SELECT ${selected} FROM ${rows}` };
+  const shortcut = sql`WITH mine (n, ${raw(names.join(', '))}) AS (SELECT n, ${selected} FROM ${rows}),
+    updated AS (UPDATE ${raw(`${table} held ${set} FROM mine excluded WHERE held.row_key = excluded.row_key AND ${wins}`)} RETURNING n)
+    ${insert} SELECT ${raw(names.join(', '))} FROM mine WHERE n NOT IN (SELECT n FROM updated)`;
+  return { statement, shortcut };
 }
 
 export function lockStatement(keys: readonly string[]): Statement {
-  return sql`INSERT INTO tailrace.ledger (row_key, written_at) SELECT r.c0, ${bigint(syntax, nowSeconds())} FROM ${syntax.rows([keys])}
-    ON CONFLICT (row_key) DO UPDATE SET origin = 0 WHERE false`;
+  return sql`${blankEntries(syntax, keys)} ON CONFLICT (row_key) DO UPDATE SET origin = 0 WHERE false`;
 }
 
 /** Known rows are updated apart, because a conflicting insert would use up a number. */

@@ -39,6 +39,12 @@ export const syntax: Syntax = {
   pinned: (verb) => verb,
   orSkip: () => 'ON CONFLICT DO NOTHING',
   bigint: 'bigint',
+  deleteFrom: (table) => `DELETE FROM ${table} t`,
+  fromHex: (text) => sql`decode(${text}, 'hex')`,
+  toHex: (bytes) => `encode(${bytes}, 'hex')`,
+  keyFromHex: (text) => sql`CAST(${text} AS uuid)`,
+  keyToHex: (key) => `encode(uuid_send(${key}), 'hex')`,
+  asJson: (text) => sql`CAST(${text} AS jsonb)`,
   cast: ({ type, sqlType }, text) =>
     type.kind === 'binary' ? `decode(${text}, 'base64')` : `CAST(${text} AS ${sqlType})`,
   equals: (_, stored, value) => `${stored} = ${value}`,

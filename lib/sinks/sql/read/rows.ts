@@ -3,11 +3,7 @@ import { BadRecord } from '../../../event/errors.js';
 import type { Value } from '../../../event/value.js';
 import type { Cells } from '../../state/change.js';
 import { pick } from '../../state/change.js';
-import type { Entry } from '../../state/entry.js';
-import { ENTRY_COLUMNS, parseEntry } from '../bookkeeping/ledger.js';
-import { hasBookkeeping } from '../bookkeeping/tables.js';
 import type { Session } from '../database.js';
-import { TAG_LENGTH } from '../describe.js';
 import type { Syntax, TextColumn } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { isAboutRows } from '../failure.js';
@@ -132,47 +128,6 @@ function encoderOf(session: Session, layout: TableLayout, wanted: readonly numbe
     });
     return cells;
   };
-}
-
-/** The ledger's entries for those of `keys` that have one. */
-export async function readEntries(session: Session, tag: string, keys: readonly string[]) {
-  const dialect = dialectOf(session);
-  const columns = ENTRY_COLUMNS.map(
-    (name): TargetColumn => ({ name, type: { kind: 'string' }, sqlType: '' }),
-  );
-  const join = dialect.indexed(dialect.own('ledger'), 't.row_key = r.c0');
-  const found = await lookUp(session, [keys.map((key) => tag + key)], documentOf(dialect, columns), join);
-  return new Map<string, Entry>(
-    found.flatMap((texts, index) => (texts ? [[keys[index] as string, parseEntry(texts)]] : [])),
-  );
-}
-
-/** Times are epoch seconds, and 0 when they are not known. */
-export interface LastWrite {
-  readonly table: string;
-  readonly writtenAt: number;
-  readonly committedAt: number;
-}
-
-/** Both times in one signed 64-bit number, so that MAX gives the two of one row. */
-const TIMES = '(written_at - 2147483648) * 4294967296 + LEAST(GREATEST(committed_at, 0), 4294967295)';
-
-/** Each target's last write. The times have no index, which would slow every write, so this is one pass over the keys. */
-export async function lastWrites(session: Session): Promise<LastWrite[]> {
-  if (!(await hasBookkeeping(session))) return [];
-  const { own } = dialectOf(session);
-  const newest = (from: string) =>
-    `SELECT SUBSTR(row_key, 1, ${TAG_LENGTH}) AS tag, MAX(${TIMES}) AS times FROM ${from} GROUP BY 1`;
-  // A blank ledger entry is only a lock that was once taken.
-  const rows = await session.query(
-    raw(`SELECT t.name, CONCAT(MAX(w.times)) FROM ${own('targets')} t
-      LEFT JOIN (${newest(`${own('ledger')} WHERE newest <> ''`)} UNION ALL ${newest(own('logged'))}) w ON w.tag = t.tag
-      GROUP BY t.name ORDER BY t.name`),
-  );
-  return rows.map(([table, text]) => {
-    const times = text ? BigInt(text) + 2n ** 63n : 0n;
-    return { table: table ?? '', writtenAt: Number(times >> 32n), committedAt: Number(times % 2n ** 32n) };
-  });
 }
 
 const NO_TABLE = '(SELECT 1 AS one) o ON TRUE';

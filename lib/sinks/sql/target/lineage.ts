@@ -1,15 +1,17 @@
 import { digest, keyText } from '../../../event/digest.js';
 import { mergesSources, type Route } from '../../../mapping/route.js';
+import { blankEntry, isGone } from '../../state/entry.js';
 import { mayBeOfTable, tableOrigin } from '../../state/owner.js';
+import { findOwnEntries, IS_WRITTEN, readEntries } from '../bookkeeping/ledger.js';
 import type { Session } from '../database.js';
-import { blankTarget, isRecordOf, readRecords, TAG_LENGTH, type TargetRecord } from '../describe.js';
+import { blankTarget, isRecordOf, readRecords, type TargetRecord } from '../describe.js';
 import { dialectOf } from '../dialects.js';
 import { meaningOf } from '../failure.js';
 import { quotedName } from '../fragments.js';
 import { readPage } from '../read/page.js';
-import { documentOf, readEntries, valuesOf } from '../read/rows.js';
+import { documentOf, valuesOf } from '../read/rows.js';
 import { join, raw, sql } from '../statement.js';
-import { displayName, type Table, type Target } from '../table.js';
+import { displayName, TAG_LENGTH, type Table, type Target } from '../table.js';
 import { findTableColumn, sqlSettings } from './columns.js';
 import { absentAmong } from './descriptions.js';
 
@@ -97,7 +99,7 @@ async function likeliestOf(session: Session, orphans: readonly TargetRecord[], i
   const ranked = [];
   for (const record of alike) {
     const { isOurs, hasLive, writtenAt } = await sampleLedger(session, record, route);
-    const known = keys ? (await readEntries(session, record.tag, keys)).size : Number(hasRows);
+    const known = keys ? (await readEntries(session, record, keys)).size : Number(hasRows);
     // A new table must not take over a ledger of rows that it lacks, or they could never be sent again.
     if (isOurs && writtenAt >= since && (hasLive ? known > 0 : !hasRows))
       ranked.push({ record, known, share: shareOf(record), writtenAt });
@@ -128,21 +130,23 @@ async function sampleRows(session: Session, table: Table, { mapping }: Route) {
   };
 }
 
-async function sampleLedger(session: Session, { tag }: TargetRecord, { mapping, table, isShared }: Route) {
-  const { own } = dialectOf(session);
-  const from =
-    sqlSettings(mapping).mode === 'log'
-      ? `0, 1 FROM ${own('logged')} WHERE`
-      : `origin, CASE WHEN state IN ('d', 'x', 'y') THEN 0 ELSE 1 END FROM ${own('ledger')} WHERE newest <> '' AND`;
+async function sampleLedger(session: Session, record: TargetRecord, { mapping, table, isShared }: Route) {
   const entries =
-    await session.query(sql`SELECT written_at, ${raw(from)} row_key > ${tag} AND row_key < ${`${tag}~`}
-    ORDER BY row_key LIMIT ${raw(String(ENTRIES_SAMPLED))}`);
+    sqlSettings(mapping).mode === 'log'
+      ? await sampleLogged(session, record)
+      : await findOwnEntries(session, record, IS_WRITTEN, ENTRIES_SAMPLED);
   const isAnys = isShared || mergesSources(mapping);
   return {
-    isOurs: entries.some(([, origin]) => isAnys || mayBeOfTable(Number(origin), tableOrigin(table))),
-    hasLive: entries.some(([, , isLive]) => isLive === '1'),
-    writtenAt: Math.max(0, ...entries.map(([time]) => Number(time))),
+    isOurs: entries.some(({ entry }) => isAnys || mayBeOfTable(entry.origin, tableOrigin(table))),
+    hasLive: entries.some(({ entry }) => !isGone(entry)),
+    writtenAt: Math.max(0, ...entries.map(({ writtenAt }) => writtenAt)),
   };
+}
+
+async function sampleLogged(session: Session, { tag }: TargetRecord) {
+  const rows = await session.query(sql`SELECT written_at FROM ${raw(dialectOf(session).own('logged'))}
+    WHERE row_key > ${tag} AND row_key < ${`${tag}~`} ORDER BY row_key LIMIT ${raw(String(ENTRIES_SAMPLED))}`);
+  return rows.map(([time]) => ({ entry: blankEntry(), writtenAt: Number(time) }));
 }
 
 /** Notes whose the table is, and gives its tag. Writers that do this at once come to the same end. */

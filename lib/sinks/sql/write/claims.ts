@@ -1,10 +1,10 @@
 import { ruleOf } from '../../../event/order.js';
 import { nowSeconds } from '../../../event/temporal.js';
-import type { Entry } from '../../state/entry.js';
 import { patchName } from '../../state/entry.js';
 import type { Outcome } from '../../state/outcome.js';
-import type { Doubts } from '../bookkeeping/ledger.js';
-import { encodeNotes } from '../bookkeeping/ledger.js';
+import { ledgerRows, loggedRows, type OwnRows } from '../bookkeeping/entry-rows.js';
+import { packRowKeys, timesAt } from '../bookkeeping/packing.js';
+import type { Doubts } from '../bookkeeping/verdicts.js';
 import type { Catalogue, Syntax, TextColumn } from '../dialect.js';
 import { bigint, erasureCount } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
@@ -42,15 +42,14 @@ export function roundsOf(writes: readonly Write[]): Round[] {
   return rounds;
 }
 
-const hasNotes = (claims: readonly Outcome[]) => claims.some(({ entry }) => entry.notes);
-
 export function doubtsOf({ claims, writes, mustWin }: Round): Doubts {
   const rules = new Set<string | undefined>();
   for (const { entry } of claims) rules.add(ruleOf(entry.newest));
   return {
     rules,
     mustWin,
-    hasNotes: hasNotes(claims),
+    hasNotes: claims.some(({ entry }) => entry.notes),
+    hasPartial: claims.some(({ entry }) => entry.state === 'p'),
     mayHaveMoved: claims.some(({ change }) => !change?.event.table.format.hasItems),
     isCascadedTo: writes.some(({ write }) => isCascadedTo(write.layout)),
     restart: Math.max(...writes.flatMap(({ write }) => write.layout.restarts ?? []), 0),
@@ -61,82 +60,15 @@ export function stepsOfRound(round: Round): { write: Write; step: Step; first: n
   return round.writes.flatMap(({ write, first }) => write.steps.map((step) => ({ write, step, first })));
 }
 
-/** Sends columns of text without the beginning that all their cells share. */
-export class Packer {
-  readonly data: TextColumn[] = [];
-
-  /** SQL for the claims' ledger keys, and for their parts, which sort the same way but faster. */
-  addKeys(claims: readonly Outcome[]): { rowKey: Statement; parts: Statement[] } {
-    const key = this.#send(claims.map((claim) => claim.key));
-    const tag = this.add(claims.map((claim) => claim.tag));
-    return { rowKey: sql`CONCAT(${tag}, ${key})`, parts: [tag, key] };
-  }
-
-  /** SQL for the column's cells, read from `syntax.rows(data)`. */
-  add(cells: TextColumn): Statement {
-    const [first = null] = cells;
-    if (cells.every((cell) => cell === first)) return first === null ? raw('NULL') : sql`${first}`;
-    if (cells.includes(null)) return this.#send(cells);
-    // What the least and the greatest share, all share.
-    let [least, greatest] = [first as string, first as string];
-    for (const cell of cells as string[]) {
-      if (cell > greatest) greatest = cell;
-      else if (cell < least) least = cell;
-    }
-    let shared = 0;
-    while (least[shared] === greatest[shared]) shared++;
-    if (shared === 0) return this.#send(cells);
-    return sql`CONCAT(${least.slice(0, shared)}, ${this.#send(cells.map((cell) => (cell as string).slice(shared)))})`;
-  }
-
-  #send(cells: TextColumn): Statement {
-    return raw(`r.c${this.data.push(cells) - 1}`);
-  }
+export function claimRows(syntax: Syntax, { guard }: Round, claims: readonly Outcome[]): OwnRows {
+  return (guard === 'log' ? loggedRows : ledgerRows)(syntax, claims);
 }
 
-/** The bookkeeping's row for each claim: `rows`, and SQL over it for each column. */
-export function claimRows(syntax: Syntax, guard: Round['guard'], claims: readonly Outcome[]) {
-  const packer = new Packer();
-  const column = (cellOf: (entry: Entry) => string | null) =>
-    packer.add(claims.map((claim) => cellOf(claim.entry)));
-  const { rowKey, parts: keyParts } = packer.addKeys(claims);
-  const values: Record<string, Statement> = {
-    row_key: rowKey,
-    committed_at: bigint(
-      syntax,
-      column((entry) => String(entry.committedAt)),
-    ),
-    written_at: bigint(syntax, nowSeconds()),
-  };
-  if (guard !== 'log') {
-    const newest = column((entry) => entry.newest);
-    const patches = column(encodePatches);
-    Object.assign(values, {
-      newest,
-      origin: bigint(
-        syntax,
-        column((entry) => String(entry.origin)),
-      ),
-      state: column((entry) => entry.state),
-      base: column((entry) => (entry.base === entry.newest ? null : entry.base)),
-      patches: claims.some(({ entry }) => entry.patches) ? patchesAsJson(patches, newest) : raw('NULL'),
-    });
-  }
-  if (guard === 'settled' || hasNotes(claims)) values.moves = column(encodeNotes);
-  return { rows: syntax.rows(packer.data), values, keyParts };
-}
-
-// JSON's quotes would be escaped twice on the way, so patches travel as `a=@ b=01x`, `@` being the newest position.
-function encodePatches({ patches, newest }: Entry): string | null {
-  if (!patches?.size) return null;
-  return Array.from(patches, ([name, position]) => `${name}=${position === newest ? '@' : position}`).join(
-    ' ',
-  );
-}
-
-function patchesAsJson(spelt: Statement, newest: Statement): Statement {
-  const members = sql`REPLACE(REPLACE(REPLACE(${spelt}, '=', '":"'), ' ', '","'), '@', ${newest})`;
-  return sql`CASE WHEN ${spelt} IS NOT NULL THEN CONCAT('{"', ${members}, '"}') END`;
+/** Begins a statement that locks these ledger keys. The dialect says what becomes of those that have an entry. */
+export function blankEntries(syntax: Syntax, rowKeys: readonly string[]): Statement {
+  const times = bigint(syntax, sql`${timesAt(nowSeconds())}`);
+  return sql`INSERT INTO ${raw(syntax.own('ledger'))} (row_key, times)
+    SELECT ${syntax.keyFromHex(raw('r.c0'))}, ${times} FROM ${syntax.rows([packRowKeys(rowKeys)])}`;
 }
 
 /** The source rows that a write needs numbers for: digest, position, and 1 if the row is gone. */

@@ -13,7 +13,7 @@ export const presenceOf = (cell: Cell) => (cell === undefined ? ABSENT : cell ==
 
 /** How one mapping writes one table. Numbers are indexes into `columns`. */
 export interface TableLayout extends Layout {
-  readonly target: Table & Pick<Target, 'tag' | 'upgradedAt'>;
+  readonly target: Table & Pick<Target, 'tag' | 'upgradedAt' | 'formerLedger'>;
   readonly columns: readonly TargetColumn[];
   readonly mode: 'replicate' | 'log';
   /** The most rows that one statement may take. */
@@ -70,3 +70,6 @@ export const rowKeysOf = (change: KeyChange) => keysOf(change).map((key) => chan
 
 /** Such a change must keep its place among the others, or a later row could overwrite those values. */
 export const takesValuesAlong = ({ vacates, carries }: KeyChange) => Boolean(vacates && carries);
+
+export const formerLedgerOf = (changes: readonly KeyChange[]) =>
+  changes.find(({ layout }) => layout.target.formerLedger)?.layout.target.formerLedger;

@@ -4,7 +4,7 @@ import { escapeSurrogates } from '../../../event/json.js';
 import type { Cells, Edit } from '../../state/change.js';
 import { pick } from '../../state/change.js';
 import type { Outcome } from '../../state/outcome.js';
-import { encodeNotes } from '../bookkeeping/ledger.js';
+import { packNotes } from '../bookkeeping/packing.js';
 import { inDependencyOrder } from '../isolate/graph.js';
 import type { Table } from '../table.js';
 import { displayName, refersToItself, type Target } from '../table.js';
@@ -147,9 +147,8 @@ export function outcomeBytes(outcome: Outcome): number {
   const { newest, patches } = outcome.entry;
   outcome.bytes ||=
     CLAIM_BYTES +
-    newest.length +
-    (patches?.size ?? 0) * (newest.length + CLAIM_BYTES) +
-    (outcome.entry.notes ? (encodeNotes(outcome.entry)?.length ?? 0) : 0) +
+    (patches ? 2 + patches.size : 1) * (2 * newest.length + CLAIM_BYTES) +
+    (outcome.entry.notes ? (packNotes(outcome.entry)?.length ?? 0) : 0) +
     editBytes(outcome);
   return outcome.bytes;
 }

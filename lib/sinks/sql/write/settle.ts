@@ -7,12 +7,14 @@ import { earliestOf, keysLeftBy, onwardMoves } from '../../state/needs.js';
 import { outranks } from '../../state/outcome.js';
 import type { LockedState } from '../../state/reduction.js';
 import { Reduction } from '../../state/reduction.js';
+import { adoptEntries } from '../bookkeeping/adopt.js';
+import { type LedgerOwner, readEntries } from '../bookkeeping/ledger.js';
 import type { Session } from '../database.js';
 import { dialectOf } from '../dialects.js';
-import { countChildren, findLogged, readCells, readEntries } from '../read/rows.js';
+import { countChildren, findLogged, readCells } from '../read/rows.js';
 import { undoesCascade } from './cascades.js';
 import type { KeyChange, TableLayout } from './edit.js';
-import { keysOf, needsLedger, rowKeysOf } from './edit.js';
+import { formerLedgerOf, keysOf, needsLedger, rowKeysOf } from './edit.js';
 import { admitToLog } from './log-admission.js';
 import type { Reduced } from './reduced.js';
 
@@ -26,6 +28,7 @@ interface Stored extends LockedState {
 export class Ledger {
   readonly #locked = new Set<string>();
   readonly #entries = new Map<string, Entry | undefined>();
+  #owner: LedgerOwner = { tag: '' };
 
   /** A preview gives no `transaction`. */
   constructor(
@@ -35,6 +38,7 @@ export class Ledger {
 
   /** Reads all that these changes need of the ledger and the tables. Gives what reduces any of them against that. */
   async load(changes: readonly KeyChange[]): Promise<(some: readonly KeyChange[]) => Reduced[]> {
+    this.#owner = { tag: '', formerLedger: formerLedgerOf(changes) };
     await this.#read(changes.flatMap(rowKeysOf));
     const states = new Map<TableLayout, Stored>();
     for (const [layout, own] of groupBy(changes, (change) => change.layout)) {
@@ -58,6 +62,7 @@ export class Ledger {
     const { transaction } = this;
     const fresh = [...new Set(rowKeys)].filter((rowKey) => !this.#locked.has(rowKey)).sort();
     if (!transaction) return;
+    await adoptEntries(transaction, this.#owner, fresh);
     for (const some of slices(fresh, KEYS_A_LOCK)) await dialectOf(transaction).lock(transaction, some);
     for (const rowKey of fresh) this.#locked.add(rowKey);
   }
@@ -65,7 +70,7 @@ export class Ledger {
   async #read(rowKeys: readonly string[]): Promise<void> {
     const unread = [...new Set(rowKeys)].filter((rowKey) => !this.#entries.has(rowKey));
     await this.#lock(unread);
-    const found = await readEntries(this.reader, '', unread);
+    const found = await readEntries(this.reader, this.transaction ? { tag: '' } : this.#owner, unread);
     for (const rowKey of unread) this.#entries.set(rowKey, found.get(rowKey));
   }
 

@@ -1,4 +1,5 @@
 import { sum } from '../../../event/collections.js';
+import { adoptEntries } from '../bookkeeping/adopt.js';
 import { type Database, DatabaseFailure, inTransaction, type Session } from '../database.js';
 import { CONTESTED, combined, inTurn, type WriteReply } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
@@ -7,7 +8,7 @@ import { Isolator, SpoiltByRead } from '../isolate/isolator.js';
 import type { Target } from '../table.js';
 import { asRecorded } from '../table.js';
 import { hasRefilledParent } from './cascades.js';
-import { type KeyChange, needsLedger, type Refusal } from './edit.js';
+import { formerLedgerOf, type KeyChange, needsLedger, type Refusal, rowKeysOf } from './edit.js';
 import type { WriteRequest } from './plan.js';
 import { type Limits, planRequests, planWrites, REQUEST_BYTES } from './plan.js';
 import { reduce } from './reduced.js';
@@ -38,6 +39,8 @@ export async function writeChanges(
   changes: readonly KeyChange[],
   options: WriteOptions,
 ): Promise<Written> {
+  const formerLedger = formerLedgerOf(changes);
+  if (formerLedger) await adoptEntries(database, { tag: '', formerLedger }, changes.flatMap(rowKeysOf));
   const results = [
     await writeTogether(
       database,
