@@ -1,4 +1,5 @@
 import { BadRecord, SetupError } from '../event/errors.js';
+import { hasNames } from '../event/key-order.js';
 import { BY_LOG, IMAGE_DIGITS } from '../event/order.js';
 import { snapshotOffset, sortable } from '../event/position.js';
 import { Temporal } from '../event/temporal.js';
@@ -55,21 +56,18 @@ export function parseTableArn(arn: string): { name: string; era: number } {
   return { name, era: Math.max(Number(Temporal.parse(label)?.toEpoch('milliseconds') ?? 0), 0) };
 }
 
-let latest: { arn: string; table: SourceTable; era: number } | undefined;
+let latest: { arn: string; names: string[]; table: SourceTable; era: number } | undefined;
 
 // A batch comes from one stream, so remembering the last is enough.
 function streamOf(arn: unknown, keys: object): { table: SourceTable; era: number } {
-  const names = Object.keys(keys);
-  const key = latest?.table.key;
-  if (latest && latest.arn === arn && key?.length === names.length) {
-    if (names.every((name) => key.includes(name))) return latest;
-  }
+  if (latest && latest.arn === arn && hasNames(keys, latest.names)) return latest;
   if (typeof arn !== 'string' || !arn) {
     throw new BadRecord('the DynamoDB record has no eventSourceARN to name its table', 'add it');
   }
   const { name, era } = parseTableArn(arn);
+  const names = Object.keys(keys);
   const table = dynamoTable(name, names);
-  latest = { arn, table: name === arn ? { ...table, anonymous: true } : table, era };
+  latest = { arn, names, table: name === arn ? { ...table, anonymous: true } : table, era };
   return latest;
 }
 

@@ -29,16 +29,31 @@ export function decodeKinesis({ kinesis, eventID, eventSourceARN }: KinesisRecor
   const seconds = kinesis.approximateArrivalTimestamp;
   const delivery: Delivery = {
     order: sequenceOrder(kinesis.sequenceNumber),
-    shard: shardDigest(textOf(kinesis.shardId) ?? /^shardId-\d+/.exec(textOf(eventID) ?? '')?.[0] ?? ''),
+    shard: shardOf(textOf(kinesis.shardId), textOf(eventID)),
     partitionKey: textOf(kinesis.partitionKey),
     arrival: typeof seconds === 'number' ? epochTime(Math.round(seconds * 1000), 1000) : undefined,
     streamArn: textOf(eventSourceARN),
   };
   const subSequence = Number(digitsOf(kinesis.subSequenceNumber)?.slice(0, 9) ?? 0);
   if (!isAggregate(data)) return decodeMessage(data, partOf(delivery, subSequence));
-  return unpackAggregate(data).flatMap(({ data, partitionKey }, index) =>
+  return decodeAggregate(data, delivery);
+}
+
+function decodeAggregate(aggregate: Buffer, delivery: Delivery): Decoded[] {
+  return unpackAggregate(aggregate).flatMap(({ data, partitionKey }, index) =>
     orBadRecord(() => decodeMessage(data, partOf({ ...delivery, partitionKey }, index))),
   );
+}
+
+// A batch comes from one shard, so remembering the last is enough.
+let latest: { readonly prefix: string; readonly shard: string } | undefined;
+
+function shardOf(shardId: string | undefined, eventId = ''): string {
+  if (shardId) return shardDigest(shardId);
+  if (latest && eventId.startsWith(latest.prefix)) return latest.shard;
+  const name = /^shardId-\d+/.exec(eventId)?.[0];
+  if (name) latest = { prefix: `${name}:`, shard: shardDigest(name) };
+  return shardDigest(name ?? '');
 }
 
 /** A record of `GetRecords`, as the SDK gives it or the AWS CLI prints it. */

@@ -1,4 +1,4 @@
-import { BadRecord, orBadRecord } from '../event/errors.js';
+import { asBadRecord, BadRecord, orBadRecord } from '../event/errors.js';
 import { WAEvent } from '../event/wa-event.js';
 import type { Decoded } from './decoded.js';
 import { type DynamoRecord, decodeDynamoStream } from './dynamodb.js';
@@ -11,7 +11,7 @@ export type StreamRecord = DynamoRecord | KinesisRecord | LoadedRecord;
 
 /** Everything in one record, in order. Throws only `SetupError`, for a stream that cannot be used. */
 export function decodeRecord(record: StreamRecord): Decoded[] {
-  return decodeForMappings(record).map((decoded) =>
+  return [decodeForMappings(record)].flat().map((decoded) =>
     orBadRecord(() => {
       if (decoded instanceof WAEvent) checkReadable(decoded.fields.unreadable);
       return decoded;
@@ -20,16 +20,17 @@ export function decodeRecord(record: StreamRecord): Decoded[] {
 }
 
 /** As {@link decodeRecord}, but a column that cannot be read is left to refuse its row where a mapping uses it. */
-export function decodeForMappings(record: StreamRecord): Decoded[] {
-  const decoded = orBadRecord(() => {
+export function decodeForMappings(record: StreamRecord): Decoded | Decoded[] {
+  try {
     if (typeof record === 'object' && record !== null) {
       if ('dynamodb' in record) return decodeDynamoStream(record);
       if ('kinesis' in record && record.kinesis) return decodeKinesis(record);
       if ('loaded' in record) return decodeLoaded(record);
     }
-    throw new BadRecord('the record is from neither DynamoDB Streams nor Kinesis', 'check the event source');
-  });
-  return Array.isArray(decoded) ? decoded : [decoded];
+    return new BadRecord('the record is from neither DynamoDB Streams nor Kinesis', 'check the event source');
+  } catch (error) {
+    return asBadRecord(error);
+  }
 }
 
 /** What Lambda takes as the record's `itemIdentifier`. */

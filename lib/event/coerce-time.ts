@@ -1,5 +1,5 @@
 import { Decimal } from './decimal.js';
-import { BadRecord, orBadRecord } from './errors.js';
+import { asBadRecord, BadRecord } from './errors.js';
 import { parseFar, postgresText } from './far-time.js';
 import type { Conventions, Type } from './schema.js';
 import { type EpochUnit, SECONDS_PER_DAY, Temporal, type TemporalKind } from './temporal.js';
@@ -31,13 +31,19 @@ export function toTemporal(
   }
 
   function anyYear(value: Exclude<Value, null>): Value {
-    const fitted = orBadRecord(() => ordinary(value));
-    if (!(fitted instanceof BadRecord)) return fitted;
+    try {
+      return ordinary(value);
+    } catch (error) {
+      return farTime(value, asBadRecord(error));
+    }
+  }
+
+  function farTime(value: Value, fault: BadRecord): Value {
     // A zone can carry a time that was within the years out of them.
     const text = typeof value === 'string' || value instanceof Temporal ? String(value) : '';
     if (INFINITY.test(text)) return text.toLowerCase();
     const far = parseFar(text);
-    if (!far) throw fitted;
+    if (!far) throw fault;
     return postgresText({ ...far, near: fit(far.near) });
   }
 

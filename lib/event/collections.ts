@@ -1,18 +1,27 @@
+/** An iterator that meets many kinds of collection costs an object for each item, and an index does not. */
+const listOf = <T>(items: Iterable<T>): readonly T[] => (Array.isArray(items) ? items : [...items]);
+
 /** Node 20 has no `Map.groupBy`. */
 export function groupBy<T, K>(items: Iterable<T>, keyOf: (item: T) => K): Map<K, T[]> {
-  const groups = new Map<K, T[]>();
-  for (const item of items) {
-    const key = keyOf(item);
-    const group = groups.get(key);
-    if (group) group.push(item);
-    else groups.set(key, [item]);
+  const [list, groups] = [listOf(items), new Map<K, T[]>()];
+  let group: T[] | undefined;
+  for (let at = 0, last: K | undefined; at < list.length; at++) {
+    const key = keyOf(list[at] as T);
+    if (key !== last) group = groups.get(key);
+    if (group) group.push(list[at] as T);
+    else {
+      group = [list[at] as T];
+      groups.set(key, group);
+    }
+    last = key;
   }
   return groups;
 }
 
 export function sum<T>(items: Iterable<T>, amountOf: (item: T) => number): number {
+  const list = listOf(items);
   let total = 0;
-  for (const item of items) total += amountOf(item);
+  for (let at = 0; at < list.length; at++) total += amountOf(list[at] as T);
   return total;
 }
 

@@ -11,12 +11,12 @@ export function digest(text: string): string {
 /** Text that is equal just when the keys are: `2.20` and `2.2` agree, `[a, bc]` and `[ab, c]` do not. */
 export function keyText(values: readonly (Value | undefined)[]): string {
   let joined = '';
-  for (const value of values) {
-    if (value === null || value === undefined) joined += '-';
-    else {
-      const text = value instanceof Decimal ? value.canonical() : toText(value);
-      joined += `${text.length}:${text}`;
-    }
-  }
+  for (const value of values) joined += keyPart(value);
   return joined;
+}
+
+export function keyPart(value: Value | undefined): string {
+  if (value === null || value === undefined) return '-';
+  const text = value instanceof Decimal ? value.canonical() : toText(value);
+  return `${text.length}:${text}`;
 }

@@ -77,6 +77,12 @@ export function orError<T, E>(kind: new (what: string) => E, work: () => T): T |
 
 export const orBadRecord = <T>(work: () => T) => orError(BadRecord, work);
 
+/** For a catch block, where a closure for every value would cost too much. Any other error goes on its way. */
+export function asBadRecord(error: unknown): BadRecord {
+  if (error instanceof BadRecord) return error;
+  throw error;
+}
+
 /** For work whose failure only means that the answer is not known. */
 export function unlessBad<T>(work: () => T): T | undefined {
   const result = orBadRecord(work);

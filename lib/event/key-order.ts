@@ -36,3 +36,10 @@ export function writtenNames(struct: Struct, json: string): string[] {
   });
   return written;
 }
+
+/** Whether it has just these names, in this order. */
+export function hasNames(struct: object, names: readonly string[]): boolean {
+  let at = 0;
+  for (const name in struct) if (name !== names[at++]) return false;
+  return at === names.length;
+}

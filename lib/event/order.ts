@@ -95,9 +95,10 @@ export function offsetOf({
 }
 
 function clockText(milliseconds: number): string {
-  return Math.min(Math.max(Math.floor(milliseconds), 0), 16 ** CLOCK_DIGITS - 1)
-    .toString(16)
-    .padStart(CLOCK_DIGITS, '0');
+  const clock = Math.min(Math.max(Math.floor(milliseconds), 0), 16 ** CLOCK_DIGITS - 1);
+  // In two parts, since only small integers print quickly. The 1 keeps their leading zeros.
+  const hex = (number: number, digits: number) => (number | (1 << (4 * digits))).toString(16).slice(1);
+  return hex(clock / 16 ** 6, CLOCK_DIGITS - 6) + hex(clock % 16 ** 6, 6);
 }
 
 /** A position read back. Every part compares as text. */
@@ -145,8 +146,14 @@ const shareShard = (a: Reading, b: Reading) => a.shard === b.shard || !a.shard |
 const byText = (a: string, b: string) => Number(a > b) - Number(a < b);
 const secondsOf = ({ clock }: Reading) => Number.parseInt(clock, 16) / 1000;
 
+const RULE_FROM_END = 1 + CLOCK_DIGITS + SHARD_LETTERS;
+const sortsAsText = (position: Position) =>
+  position.endsWith(`zy${RULES.log}`, position.length - RULE_FROM_END + 1);
+
 /** Negative when `a` came first. Zero for two deliveries of one record. */
 export function compare(a: Position, b: Position): number {
+  if (!a || !b) return Math.sign(a.length - b.length);
+  if (sortsAsText(a) && sortsAsText(b)) return byText(a, b);
   if (a.startsWith(b) || b.startsWith(a) || !(a.includes(MARK) || b.includes(MARK))) return byText(a, b);
   const [x, y] = [read(a), read(b)];
   if (!x || !y || x.era !== y.era) return byText(a, b);
@@ -297,7 +304,7 @@ export function movedToEra(position: Position, era: number): Position {
 
 /** The rule of a record's own position. Undefined for one that has no witnesses, and sorts as text. */
 export function ruleOf(position: Position): string | undefined {
-  return position.includes(MARK) ? position.at(-1 - CLOCK_DIGITS - SHARD_LETTERS) : undefined;
+  return position.includes(MARK) ? position.at(-RULE_FROM_END) : undefined;
 }
 
 /** So many key changes tell a carried value's rank, however many it has come through. */

@@ -25,6 +25,8 @@ export const SECONDS_PER_DAY = 86_400;
 const NANOS_BY_DIGITS = [1e9, 1e8, 1e7, 1e6, 1e5, 1e4, 1000, 100, 10, 1];
 const YEAR_1 = -62_135_596_800;
 const YEAR_10000 = 253_402_300_800;
+/** From the first of March of the year 0. */
+const DAYS_BEFORE_1970 = 719_468;
 export const SECONDS_IN_400_YEARS = 146_097 * SECONDS_PER_DAY;
 
 // GoldenGate puts a colon between the date and the time.
@@ -191,9 +193,14 @@ const isDigit = (code: number) => code >= ZERO && code < ZERO + 10;
 const pairAt = (text: string, at: number) =>
   (text.charCodeAt(at) - ZERO) * 10 + text.charCodeAt(at + 1) - ZERO;
 
-// Date.UTC reads the years 0 to 99 as 19xx, and the calendar repeats every 400 years.
+/** As `Date.UTC`, which is slower, and reads the years 0 to 99 as 19xx. A month or a day may overflow. */
 function midnight(year: number, month: number, day: number): number {
-  return Date.UTC(year + 400, month - 1, day) / 1000 - SECONDS_IN_400_YEARS;
+  // Counted from March, a year has its leap day last.
+  const months = year * 12 + month - 3;
+  const years = Math.floor(months / 12);
+  const leapDays = Math.floor(years / 4) - Math.floor(years / 100) + Math.floor(years / 400);
+  const daysInYear = Math.floor((153 * (months - years * 12) + 2) / 5) + day - 1;
+  return (years * 365 + leapDays + daysInYear - DAYS_BEFORE_1970) * SECONDS_PER_DAY;
 }
 
 function addMonths(seconds: number, months: number): number {

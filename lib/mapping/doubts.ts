@@ -1,4 +1,5 @@
 import { BadRecord, within } from '../event/errors.js';
+import { hasNames } from '../event/key-order.js';
 import type { Column } from '../event/schema.js';
 import { field, type Struct } from '../event/value.js';
 import type { WAEvent } from '../event/wa-event.js';
@@ -7,7 +8,6 @@ import { maskerOf } from './mask/masker.js';
 import { fold } from './names.js';
 import { type Selector, selectorOf } from './select.js';
 import type { Mapping } from './settings.js';
-import { hasNames } from './shapes.js';
 import type { Slot } from './slots.js';
 
 /** What a projection shows about the source's columns. */

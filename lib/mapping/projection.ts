@@ -1,4 +1,3 @@
-import { digest, keyText } from '../event/digest.js';
 import { BadRecord, SetupError, unlessBad } from '../event/errors.js';
 import { memoizeWeakly } from '../event/memoize.js';
 import type { Schema } from '../event/schema.js';
@@ -8,12 +7,11 @@ import { Doubts } from './doubts.js';
 import { elementsOf } from './explode.js';
 import { Scope } from './expression/scope.js';
 import type { ExtraInput } from './expression/term.js';
-import { lossOf } from './key-loss.js';
-import { parseKeyTemplate } from './key-template.js';
+import { KeyTracker } from './key-tracker.js';
 import { type Masker, maskerOf } from './mask/masker.js';
 import { type Tokenise, tokeniser } from './mask/rules.js';
 import { SpellingCheck } from './mask/spelling.js';
-import { fold, matchName, missingColumn } from './names.js';
+import { fold, missingColumn } from './names.js';
 import { type ChangeContext, Identities, RowChange } from './row-change.js';
 import type { MappedRow } from './row-reader.js';
 import { type Pass, RowReader } from './row-reader.js';
@@ -37,7 +35,6 @@ export interface ProjectionOptions {
 const NEW_ROW: Pass = { mustFit: 'all', defaults: 'all' };
 const NEW_KEY: Pass = { ...NEW_ROW, keysOnly: true };
 const OLD_ROW: Pass = { mustFit: 'none', defaults: 'all' };
-const OLD_KEY: Pass = { keysOnly: true, mustFit: 'key', defaults: 'all' };
 const DELETED_ROW: Pass = { mustFit: 'key', defaults: 'key' };
 const DELETED_KEY: Pass = { ...DELETED_ROW, keysOnly: true };
 
@@ -62,6 +59,7 @@ export class Projection {
   private readonly tracksKeys: boolean;
   private readonly isLog: boolean;
   private readonly doubts: Doubts;
+  private readonly keys: KeyTracker;
   /** By the folded name of a source column that they read. */
   private readonly readers = new Map<string, Slot[]>();
   private readonly restSlots: readonly Slot[];
@@ -84,6 +82,7 @@ export class Projection {
     }
     this.restSlots = slots.filter(({ isRest }) => isRest);
     this.doubts = new Doubts(mapping, { slots, grows, slotsOf: (name) => this.slotsOf(name) });
+    this.keys = new KeyTracker(mapping, keySlots, this);
     this.selector = selectorOf(mapping);
     this.masker = maskerOf(mapping);
     this.spelling = new SpellingCheck(mapping, { schema, slots, grows });
@@ -129,7 +128,7 @@ export class Projection {
     if (!change) return undefined;
     change.filter = op === 'delete' || scope.hasGaps ? filter : undefined;
     change.feedLeavesDoubt = leavesDoubt;
-    if (this.tracksKeys) this.identify(change, named, context.reader, scope);
+    if (this.tracksKeys) this.keys.identify(change, named, context.reader, scope);
     return change;
   }
 
@@ -180,7 +179,7 @@ export class Projection {
 
   /** Whether the target's key leaves out part of the source's. */
   dropsPartOfKey(table: SourceTable): boolean {
-    return this.keyFitOf(table).dropsPart ?? false;
+    return this.keys.fitOf(table).dropsPart;
   }
 
   isElement(index: number): boolean {
@@ -204,74 +203,6 @@ export class Projection {
     const reads = this.slots.get(index)?.reads ?? [];
     const names = [...(this.findings.matched.get(index) ?? reads.map(rootOf))];
     return [...new Set(names.flatMap(columnRulesOf(this.mapping).originsOf))];
-  }
-
-  /**
-   * How the target's key stands to the source's. `looseColumn` is not made from the source's key alone,
-   * and so can change while that stays. `dropsPart`: two source keys can give one target key.
-   */
-  private readonly keyFitOf = memoizeWeakly(({ key, format }: SourceTable) => {
-    if (!key?.length) return {};
-    const isKey = (name: string) => (format.exactNames ? key.includes(name) : matchName(name, key));
-    const unnamed = this.reading('unnamed');
-    const loose = this.key.find((each) => unnamed.includes(each) || !this.sourcesOf(each).every(isKey));
-    const copied = this.plan.keySlots.flatMap(({ declared, reads }) =>
-      declared?.expression ? [] : reads.map(fold),
-    );
-    const templates = Object.entries(this.mapping.keyTemplates ?? {});
-    const isKept = (name: string) =>
-      copied.includes(fold(name)) ||
-      templates.some(
-        ([column, text]) =>
-          fold(column) === fold(name) &&
-          parseKeyTemplate(text).fields.every((each) => copied.includes(fold(each))),
-      );
-    return { looseColumn: this.schema.columns[loose ?? -1]?.name, dropsPart: !key.every(isKept) };
-  });
-
-  /** Says which row of the target a change is about, and which row of the source that belongs to. */
-  private identify(change: RowChange, event: WAEvent, reader: RowReader, scope: Scope): void {
-    const { table, op } = event;
-    const { looseColumn, dropsPart } = this.keyFitOf(table);
-    // A backfill's rows may be followed by the changes of any feed.
-    change.needsLookup = looseColumn !== undefined && (!event.feedHasOldRows || op === 'snapshot');
-    if (looseColumn !== undefined && op === 'update' && !event.beforeImage && !change.needsLookup) {
-      const problem = `the key column "${looseColumn}" does not come from the source's key, and the update has no old image`;
-      throw new BadRecord(problem, 'have the source send before images, or set keyColumns');
-    }
-    // An item's own key never changes.
-    const before =
-      op === 'update' && !(table.format.hasItems && looseColumn === undefined) ? scope.before : undefined;
-    // The target cannot hold a row under a key that does not fit it.
-    const old = before && unlessBad(() => reader.read(before, OLD_KEY));
-    const { row } = change;
-    // An image of just the changed columns leaves out the parts of the key that stayed.
-    if (old && before.isPartial)
-      for (const index of this.key) if (old[index] === undefined) old[index] = row[index];
-    if (old && change.op === 'update' && this.key.some((index) => old[index] !== row[index])) {
-      const textOf = (cells: MappedRow) => keyText(this.key.map((index) => cells[index]));
-      if (!this.missingKeyIn(old) && textOf(old) !== textOf(row)) change.oldKey = old;
-    }
-    if (dropsPart) {
-      change.owner = change.sourceKey() ?? '';
-      change.ownerBefore = before ? (change.sourceKey('before') ?? '') : change.owner;
-      return;
-    }
-    change.ownerBefore = this.lossIn(reader, old ? [before, scope] : [scope], old ?? row);
-    change.owner =
-      old && change.op === 'update' ? this.lossIn(reader, [scope, before], row) : change.ownerBefore;
-  }
-
-  /** What the key of `row` has lost of the values in the first of `images` that holds each. */
-  private lossIn(reader: RowReader, [image, other]: readonly [Scope, Scope?], row: MappedRow): string {
-    let loss = '';
-    for (const slot of this.plan.keySlots) {
-      if (slot.isElement || slot.declared?.expression) continue;
-      const given = reader.unfitted(image, slot) ?? (other && reader.unfitted(other, slot));
-      const lost = lossOf(given, row[slot.index], (image.event as WAEvent).table.format);
-      if (lost) loss += keyText([slot.column.name, lost]);
-    }
-    return loss && digest(loss);
   }
 
   /** The old values of a row that an update takes out of the mapping. */

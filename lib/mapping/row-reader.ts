@@ -1,6 +1,6 @@
 import { coercerFor } from '../event/coerce.js';
 import { type Conversion, conversionFrom, conversionsFor } from '../event/conversions.js';
-import { BadRecord, located, unlessBad } from '../event/errors.js';
+import { asBadRecord, BadRecord, located } from '../event/errors.js';
 import type { Conventions, Extremes, Reader, Schema, Type } from '../event/schema.js';
 import { field, setField, type Value } from '../event/value.js';
 import type { Format } from '../event/wa-event.js';
@@ -82,13 +82,16 @@ export class RowReader {
 
   /** What the source meant for a key column, however it spelt it, before it was made to fit. */
   unfitted(scope: Scope, slot: Slot): Value | undefined {
-    return unlessBad(() => {
-      const [shape, at] = [this.shapes.of(scope.image), this.slots.indexOf(slot)];
+    try {
+      const shape = this.shapes.of(scope.image);
+      const at = this.slots.indexOf(slot);
       const conversions = conversionsFor(scope.event?.table.types);
       const found = this.find(slot, shape, at, scope);
       const value = conversions ? converted(found, slot, shape.sources[at], conversions) : found;
       return value === undefined || value === null ? value : (this.keyReaders[at]?.(value) ?? value);
-    });
+    } catch (error) {
+      return void asBadRecord(error);
+    }
   }
 
   /** An update's old row. */

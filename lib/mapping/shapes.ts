@@ -1,5 +1,6 @@
 import { groupBy } from '../event/collections.js';
 import { BadRecord, SetupError } from '../event/errors.js';
+import { hasNames } from '../event/key-order.js';
 import { memoize } from '../event/memoize.js';
 import type { Column, Schema } from '../event/schema.js';
 import type { Struct } from '../event/value.js';
@@ -11,6 +12,7 @@ import type { Mapping } from './settings.js';
 import type { Slot } from './slots.js';
 
 const MAX_UNMATCHED = 10_000;
+const MAX_RECENT = 4;
 
 /** Where a slot's value is in an image. */
 export interface SlotSource {
@@ -43,7 +45,8 @@ export class Shapes {
   private readonly known = memoize((names: string) => this.match(JSON.parse(names)));
   /** By folded name. */
   private readonly targets: ReadonlyMap<string, readonly Column[]>;
-  private last: Shape | undefined;
+  /** New rows, old rows and keys take turns. */
+  private readonly recent: Shape[] = [];
 
   constructor(
     private readonly mapping: Mapping,
@@ -57,8 +60,10 @@ export class Shapes {
   }
 
   of(image: Struct): Shape {
-    if (!this.last || !hasNames(image, this.last.names)) this.last = this.ofNames(Object.keys(image));
-    return this.last;
+    for (const shape of this.recent) if (hasNames(image, shape.names)) return shape;
+    const shape = this.ofNames(Object.keys(image));
+    if (this.recent.unshift(shape) > MAX_RECENT) this.recent.pop();
+    return shape;
   }
 
   ofNames(names: readonly string[]): Shape {
@@ -136,10 +141,4 @@ function best(wanted: string, alike: readonly string[]): SlotSource | undefined 
   if (alike.includes(wanted)) return { name: wanted };
   const [name, rival] = alike;
   return name === undefined ? undefined : { name, rival };
-}
-
-export function hasNames(image: Struct, names: readonly string[]): boolean {
-  let at = 0;
-  for (const name in image) if (name !== names[at++]) return false;
-  return at === names.length;
 }

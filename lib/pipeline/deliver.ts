@@ -1,4 +1,4 @@
-import { Marker } from '../decode/decoded.js';
+import { type Decoded, Marker } from '../decode/decoded.js';
 import { loadedRecord } from '../decode/loaded.js';
 import { decodeForMappings, type StreamRecord } from '../decode/record.js';
 import { distinct, groupBy } from '../event/collections.js';
@@ -111,20 +111,24 @@ export class DecodedBatch {
     readonly loaded: readonly WAEvent[] = [],
   ) {
     for (const record of records) {
-      for (const decoded of decodeForMappings(record)) {
-        if (decoded instanceof Marker) {
-          this.markers++;
-          if (decoded.definition) this.definitions.push(decoded.definition);
-        } else if (decoded instanceof BadRecord) this.undecodable.push({ record, reason: decoded });
-        else {
-          this.events.push(decoded);
-          this.#recordOfEvent.push(record);
-          if ('dynamodb' in record) this.streamedTables.add(decoded.table);
-        }
-      }
+      const decoded = decodeForMappings(record);
+      if (Array.isArray(decoded)) for (const each of decoded) this.#add(each, record);
+      else this.#add(decoded, record);
     }
     if (this.definitions.length) this.#attachDefinitions();
     for (const event of loaded) this.events.push(event);
+  }
+
+  #add(decoded: Decoded, record: StreamRecord): void {
+    if (decoded instanceof Marker) {
+      this.markers++;
+      if (decoded.definition) this.definitions.push(decoded.definition);
+    } else if (decoded instanceof BadRecord) this.undecodable.push({ record, reason: decoded });
+    else {
+      this.events.push(decoded);
+      this.#recordOfEvent.push(record);
+      if ('dynamodb' in record) this.streamedTables.add(decoded.table);
+    }
   }
 
   /** So that a preview, which stores nothing, knows them too. */

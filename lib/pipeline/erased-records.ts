@@ -188,7 +188,7 @@ export function survivors<T extends { readonly record: StreamRecord }>(
 
 function decode(record: StreamRecord): Decoded[] {
   const decoded = orError(SetupError, () => decodeForMappings(record));
-  return decoded instanceof SetupError ? [new BadRecord(decoded)] : decoded;
+  return decoded instanceof SetupError ? [new BadRecord(decoded)] : [decoded].flat();
 }
 
 const escaped = (text: string) => text.replace(/[\\^$.*+?()[\]{}|]/g, '\\$&');

@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import type { Value } from '../../event/value.js';
 import type { Statement } from './statement.js';
 
@@ -77,4 +78,26 @@ export async function inTransaction<T>(
   }
   await (shouldCommit(result) ? transaction.commit() : transaction.rollback());
   return result;
+}
+
+/** Begins a transaction now, so that the call is under way while `work` computes what to write in it. */
+export async function withEarlyBegin<T>(
+  database: Database,
+  work: (begun: Database) => Promise<T>,
+): Promise<T> {
+  let early: Promise<Transaction> | undefined = database.begin();
+  // Its failure is for whoever takes it.
+  early.catch(() => {});
+  // One turn of the event loop puts the request on the wire.
+  await setImmediate();
+  function begin(): Promise<Transaction> {
+    const transaction = early ?? database.begin();
+    early = undefined;
+    return transaction;
+  }
+  try {
+    return await work(Object.assign(Object.create(database), { begin }));
+  } finally {
+    await early?.then((transaction) => transaction.rollback()).catch(() => {});
+  }
 }

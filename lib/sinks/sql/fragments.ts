@@ -20,9 +20,15 @@ export function erasureCount(syntax: Syntax, lock = ''): Statement {
 }
 
 export function textColumns(rows: readonly Cells[], indexes: readonly number[]): TextColumn[] {
-  return indexes.map((index) =>
-    rows.map((cells) => (typeof cells[index] === 'string' ? cells[index] : null)),
-  );
+  const columns = indexes.map(() => new Array<string | null>(rows.length));
+  // Row by row, as they lie in memory.
+  for (let row = 0; row < rows.length; row++) {
+    for (let place = 0; place < indexes.length; place++) {
+      const cell = rows[row]?.[indexes[place] as number];
+      (columns[place] as (string | null)[])[row] = typeof cell === 'string' ? cell : null;
+    }
+  }
+  return columns;
 }
 
 /** SQL for the value of a cell that travels in column `place` of `r`. */

@@ -7,13 +7,15 @@ import type { NoticeListener, Sink, SinkResult } from '../sink.js';
 import { withoutRepeats } from '../sink.js';
 import { waitingList } from './bookkeeping/waiting.js';
 import type { Database } from './database.js';
+import { withEarlyBegin } from './database.js';
+import { dialectOf } from './dialects.js';
 import { withFilled } from './table.js';
 import { awaitedBy, signsOf, tableWritten } from './target/awaits.js';
 import { SqlBatch } from './target/batch.js';
 import { sqlSettings, unmatchedColumns } from './target/columns.js';
 import { withoutLoggedRows } from './target/logged-rows.js';
 import { typeConflicts } from './target/retype.js';
-import { Targets, targetNameOf } from './target/targets.js';
+import { type OpenTarget, Targets, targetNameOf } from './target/targets.js';
 import { applyTruncate } from './target/truncate.js';
 import { withoutTable } from './target/unborn.js';
 import type { Refusal } from './write/edit.js';
@@ -36,6 +38,17 @@ export function sqlSink(database: Database, { onNotice, allOrNothing }: SqlOptio
 
   async function write(routes: readonly Route[], timeouts: number, deadline: number): Promise<SinkResult> {
     const all = await targets.open(routes, deadline);
+    const rest = (writer: Database) => writeOpened(writer, routes, all, timeouts, deadline);
+    return gainsByEarlyBegin(database, routes) ? withEarlyBegin(database, rest) : rest(database);
+  }
+
+  async function writeOpened(
+    writer: Database,
+    routes: readonly Route[],
+    all: readonly (OpenTarget | undefined)[],
+    timeouts: number,
+    deadline: number,
+  ): Promise<SinkResult> {
     const unplaced = routes.flatMap((route, place) =>
       all[place] ? [] : withoutTable(route, targetNameOf(route)),
     );
@@ -50,7 +63,7 @@ export function sqlSink(database: Database, { onNotice, allOrNothing }: SqlOptio
     }
     const truncated = batch.truncates.length - refusals.length;
     const fresh = await withoutLoggedRows(database, opened, batch.changes, notice);
-    const written = await writeChanges(database, fresh, {
+    const written = await writeChanges(writer, fresh, {
       targets: [...batch.targets.values()],
       timeouts,
       deadline,
@@ -126,4 +139,16 @@ export function sqlSink(database: Database, { onNotice, allOrNothing }: SqlOptio
     write: (routes, deadline = Number.POSITIVE_INFINITY) =>
       targets.retrying((timeouts) => write(routes, timeouts, deadline), deadline),
   };
+}
+
+/** Mapping this many events takes a fair part of a call's time. */
+const MANY_EVENTS = 500;
+
+/** A truncate may take longer than a transaction may idle. */
+function gainsByEarlyBegin(database: Database, routes: readonly Route[]): boolean {
+  return (
+    !dialectOf(database).atomicRequests &&
+    sum(routes, ({ events }) => events.length) >= MANY_EVENTS &&
+    !routes.some(({ events }) => events.some(({ op }) => op === 'truncate'))
+  );
 }

@@ -1,3 +1,4 @@
+import type { Position } from '../../../event/position.js';
 import { nowSeconds } from '../../../event/temporal.js';
 import type { Entry } from '../../state/entry.js';
 import type { Syntax } from '../dialect.js';
@@ -23,27 +24,58 @@ export interface OwnRows {
 }
 
 export function ledgerRows(syntax: Syntax, entries: readonly KeyedEntry[]): OwnRows {
-  const packer = new Packer();
-  const keyParts = packer.addLedgerKeys(entries);
-  const newest = packer.addPositions(entries.map(({ entry }) => entry.newest));
-  const bases = entries.map(({ entry }) => (entry.base === entry.newest ? null : packPosition(entry.base)));
   const now = timesAt(nowSeconds());
-  const writtenAt = packer.add(
-    entries.map(({ writtenAt }) => (writtenAt === undefined ? now : timesAt(writtenAt))),
-  );
-  const committedAt = packer.addNumbers(entries.map(({ entry }) => entry.committedAt));
-  const patches = entries.map(({ entry }) => encodePatches(entry));
+  const { length } = entries;
+  const column = <T extends string | number | null>() => new Column<T>(length);
+  const [tags, states, writtenAt] = [column<string>(), column<string>(), column<string>()];
+  const [bases, patches, notes] = [column<string | null>(), column<string | null>(), column<string | null>()];
+  const [origins, committedAt] = [column<number>(), column<number>()];
+  const [keys, positions] = [new Array<string>(length), new Array<Position>(length)];
+  // In one pass, since the entries lie far apart in memory.
+  for (let row = 0; row < length; row++) {
+    const { tag, key, entry, writtenAt: time } = entries[row] as KeyedEntry;
+    keys[row] = key;
+    positions[row] = entry.newest;
+    tags.set(row, tag);
+    states.set(row, entry.state);
+    writtenAt.set(row, time === undefined ? now : timesAt(time));
+    bases.set(row, entry.base === entry.newest ? null : packPosition(entry.base));
+    patches.set(row, encodePatches(entry));
+    notes.set(row, packNotes(entry));
+    origins.set(row, entry.origin);
+    committedAt.set(row, entry.committedAt);
+  }
+  const packer = new Packer();
+  const keyParts = packer.addLedgerKeys(tags.cells, keys);
+  const newest = packer.addPositions(positions);
   const values = {
     row_key: syntax.keyFromHex(sql`CONCAT(${keyParts[0]}, ${keyParts[1]})`),
-    times: sql`${bigint(syntax, writtenAt)} + ${bigint(syntax, committedAt)}`,
-    origin: bigint(syntax, packer.addNumbers(entries.map(({ entry }) => entry.origin))),
-    state: packer.add(entries.map(({ entry }) => entry.state)),
+    times: sql`${bigint(syntax, packer.add(writtenAt.cells))} + ${packer.addNumbers(syntax, committedAt.cells)}`,
+    origin: packer.addNumbers(syntax, origins.cells),
+    state: packer.add(states.cells),
     newest: syntax.fromHex(newest),
-    base: syntax.fromHex(packer.add(bases)),
-    patches: syntax.asJson(patches.some(Boolean) ? patchesAsJson(packer.add(patches), newest) : raw('NULL')),
-    notes: packer.add(entries.map(({ entry }) => packNotes(entry))),
+    base: syntax.fromHex(packer.add(bases.cells)),
+    patches: syntax.asJson(
+      patches.cells.some(Boolean) ? patchesAsJson(packer.add(patches.cells), newest) : raw('NULL'),
+    ),
+    notes: packer.add(notes.cells),
   };
   return { rows: syntax.rows(packer.data), values, keyParts };
+}
+
+/** A column that holds one cell for as long as all its rows have the same. */
+class Column<T> {
+  cells: T[] = [];
+
+  constructor(readonly length: number) {}
+
+  set(row: number, cell: T): void {
+    if (this.cells.length === 1 && row > 0) {
+      if (cell === this.cells[0]) return;
+      this.cells = new Array<T>(this.length).fill(this.cells[0] as T);
+    }
+    this.cells[row] = cell;
+  }
 }
 
 /** For `logged`, which notes only that each change has been. */
@@ -52,7 +84,10 @@ export function loggedRows(syntax: Syntax, entries: readonly KeyedEntry[]): OwnR
   const keyParts = packer.addKeys(entries);
   const values = {
     row_key: sql`CONCAT(${keyParts[0]}, ${keyParts[1]})`,
-    committed_at: bigint(syntax, packer.addNumbers(entries.map(({ entry }) => entry.committedAt))),
+    committed_at: packer.addNumbers(
+      syntax,
+      entries.map(({ entry }) => entry.committedAt),
+    ),
     written_at: bigint(syntax, nowSeconds()),
   };
   return { rows: syntax.rows(packer.data), values, keyParts };

@@ -1,5 +1,6 @@
 import type { Position } from '../../../event/position.js';
-import type { TextColumn } from '../dialect.js';
+import type { Syntax, TextColumn } from '../dialect.js';
+import { bigint } from '../fragments.js';
 import { raw, type Statement, sql } from '../statement.js';
 import { DIGEST_BYTES, packKeys, packPosition, packPositions, TAG_BYTES, wholeBytesOf } from './packing.js';
 
@@ -18,12 +19,10 @@ export class Packer {
     return [this.add(keyed.map(({ tag }) => tag)), digests];
   }
 
-  /** As `addKeys`, but packed. */
-  addLedgerKeys(keyed: readonly Keyed[]): [Statement, Statement] {
-    const keys = keyed.map(({ key }) => key);
+  /** As `addKeys`, but packed. One tag may stand for all. */
+  addLedgerKeys(tags: readonly string[], keys: readonly string[]): [Statement, Statement] {
     const digests = this.#send(packKeys(keys, DIGEST_BYTES));
-    const tags = keyed.map(({ tag }) => tag);
-    return [this.add(packKeys(areAlike(tags) ? tags.slice(0, 1) : tags, TAG_BYTES)), digests];
+    return [this.add(packKeys(tags, TAG_BYTES)), digests];
   }
 
   /** Packed. */
@@ -32,10 +31,14 @@ export class Packer {
     return this.#after(packPosition(shared), packPositions(positions, shared.length));
   }
 
-  addNumbers(numbers: readonly number[]): Statement {
-    return areAlike(numbers) ? sql`${String(numbers[0])}` : this.add(numbers.map(String));
+  /** Gives SQL for a number, not a text. */
+  addNumbers(syntax: Syntax, numbers: readonly number[]): Statement {
+    const least = numbers.reduce((a, b) => Math.min(a, b));
+    if (areAlike(numbers)) return bigint(syntax, least);
+    return sql`(${bigint(syntax, least)} + ${bigint(syntax, this.#send(numbers.map((number) => String(number - least))))})`;
   }
 
+  /** One cell may stand for all. */
   add(cells: TextColumn): Statement {
     const [first = null] = cells;
     if (areAlike(cells)) return first === null ? raw('NULL') : sql`${first}`;
@@ -56,6 +59,9 @@ const areAlike = (cells: readonly unknown[]) => cells.every((cell) => cell === c
 
 function sharedBeginning(texts: readonly string[]): string {
   let [shared = ''] = texts;
-  for (const text of texts) while (!text.startsWith(shared)) shared = shared.slice(0, -1);
+  for (const text of texts) {
+    // Comparing a slice is quicker than `startsWith`.
+    while (text.slice(0, shared.length) !== shared) shared = shared.slice(0, -1);
+  }
   return shared;
 }

@@ -120,8 +120,8 @@ export function unpackTimes(text: string): { writtenAt: number; committedAt: num
 
 /** ASCII only, so that a beginning which several share never ends inside a character. */
 export function packNotes({ notes }: Entry): string | null {
-  const text = notes ? JSON.stringify(notes) : '{}';
-  return text === '{}' ? null : Buffer.from(text).toString('base64');
+  const text = notes && JSON.stringify(notes);
+  return !text || text === '{}' ? null : Buffer.from(text).toString('base64');
 }
 
 export function unpackNotes(text: string): Notes {

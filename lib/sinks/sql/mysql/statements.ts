@@ -64,7 +64,14 @@ export function claimStatements(round: Round, claims: readonly Outcome[], token:
 /** Gives the ordinals of the claims that lost. */
 export function lostStatement(guard: 'ledger' | 'log', claims: readonly Outcome[], token: number): Statement {
   const packer = new Packer();
-  const key = sql`CONCAT(${join(guard === 'log' ? packer.addKeys(claims) : packer.addLedgerKeys(claims))})`;
+  const key = sql`CONCAT(${join(
+    guard === 'log'
+      ? packer.addKeys(claims)
+      : packer.addLedgerKeys(
+          claims.map(({ tag }) => tag),
+          claims.map(({ key }) => key),
+        ),
+  )})`;
   const newest = () => syntax.fromHex(packer.addPositions(claims.map(({ entry }) => entry.newest)));
   const match =
     guard === 'log'

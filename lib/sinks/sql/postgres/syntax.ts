@@ -84,24 +84,34 @@ function read(type: Type, value: Value): Value {
   return coerce(value, type);
 }
 
-const SEPARATORS = [...',|^`\t'];
+const SEPARATORS = [...'|,^`\t'];
 
 /**
  * A column as one text, split on a character that it lacks. That needs no quoting, and PostgreSQL
  * reads it three times as fast as an array literal.
  */
 function joined(cells: TextColumn) {
-  const all = cells.join('');
-  const separator = unusedCharacter(all);
+  let [separator, none, text] = [SEPARATORS[0] as string, '', cells.join(SEPARATORS[0])];
   // An empty text would split into no cells.
   const isBlank = cells.length === 1 && cells[0] === '';
-  const none = cells.includes('') ? unusedCharacter(all + separator) : '';
-  const text = (none ? cells.map((cell) => cell ?? none) : cells).join(separator);
+  const hasEmpty = cells.includes('');
+  if (hasEmpty || countOf(separator, text) >= cells.length) {
+    const all = cells.join('');
+    separator = unusedCharacter(all);
+    none = hasEmpty ? unusedCharacter(all + separator) : '';
+    text = (none ? cells.map((cell) => cell ?? none) : cells).join(separator);
+  }
   return {
     text,
     split: (from: string | Statement) =>
       isBlank ? raw(`ARRAY['']`) : sql`string_to_array(${from}, ${raw(`'${separator}', '${none}'`)})`,
   };
+}
+
+function countOf(character: string, text: string): number {
+  let count = 0;
+  for (let at = text.indexOf(character); at >= 0; at = text.indexOf(character, at + 1)) count++;
+  return count;
 }
 
 export function arrayOf(cells: TextColumn): Statement {

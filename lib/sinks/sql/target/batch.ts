@@ -10,7 +10,7 @@ import type { Target } from '../table.js';
 import { withFilled } from '../table.js';
 import type { KeyChange } from '../write/edit.js';
 import { joinHalves } from '../write/halves.js';
-import { checkSize } from '../write/plan.js';
+import { measure } from '../write/plan.js';
 import { CellWriter } from './cells.js';
 import { isRequired, unfilledColumns } from './columns.js';
 import { logChange, ReplicaChanges } from './key-changes.js';
@@ -83,7 +83,7 @@ export class SqlBatch {
         if (change.isTruncated) return 'stale';
         const keyChange = replica ? replica.of(change) : logChange(writer, change);
         if (!keyChange) return 'leftOut';
-        checkSize(keyChange.edit);
+        measure(keyChange.edit);
         this.changes.push(keyChange);
         if (this.keepsRows) this.rows.push(change);
         return 'applied';

@@ -1,4 +1,4 @@
-import { digest, keyText } from '../../../event/digest.js';
+import { digest, keyPart, keyText } from '../../../event/digest.js';
 import { BadRecord, located, SetupError, within } from '../../../event/errors.js';
 import { Temporal } from '../../../event/temporal.js';
 import type { Value } from '../../../event/value.js';
@@ -102,13 +102,14 @@ export class CellWriter {
 
   /** The digest of the columns `indexes`, or a bad record if one has no value. */
   digest(row: MappedRow, cells: Cells, indexes = this.binding.key): string {
-    const values = indexes.map((index) => {
+    let text = '';
+    for (const index of indexes) {
       const column = this.binding.columns[index] as TargetColumn;
       const value = index < this.binding.mappedCount ? row[index] : (cells[index] as string);
       if (value === undefined || value === null) throw missingKey(column.name);
-      return column.padded && typeof value === 'string' ? unpadded(column, value) : value;
-    });
-    return digest(keyText(values));
+      text += keyPart(column.padded && typeof value === 'string' ? unpadded(column, value) : value);
+    }
+    return digest(text);
   }
 
   #cell(index: number, value: Value): Cell {

@@ -37,35 +37,37 @@ export class ReplicaChanges {
 
   /** Undefined when it changes nothing in this table. */
   of(change: RowChange): KeyChange | undefined {
-    const { fillable, key, childKey } = this.binding;
+    const { childKey } = this.binding;
     const { op, event, filter } = change;
     if (op === 'delete') {
       // A new row that the filter keeps out is noted only for the sake of partial images that may follow.
       const { absent, omitsLargeValues } = event.table.format;
       const mayBePatched = omitsLargeValues || (this.binding.mapping.absent ?? absent) === 'unchanged';
       if (event.op === 'insert' && !mayBePatched) return undefined;
-      return this.#keyChange(change, this.#deletion(change), {
-        filter: this.#isSoft ? filter : undefined,
-      });
+      return this.#keyChange(change, this.#deletion(change), this.#isSoft ? filter : undefined);
     }
-    const kept = change.unchanged?.filter((index) => fillable.has(index) && !key.includes(index));
+    const kept = change.unchanged?.filter(this.#isKept);
     const edit = childKey ? this.#children(change, kept) : this.#row(change, kept);
     const vacates = op === 'update' ? this.#vacated(change) : undefined;
-    const setsNothing =
-      childKey &&
-      !edit.rows &&
-      !change.row.some((value, index) => value !== undefined && !key.includes(index));
+    const setsNothing = childKey && !edit.rows && !change.row.some(this.#isSet);
     if (setsNothing && !vacates && !change.needsLookup) return undefined;
     if (edit.kind !== 'patch')
-      return this.#keyChange(change, edit, { vacates, filter: filter === 'undecided' ? filter : undefined });
-    if (!vacates && !change.needsLookup) return this.#keyChange(change, edit, { filter });
+      return this.#keyChange(change, edit, filter === 'undecided' ? filter : undefined, vacates);
+    if (!vacates && !change.needsLookup) return this.#keyChange(change, edit, filter);
     const carries = { columns: kept ?? [], id: change.id() };
-    return this.#keyChange(change, vacates && !childKey ? { ...edit, kind: 'put' } : edit, {
+    return this.#keyChange(
+      change,
+      vacates && !childKey ? { ...edit, kind: 'put' } : edit,
+      filter,
       vacates,
       carries,
-      filter,
-    });
+    );
   }
+
+  readonly #isKept = (index: number) => this.binding.fillable.has(index) && !this.binding.key.includes(index);
+
+  readonly #isSet = (value: unknown, index: number) =>
+    value !== undefined && !this.binding.key.includes(index);
 
   /** Removes the row whose key `row` holds, whichever source row wrote it. */
   removalOf(cause: Omit<Stamp, 'op'>, row: MappedRow, cells?: Cells): KeyChange {
@@ -84,11 +86,15 @@ export class ReplicaChanges {
     };
   }
 
-  #keyChange(change: RowChange, edit: Edit, { vacates, carries, filter }: Partial<KeyChange>): KeyChange {
+  #keyChange(
+    change: RowChange,
+    edit: Edit,
+    filter: KeyChange['filter'],
+    vacates?: Edit,
+    carries?: KeyChange['carries'],
+  ): KeyChange {
     const { binding: layout } = this;
     const { event, op, needsLookup } = change;
-    const rowKey = (when?: 'before') => digest(`row ${change.sourceKey(when)}`);
-    const remove = (old: Edit) => this.#removal(change, old);
     return {
       event,
       mapping: layout.mapping.name,
@@ -100,9 +106,13 @@ export class ReplicaChanges {
       owner: this.#ownerOf(change),
       removal: op === 'delete' ? (change.isKeptOut ? 'keptOut' : 'deleted') : undefined,
       filter,
-      lookup:
-        needsLookup && this.#findsRows ? { row: rowKey(), before: rowKey('before'), remove } : undefined,
+      lookup: needsLookup && this.#findsRows ? this.#lookupOf(change) : undefined,
     };
+  }
+
+  #lookupOf(change: RowChange): KeyChange['lookup'] {
+    const rowKey = (when?: 'before') => digest(`row ${change.sourceKey(when)}`);
+    return { row: rowKey(), before: rowKey('before'), remove: (old) => this.#removal(change, old) };
   }
 
   get #findsRows(): boolean {
@@ -128,27 +138,29 @@ export class ReplicaChanges {
 
   /** An edit that holds just a key. A key that the ledger is to supply may be incomplete, and is then empty. */
   #keyed(position: Position, row: MappedRow, cells = this.#cells.key(row), change?: RowChange): Edit {
-    const isLacking =
-      change?.needsLookup &&
-      this.#findsRows &&
-      (change.op === 'update' || change.op === 'delete') &&
-      this.binding.projection.missingKeyIn(row);
-    const isUnknown =
-      isLacking && (change.op === 'delete' || this.binding.key.every((index) => row[index] !== null));
+    const isUnknown = change?.needsLookup && this.#leavesKeyToLedger(change, row);
     return {
       key: isUnknown ? '' : this.#cells.digest(row, cells),
       kind: 'put',
       position,
       cells,
       rows: undefined,
+      bytes: 0,
     };
+  }
+
+  #leavesKeyToLedger({ op }: RowChange, row: MappedRow): boolean {
+    const { projection, key } = this.binding;
+    if (!this.#findsRows || (op !== 'update' && op !== 'delete') || !projection.missingKeyIn(row))
+      return false;
+    return op === 'delete' || key.every((index) => row[index] !== null);
   }
 
   /** Removes the row of `keyed`, or marks it. As a patch, the mark lets a late image still fill in the row. */
   #removal(cause: Omit<Stamp, 'op'>, { key, position, cells }: Edit): Edit {
     if (this.#isSoft)
       this.#cells.stamp(cells, { op: 'delete', event: cause.event, position, id: () => cause.id() });
-    return { key, kind: this.#isSoft ? 'patch' : 'delete', position, cells, rows: undefined };
+    return { key, kind: this.#isSoft ? 'patch' : 'delete', position, cells, rows: undefined, bytes: 0 };
   }
 
   #keyCells(change: RowChange, row: MappedRow, when?: 'before'): Cells {

@@ -137,10 +137,24 @@ function bound(statement: Statement, engine: Engine) {
     const stringValue = statement.values[index] as string;
     if (engine === 'mysql' && /[\ud800-\udfff]/.test(stringValue))
       return `_utf8mb4 X'${Buffer.from(stringValue).toString('hex')}'`;
-    parameters.push({ name: `p${index}`, value: { stringValue } });
-    return `:p${index}`;
+    const names = piecesOf(stringValue).map((piece, place) => {
+      const name = place ? `p${index}_${place}` : `p${index}`;
+      parameters.push({ name, value: { stringValue: piece } });
+      return `:${name}`;
+    });
+    return names.length > 1 ? `CONCAT(${names.join()})` : names.join();
   });
   return { sql, parameters };
+}
+
+/** A request may be 4 MiB, but nothing shows that the service takes one parameter near that size. */
+const PIECE_CHARACTERS = 500_000;
+
+function piecesOf(text: string): string[] {
+  if (text.length <= PIECE_CHARACTERS) return [text];
+  const isInPair = /[\ud800-\udbff]/.test(text.charAt(PIECE_CHARACTERS - 1));
+  const end = PIECE_CHARACTERS - Number(isInPair);
+  return [text.slice(0, end), ...piecesOf(text.slice(end))];
 }
 
 /** MySQL's errors do not always come with their codes. */

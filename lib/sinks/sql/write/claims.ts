@@ -44,13 +44,19 @@ export function roundsOf(writes: readonly Write[]): Round[] {
 
 export function doubtsOf({ claims, writes, mustWin }: Round): Doubts {
   const rules = new Set<string | undefined>();
-  for (const { entry } of claims) rules.add(ruleOf(entry.newest));
+  let [hasNotes, hasPartial, mayHaveMoved] = [false, false, false];
+  for (const { entry, change } of claims) {
+    rules.add(ruleOf(entry.newest));
+    hasNotes ||= entry.notes !== undefined;
+    hasPartial ||= entry.state === 'p';
+    mayHaveMoved ||= !change?.event.table.format.hasItems;
+  }
   return {
     rules,
     mustWin,
-    hasNotes: claims.some(({ entry }) => entry.notes),
-    hasPartial: claims.some(({ entry }) => entry.state === 'p'),
-    mayHaveMoved: claims.some(({ change }) => !change?.event.table.format.hasItems),
+    hasNotes,
+    hasPartial,
+    mayHaveMoved,
     isCascadedTo: writes.some(({ write }) => isCascadedTo(write.layout)),
     restart: Math.max(...writes.flatMap(({ write }) => write.layout.restarts ?? []), 0),
   };

@@ -71,5 +71,5 @@ export const rowKeysOf = (change: KeyChange) => keysOf(change).map((key) => chan
 /** Such a change must keep its place among the others, or a later row could overwrite those values. */
 export const takesValuesAlong = ({ vacates, carries }: KeyChange) => Boolean(vacates && carries);
 
-export const formerLedgerOf = (changes: readonly KeyChange[]) =>
-  changes.find(({ layout }) => layout.target.formerLedger)?.layout.target.formerLedger;
+export const formerLedgerOf = (layouts: readonly TableLayout[]) =>
+  layouts.find(({ target }) => target.formerLedger)?.target.formerLedger;

@@ -13,23 +13,17 @@ export function joinHalves(changes: KeyChange[]): void {
     changes.filter((change) => change.removal === 'deleted' && maySplit(change)),
     ({ event }) => event.fields.identity,
   );
-  for (const [place, change] of deletes.size ? changes.entries() : []) {
-    const { event, layout, edit, owner } = change;
-    if (event.op !== 'insert' || change.removal || !maySplit(change)) continue;
-    const isFirstHalf = (half?: KeyChange) =>
-      half?.removal === 'deleted' &&
-      half.layout === layout &&
-      half.owner.origin === owner.origin &&
-      half.edit.key !== edit.key &&
-      half.event.time?.seconds === event.time?.seconds &&
-      event.table.format.isKeyChange?.(half.event, event);
-    const first = [
-      changes[place - 1],
-      deletes.get(event.fields.identity)?.findLast((half) => half.layout === layout),
-    ].find(isFirstHalf);
+  for (let place = 0; deletes.size && place < changes.length; place++) {
+    const change = changes[place] as KeyChange;
+    if (change.event.op !== 'insert' || change.removal || !maySplit(change)) continue;
+    const previous = changes[place - 1];
+    const first = isFirstHalf(previous, change)
+      ? previous
+      : firstHalfAmong(deletes.get(change.event.fields.identity), change);
     if (first) changes[place] = { ...change, vacates: first.edit };
   }
 
+  if (!changes.some(mayLoseChildren)) return;
   const atRisk = [...changes.entries()].filter(([, change]) => mayLoseChildren(change));
   const placeOf = ({ event, mapping }: KeyChange) =>
     `half ${mapping} ${event.table.name} ${event.fields.identity}`;
@@ -37,6 +31,22 @@ export function joinHalves(changes: KeyChange[]): void {
     if (new Set(own.map(([, { event }]) => event.op)).size > 1) continue;
     for (const [place, change] of own) changes[place] = { ...change, half: digest(text) };
   }
+}
+
+function firstHalfAmong(deletes: readonly KeyChange[] | undefined, insert: KeyChange): KeyChange | undefined {
+  const last = deletes?.findLast(({ layout }) => layout === insert.layout);
+  return isFirstHalf(last, insert) ? last : undefined;
+}
+
+function isFirstHalf(half: KeyChange | undefined, { event, layout, edit, owner }: KeyChange) {
+  return (
+    half?.removal === 'deleted' &&
+    half.layout === layout &&
+    half.owner.origin === owner.origin &&
+    half.edit.key !== edit.key &&
+    half.event.time?.seconds === event.time?.seconds &&
+    event.table.format.isKeyChange?.(half.event, event)
+  );
 }
 
 /** Whether its cascade as a delete would take rows that the source does not send again. */

@@ -74,7 +74,7 @@ export function planWrites(reductions: readonly Reduced[], limits: Limits): Writ
       outcomes.filter((outcome) => !goesLate(outcome)),
       limits,
     );
-    const rekeys = rekeySteps(reduction.layout, outcomes);
+    const rekeys = outcomes.some(({ storedAs }) => storedAs) ? rekeySteps(reduction.layout, outcomes) : [];
     if (own[0] && rekeys.length) {
       const bytes = sum(rekeys, ({ rows }) => STEP_BYTES + sum(rows, (row) => 2 * cellBytes(pick(row, key))));
       own[0] = { ...own[0], steps: [...rekeys, ...own[0].steps], bytes: own[0].bytes + bytes };
@@ -131,12 +131,12 @@ function split({ layout, locked }: Reduced, outcomes: Outcome[], limits: Limits)
 }
 
 /** What a request aims at. The Data API's limit is 4 MiB, headers and framing included. */
-export const REQUEST_BYTES = 1_500_000;
+export const REQUEST_BYTES = 3_800_000;
 /** A row goes alone when it is larger than the aim, up to this. */
 export const MAX_ROW_BYTES = 4_000_000;
 
 /** A statement's text, and its part in the text of the call, which may be 64 KB at most. */
-const STEP_BYTES = 3000;
+const STEP_BYTES = 7000;
 const COLUMN_BYTES = 400;
 
 const CLAIM_BYTES = 30;
@@ -145,27 +145,26 @@ const ESCAPED = /["\\\x00-\x1f\x80-\uffff]/;
 
 export function outcomeBytes(outcome: Outcome): number {
   const { newest, patches } = outcome.entry;
+  const edit = outcome.change?.edit;
+  const isAsEdited = edit?.cells === outcome.cells && edit.rows === outcome.rows;
   outcome.bytes ||=
     CLAIM_BYTES +
     (patches ? 2 + patches.size : 1) * (2 * newest.length + CLAIM_BYTES) +
     (outcome.entry.notes ? (packNotes(outcome.entry)?.length ?? 0) : 0) +
-    editBytes(outcome);
+    ((isAsEdited && edit.bytes) || editBytes(outcome));
   return outcome.bytes;
 }
 
-/** Throws `BadRecord` for a row that no request could carry. */
-export function checkSize(edit: Edit): void {
-  let characters = 0;
-  for (const cell of edit.cells) characters += typeof cell === 'string' ? cell.length : 0;
-  // No character takes more than seven bytes, so most rows need no closer look.
-  const room = MAX_ROW_BYTES - edit.cells.length * COLUMN_BYTES;
-  if ((!edit.rows && characters * 7 < room) || editBytes(edit) <= room) return;
+/** Throws `BadRecord` for a row that no request could carry. It is measured now, while it is at hand. */
+export function measure(edit: Edit): void {
+  edit.bytes = editBytes(edit);
+  if (edit.bytes <= MAX_ROW_BYTES - edit.cells.length * COLUMN_BYTES) return;
   throw new BadRecord('the row is larger than one request can carry (4 MB)', 'exclude its largest columns');
 }
 
 function editBytes({ cells, rows }: Pick<Edit, 'cells' | 'rows'>): number {
   let bytes = cellBytes(cells);
-  for (const row of rows ?? []) bytes += cellBytes(row);
+  if (rows) for (const row of rows) bytes += cellBytes(row);
   return bytes;
 }
 

@@ -38,7 +38,7 @@ export class Ledger {
 
   /** Reads all that these changes need of the ledger and the tables. Gives what reduces any of them against that. */
   async load(changes: readonly KeyChange[]): Promise<(some: readonly KeyChange[]) => Reduced[]> {
-    this.#owner = { tag: '', formerLedger: formerLedgerOf(changes) };
+    this.#owner = { tag: '', formerLedger: formerLedgerOf(changes.map(({ layout }) => layout)) };
     await this.#read(changes.flatMap(rowKeysOf));
     const states = new Map<TableLayout, Stored>();
     for (const [layout, own] of groupBy(changes, (change) => change.layout)) {

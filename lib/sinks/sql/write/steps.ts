@@ -88,24 +88,37 @@ export function shapedSteps(
   key: readonly number[],
   claimed: Claimed,
 ): Step[] {
-  const indexes = [...all.keys()];
-  const unspoken = indexes.filter((index) => all[index]?.hasDefault && !all[index].defaultSql);
+  const unspoken = [...all.keys()].filter((index) => all[index]?.hasDefault && !all[index].defaultSql);
   const shapeOf = (row: number) => {
     const cells = claimed.rows[row] as Cells;
     let shape = '';
     for (const index of unspoken) shape += presenceOf(cells[index]);
     return shape;
   };
-  return Array.from(groupBy(claimed.rows.keys(), shapeOf).values(), (places) => {
-    const rows = pick(claimed.rows, places);
+  const groups = unspoken.length
+    ? Array.from(groupBy(claimed.rows.keys(), shapeOf).values(), (places) => ({
+        rows: pick(claimed.rows, places),
+        claims: pick(claimed.claims, places),
+      }))
+    : [claimed].filter(({ rows }) => rows.length);
+  return groups.map(({ rows, claims }) => {
     const [columns, optional, reset]: [number[], number[], number[]] = [[], [], []];
-    for (const index of indexes) {
-      const first = presenceOf(rows[0]?.[index]);
-      const isMixed = rows.some((row) => presenceOf(row[index]) !== first);
-      if (isMixed || first === GIVEN) columns.push(index);
-      else if (first === RESET) reset.push(index);
-      if (isMixed && (kind !== 'append' || all[index]?.defaultSql)) optional.push(index);
+    for (const [index, presence] of presencesIn(rows, all.length).entries()) {
+      if (presence === MIXED || presence === GIVEN) columns.push(index);
+      else if (presence === RESET) reset.push(index);
+      if (presence === MIXED && (kind !== 'append' || all[index]?.defaultSql)) optional.push(index);
     }
-    return { kind, key, columns, optional, reset, rows, claims: pick(claimed.claims, places) };
+    return { kind, key, columns, optional, reset, rows, claims };
   });
+}
+
+const MIXED = 'mixed';
+
+/** What the rows ask for in each column. They are read row by row, as they lie in memory. */
+function presencesIn(rows: readonly Cells[], width: number): string[] {
+  const presences: string[] = Array.from({ length: width }, (_, index) => presenceOf(rows[0]?.[index]));
+  for (const cells of rows)
+    for (let index = 0; index < width; index++)
+      if (presenceOf(cells[index]) !== presences[index]) presences[index] = MIXED;
+  return presences;
 }

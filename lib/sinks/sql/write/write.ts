@@ -1,4 +1,4 @@
-import { sum } from '../../../event/collections.js';
+import { groupBy, sum } from '../../../event/collections.js';
 import { adoptEntries } from '../bookkeeping/adopt.js';
 import { type Database, DatabaseFailure, inTransaction, type Session } from '../database.js';
 import { CONTESTED, combined, inTurn, type WriteReply } from '../dialect.js';
@@ -39,22 +39,21 @@ export async function writeChanges(
   changes: readonly KeyChange[],
   options: WriteOptions,
 ): Promise<Written> {
-  const formerLedger = formerLedgerOf(changes);
+  const layouts = [...groupBy(changes, ({ layout }) => layout).keys()];
+  const formerLedger = formerLedgerOf(layouts);
   if (formerLedger) await adoptEntries(database, { tag: '', formerLedger }, changes.flatMap(rowKeysOf));
-  const results = [
-    await writeTogether(
-      database,
-      changes.filter(({ layout }) => !layout.rowByRow),
-      options,
-    ),
-  ];
+  const single = layouts.some(({ rowByRow }) => rowByRow)
+    ? changes.filter(({ layout }) => layout.rowByRow)
+    : [];
+  const together = single.length ? changes.filter(({ layout }) => !layout.rowByRow) : changes;
+  const results = [await writeTogether(database, together, options)];
   const unfinished: KeyChange[] = [];
   const blocked: KeyChange[] = [];
   const write = (some: readonly KeyChange[]) => {
     const targets = options.targets.filter(({ tag }) => some.some(({ layout }) => layout.target.tag === tag));
     return writeTogether(database, some, { ...options, targets: targets.map(asRecorded) });
   };
-  for (const change of changes.filter(({ layout }) => layout.rowByRow)) {
+  for (const change of single) {
     const result =
       Date.now() < (options.deadline ?? Number.POSITIVE_INFINITY) ? await write([change]) : undefined;
     if (!result) unfinished.push(change);
