@@ -95,9 +95,9 @@ export async function openArena({
 export async function bundleFor(contender: string, mode?: Case['mode']): Promise<string> {
   if (contender === 'tailrace') return bundleOf(mode === 'lake' ? 'parquet-sink' : 'sql-sink');
 
-  const path = join(scratch, `${contender}.mjs`);
-  writeFileSync(path, (await compile(`bench/peers/${contender}.ts`)).code);
-  return path;
+  const folder = join(scratch, contender);
+  await compile(`bench/peers/${contender}.ts`, folder);
+  return join(folder, 'index.mjs');
 }
 
 export async function answerOf(handler: ReturnType<typeof forkHandler>, event: string): Promise<Answer> {

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { copyFile, mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { type BuildOptions, build, type Metafile } from 'esbuild';
 
@@ -30,7 +30,7 @@ export interface Bundle {
   readonly problem?: string;
 }
 
-/** Bundles each `functions/NAME/index.ts` as `dist/functions/NAME/index.mjs`. */
+/** Bundles each `functions/NAME/index.ts` as `dist/functions/NAME/index.mjs`, beside its chunks. */
 export async function bundleFunctions(): Promise<Bundle[]> {
   const folder = join(root, 'functions');
   const names = existsSync(folder) ? await readdir(folder) : [];
@@ -38,37 +38,51 @@ export async function bundleFunctions(): Promise<Bundle[]> {
 }
 
 async function bundle(name: string): Promise<Bundle> {
-  const path = join(root, 'dist/functions', name, 'index.mjs');
+  const folder = join(root, 'dist/functions', name);
   try {
-    const { code, inputs } = await compile(`functions/${name}/index.ts`);
+    const { inputs, bytes } = await compile(`functions/${name}/index.ts`, folder);
     const strays = notForLambda.filter((stray) =>
       inputs.some((input) => input.includes(`node_modules/${stray}/`)),
     );
     if (strays.length > 0)
       throw new Error(`it imports ${strays.join(' and ')}, which no function should carry`);
-    // Renamed into place, so that a test run in another process never loads half a file.
-    const draft = join(root, 'dist', `.${name}.${process.pid}`);
-    await mkdir(dirname(path), { recursive: true });
-    await writeFile(draft, code);
-    await rename(draft, path);
-    return { name, inputs, bytes: code.length };
+    return { name, inputs, bytes };
   } catch (error) {
-    await rm(path, { force: true });
+    await rm(folder, { recursive: true, force: true });
     return { name, problem: (error as Error).message };
   }
 }
 
-export async function compile(entry: string): Promise<{ code: Uint8Array; inputs: string[] }> {
+/** Makes `folder` a function's. What it imports only when needed is in files apart, which a cold start does not read. */
+export async function compile(entry: string, folder: string): Promise<{ inputs: string[]; bytes: number }> {
   const { outputFiles, metafile } = await build({
     ...forNode,
-    entryPoints: [entry],
+    entryPoints: { index: entry },
+    outdir: folder,
+    outExtension: { '.js': '.mjs' },
+    splitting: true,
+    chunkNames: 'chunk-[hash]',
     minify: true,
     // A deployed function takes its hash key from Secrets Manager alone.
     define: { 'process.env.TAILRACE_HASH_KEY': 'undefined' },
     write: false,
     logLevel: 'silent',
   });
-  return { code: outputFiles[0].contents, inputs: inputsOf(metafile) };
+  checkDynamicImports(metafile);
+  await mkdir(folder, { recursive: true });
+  // Renamed into place, the entry last, so that a test run in another process never loads half a function.
+  const files = outputFiles.toSorted((a, b) => (a.path < b.path ? -1 : 1));
+  for (const { path, contents } of files) {
+    const draft = `${folder}.${process.pid}`;
+    await writeFile(draft, contents);
+    await rename(draft, path);
+  }
+  for (const name of await readdir(folder))
+    if (!files.some(({ path }) => path === join(folder, name))) await rm(join(folder, name), { force: true });
+  return {
+    inputs: inputsOf(metafile),
+    bytes: files.reduce((total, { contents }) => total + contents.length, 0),
+  };
 }
 
 /**
@@ -91,15 +105,19 @@ export async function bundlePackage(): Promise<string[]> {
     // PGlite loads its WebAssembly from beside its own files; pg-native is an option of pg's that we do not use.
     external: ['aws-cdk-lib', 'constructs', '@electric-sql/pglite', 'pg-native'],
   });
-  for (const { entryPoint } of Object.values(metafile.outputs)) {
-    if (entryPoint && metafile.inputs[entryPoint]?.format === 'cjs')
+  checkDynamicImports(metafile);
+  const thread = 'lib/testing/handler-thread.mjs';
+  await copyFile(join(root, thread), join(root, 'dist', thread));
+  return inputsOf(metafile);
+}
+
+function checkDynamicImports({ inputs, outputs }: Metafile): void {
+  for (const { entryPoint } of Object.values(outputs)) {
+    if (entryPoint && inputs[entryPoint]?.format === 'cjs')
       throw new Error(
         `import() would lose the named exports of ${entryPoint}; re-export them from a file of ours`,
       );
   }
-  const thread = 'lib/testing/handler-thread.mjs';
-  await copyFile(join(root, thread), join(root, 'dist', thread));
-  return inputsOf(metafile);
 }
 
 function inputsOf({ outputs }: Metafile): string[] {

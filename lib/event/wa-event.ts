@@ -1,4 +1,4 @@
-import { digest, keyText } from './digest.js';
+import { digest, keyPart, keyText } from './digest.js';
 import type { Diagnosis } from './errors.js';
 import { toJson } from './json.js';
 import { writtenNames } from './key-order.js';
@@ -171,12 +171,11 @@ export class WAEvent {
     if (this.#id) return this.#id;
     const { era = 0, offset, identity = offset, repeat } = this.fields;
     const key = this.fields.idIgnoresKey ? undefined : this.table.key;
-    const row = key?.map((name) => field(this.image, name)) ?? [];
-    if (row.length === 0 || this.fields.identityIsShared) {
-      row.push(toJson(this.image), toJson(this.beforeImage ?? null));
-    }
-    if (repeat) row.push(repeat);
-    this.#id = digest(keyText([qualifiedName(this.table), era, identity, this.op, ...row]));
+    let text = keyText([qualifiedName(this.table), era, identity, this.op]);
+    if (key) for (const name of key) text += keyPart(field(this.image, name));
+    if (!key?.length || this.fields.identityIsShared)
+      text += keyText([toJson(this.image), toJson(this.beforeImage ?? null)]);
+    this.#id = digest(repeat ? text + keyPart(repeat) : text);
     return this.#id;
   }
 

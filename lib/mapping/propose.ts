@@ -125,8 +125,9 @@ class Proposal {
   private observeRow(scope: Scope): void {
     this.observe(scope);
     const { explode } = this.mapping;
-    for (const image of (explode && elementsOf(scope, explode)) ?? []) {
-      const element = explode && image[explode.as];
+    if (!explode) return;
+    for (const image of elementsOf(scope, explode) ?? []) {
+      const element = image[explode.as];
       if (element !== null && !isStruct(element)) this.hasPlainElements = true;
       this.observe(scope.over(image));
     }

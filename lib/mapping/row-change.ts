@@ -198,11 +198,10 @@ export class Identities {
 
   idOf(event: WAEvent, masked: WAEvent): string {
     const era = this.eraOf(event);
-    const idIn = (version: WAEvent) => (era === (event.fields.era ?? 0) ? version : version.with({ era })).id;
     const coversRow = !event.table.key?.length || event.fields.identityIsShared;
     const isRevealing = this.masker?.guards(event) && (coversRow || this.maskedKeyOf(event) !== undefined);
-    if (!isRevealing) return idIn(event);
-    return this.tokenise ? this.conceal(idIn(event)) : idIn(masked);
+    if (!isRevealing) return idIn(event, era);
+    return this.tokenise ? this.conceal(idIn(event, era)) : idIn(masked, era);
   }
 
   sourceKeyOf(event: WAEvent, when: 'before' | 'after'): string | undefined {
@@ -231,6 +230,9 @@ export class Identities {
     return era;
   }
 }
+
+const idIn = (event: WAEvent, era: number) =>
+  (era === (event.fields.era ?? 0) ? event : event.with({ era })).id;
 
 function millisecondsOf({ seconds, nanos }: Temporal): number {
   return seconds * 1000 + Math.floor(nanos / 1e6);

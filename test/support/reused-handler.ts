@@ -1,8 +1,7 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
 import { pathToFileURL } from 'node:url';
 import { Worker } from 'node:worker_threads';
-import { transformSync } from 'esbuild';
+import { buildSync } from 'esbuild';
 import type { LocalHandler } from '../../lib/testing/index.js';
 import { bundleOf } from './handler-process.js';
 
@@ -14,11 +13,16 @@ const scripts: Record<string, string> = {};
 function newThread(name: string) {
   const bundle = bundleOf(name);
   // V8 runs a module only once, but a script as often as it is asked.
-  scripts[name] ??= transformSync(readFileSync(bundle, 'utf8'), {
+  scripts[name] ??= buildSync({
+    entryPoints: [bundle],
+    bundle: true,
+    platform: 'node',
     format: 'cjs',
     supported: { 'dynamic-import': false },
     define: { 'import.meta.url': JSON.stringify(pathToFileURL(bundle)) },
-  }).code;
+    write: false,
+    logLevel: 'error',
+  }).outputFiles[0].text;
   const options = { workerData: scripts[name], env: {}, execArgv: [] };
   const worker = new Worker(new URL('reused-thread.mjs', import.meta.url), options);
   worker.unref();

@@ -38,10 +38,11 @@ function appendText(bytes: ByteBuffer, text: string): string {
 /** Big-endian two's complement, from 9 to 16 bytes wide. */
 function wideDecimals(width: number): Append {
   const whole = new DataView(new ArrayBuffer(16));
+  const used = new Uint8Array(whole.buffer, 16 - width);
   return fixed<bigint>((bytes, number) => {
     whole.setBigInt64(0, number >> 64n);
     whole.setBigInt64(8, number);
-    for (let at = 16 - width; at < 16; at++) bytes.appendUint8(whole.getUint8(at));
+    bytes.appendBytes(used);
   });
 }
 

@@ -1,7 +1,6 @@
 import { SetupError } from '../../event/errors.js';
-import { parseMappings } from '../load.js';
 import type { Mapping } from '../settings.js';
-import { gatherMappings } from '../validate.js';
+import { gatherMappings, validateMapping } from '../validate.js';
 import { readParameters, type SsmParameter, ssmClient } from './client.js';
 
 const FRESH_MS = 60_000;
@@ -28,11 +27,11 @@ export function cachedMappings(path: string, listener: MappingListener): () => P
   let latest: Promise<Mapping[]> | undefined;
   let expires = 0;
 
-  function mappingsOf({ name, text }: SsmParameter): Mapping[] {
+  function mappingsOf({ name, text }: SsmParameter, parse: Parser): Mapping[] {
     const known = lastGood.get(name);
     if (known?.text === text) return known.mappings;
     try {
-      const mappings = parseMappings(text, `ssm:${name}`);
+      const mappings = parse(text, `ssm:${name}`);
       lastGood.set(name, { text, mappings });
       return mappings;
     } catch (error) {
@@ -47,7 +46,8 @@ export function cachedMappings(path: string, listener: MappingListener): () => P
     return mappings;
   }
 
-  function adopt(parameters: readonly SsmParameter[]): Mapping[] {
+  async function adopt(parameters: readonly SsmParameter[]): Promise<Mapping[]> {
+    const parse = await parserFor(parameters);
     const previous = current;
     // Should this fail, the earlier list is known to lack a mapping, so no outage may bring it back.
     current = undefined;
@@ -56,7 +56,7 @@ export function cachedMappings(path: string, listener: MappingListener): () => P
     if (names.size === 0) {
       throw new SetupError(`there are no mappings in ssm:${path}`, 'add some with "tailrace mappings push"');
     }
-    const mappings = gatherMappings(parameters, mappingsOf);
+    const mappings = gatherMappings(parameters, (parameter) => mappingsOf(parameter, parse));
     const isSame =
       previous?.length === mappings.length && previous.every((each, at) => each === mappings[at]);
     return isSame ? previous : mappings;
@@ -82,4 +82,21 @@ export function cachedMappings(path: string, listener: MappingListener): () => P
     if (!latest || Date.now() >= expires) latest = refresh();
     return latest;
   };
+}
+
+type Parser = (text: string, origin: string) => Mapping[];
+
+/** Loading the YAML parser is a tenth of a cold start, and only a parameter that was edited by hand needs it. */
+async function parserFor(parameters: readonly SsmParameter[]): Promise<Parser> {
+  if (!parameters.every(isAsPushed)) return (await import('../load.js')).parseMappings;
+  return (text, origin) => [validateMapping(JSON.parse(text), origin)];
+}
+
+/** Such JSON repeats no key and has no number that a double would alter, so every parser reads it alike. */
+function isAsPushed({ text }: SsmParameter): boolean {
+  try {
+    return text.startsWith('{') && JSON.stringify(JSON.parse(text)) === text;
+  } catch {
+    return false;
+  }
 }

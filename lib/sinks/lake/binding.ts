@@ -77,11 +77,14 @@ export class LakeBinding {
 
   /** Throws `BadRecord` for a change that the prefix cannot hold. */
   check(change: RowChange): void {
-    const { event, op, row, children = [] } = change;
+    const { op } = change;
     if (op === 'truncate') return;
     if (this.#keyConflict) throw new BadRecord(this.#keyConflict);
     this.#checkKey(change);
-    if (op === 'delete') return;
+    if (op !== 'delete' && (this.#conflicts.size || this.#overflow.length)) this.#checkColumns(change);
+  }
+
+  #checkColumns({ event, row, children = [] }: RowChange): void {
     for (const [index, reason] of this.#conflicts) {
       if ([row, ...children].some((cells) => (cells[index] ?? null) !== null)) throw new BadRecord(reason);
     }
@@ -102,9 +105,10 @@ export class LakeBinding {
         'have the source send before images, or use a new prefix',
       );
     }
-    const mayLack = (index: number) => isFound && (op === 'delete' || unchanged?.includes(index));
-    const missing = this.#key.find(({ index }) => (row[index] ?? null) === null && !mayLack(index));
-    if (missing) throw missingKey(missing.name);
+    for (const { name, index } of this.#key) {
+      const mayLack = isFound && (op === 'delete' || unchanged?.includes(index));
+      if ((row[index] ?? null) === null && !mayLack) throw missingKey(name);
+    }
   }
 }
 

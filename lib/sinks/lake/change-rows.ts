@@ -116,7 +116,7 @@ export class ChangeRows {
     this.#owners = ownersOf(change);
     const { after, before } = this.#owners;
     if (after !== PLAIN_OWNER || before !== PLAIN_OWNER) this.features.add('owners');
-    for (const feature of rule ? (FEATURES_OF_RULES[rule] ?? []) : []) this.features.add(feature);
+    if (rule) for (const feature of FEATURES_OF_RULES[rule] ?? []) this.features.add(feature);
     return true;
   }
 
@@ -164,15 +164,26 @@ export class ChangeRows {
     const { time } = change.event;
     const id = this.#id + suffix;
     const position = change.op === 'snapshot' ? justAfter(change.position, this.#writtenAt) : change.position;
-    const names = unchanged?.flatMap(
-      (index) => (cells[index] === undefined && this.table.columns[index]?.field) || [],
-    );
+    const names = unchanged && this.#fieldsLacking(cells, unchanged);
     if (names) this.features.add('partial');
     const owner = suffix.startsWith('.old') ? this.#owners.before : this.#owners.after;
     const formerId = this.#formerId && this.#formerId + suffix;
-    const values = cells.reduce<number>((count, cell) => count + Number((cell ?? null) !== null), 0);
-    const row = [...cells, op, id, position, time, this.source, names, known, role];
-    row.push(owner, formerId, undefined, values);
+    let values = 0;
+    for (const cell of cells) if (cell !== undefined && cell !== null) values++;
+    const row = cells.concat([
+      op,
+      id,
+      position,
+      time,
+      this.source,
+      names,
+      known,
+      role,
+      owner,
+      formerId,
+      undefined,
+      values,
+    ]);
     for (const index of this.#textKey) {
       const number = row[index];
       if (number instanceof Decimal) row[index] = number.canonical();
@@ -182,6 +193,10 @@ export class ChangeRows {
     if (partition.rows.length === 0) this.#days.set(day, partition);
     partition.rows.push(row);
     partition.eventIds.push(this.#copy + suffix);
+  }
+
+  #fieldsLacking(cells: MappedRow, indexes: readonly number[]): string[] {
+    return indexes.flatMap((index) => (cells[index] === undefined && this.table.columns[index]?.field) || []);
   }
 
   #blank(): MappedRow {

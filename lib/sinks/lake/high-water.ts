@@ -34,8 +34,9 @@ const MAX_FILES_READ = 512;
 const MAX_BYTES_READ = 32 << 20;
 
 /** Whether the change has a place in a log that its whole source shares. DynamoDB numbers each shard by itself. */
-export function isLogged({ event, mark }: RowChange): boolean {
-  return event.fields.offset.startsWith(BY_LOG) && !event.table.format.hasItems && mark.seconds > 0;
+export function isLogged(change: RowChange): boolean {
+  const { table, fields } = change.event;
+  return !table.format.hasItems && fields.offset.startsWith(BY_LOG) && change.mark.seconds > 0;
 }
 
 /**

@@ -340,7 +340,8 @@ async function timelinesWanted(
 function gather(verdicts: readonly Verdict[], rows: ChangeRows, tally: Tally, { name }: Mapping) {
   const showingStrays = new Map<RowChange, Count | undefined>();
   for (const { change, writes, refusal, showsStrays } of verdicts) {
-    const [isNew] = writes.map((each) => rows.add(each));
+    const isNew = writes[0] && rows.add(writes[0]);
+    for (let at = 1; at < writes.length; at++) rows.add(writes[at] as RowChange);
     const count = isNew === undefined ? 'leftOut' : isNew ? 'applied' : 'stale';
     if (refusal) tally.rejected.push({ event: change.event, mapping: name, ...refusal });
     else tally[count]++;
