@@ -1,7 +1,6 @@
 // What each type in a Kafka Connect schema is, and how its values are read.
 import { Decimal, unsigned } from '../event/decimal.js';
 import { BadRecord } from '../event/errors.js';
-import { bitsText, bitsType } from '../event/native-types.js';
 import type { Reader, Type } from '../event/schema.js';
 import type { EpochUnit, TemporalKind } from '../event/temporal.js';
 import { MAX_PRECISION, parseType } from '../event/type-name.js';
@@ -157,4 +156,15 @@ function bits(parameters: Struct): WireType {
 /** The bytes are little-endian. */
 export function bitDigits(base64: Value, type?: Type): string {
   return bitsText(unsigned(fromBase64(base64).reverse()), type);
+}
+
+const MAX_BITS = 65_536;
+
+/** Debezium gives a column's limit and not a value's length. A `varbit` with no limit has a very large one. */
+function bitsType(length: number): Type {
+  return length > 0 && length <= MAX_BITS ? { kind: 'bits', length } : { kind: 'string', numbers: 'bits' };
+}
+
+function bitsText(number: bigint, type?: Type): string {
+  return number.toString(2).padStart(type?.kind === 'bits' ? type.length : 0, '0');
 }

@@ -51,9 +51,11 @@ function fromNative(name: string): Conversion | undefined {
     if (isList(value))
       return value.map((each) => convert(each, elementOf(target), declared && elementOf(declared)));
     const isOwn = target.kind === 'string' && target.native !== undefined;
-    // An interval's text depends on the session that printed it, so no other column keeps that.
-    const keepsText = declared?.kind === 'string' && name !== 'interval';
-    if ((isOwn && !declared) || keepsText || !(typeof value === 'string' || value instanceof Uint8Array))
+    if (
+      (isOwn && !declared) ||
+      declared?.kind === 'string' ||
+      !(typeof value === 'string' || value instanceof Uint8Array)
+    )
       return value;
     const form = sent(value, type) ?? value;
     return onward ? onward(form, target, declared) : form;
@@ -77,8 +79,10 @@ const fromBits =
     return isVarbit ? number.toString(2) : value;
   };
 
-const fromMicroseconds: Conversion = (value, target, type = target) => {
-  const isDuration = type.kind === 'time' || (type.kind === 'string' && type.native === 'interval');
+/** As text it takes PostgreSQL's notation, which a backfill gives too. */
+const fromMicroseconds: Conversion = (value, target, declared) => {
+  const { kind } = declared ?? target;
+  const isDuration = kind === 'time' || (kind === 'string' && !declared);
   if (!isDuration || !isNumeric(value)) return value;
   return durationText(Decimal.from(value).toBigInt() * NANOS_PER.microseconds);
 };

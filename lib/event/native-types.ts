@@ -1,17 +1,16 @@
 /*
  * A database's own types, which a backfill reads as the engine prints them and Debezium sends in another form.
- * A row keeps the engine's value, so that a column of the same type gets it exactly. Any other column gets
- * Debezium's form, and is created in Debezium's type, so that a backfill and a stream can fill one table.
+ * So that both can fill one table, a backfill takes Debezium's form wherever that loses nothing, or the column
+ * can hold no other. Otherwise it keeps the engine's value.
  */
 import { Decimal } from './decimal.js';
 import { geometryOf, outlineOf, planeWkb } from './geometry.js';
 import type { Type } from './schema.js';
-import { Temporal } from './temporal.js';
 import { parseType } from './type-name.js';
 import type { Struct, Value } from './value.js';
 
 export interface NativeType {
-  /** What Debezium declares. */
+  /** For a column that is created: what Debezium declares, unless that would lose something. */
   readonly type: Type;
   /** What Debezium sends for the engine's value. Undefined if such a column takes no other form, or a mask has replaced the value. */
   readonly sent?: (value: string | Uint8Array, column: Type) => Value | undefined;
@@ -32,9 +31,14 @@ const postgis: NativeType = {
 /** By PostgreSQL's name for the type, or by `mysql` and MySQL's. */
 const NATIVE_TYPES: Readonly<Record<string, NativeType>> = {
   oid: { type: { kind: 'long' }, isSentInArrays: true },
+  'bit(1)': { type: { kind: 'boolean' }, sent: (text) => text === '1' },
   hstore: { type: { kind: 'json' }, isSentInArrays: true },
-  timetz: { type: { kind: 'string' }, sent: (text) => inUtc(String(text)), isSentInArrays: true },
-  interval: { type: { kind: 'long', isDuration: true }, sent: interval },
+  timetz: {
+    type: { kind: 'string' },
+    sent: (text) => String(text).replace(/\+00$/, 'Z'),
+    isSentInArrays: true,
+  },
+  interval: { type: { kind: 'string', isDuration: true }, sent: microseconds },
   point: struct(POINT, (text) => pointAt(numbersIn(text))),
   lseg: struct(GEOMETRY, (text) => shape('LINESTRING', pointsIn(text), { type: 'lseg' })),
   path: struct(GEOMETRY, (text) =>
@@ -76,23 +80,22 @@ const NATIVE_TYPES: Readonly<Record<string, NativeType>> = {
   }),
 };
 
-/** Debezium sends these as the engine prints them. */
-const SENT_AS_TEXT = /^(?:inet|cidr|macaddr8?|xml|ltree|isbn|tsvector|(?:int[48]|num|date|ts|tstz)range)$/;
+/** Debezium's messages give these as text too. */
+const SENT_AS_TEXT =
+  /^(?:varbit|inet|cidr|macaddr8?|xml|ltree|isbn|tsvector|(?:int[48]|num|date|ts|tstz)range)$/;
 
 /** Under `include.unknown.datatypes`, any other type comes as the bytes of its text. */
 const UNKNOWN: NativeType = {
-  type: { kind: 'binary' },
+  type: { kind: 'string' },
   sent: (text, { kind }) => (kind === 'binary' ? Buffer.from(text) : undefined),
 };
 
-/** `name` may also be `bit(1)`, `varbit`, `varbit(n)`, or end in `[]`. Undefined for a type that has one form. */
+/** `name` may end in `[]`. Undefined for a type that has one form. */
 export function nativeType(name: string): NativeType | undefined {
   if (name.endsWith('[]')) {
     const element = nativeType(name.slice(0, -2));
     return element?.isSentInArrays ? { ...element, type: { kind: 'list', of: element.type } } : undefined;
   }
-  const [isBits, length] = /^(?:var)?bit(?:\((\d+)\))?$/.exec(name) ?? [];
-  if (isBits) return bits(Number(length));
   return Object.hasOwn(NATIVE_TYPES, name)
     ? NATIVE_TYPES[name]
     : SENT_AS_TEXT.test(name)
@@ -104,26 +107,6 @@ export function nativeType(name: string): NativeType | undefined {
 export function readFrom(name: string): Type | undefined {
   const native = nativeType(name);
   return native && { ...native.type, readFrom: name };
-}
-
-const MAX_BITS = 65_536;
-
-/** Debezium gives a column's limit and not a value's length. A `varbit` with no limit has a very large one. */
-export function bitsType(length: number): Type {
-  return length > 0 && length <= MAX_BITS ? { kind: 'bits', length } : { kind: 'string', numbers: 'bits' };
-}
-
-export function bitsText(number: bigint, type?: Type): string {
-  return number.toString(2).padStart(type?.kind === 'bits' ? type.length : 0, '0');
-}
-
-function bits(length: number): NativeType {
-  const type = bitsType(length);
-  const sent = (text: unknown) => {
-    if (!/^[01]*$/.test(String(text))) return undefined;
-    return length === 1 ? text === '1' : bitsText(BigInt(`0b0${text}`), type);
-  };
-  return { type: length === 1 ? { kind: 'boolean' } : type, sent };
 }
 
 /** Only a document or a struct takes the struct, since other producers send such a value as text or bytes. */
@@ -158,27 +141,19 @@ function shape(name: 'LINESTRING' | 'POLYGON', points: readonly number[][], exte
   return { wkb: planeWkb(name, points), srid: null, extensions };
 }
 
-function inUtc(text: string): string | undefined {
-  if (text === '24:00:00+00') return '24:00:00Z';
-  const day = '2000-01-02T';
-  const instant = Temporal.parse(day + text.replace(/^24/, '00'));
-  return instant && String(instant).slice(day.length);
-}
-
 const INTERVAL =
   /^(?:([+-]?\d+) years? ?)?(?:([+-]?\d+) mons? ?)?(?:([+-]?\d+) days? ?)?(?:([+-]?)(\d+):(\d\d):([\d.]+))?$/;
 
 /** 30.4375 days, which is Debezium's month. */
 const SECONDS_PER_MONTH = 2_629_800n;
 
-/** Microseconds; or for a text column, what `interval.handling.mode=string` gives. */
-function interval(text: string | Uint8Array, { kind }: Type): Value | undefined {
+/** For a column of numbers, such as one that Debezium's messages have made. */
+function microseconds(text: string | Uint8Array, { kind }: Type): Value | undefined {
   const parts = INTERVAL.exec(String(text));
-  if (!parts || kind === 'time') return undefined;
+  if (!parts || (kind !== 'long' && kind !== 'decimal' && kind !== 'double')) return undefined;
   const [, y = 0, m = 0, d = 0, sign = '', h = 0, min = 0, s = 0] = parts;
   const [years, months, days] = [BigInt(y), BigInt(m), BigInt(d)];
   const [hours, minutes, seconds] = [BigInt(sign + h), BigInt(sign + min), Decimal.from(sign + s)];
-  if (kind === 'string') return `P${years}Y${months}M${days}DT${hours}H${minutes}M${seconds.canonical()}S`;
   const whole = (years * 12n + months) * SECONDS_PER_MONTH + ((days * 24n + hours) * 60n + minutes) * 60n;
   return Decimal.from(whole * 1_000_000n + seconds.unscaled(6));
 }

@@ -118,7 +118,7 @@ function nativeName(engine: Database['engine'], type: Type): string | undefined 
     case 'binary':
       return type.spatial && (type.spatial.isPoint ? 'mysql point' : 'mysql geometry');
     case 'string':
-      return type.native === 'varbit' && type.maxLength ? `varbit(${type.maxLength})` : type.native;
+      return type.native;
     default:
       return undefined;
   }

@@ -14,20 +14,19 @@ import { ENGINES, type Engine, TARGETS } from '../support/servers.js';
 import { byValue } from './by-value.js';
 import { type Cell, FEEDS, type Feed } from './feeds.js';
 import { oracleSql, SET_UP, tableSql } from './matrix.js';
-import { geometry, wkb } from './spellings.js';
 
 type Target = (typeof TARGETS)[number];
 
-/** Values that Debezium alters, each with what it sends. A column of the source's type cannot be given these. */
-const ALTERED: [type: string, text: string, wire: unknown][] = [
-  ['timetz', '22:51:30.5-03:30', '02:21:30.5Z'],
-  ['timetz', '00:00:00+05:53:28', '18:06:32Z'],
-  ['varbit', '0011', 'Aw=='],
-  ['varbit', '', ''],
-  ['varbit(10)', '0011', 'Aw=='],
-  ['interval', '-1 year -2 mons +3 days -04:05:06', -36_572_706_000_000],
-  ['interval', '-1 days +00:00:06.5', -86_393_500_000],
-  ['polygon', '((0,0),(1,1),(0,0))', geometry(wkb(3, 1, 3, [0, 0, 1, 1, 0, 0]), { type: 'polygon' })],
+/** Values that Debezium alters, and a backfill must not. */
+const ALTERED = [
+  ['timetz', '22:51:30.5-03:30'],
+  ['timetz', '00:00:00+05:53:28'],
+  ['varbit', '0011'],
+  ['varbit', ''],
+  ['varbit(10)', '0011'],
+  ['interval', '-1 years -2 mons +3 days -04:05:06'],
+  ['interval', '-1 days +00:00:06.5'],
+  ['pg_lsn', '16/B374D848'],
 ];
 
 /** Each value is in the source twice. The stream sends one row, and only the backfill has the other. */
@@ -37,18 +36,10 @@ const feedOf = (engine: Engine, producer: string) =>
   FEEDS.find(({ table }) => table === `${engine === 'mysql' ? engine : 'postgresql'}_${producer}`) as Feed;
 
 /** What the producer sends by default, and the target can hold. */
-function cellsOf({ cells, columns }: Feed, target: Target): Cell[] {
+function cellsOf({ cells }: Feed, target: Target): Cell[] {
   const isDefault = ({ type, spelling }) =>
     spelling === type.spellings.find(({ producer }) => producer === spelling.producer);
-  const altered = ALTERED.flatMap(([name, text, wire]) => {
-    const column = columns.find((each) => each.type.name === name && each.spelling.producer === 'Debezium');
-    const isApt = column && (name === 'interval' ? target !== 'postgres' : column.type.column === name);
-    // MySQL has a polygon too.
-    return isApt && columns.some(({ type }) => type.name === 'timetz')
-      ? { column, sample: { text }, wire, title: `${name} ${text}` }
-      : [];
-  });
-  return [...cells, ...altered]
+  return cells
     .filter(({ column, sample }: any) => isDefault(column) && !sample.oddFor?.includes(target))
     .filter(({ column, wire }) => column.type.name !== 'bigint unsigned' || Number(wire) > 0)
     .map((cell, place) => ({ ...cell, id: place + 1 }) as Cell);
@@ -147,7 +138,19 @@ describe.each(ENGINES.flatMap((engine) => TARGETS.map((target) => [engine, targe
       'a backfill and Debezium give each value one form, the %s first',
       (first) => {
         const feed = feedOf(engine, 'debezium');
-        return fill(engine, target, feed, cellsOf(feed, target), first);
+        // Debezium pads a varbit, sends an unknown type as bytes, and counts an interval's days as hours.
+        const isAltered = ({ column: { type }, sample, title }: Cell) =>
+          type.name === 'varbit(10)' ||
+          (first === 'backfill' &&
+            (title.includes('include.unknown.datatypes') ||
+              (type.name === 'interval' && /day|mon|year/.test(sample.text))));
+        return fill(
+          engine,
+          target,
+          feed,
+          cellsOf(feed, target).filter((cell) => !isAltered(cell)),
+          first,
+        );
       },
     );
   },
@@ -199,7 +202,23 @@ describe.runIf(ENGINES.includes('postgres'))('a backfill from PostgreSQL', () =>
     expect(await query('SELECT t::text FROM copy t')).toEqual(await query('SELECT t::text FROM original t'));
   });
 
-  it("gives paths, filters, arrays and the rest column Debezium's form", async () => {
+  it.each(TARGETS)('keeps those values in the columns that it makes in %s', async (target) => {
+    const { aws, url } = await emptyAws('postgres');
+    const names = ALTERED.map((_, place) => `c${place}`);
+    const rows = ALTERED.map(
+      ([, text], place) => `INSERT INTO original (id, c${place}) VALUES (${place}, '${text}')`,
+    );
+    await aws.query(
+      `CREATE TABLE original (id int PRIMARY KEY, ${ALTERED.map(([type], place) => `c${place} ${type}`)}); ${rows.join(';')}`,
+    );
+    const copy = await targetOf(target);
+    for await (const { events } of (await tableSource(await opened(url), 'original')).parts[0].read())
+      await copy.sink.write(routeEvents(events, copy.mappings, copy.sink.name, emptyTally()));
+    const found = (await copy.rows(names)).toSorted((a: any, b: any) => Number(a.id) - Number(b.id));
+    expect(found.map(({ value }: any) => value)).toEqual(ALTERED.map(([, text]) => text));
+  });
+
+  it("gives paths and filters Debezium's form, and arrays and the rest column every value", async () => {
     const query = await backfill(
       `CREATE TABLE original (id int PRIMARY KEY, place point, times timetz[], span interval);
       CREATE TABLE copy (id int PRIMARY KEY, x float8, times text[], rest jsonb);
@@ -212,7 +231,7 @@ describe.runIf(ENGINES.includes('postgres'))('a backfill from PostgreSQL', () =>
       },
     );
     expect(await query("SELECT x::text, times::text, rest->>'span' AS span FROM copy")).toEqual([
-      { x: '1.5', times: '{23:00:00Z,NULL}', span: '86400000000' },
+      { x: '1.5', times: '{01:00:00+02,NULL}', span: '1 day' },
     ]);
   });
 });
@@ -235,7 +254,7 @@ it.each(TARGETS)('%s: agrees with a Debezium whose geometries have no extensions
 
 it.runIf(ENGINES.includes('postgres'))('a mask gives a backfilled value what it gives a streamed one', () => {
   const feed = feedOf('postgres', 'debezium');
-  const isMasked = ({ column }: Cell) => /^(?:varbit|timetz|interval|circle|tsquery)/.test(column.type.name);
+  const isMasked = ({ column }: Cell) => /^(?:timetz|circle)/.test(column.type.name);
   const cells = cellsOf(feed, 'lake').filter(isMasked);
   const mask = Object.fromEntries(
     cells.map(({ column }) => [column.name, { method: 'partial', keepLast: 3 }]),
