@@ -23,7 +23,7 @@ const TELL_USAGE = `data:text/javascript,${encodeURIComponent(`
     console.error('usage', (user + system) / 1e6, /VmHWM:\\s*(\\d+)/.exec(readFileSync('/proc/self/status', 'utf8'))[1]);
   });`)}`;
 
-const [usual = '15000', ...wanted] = process.argv.slice(2);
+const [usual = '10000', ...wanted] = process.argv.slice(2);
 const server = await startPostgres();
 const results = new Map<string, { size: number; seconds: number; cpu: number; peak: number }[]>();
 
@@ -189,7 +189,7 @@ const groups: Record<string, (steps: Steps, rows: number) => Promise<void>> = {
   },
 
   async quarantine({ cli, write }, all) {
-    const rows = all / 3;
+    const rows = all / 2;
     const { lines, keys, minutes } = changesOf(rows);
     const db = await server.createDatabase();
     const given = `--mappings mappings.yaml --db ${db} --quarantine bad`;
@@ -229,14 +229,14 @@ const groups: Record<string, (steps: Steps, rows: number) => Promise<void>> = {
     cli('backfill, to a log', rows, `backfill --mappings log.yaml ${source}`);
     assert.deepEqual(await query(db, `${TOTALS} log`), totals);
 
-    await query(from, `${ticketsIn('keyless', rows / 3)}; ANALYZE`);
+    await query(from, `${ticketsIn('keyless', rows)}; ANALYZE`);
     write(
       'keyless.yaml',
       'name: keyless\nsource: public.keyless\nsql: { table: keyless, mode: log, create: true }',
     );
     cli(
       'backfill, a table with no key',
-      rows / 3,
+      rows,
       `backfill --mappings keyless.yaml --db ${db} ${from}#public.keyless`,
     );
     assert.deepEqual(await query(db, `${TOTALS} keyless`), await query(from, `${TOTALS} keyless`));

@@ -124,7 +124,7 @@ async function main(changesAMinute: string): Promise<void> {
       `${run.filesMerged} files into ${run.filesWritten}: ${run.rowsWritten} rows, ${run.repeatsDropped} repeats dropped`,
     );
     console.log(
-      `${run.seconds.toFixed(1)} s (${run.cpuSeconds.toFixed(1)} s of CPU), peak memory ${run.peakMb} MB of ${MEMORY_LIMIT_MB}`,
+      `${run.seconds.toFixed(1)} s (${run.cpuSeconds.toFixed(1)} s of CPU), ${Math.round(run.rowsWritten / run.seconds).toLocaleString('en-US')} rows/s, peak memory ${run.peakMb} MB of ${MEMORY_LIMIT_MB}`,
     );
     console.table(
       before.map(({ name, ms }, at) => ({
