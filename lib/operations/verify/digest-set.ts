@@ -7,27 +7,37 @@ function numberOf(digest: string): bigint {
   return scratch.getBigUint64(0);
 }
 
-/** A fixed set of digests that can be crossed off, in nine bytes each. */
+function numbersOf(digests: readonly string[]): BigUint64Array {
+  const numbers = new BigUint64Array(digests.length);
+  for (let at = 0; at < digests.length; at++) numbers[at] = numberOf(digests[at] as string);
+  return numbers;
+}
+
+/** A set of digests that is filled once and can be crossed off, in nine bytes each. */
 export class DigestSet {
-  readonly #sorted: BigUint64Array;
-  readonly #crossed: Uint8Array;
-  #remaining: number;
+  #sorted = new BigUint64Array();
+  #crossed = new Uint8Array();
+  #remaining = 0;
+  /** What has been crossed off before the set is full. */
+  #early: BigUint64Array[] | undefined = [];
 
-  private constructor(numbers: BigUint64Array) {
-    let count = 0;
-    for (const number of numbers.sort()) {
-      if (count === 0 || number !== numbers[count - 1]) numbers[count++] = number;
-    }
-    this.#sorted = numbers.subarray(0, count);
-    this.#crossed = new Uint8Array(count);
-    this.#remaining = count;
-  }
-
-  static async of(pages: AsyncIterable<readonly string[]>): Promise<DigestSet> {
+  async fill(pages: AsyncIterable<readonly string[]>): Promise<this> {
     const chunks: Uint8Array[] = [];
-    for await (const page of pages) chunks.push(new Uint8Array(BigUint64Array.from(page, numberOf).buffer));
+    for await (const page of pages) chunks.push(new Uint8Array(numbersOf(page).buffer));
     const { buffer, byteOffset, length } = Buffer.concat(chunks);
-    return new DigestSet(new BigUint64Array(buffer, byteOffset, length / 8));
+    const numbers = new BigUint64Array(buffer, byteOffset, length / 8).sort();
+    let count = 0;
+    for (let at = 0; at < numbers.length; at++) {
+      if (count === 0 || numbers[at] !== numbers[count - 1]) numbers[count++] = numbers[at] as bigint;
+    }
+    [this.#sorted, this.#crossed, this.#remaining] = [
+      numbers.subarray(0, count),
+      new Uint8Array(count),
+      count,
+    ];
+    for (const early of this.#early ?? []) this.#crossOff(early);
+    this.#early = undefined;
+    return this;
   }
 
   /** How many are not crossed off. */
@@ -36,18 +46,25 @@ export class DigestSet {
   }
 
   has(digest: string): boolean {
-    return this.#find(digest) >= 0;
+    return this.#find(numberOf(digest)) >= 0;
   }
 
-  delete(digest: string): void {
-    const place = this.#find(digest);
-    if (place < 0) return;
-    this.#crossed[place] = 1;
-    this.#remaining--;
+  delete(digests: readonly string[]): void {
+    if (this.#early) this.#early.push(numbersOf(digests));
+    else this.#crossOff(numbersOf(digests));
   }
 
-  #find(digest: string): number {
-    const number = numberOf(digest);
+  #crossOff(numbers: BigUint64Array): void {
+    // In order, each search goes much the same way as the last, through memory that is at hand.
+    for (const number of numbers.sort()) {
+      const place = this.#find(number);
+      if (place < 0) continue;
+      this.#crossed[place] = 1;
+      this.#remaining--;
+    }
+  }
+
+  #find(number: bigint): number {
     let [low, high] = [0, this.#sorted.length];
     while (low < high) {
       const middle = (low + high) >>> 1;

@@ -53,20 +53,26 @@ export class ExtraRows {
   /** What the ledger held for each remaining key at the first look. */
   #noted: DigestSet | undefined;
 
-  private constructor(
-    readonly replica: Replica,
-    private readonly unclaimed: DigestSet,
-  ) {}
+  readonly #unclaimed = new DigestSet();
+  /** Resolves once the table's keys have been read. Source rows may be claimed before that. */
+  readonly listed: Promise<unknown>;
 
-  static async of(replica: Replica): Promise<ExtraRows> {
+  constructor(
+    readonly replica: Replica,
+    stop: AbortSignal,
+  ) {
     async function* names() {
-      for await (const page of storedKeys(replica)) yield page.map(({ name }) => name);
+      for await (const page of storedKeys(replica)) {
+        stop.throwIfAborted();
+        yield page.map(({ name }) => name);
+      }
     }
-    return new ExtraRows(replica, await DigestSet.of(names()));
+    this.listed = this.#unclaimed.fill(names());
+    this.listed.catch(() => {});
   }
 
   get areLeft(): boolean {
-    return this.unclaimed.size > 0 && this.#noted?.size !== 0;
+    return this.#unclaimed.size > 0 && this.#noted?.size !== 0;
   }
 
   /** `claimant` may be any mapping that writes this table under the same key. */
@@ -74,15 +80,16 @@ export class ExtraRows {
     const { database, hasLedger, binding } = claimant;
     const index = binding.keyedRowIndex;
     if (index === undefined) {
-      for (const { edit } of expected) this.unclaimed.delete(edit.key);
+      this.#unclaimed.delete(expected.map(({ edit }) => edit.key));
     } else if (hasLedger) {
       const sourceRows = expected.map(({ edit }) => edit.cells[index] as string);
       const numbers = await retrying(() => rowIndexesOf(database, sourceRows));
       const writer = new CellWriter(binding);
-      for (const [place, { change, edit }] of expected.entries()) {
-        const number = numbers[place];
-        if (number) this.unclaimed.delete(writer.digest(change.row, edit.cells.with(index, number)));
-      }
+      this.#unclaimed.delete(
+        expected.flatMap(({ change, edit }, place) =>
+          numbers[place] ? writer.digest(change.row, edit.cells.with(index, numbers[place])) : [],
+        ),
+      );
     }
   }
 
@@ -99,7 +106,7 @@ export class ExtraRows {
         yield extraRows.map((extraRow) => ledgerDigestOf(extraRow, ledger));
       }
     }
-    this.#noted = await DigestSet.of(ledgerDigests(this.#pages()));
+    this.#noted = await new DigestSet().fill(ledgerDigests(this.#pages()));
     return areOurs;
   }
 
@@ -143,7 +150,7 @@ export class ExtraRows {
   async *#pages(): AsyncIterable<[ExtraRow[], LedgerView]> {
     const { replica } = this;
     for await (const page of storedKeys(replica)) {
-      const unclaimed = page.filter(({ name }) => this.unclaimed.has(name));
+      const unclaimed = page.filter(({ name }) => this.#unclaimed.has(name));
       if (unclaimed.length === 0) continue;
       const extraRows = await this.#inLedgerTerms([...groupBy(unclaimed, ({ name }) => name).values()]);
       yield [extraRows, await replica.readLedger(extraRows.map(({ key }) => key))];

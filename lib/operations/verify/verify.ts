@@ -46,6 +46,7 @@ class Verification {
   readonly #replicas = new Map<Mapping, Replica>();
   /** By target, since several mappings may write one. */
   readonly #extraRows = new Map<string, ExtraRows>();
+  readonly #stop = new AbortController();
 
   constructor(
     readonly targets: Targets,
@@ -59,6 +60,7 @@ class Verification {
     const { source, repairs } = this.context;
     const mismatches = new Mismatches(this.context);
     const comparisons = new Comparisons(mismatches);
+    const listings = () => Array.from(this.#extraRows.values(), ({ listed }) => listed);
     let rows = 0;
     let unmapped: Unmapped[] = [];
     try {
@@ -75,10 +77,13 @@ class Verification {
         onProgress(rows, source.rowCount);
       }
       await comparisons.finish();
+      await this.#open([]);
+      await Promise.all(listings());
     } finally {
-      await comparisons.abandon();
+      this.#stop.abort();
+      await Promise.allSettled([comparisons.abandon(), ...listings()]);
     }
-    const replicas = await this.#open([]);
+    const replicas = [...this.#replicas.values()];
     const readAt = Date.now();
     await mismatches.settle();
     await this.#settleExtraRows(readAt);
@@ -109,7 +114,10 @@ class Verification {
       const reasons = sharing.map((each) => whyRowsMayBelong(each, peers, this.mappings));
       replica.report.extraUnknown = reasons.find(Boolean);
       if (!replica.report.extraUnknown && !this.#extraRows.has(tagOf(replica))) {
-        this.#extraRows.set(tagOf(replica), await ExtraRows.of(replica));
+        const extraRows = new ExtraRows(replica, this.#stop.signal);
+        this.#extraRows.set(tagOf(replica), extraRows);
+        // A row that was added after the source had been read past it would look extra. An export gains none.
+        if (!source.asOf || this.context.repairs) await extraRows.listed;
       }
     }
     return [...this.#replicas.values()];

@@ -11,6 +11,7 @@ import { limitsOf, readPage } from './page.js';
 import { documentOf, valuesOf } from './rows.js';
 
 const MAX_PAGE_ROWS = 5000;
+const ROWS_A_CALL = 20_000;
 /** What one call takes of a table that has to be sorted again for each, where a result may be so large. */
 const SORTED = { rows: 200_000, bytes: 24_000_000 };
 
@@ -42,7 +43,7 @@ export async function* scanTable(
   const isBulk = !seeks && session.isDirect;
   const limits = isBulk ? { ...limitsOf(session), bytes: SORTED.bytes } : undefined;
   let cursor = from;
-  for (let limit = 500; ; ) {
+  for (let limit = 500, growth = isBulk ? 20 : 4; ; ) {
     const where = seeks && cursor.key ? sql`WHERE ${after(dialect, key, cursor.key)}` : raw('');
     const window = `ORDER BY ${order} LIMIT ${limit} OFFSET ${seeks ? 0 : cursor.rows}`;
     const query = sql`SELECT ROW_NUMBER() OVER (ORDER BY ${raw(order)}) AS n, ${raw(document)} AS doc
@@ -63,8 +64,9 @@ export async function* scanTable(
       };
     }
     if (!more && found.length < limit) return;
-    if (more) limit = found.length;
-    else limit = isBulk ? Math.min(limit * 20, SORTED.rows) : Math.min(limit * 2, MAX_PAGE_ROWS);
+    // The database works out every row that it is asked for, so a limit that fills a result is nearly kept.
+    if (more) [limit, growth] = [found.length, 1.1];
+    else limit = Math.min(Math.ceil(limit * growth), isBulk ? SORTED.rows : ROWS_A_CALL);
   }
 }
 
