@@ -29,7 +29,7 @@ export interface MergeOptions {
 }
 
 const WHOLE_READ_BYTES = 4 << 20;
-const RUN_BYTES = 16 << 20;
+const RUN_BYTES = 8 << 20;
 export const REQUESTS_AT_ONCE = 8;
 const DRAFT = 'draft.parquet';
 

@@ -22,13 +22,13 @@ export interface SortOptions {
   readonly runBytes: number;
 }
 
-const MAX_FAN_IN = 128;
+const MAX_FAN_IN = 256;
 /** Compressing a run takes longer than the rest of sorting it, so it begins only when the disk may need it. */
 const PLAIN_BYTES = 1 << 30;
 
 /** An external merge sort: it holds one run, or one small batch from each of several runs. */
 export async function* sortRows(input: Batches, { compare, folder, runBytes }: SortOptions): Batches {
-  const batchBytes = runBytes / MAX_FAN_IN;
+  const batchBytes = (2 * runBytes) / MAX_FAN_IN;
   const runs: Spool[] = [];
   let spilled = 0;
   async function spill(sorted: Batches | Cells[][]): Promise<void> {
@@ -67,7 +67,7 @@ export async function* sortRows(input: Batches, { compare, folder, runBytes }: S
   }
   await spill([rows.splice(0)]);
   // A batch holds at least one row, however large.
-  const fanIn = Math.max(Math.min(Math.floor(runBytes / heaviest), MAX_FAN_IN), 2);
+  const fanIn = Math.max(Math.min(Math.floor((2 * runBytes) / heaviest), MAX_FAN_IN), 2);
   while (runs.length > fanIn) {
     const count = Math.min(runs.length - fanIn + 1, fanIn);
     await spill(merge(runs.slice(0, count)));
