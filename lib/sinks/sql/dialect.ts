@@ -60,6 +60,8 @@ export interface Syntax {
   /** Ends an insert that passes over the keys that exist; `column` is any of its table's. */
   orSkip(column: string): string;
   readonly bigint: string;
+  /** Neither text is null. */
+  concat(first: Statement, second: Statement): Statement;
   /** Begins a statement that deletes rows, as `t`. */
   deleteFrom(table: string): string;
   /** SQL that reads a text as one of the `ownTypes`, or gives a stored value as such a text. */

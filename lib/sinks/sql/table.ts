@@ -63,6 +63,7 @@ export interface Table extends Schema, Required<TableName> {
   readonly cascadesKey?: boolean;
   /** How far a delete reaches: 1 for its children, and 2 for theirs or further. */
   readonly deleteDepth?: number;
+  /** Or children by inheritance, which its key does not reach. Either way, a write may not do just what it says. */
   readonly hasTriggers: boolean;
   /** Changes when the table's definition does. */
   readonly fingerprint: string;

@@ -16,6 +16,8 @@ export interface Outcome {
   /** The last change that took effect, and how many did. Only an outcome that has one is claimed. */
   change?: Change;
   applied: number;
+  /** Its first change made the row at the source, so the table is unlikely to have it. */
+  isLikelyNew: boolean;
   /** In a request; 0 until it has been measured. */
   bytes: number;
   /** Under `softDelete`, the row is there and shows as deleted. */
@@ -43,6 +45,7 @@ export function blankOutcome(tag: string, key: string, stored?: Entry): Outcome 
     rows: undefined,
     change: undefined,
     applied: 0,
+    isLikelyNew: false,
     bytes: 0,
     isMarked: false,
     storedAs: undefined,

@@ -266,7 +266,7 @@ export class Reduction<L extends Layout, C extends Change> {
       const isEarlier = entry.state === 'p' && isBefore(edit.position, entry.base);
       const position = isEarlier ? edit.position : remembering(edit.position, entry.base);
       if (position !== edit.position) edit = { ...edit, position };
-    }
+    } else outcome.isLikelyNew = op === 'insert' || op === 'snapshot';
     const isLatest = !isBefore(edit.position, entry.newest);
     if (edit.kind === 'patch') patch(outcome, edit, this.layout.key, this.#names);
     else {

@@ -13,6 +13,7 @@ export interface KeyedEntry {
   readonly entry: Entry;
   /** In epoch seconds. By default, now. */
   readonly writtenAt?: number;
+  readonly isLikelyNew?: boolean;
 }
 
 /** Rows for a table of the bookkeeping: `rows`, and SQL over it for each column, the key's first. */
@@ -21,23 +22,31 @@ export interface OwnRows {
   readonly values: Record<string, Statement> & { readonly row_key: Statement };
   /** These sort as the key does, but faster. */
   readonly keyParts: readonly Statement[];
+  /** True for the keys that the table is unlikely to have. */
+  readonly isNew: Statement;
 }
 
 export function ledgerRows(syntax: Syntax, entries: readonly KeyedEntry[]): OwnRows {
   const now = timesAt(nowSeconds());
   const { length } = entries;
   const column = <T extends string | number | null>() => new Column<T>(length);
-  const [tags, states, writtenAt] = [column<string>(), column<string>(), column<string>()];
+  const [tags, states, writtenAt, areNew] = [
+    column<string>(),
+    column<string>(),
+    column<string>(),
+    column<string>(),
+  ];
   const [bases, patches, notes] = [column<string | null>(), column<string | null>(), column<string | null>()];
   const [origins, committedAt] = [column<number>(), column<number>()];
   const [keys, positions] = [new Array<string>(length), new Array<Position>(length)];
   // In one pass, since the entries lie far apart in memory.
   for (let row = 0; row < length; row++) {
-    const { tag, key, entry, writtenAt: time } = entries[row] as KeyedEntry;
+    const { tag, key, entry, writtenAt: time, isLikelyNew } = entries[row] as KeyedEntry;
     keys[row] = key;
     positions[row] = entry.newest;
     tags.set(row, tag);
     states.set(row, entry.state);
+    areNew.set(row, isLikelyNew ? 'y' : 'n');
     writtenAt.set(row, time === undefined ? now : timesAt(time));
     bases.set(row, entry.base === entry.newest ? null : packPosition(entry.base));
     patches.set(row, encodePatches(entry));
@@ -45,13 +54,13 @@ export function ledgerRows(syntax: Syntax, entries: readonly KeyedEntry[]): OwnR
     origins.set(row, entry.origin);
     committedAt.set(row, entry.committedAt);
   }
-  const packer = new Packer();
+  const packer = new Packer(syntax);
   const keyParts = packer.addLedgerKeys(tags.cells, keys);
   const newest = packer.addPositions(positions);
   const values = {
-    row_key: syntax.keyFromHex(sql`CONCAT(${keyParts[0]}, ${keyParts[1]})`),
-    times: sql`${bigint(syntax, packer.add(writtenAt.cells))} + ${packer.addNumbers(syntax, committedAt.cells)}`,
-    origin: packer.addNumbers(syntax, origins.cells),
+    row_key: syntax.keyFromHex(syntax.concat(...keyParts)),
+    times: sql`${bigint(syntax, packer.add(writtenAt.cells))} + ${packer.addNumbers(committedAt.cells)}`,
+    origin: packer.addNumbers(origins.cells),
     state: packer.add(states.cells),
     newest: syntax.fromHex(newest),
     base: syntax.fromHex(packer.add(bases.cells)),
@@ -60,7 +69,8 @@ export function ledgerRows(syntax: Syntax, entries: readonly KeyedEntry[]): OwnR
     ),
     notes: packer.add(notes.cells),
   };
-  return { rows: syntax.rows(packer.data), values, keyParts };
+  const isNew = sql`${packer.add(areNew.cells)} = 'y'`;
+  return { rows: syntax.rows(packer.data), values, keyParts, isNew };
 }
 
 /** A column that holds one cell for as long as all its rows have the same. */
@@ -80,17 +90,14 @@ class Column<T> {
 
 /** For `logged`, which notes only that each change has been. */
 export function loggedRows(syntax: Syntax, entries: readonly KeyedEntry[]): OwnRows {
-  const packer = new Packer();
+  const packer = new Packer(syntax);
   const keyParts = packer.addKeys(entries);
   const values = {
-    row_key: sql`CONCAT(${keyParts[0]}, ${keyParts[1]})`,
-    committed_at: packer.addNumbers(
-      syntax,
-      entries.map(({ entry }) => entry.committedAt),
-    ),
+    row_key: syntax.concat(...keyParts),
+    committed_at: packer.addNumbers(entries.map(({ entry }) => entry.committedAt)),
     written_at: bigint(syntax, nowSeconds()),
   };
-  return { rows: syntax.rows(packer.data), values, keyParts };
+  return { rows: syntax.rows(packer.data), values, keyParts, isNew: raw('TRUE') };
 }
 
 // JSON's quotes would be escaped twice on the way, so patches travel as `a=@ b=01f`, `@` being the newest position.

@@ -18,6 +18,8 @@ import {
   unpackTimes,
 } from './packing.js';
 
+type StoredEntry = KeyedEntry & { readonly writtenAt: number };
+
 /** Whose entries to read. With an empty tag, the keys bring their own. */
 export type LedgerOwner = Pick<Target, 'tag' | 'formerLedger'>;
 
@@ -98,7 +100,10 @@ export async function lookUpEntries(
   tag: string,
   keys: readonly string[],
 ) {
-  const join = dialectOf(session).indexed(ledger.name, `t.row_key = ${ledger.keyFrom(raw('r.c0')).text(String)}`);
+  const join = dialectOf(session).indexed(
+    ledger.name,
+    `t.row_key = ${ledger.keyFrom(raw('r.c0')).text(String)}`,
+  );
   const spelt = ledger.spell(keys.map((key) => tag + key));
   const found = await lookUp(session, [spelt], documentOf(session, ledger), join);
   return found.flatMap((texts, place) =>
@@ -126,7 +131,7 @@ export async function findEntries(session: Session, ledger: LedgerTable, search:
     dialectOf(session),
     sql`SELECT ROW_NUMBER() OVER (ORDER BY t.row_key) AS n, ${raw(documentOf(session, ledger, ledger.keyText))} AS doc FROM (${first}) t`,
   );
-  return rows.map(({ cells }): Required<KeyedEntry> => {
+  return rows.map(({ cells }): StoredEntry => {
     const rowKey = ledger.readKey(cells.at(-1) as string);
     return { tag: rowKey.slice(0, TAG_LENGTH), key: rowKey.slice(TAG_LENGTH), ...parse(ledger, cells) };
   });
@@ -135,7 +140,7 @@ export async function findEntries(session: Session, ledger: LedgerTable, search:
 /** A target's entries that pass `where`: all of them, or the first `limit` of each table that holds some. */
 export async function findOwnEntries(session: Session, owner: LedgerOwner, where: string, limit?: number) {
   const { tag } = owner;
-  const found = new Map<string, Required<KeyedEntry>>();
+  const found = new Map<string, StoredEntry>();
   for (const ledger of ledgersOf(session, owner.formerLedger)) {
     for (let after: string | undefined = ''; after !== undefined; ) {
       const page = await findEntries(session, ledger, { tag, where, after, limit: limit ?? ENTRIES_A_PAGE });

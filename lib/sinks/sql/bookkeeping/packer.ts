@@ -13,6 +13,8 @@ type Keyed = { readonly tag: string; readonly key: string };
 export class Packer {
   readonly data: TextColumn[] = [];
 
+  constructor(readonly syntax: Syntax) {}
+
   /** The tags, and the digests. */
   addKeys(keyed: readonly Keyed[]): [Statement, Statement] {
     const digests = this.#send(keyed.map(({ key }) => key));
@@ -32,7 +34,8 @@ export class Packer {
   }
 
   /** Gives SQL for a number, not a text. */
-  addNumbers(syntax: Syntax, numbers: readonly number[]): Statement {
+  addNumbers(numbers: readonly number[]): Statement {
+    const { syntax } = this;
     const least = numbers.reduce((a, b) => Math.min(a, b));
     if (areAlike(numbers)) return bigint(syntax, least);
     return sql`(${bigint(syntax, least)} + ${bigint(syntax, this.#send(numbers.map((number) => String(number - least))))})`;
@@ -47,7 +50,7 @@ export class Packer {
   }
 
   #after(shared: string, rest: TextColumn): Statement {
-    return shared ? sql`CONCAT(${shared}, ${this.#send(rest)})` : this.#send(rest);
+    return shared ? this.syntax.concat(sql`${shared}`, this.#send(rest)) : this.#send(rest);
   }
 
   #send(cells: TextColumn): Statement {

@@ -63,7 +63,7 @@ export function claimStatements(round: Round, claims: readonly Outcome[], token:
 
 /** Gives the ordinals of the claims that lost. */
 export function lostStatement(guard: 'ledger' | 'log', claims: readonly Outcome[], token: number): Statement {
-  const packer = new Packer();
+  const packer = new Packer(syntax);
   const key = sql`CONCAT(${join(
     guard === 'log'
       ? packer.addKeys(claims)

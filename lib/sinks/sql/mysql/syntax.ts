@@ -45,6 +45,7 @@ export const syntax: Syntax = {
     `/*M! SET STATEMENT time_zone='+00:00', sql_mode='${SQL_MODE}' FOR */ ${verb} /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='${SQL_MODE}') */`,
   orSkip: (column) => `ON DUPLICATE KEY UPDATE ${column} = ${column}`,
   bigint: 'SIGNED',
+  concat: (first, second) => sql`CONCAT(${first}, ${second})`,
   deleteFrom: (table) => `DELETE t FROM ${table} t`,
   fromHex: (text) => sql`UNHEX(${text})`,
   toHex: (bytes) => `HEX(${bytes})`,

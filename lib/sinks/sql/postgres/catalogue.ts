@@ -101,7 +101,7 @@ function description({ schema, name }: TableName): Statement {
       'deleteDepth', (SELECT COALESCE(max(CASE WHEN below.oid IS NULL THEN 1 ELSE 2 END), 0) FROM pg_constraint own
         LEFT JOIN pg_constraint below ON below.confrelid = own.conrelid AND below.confdeltype IN ('c', 'n', 'd')
         WHERE own.confrelid = c.oid AND own.confdeltype IN ('c', 'n', 'd')),
-      'hasTriggers', EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal
+      'hasTriggers', (c.relkind = 'r' AND c.relhassubclass) OR EXISTS (SELECT FROM pg_trigger WHERE NOT tgisinternal
         AND (tgrelid = c.oid OR tgrelid IN (SELECT relid FROM pg_partition_tree(c.oid)))),
       'identity', ${IDENTITY}, 'fingerprint', ${fingerprintOf(raw('c.oid'))}) AS text)) AS text) AS doc
     FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace

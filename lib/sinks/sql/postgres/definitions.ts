@@ -26,7 +26,7 @@ const ROUTINES = [
   BEGIN
     EXECUTE step.shortcut ${USING};
     RETURN true;
-  EXCEPTION WHEN unique_violation OR lock_not_available THEN RETURN false;
+  EXCEPTION WHEN integrity_constraint_violation OR lock_not_available THEN RETURN false;
   END $$`,
 
   // Each step takes a snapshot of its own, so a write sees the rows of the claims that it waited for.
@@ -38,15 +38,13 @@ const ROUTINES = [
     PERFORM set_config('idle_in_transaction_session_timeout', '15s', true);
     FOREACH step IN ARRAY steps LOOP
       first = step.first;
-      IF step.claims THEN
-        lost = '{}';
-        IF step.shortcut IS NULL OR NOT tailrace.takes_shortcut(step, first, lost) THEN
-          EXECUTE step.statement INTO lost ${USING};
+      IF step.claims THEN lost = '{}'; END IF;
+      IF step.shortcut IS NULL OR NOT tailrace.takes_shortcut(step, first, lost) THEN
+        IF step.claims THEN EXECUTE step.statement INTO lost ${USING};
+        ELSE EXECUTE step.statement ${USING};
         END IF;
-        report = report || array_to_string(lost, ',') || '/';
-      ELSE
-        EXECUTE step.statement ${USING};
       END IF;
+      IF step.claims THEN report = report || array_to_string(lost, ',') || '/'; END IF;
     END LOOP;
     RETURN report;
   END $$`,

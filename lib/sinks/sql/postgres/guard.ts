@@ -19,7 +19,7 @@ import type { WriteRequest } from '../write/plan.js';
 import { catalogue } from './catalogue.js';
 import { SEPARATE_PARAMETERS } from './definitions.js';
 import { renumbering } from './identity.js';
-import { claimStatements, lockStatement, numberingStatement, stepStatement } from './statements.js';
+import { claimStatements, lockStatement, numberingStatement, stepStatements } from './statements.js';
 import { arrayOf, syntax } from './syntax.js';
 
 /** A statement for `tailrace.run`. One that claims gives the ordinals of the claims that lost. */
@@ -44,12 +44,10 @@ function stepsFor(rounds: readonly Round[], checks: readonly Target[]): RunStep[
       const rows = rowsToNumber(write);
       return rows ? [{ statement: numberingStatement(rows) }] : [];
     }),
-    ...stepsOfRound(round)
-      .flatMap(({ write: { layout }, step, first }) => [
-        ...renumbering(layout, step, first),
-        stepStatement(layout, step, first),
-      ])
-      .map((statement) => ({ statement })),
+    ...stepsOfRound(round).flatMap(({ write: { layout }, step, first }) => [
+      ...renumbering(layout, step, first).map((statement) => ({ statement })),
+      stepStatements(layout, step, first),
+    ]),
   ]);
   const filled = recordFilled(syntax, checks);
   if (filled) steps.push({ statement: filled });

@@ -15,7 +15,7 @@ import { syntax } from './syntax.js';
  */
 export function claimStatements(round: Round): { statement: Statement; shortcut?: Statement } {
   const { guard, claims } = round;
-  const { rows, values, keyParts } = claimRows(syntax, round, claims);
+  const { rows, values, keyParts, isNew } = claimRows(syntax, round, claims);
   const { wins, isStale, won } = verdicts(
     syntax,
     (column) => `held.${column}`,
@@ -43,10 +43,12 @@ export function claimStatements(round: Round): { statement: Statement; shortcut?
     SELECT ARRAY(SELECT n FROM ${rows} WHERE (SELECT count(*) FROM won) < ${bigint(syntax, claims.length)}
       AND ${values.row_key} NOT IN (SELECT row_key FROM won))`;
   if (guard === 'settled') return { statement };
-  if (guard === 'log') return { statement, shortcut: sql`${insert} SELECT ${selected} FROM ${rows}` };
-  const shortcut = sql`WITH mine (n, ${raw(names.join(', '))}) AS (SELECT n, ${selected} FROM ${rows}),
-    updated AS (UPDATE ${raw(`${table} held ${set} FROM mine excluded WHERE held.row_key = excluded.row_key AND ${wins}`)} RETURNING n)
-    ${insert} SELECT ${raw(names.join(', '))} FROM mine WHERE n NOT IN (SELECT n FROM updated)`;
+  if (guard === 'log')
+    return { statement, shortcut: sql`${insert} SELECT ${selected} FROM ${rows} ORDER BY ${inKeyOrder}` };
+  // The new keys go first, so that little is lost if one is there after all.
+  const shortcut = sql`WITH mine (n, is_new, ${raw(names.join(', '))}) AS (SELECT n, ${isNew}, ${selected} FROM ${rows} ORDER BY 2 DESC, 3),
+    updated AS (UPDATE ${raw(`${table} held ${set} FROM mine excluded WHERE NOT is_new AND held.row_key = excluded.row_key AND ${wins}`)} RETURNING n)
+    ${insert} SELECT ${raw(names.join(', '))} FROM mine WHERE is_new OR n NOT IN (SELECT n FROM updated)`;
   return { statement, shortcut };
 }
 
@@ -64,6 +66,15 @@ export function numberingStatement(columns: TextColumn[]): Statement {
 
 /** `$1` holds the claims that lost; `first` is the number of claims before this write's. */
 export function stepStatement(layout: TableLayout, step: Step, first: number): Statement {
+  return stepStatements(layout, step, first).statement;
+}
+
+/** `shortcut` does what `statement` does, or fails. */
+export function stepStatements(
+  layout: TableLayout,
+  step: Step,
+  first: number,
+): { statement: Statement; shortcut?: Statement } {
   const { data, names, values, match, assignments } = stepFragments(
     syntax,
     step.over ?? layout.columns,
@@ -84,23 +95,28 @@ export function stepStatement(layout: TableLayout, step: Step, first: number): S
   const after = (text: string) => sql`${winners} ${raw(text)}`;
   switch (step.kind) {
     case 'delete':
-      return after(`DELETE FROM ${table} t USING r WHERE ${match}`);
+      return { statement: after(`DELETE FROM ${table} t USING r WHERE ${match}`) };
     case 'trim': {
       const childKey = layout.childKey ?? [];
       const kept = syntax.rows(textColumns(step.kept ?? [], childKey));
       const isKept = raw(keyMatch(syntax, pick(layout.columns, childKey)));
-      return sql`${after(`DELETE FROM ${table} t USING r WHERE ${match}`)} AND NOT EXISTS (SELECT FROM ${kept} WHERE ${isKept})`;
+      return {
+        statement: sql`${after(`DELETE FROM ${table} t USING r WHERE ${match}`)} AND NOT EXISTS (SELECT FROM ${kept} WHERE ${isKept})`,
+      };
     }
     case 'append':
-      return after(`${insert} ORDER BY r.n`);
+      return { statement: after(`${insert} ORDER BY r.n`) };
     case 'update':
-      return after(set ? update : 'SELECT');
-    case 'put':
-      if (!set) return after(fill);
+      return { statement: after(set ? update : 'SELECT') };
+    case 'put': {
       // A trigger may skip an update, and the row must not then be taken for missing.
-      if (layout.target.hasTriggers) return after(`, updated AS (${update}) ${fill}`);
-      return after(
-        `, updated AS (${update} RETURNING r.n) ${insert} WHERE r.n NOT IN (SELECT n FROM updated)`,
-      );
+      const upsert = layout.target.hasTriggers
+        ? `, updated AS (${update}) ${fill}`
+        : `, updated AS (${update} RETURNING r.n) ${insert} WHERE r.n NOT IN (SELECT n FROM updated)`;
+      return {
+        statement: after(set ? upsert : fill),
+        shortcut: step.isLikelyNew ? after(insert) : undefined,
+      };
+    }
   }
 }

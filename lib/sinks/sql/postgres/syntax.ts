@@ -39,6 +39,7 @@ export const syntax: Syntax = {
   pinned: (verb) => verb,
   orSkip: () => 'ON CONFLICT DO NOTHING',
   bigint: 'bigint',
+  concat: (first, second) => sql`(${first} || ${second})`,
   deleteFrom: (table) => `DELETE FROM ${table} t`,
   fromHex: (text) => sql`decode(${text}, 'hex')`,
   toHex: (bytes) => `encode(${bytes}, 'hex')`,

@@ -10,8 +10,15 @@ import { restartsOf } from '../../../mapping/row-change.js';
 import type { Mapping } from '../../../mapping/settings.js';
 import type { Slot } from '../../../mapping/slots.js';
 import { pick } from '../../state/change.js';
-import type { Syntax } from '../dialect.js';
-import { displayName, parseTableName, type Table, type TableName, type TargetColumn } from '../table.js';
+import type { Dialect } from '../dialect.js';
+import {
+  displayName,
+  parseTableName,
+  refersToItself,
+  type Table,
+  type TableName,
+  type TargetColumn,
+} from '../table.js';
 import type { TableLayout } from '../write/edit.js';
 import type { OwnRole } from './columns.js';
 import { columnNamed, missingColumns, ownColumns, sqlSettings } from './columns.js';
@@ -40,6 +47,7 @@ export class Binding implements TableLayout {
   readonly restarts: readonly number[];
   readonly markColumn: number | undefined;
   readonly updatesKeys: boolean;
+  readonly triesInserts: boolean;
   readonly isFiltered: boolean;
   /** The mapped columns that a record can give a value. */
   readonly fillable: ReadonlySet<number>;
@@ -50,7 +58,7 @@ export class Binding implements TableLayout {
     readonly mapping: Mapping,
     readonly target: TableLayout['target'],
     events: readonly WAEvent[],
-    syntax: Syntax,
+    dialect: Dialect,
     hashKey: Uint8Array | undefined,
   ) {
     const settings = sqlSettings(mapping);
@@ -71,7 +79,7 @@ export class Binding implements TableLayout {
       fit: coercerFor(column.type, { timeZone: mapping.timeZone }),
     }));
     this.rowIndex = this.ownIndex('rowIndex');
-    this.encoders = this.columns.map(syntax.encoder);
+    this.encoders = this.columns.map(dialect.encoder);
     this.projection = new Projection(mapping, inSourceSpelling(mapping, mapped, key), {
       hashKey,
       isLog: this.mode === 'log',
@@ -95,6 +103,13 @@ export class Binding implements TableLayout {
       (!target.referenced || Boolean(target.cascadesKey || this.childKey)) &&
       !settings.softDelete &&
       pick(this.columns, this.key).every(({ isFixed, isRowIndex }) => !isFixed && !isRowIndex);
+    // Elsewhere a second statement would cost a call. Rows that refer to each other must share one.
+    this.triesInserts =
+      dialect.atomicRequests &&
+      !this.childKey &&
+      !target.hasTriggers &&
+      !refersToItself(target) &&
+      Boolean(target.key?.every((name) => key.includes(name)));
     if (this.mode === 'replicate') this.#checkKey();
   }
 

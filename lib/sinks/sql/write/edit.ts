@@ -22,6 +22,8 @@ export interface TableLayout extends Layout {
   readonly rowByRow?: boolean;
   /** A key change can be made by updating the row. */
   readonly updatesKeys?: boolean;
+  /** New rows may go in a statement of their own, which first tries a plain insert. */
+  readonly triesInserts?: boolean;
 }
 
 /** One event through one mapping. */

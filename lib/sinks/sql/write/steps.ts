@@ -23,12 +23,17 @@ export interface Step {
   /** For each row, its outcome's index in the `Write`. A row is skipped if that claim loses. */
   readonly claims: readonly number[];
   readonly kept?: readonly Cells[];
+  /** For a `put`: the table is unlikely to have any of these rows, and would refuse a plain insert of one that it has. */
+  readonly isLikelyNew?: boolean;
   /** The columns that the numbers here refer to, where those are not the layout's. */
   readonly over?: readonly TargetColumn[];
 }
 
 /** Rows, and for each the index of its claim. */
 type Claimed = Pick<Step, 'rows' | 'claims'>;
+
+/** For fewer, planning one more statement takes longer than looking for the new rows. */
+const MANY_ROWS = 1000;
 
 /** The statements for some outcomes, and those outcomes in the order of their claims. */
 export function stepsFor(
@@ -37,7 +42,11 @@ export function stepsFor(
 ): { steps: Step[]; claimed: Outcome[] } {
   const { key, childKey } = layout;
   // A child table's parent has new rows, or just new values for the rows that it has.
-  const kindOf = ({ action, rows }: Outcome) => (childKey && action === 'put' && !rows ? 'update' : action);
+  const triesInserts = layout.triesInserts && outcomes.length >= MANY_ROWS;
+  function kindOf({ action, rows, isLikelyNew }: Outcome) {
+    if (action !== 'put') return action;
+    return childKey && !rows ? 'update' : triesInserts && isLikelyNew ? 'new' : action;
+  }
   const groups = groupBy(outcomes, kindOf);
   // Claims are numbered in the order of the steps' rows, so the numbers seldom need sending.
   const claimed = ([] as Outcome[]).concat(...groups.values());
@@ -66,6 +75,7 @@ export function stepsFor(
     steps.push(...keyStep('trim', key, parents, kept), ...shapedSteps(layout, 'put', childKey, children));
   } else steps.push(...shapedSteps(layout, 'put', key, own('put')));
   steps.push(
+    ...shapedSteps(layout, 'put', key, own('new')).map((step) => ({ ...step, isLikelyNew: true })),
     ...shapedSteps(layout, 'update', key, own('update')),
     ...shapedSteps(layout, 'append', [], nested(own('log'))),
   );
