@@ -18,6 +18,7 @@ import {
 } from './contest.js';
 import { bytesOfTable } from './database-load.js';
 import { COMPOSITE, NARROW, ORDERS, WIDE } from './tables.js';
+import { together } from './together.js';
 import { generate } from './workload.js';
 
 const whole = (number: number) => Math.round(number).toLocaleString('en-US');
@@ -108,6 +109,10 @@ export const cases: Record<string, () => Promise<unknown>> = {
         verdict('ledger over table', ledger / table, 0.8, true);
       },
     }),
+  async 'eight handlers'() {
+    for (const handlers of [1, 8])
+      for (const contender of ['tailrace', 'one-call']) await together(contender, handlers);
+  },
   'log mode': () => against({ kysely: 2 }, { mode: 'log' }),
   mysql: () => against({ kysely: 1.6 }, { engine: 'mysql' }),
   ...Object.fromEntries(

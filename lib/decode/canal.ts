@@ -1,11 +1,11 @@
 import { BadRecord, orBadRecord } from '../event/errors.js';
 import { memoize } from '../event/memoize.js';
 import { isList, isStruct, type Struct, type Value } from '../event/value.js';
-import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
+import type { Format, Operation } from '../event/wa-event.js';
 import { type Decoded, Marker, unknownOperation } from './decoded.js';
 import { epochTime, type Field, isTrue, namesOf, textOf } from './fields.js';
 import { mysqlType } from './mysql-types.js';
-import { type Delivery, ordering, partOf } from './order.js';
+import { type Delivery, orderedEvent, ordering, partOf } from './order.js';
 import { optionalRowOf, RowType, rowOf, unreadableIn, without } from './rows.js';
 import { tableOf } from './tables.js';
 
@@ -65,13 +65,12 @@ export function decodeCanal(message: Struct, delivery: Delivery): Decoded[] {
       const old = optionalRowOf(olds[index], 'old');
       const beforeImage = old && { ...image, ...exact(old) };
       const order = ordering(timing, partOf(delivery, index));
-      return new WAEvent({
+      return orderedEvent(order, {
         table,
         op,
         image,
         beforeImage,
         unreadable: unreadableIn(image),
-        ...order,
         details,
       });
     }),

@@ -2,7 +2,7 @@ import { BadRecord } from '../event/errors.js';
 import { toJson } from '../event/json.js';
 import { SECONDS_PER_DAY } from '../event/temporal.js';
 import { isList, isStruct, type Struct, setField, type Value } from '../event/value.js';
-import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
+import type { Format, Operation, WAEvent } from '../event/wa-event.js';
 import type { RowSchema } from './connect.js';
 import { type Connector, variableDecimal } from './debezium-types.js';
 import { debeziumReader } from './debezium-values.js';
@@ -11,7 +11,7 @@ import { debeziumDefinition } from './definitions.js';
 import { digitsOf, epochTime, isTrue, textOf } from './fields.js';
 import { debeziumKey, rowOfKey, serialisedKey } from './keys.js';
 import { binlogPosition, hexNumber, later, numbers } from './log-position.js';
-import { type Delivery, identityOf, ordering } from './order.js';
+import { type Delivery, identityOf, type Ordering, orderedEvent, ordering } from './order.js';
 import { optionalRowOf, type RowType, readColumn, rowOf, unreadableIn, without } from './rows.js';
 import { splitName, tableOf } from './tables.js';
 
@@ -92,7 +92,8 @@ function decodeChange(message: Struct, source: Struct, delivery: Delivery, schem
   const traits = { key: names, rowType };
   const unchanged = takePlaceholders(row);
   if (op === 'update' && before) takePlaceholders(before);
-  return new WAEvent({
+  const order = orderingOf(message, source, op, delivery);
+  return orderedEvent(order, {
     table: tableOf(FORMATS[connector], source.schema ?? source.db, source.table, traits),
     op,
     image: exact(row, rowType),
@@ -100,7 +101,7 @@ function decodeChange(message: Struct, source: Struct, delivery: Delivery, schem
     beforeImage: op === 'update' && before ? exact(before, rowType) : undefined,
     unchanged,
     idIgnoresKey: !isVerbatim,
-    ...orderingOf(message, source, op, delivery),
+    repeat: order.repeat,
     details: () => ({ ...without(message, 'before', 'after'), ...source }),
   });
 }
@@ -122,7 +123,7 @@ function orderingOf(message: Struct, source: Struct, op: Operation, delivery: De
     isStruct(message.transaction) ? message.transaction.total_order : source.transaction_total_order,
   );
   const timing = { position, count, time, committed: logged !== undefined, load, readSeconds };
-  const order = ordering(timing, delivery);
+  const order: Ordering & { repeat?: string } = ordering(timing, delivery);
   // The last commit's LSN, which is part of the position, may differ when a change is sent again.
   if (lsn) order.identity = lsn;
   // A binlog's row number starts again at each statement, so it tells changes apart and does not order them.
@@ -131,7 +132,8 @@ function orderingOf(message: Struct, source: Struct, op: Operation, delivery: De
   // In a table with no key, only the moment of reading tells a snapshot's equal rows apart.
   const readAt =
     load && !serialisedKey(delivery.partitionKey) ? digitsOf(message.ts_ns ?? message.ts_us) : undefined;
-  return { ...order, repeat: count ?? readAt };
+  order.repeat = count ?? readAt;
+  return order;
 }
 
 /** The halves come from one entry of the log, and so have one position. */

@@ -1,12 +1,12 @@
 import { BadRecord } from '../event/errors.js';
 import { field, isStruct, type Struct, type Value } from '../event/value.js';
-import { type EventFields, type Format, type Operation, WAEvent } from '../event/wa-event.js';
+import type { EventFields, Format, Operation, WAEvent } from '../event/wa-event.js';
 import { Marker, unknownOperation } from './decoded.js';
 import { dmsDefinition } from './definitions.js';
 import { digitsOf, isoTime, textOf } from './fields.js';
 import { dmsKeyValues } from './keys.js';
 import { binlogPosition, hexNumber, later, numbers, postgresLsn } from './log-position.js';
-import { type Delivery, type Ordering, ordering } from './order.js';
+import { type Delivery, type Ordering, orderedEvent, ordering } from './order.js';
 import { optionalRowOf, rowOf, unreadableIn, without } from './rows.js';
 import { tableOf } from './tables.js';
 
@@ -34,7 +34,7 @@ export function decodeDms(message: Struct, metadata: Struct, delivery: Delivery)
   // A task adds old values in one way or the other.
   const { image, before, takenForOld } = beforeField ? { image: data } : splitBefore(data, op);
 
-  return new WAEvent({
+  return orderedEvent(orderingOf(metadata, op, delivery), {
     table: tableOf(DMS, metadata['schema-name'], name),
     op,
     image,
@@ -42,7 +42,6 @@ export function decodeDms(message: Struct, metadata: Struct, delivery: Delivery)
     takenForOld,
     unreadable: unreadableIn(data),
     keyValues: dmsKeyValues(metadata, delivery.partitionKey),
-    ...orderingOf(metadata, op, delivery),
     details: () => metadata,
   });
 }
@@ -60,7 +59,8 @@ function orderingOf(metadata: Struct, op: Operation, delivery: Delivery): Orderi
       { position: logged + numbers(record), time: committed, committed: true, sent },
       delivery,
     );
-    return { ...order, identity: serial };
+    order.identity = serial;
+    return order;
   }
 
   // A task builds its messages in commit order, so their times order changes and loads alike.
@@ -73,8 +73,9 @@ function orderingOf(metadata: Struct, op: Operation, delivery: Delivery): Orderi
     throw new BadRecord("the DMS message's timestamp is not a time, so the change has no order", 'mend it');
   }
   const order = ordering({ position, time, load, timeOrders: true, serial: sent && serial }, delivery);
-  const isNamed = streamPosition || (record && !load);
-  return { ...order, time: committed ?? order.time, identity: isNamed ? serial : order.identity };
+  if (streamPosition || (record && !load)) order.identity = serial;
+  order.time = committed ?? order.time;
+  return order;
 }
 
 function splitBefore(

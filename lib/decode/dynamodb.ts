@@ -1,12 +1,12 @@
 import { BadRecord, SetupError } from '../event/errors.js';
 import { hasNames } from '../event/key-order.js';
-import { BY_LOG, IMAGE_DIGITS } from '../event/order.js';
+import { BY_LOG, hexText, IMAGE_DIGITS } from '../event/order.js';
 import { snapshotOffset, sortable } from '../event/position.js';
 import { Temporal } from '../event/temporal.js';
 import { isNumeric, type Struct } from '../event/value.js';
 import { type Format, type Operation, type SourceTable, WAEvent } from '../event/wa-event.js';
 import { fromItem, type Item } from './attribute-value.js';
-import { type Delivery, ordering } from './order.js';
+import { type Delivery, orderedEvent, ordering } from './order.js';
 import { tableOf } from './tables.js';
 
 export interface DynamoRecord {
@@ -117,23 +117,22 @@ export function decodeDynamoMessage(message: Struct, delivery: Delivery): WAEven
   const beforeImage = op === 'update' && change.OldImage ? fromItem(change.OldImage, 2) : undefined;
   const old = op === 'insert' || change.OldImage ? itemDigest(op === 'insert' ? null : change.OldImage) : '';
   const images = itemDigest(op === 'delete' ? null : change.NewImage) + old;
-  return new WAEvent({
-    table: dynamoTable(message.tableName, Object.keys(keys)),
-    op,
-    image,
-    beforeImage,
-    hasOldRow: Boolean(change.OldImage),
-    ...ordering(
-      { time: creationTime(count), committed: true, timeOrders: true, images, serial: '' },
-      delivery,
-    ),
-    expired: isExpiry(record),
-    details: () => details,
-  });
+  return orderedEvent(
+    ordering({ time: creationTime(count), committed: true, timeOrders: true, images, serial: '' }, delivery),
+    {
+      table: dynamoTable(message.tableName, Object.keys(keys)),
+      op,
+      image,
+      beforeImage,
+      hasOldRow: Boolean(change.OldImage),
+      expired: isExpiry(record),
+      details: () => details,
+    },
+  );
 }
 
 function itemDigest(item: unknown): string {
-  return (hashOf(item) >>> 0).toString(16).padStart(IMAGE_DIGITS, '0');
+  return hexText(hashOf(item) >>> 0, IMAGE_DIGITS);
 }
 
 /** FNV-1a, summed over a map's or a set's members, whose order DynamoDB does not keep. Far quicker than a digest of their text. */

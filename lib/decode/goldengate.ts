@@ -1,12 +1,12 @@
 import { BadRecord } from '../event/errors.js';
 import { memoizeWeakly } from '../event/memoize.js';
 import { field, type Struct, setField, type Value } from '../event/value.js';
-import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
+import type { Format, Operation, WAEvent } from '../event/wa-event.js';
 import type { RowSchema } from './connect.js';
 import { unknownOperation } from './decoded.js';
 import { digitsOf, isoTime, namesOf } from './fields.js';
 import { numbers } from './log-position.js';
-import { type Delivery, ordering } from './order.js';
+import { type Delivery, orderedEvent, ordering } from './order.js';
 import { blanksIn, optionalRowOf, RowType, rowOf, unreadableIn, without } from './rows.js';
 import { splitName, tableOf } from './tables.js';
 
@@ -50,7 +50,7 @@ export function decodeGoldenGate(message: Struct, delivery: Delivery, schema?: R
   }
   const trail = digitsOf(message.pos);
   const position = trail && /[1-9]/.test(trail) ? numbers(trail) : undefined;
-  return new WAEvent({
+  return orderedEvent(ordering({ position, time: isoTime(message.op_ts), committed: true }, delivery), {
     table: tableOf(GOLDENGATE, ...splitName(message.table), { key, rowType: rowType && columnsOf(rowType) }),
     op,
     image,
@@ -61,7 +61,6 @@ export function decodeGoldenGate(message: Struct, delivery: Delivery, schema?: R
       rowType && beforeImage && !isFlagged
         ? blanksIn(image, beforeImage)?.filter((name) => name in beforeImage)
         : undefined,
-    ...ordering({ position, time: isoTime(message.op_ts), committed: true }, delivery),
     details: () => without(message, 'before', 'after'),
   });
 }

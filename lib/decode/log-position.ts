@@ -1,10 +1,10 @@
-import { sortable } from '../event/position.js';
+import { isNatural, sortable } from '../event/position.js';
 import { digitsOf, type Field } from './fields.js';
 
 /** Sortable text for a position of several numbers. A missing one counts as 0. */
 export function numbers(...parts: (Field | bigint)[]): string {
   let run = '';
-  for (const part of parts) run += sortable(digitsOf(part) ?? 0);
+  for (const part of parts) run += sortable(isNatural(part) ? part : (digitsOf(part) ?? 0));
   return run;
 }
 
@@ -17,7 +17,7 @@ export function hexNumber(value: Field): bigint | undefined {
 /** PostgreSQL's `16/B374D848`, whose halves are not padded. */
 export function postgresLsn(value: Field): bigint | undefined {
   const halves = typeof value === 'string' ? /^([\da-f]{1,8})\/([\da-f]{1,8})$/i.exec(value) : null;
-  return halves ? (BigInt(`0x${halves[1]}`) << 32n) + BigInt(`0x${halves[2]}`) : undefined;
+  return halves ? BigInt(`0x${halves[1]}${halves[2]?.padStart(8, '0')}`) : undefined;
 }
 
 /** By the file's number, since `mysql-bin.1000000` follows `mysql-bin.999999`. */

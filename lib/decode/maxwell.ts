@@ -2,12 +2,12 @@ import { unlessBad } from '../event/errors.js';
 import { parseJson, toJson } from '../event/json.js';
 import type { Reader } from '../event/schema.js';
 import { Json, type Struct } from '../event/value.js';
-import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
+import type { Format, Operation, WAEvent } from '../event/wa-event.js';
 import { Marker, unknownOperation } from './decoded.js';
 import { maxwellDefinition } from './definitions.js';
 import { digitsOf, epochTime, namesOf, textOf } from './fields.js';
 import { binlogPosition, numbers } from './log-position.js';
-import { type Delivery, ordering } from './order.js';
+import { type Delivery, orderedEvent, ordering } from './order.js';
 import { optionalRowOf, rowOf, unreadableIn, without } from './rows.js';
 import { tableOf } from './tables.js';
 
@@ -50,17 +50,19 @@ export function decodeMaxwell(message: Struct, delivery: Delivery): WAEvent | Ma
   // An xid is allotted when its transaction starts, so it names a change but cannot order it.
   const serial = xid && row !== undefined ? `${xid} ${row}` : undefined;
   const position = load ? undefined : logPosition(message, row);
-  return new WAEvent({
-    table: tableOf(MAXWELL, message.database, message.table, { key: namesOf(message.primary_key_columns) }),
-    op,
-    image,
-    beforeImage: old && { ...image, ...old },
-    unreadable: unreadableIn(image),
-    // Only under binlog_row_image=MINIMAL does an update have no old values.
-    isPartial: op === 'update' && message.old === undefined,
-    ...ordering({ position, time: epochTime(message.ts, 1), committed: true, load, serial }, delivery),
-    details: () => without(message, 'data', 'old', 'primary_key', 'query'),
-  });
+  return orderedEvent(
+    ordering({ position, time: epochTime(message.ts, 1), committed: true, load, serial }, delivery),
+    {
+      table: tableOf(MAXWELL, message.database, message.table, { key: namesOf(message.primary_key_columns) }),
+      op,
+      image,
+      beforeImage: old && { ...image, ...old },
+      unreadable: unreadableIn(image),
+      // Only under binlog_row_image=MINIMAL does an update have no old values.
+      isPartial: op === 'update' && message.old === undefined,
+      details: () => without(message, 'data', 'old', 'primary_key', 'query'),
+    },
+  );
 }
 
 function logPosition(message: Struct, row: string | number | undefined): string | undefined {

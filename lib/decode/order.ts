@@ -6,6 +6,7 @@ import { BY_LOG, offsetOf, SHARD_LETTERS } from '../event/order.js';
 import { sortable } from '../event/position.js';
 import type { Temporal } from '../event/temporal.js';
 import type { EventFields } from '../event/wa-event.js';
+import { WAEvent } from '../event/wa-event.js';
 
 /** How a message came to us. */
 export interface Delivery {
@@ -43,9 +44,24 @@ export interface Timing {
   readonly serial?: string;
 }
 
-export type Ordering = Pick<EventFields, 'offset' | 'identityIsShared' | 'time' | 'timeIsCommit'> & {
+export type Ordering = Writable<
+  Pick<EventFields, 'offset' | 'identityIsShared' | 'time' | 'timeIsCommit'>
+> & {
   identity: string;
 };
+
+type Writable<T> = { -readonly [Name in keyof T]: T[Name] };
+
+/** Assigns them one by one, which takes a tenth as long as spreading them. */
+export function orderedEvent(order: Ordering, others: Omit<EventFields, keyof Ordering>): WAEvent {
+  const fields = others as Writable<EventFields>;
+  fields.offset = order.offset;
+  fields.identity = order.identity;
+  fields.identityIsShared = order.identityIsShared;
+  fields.time = order.time;
+  fields.timeIsCommit = order.timeIsCommit;
+  return new WAEvent(fields);
+}
 
 export function ordering(timing: Timing, delivery: Delivery): Ordering {
   const { position, count, time, load, images, readSeconds, sent = time ?? delivery.arrival } = timing;

@@ -1,11 +1,11 @@
 import { bytesIn } from '../event/bytes.js';
 import { BadRecord } from '../event/errors.js';
 import { isList, isStruct, type Struct, type Value } from '../event/value.js';
-import { type Format, type Operation, WAEvent } from '../event/wa-event.js';
+import type { Format, Operation, WAEvent } from '../event/wa-event.js';
 import { Marker, unknownOperation } from './decoded.js';
 import { digitsOf, epochTime, type Field, isoTime, isTrue, namesOf, textOf } from './fields.js';
 import { binlogPosition, hexNumber, numbers, postgresLsn } from './log-position.js';
-import { type Delivery, ordering } from './order.js';
+import { type Delivery, orderedEvent, ordering } from './order.js';
 import { blanksIn, optionalRowOf, rowOf, unreadableIn } from './rows.js';
 import { splitName, tableOf } from './tables.js';
 
@@ -39,14 +39,13 @@ export function decodeStriim(message: Struct, metadata: Struct, delivery: Delive
   const position = load ? undefined : logPosition(metadata);
   const positional = (isList(message.data) && !columns) || undefined;
   const time = isoTime(metadata.TimeStamp) ?? epochTime(metadata.TimeStamp, 1000);
-  return new WAEvent({
+  return orderedEvent(ordering({ position, time, committed: true, load }, delivery), {
     table: tableOf(STRIIM, ...splitName(metadata.TableName), { positional }),
     op,
     image,
     beforeImage,
     unreadable: unreadableIn(image),
     blanks: op === 'update' && isList(message.data) && !inData ? blanksIn(image, beforeImage) : undefined,
-    ...ordering({ position, time, committed: true, load }, delivery),
     details: () => (isStruct(message.userdata) ? { ...message.userdata, ...metadata } : metadata),
   });
 }

@@ -95,10 +95,17 @@ export function offsetOf({
 }
 
 function clockText(milliseconds: number): string {
-  const clock = Math.min(Math.max(Math.floor(milliseconds), 0), 16 ** CLOCK_DIGITS - 1);
-  // In two parts, since only small integers print quickly. The 1 keeps their leading zeros.
-  const hex = (number: number, digits: number) => (number | (1 << (4 * digits))).toString(16).slice(1);
-  return hex(clock / 16 ** 6, CLOCK_DIGITS - 6) + hex(clock % 16 ** 6, 6);
+  return hexText(Math.min(Math.max(Math.floor(milliseconds), 0), 16 ** CLOCK_DIGITS - 1), CLOCK_DIGITS);
+}
+
+const HEX_PAIRS = Array.from({ length: 256 }, (_, byte) => byte.toString(16).padStart(2, '0'));
+
+/** With leading zeros. A number past 31 bits prints itself slowly. */
+export function hexText(number: number, digits: number): string {
+  let text = '';
+  for (let rest = number; text.length < digits; rest = Math.floor(rest / 256))
+    text = HEX_PAIRS[rest % 256] + text;
+  return text.slice(-digits);
 }
 
 /** A position read back. Every part compares as text. */

@@ -10,11 +10,16 @@ export type Position = string;
 const MAX_DIGITS = 36 * 36 - 1;
 const LENGTHS = Array.from({ length: MAX_DIGITS + 1 }, (_, length) => length.toString(36).padStart(2, '0'));
 
+/** Known to be one without a look at its text. */
+export function isNatural(value: unknown): value is number | bigint {
+  return (typeof value === 'bigint' || Number.isSafeInteger(value)) && (value as number | bigint) >= 0;
+}
+
 /** Encodes a natural number so that text order is numeric order: its length, then its digits. */
 export function sortable(number: string | number | bigint): string {
   if (number === 0) return LENGTHS[0] as string;
   const text = String(number);
-  if (!/^\d+$/.test(text) || text.length > MAX_DIGITS) {
+  if (!(isNatural(number) || /^\d+$/.test(text)) || text.length > MAX_DIGITS) {
     throw new BadRecord('the position in the source log is not a natural number');
   }
   const digits = text[0] === '0' ? text.replace(/^0+/, '') : text;

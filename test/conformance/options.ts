@@ -17,6 +17,31 @@ export function sinkOptions(backend: Backend) {
     expect(await rig.rows('SELECT count(*) AS a, count(b) AS b FROM t')).toEqual([[2000, 0]]);
   });
 
+  it('takes a large batch of inserts whose rows and keys are not all new', async () => {
+    const ddl =
+      "CREATE TABLE t (id int PRIMARY KEY, a varchar(9) UNIQUE, own varchar(9) NOT NULL DEFAULT '-')";
+    const rig = await openRig(backend, ddl, replica());
+    await rig.query("INSERT INTO t VALUES (700, 'there', 'mine')");
+    await rig.send(
+      insert(1, { id: 800, a: 'gone' }),
+      remove(2, { id: 800 }),
+      insert(3, { id: -1, a: 'v900' }),
+    );
+    const inserts = Array.from({ length: 1200 }, (_, id) => insert(10 + id, { id, a: `v${id}` }));
+    const calls = await rig.send(update(4, { id: -1, a: 'freed' }), inserts);
+    if (!isMysql) expect(calls).toBe(1);
+    expect(await rig.rows("SELECT count(*) FROM t WHERE a = CONCAT('v', id)")).toEqual([[1200]]);
+    expect(await rig.rows("SELECT id FROM t WHERE own = 'mine' OR a = 'freed' ORDER BY id")).toEqual([
+      [-1],
+      [700],
+    ]);
+
+    await rig.send(remove(5000, { id: 5 }), update(5001, { id: 6, a: 'later' }));
+    await rig.send(inserts);
+    expect(await rig.rows('SELECT id, a FROM t WHERE id IN (5, 6)')).toEqual([[6, 'later']]);
+    expect(rig.kept()).toEqual([]);
+  });
+
   it('splits a large batch, and still commits all of it or none', async () => {
     const rig = await openRig(backend, TABLE, replica());
     const records = many(60, { a: '"é'.repeat(15_000) });

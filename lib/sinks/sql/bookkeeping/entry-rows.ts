@@ -22,11 +22,11 @@ export interface OwnRows {
   readonly values: Record<string, Statement> & { readonly row_key: Statement };
   /** These sort as the key does, but faster. */
   readonly keyParts: readonly Statement[];
-  /** True for the keys that the table is unlikely to have. */
+  /** If asked for, true for the keys that the table is unlikely to have. */
   readonly isNew: Statement;
 }
 
-export function ledgerRows(syntax: Syntax, entries: readonly KeyedEntry[]): OwnRows {
+export function ledgerRows(syntax: Syntax, entries: readonly KeyedEntry[], marksNew = false): OwnRows {
   const now = timesAt(nowSeconds());
   const { length } = entries;
   const column = <T extends string | number | null>() => new Column<T>(length);
@@ -46,7 +46,7 @@ export function ledgerRows(syntax: Syntax, entries: readonly KeyedEntry[]): OwnR
     positions[row] = entry.newest;
     tags.set(row, tag);
     states.set(row, entry.state);
-    areNew.set(row, isLikelyNew ? 'y' : 'n');
+    areNew.set(row, marksNew && isLikelyNew ? 'y' : 'n');
     writtenAt.set(row, time === undefined ? now : timesAt(time));
     bases.set(row, entry.base === entry.newest ? null : packPosition(entry.base));
     patches.set(row, encodePatches(entry));

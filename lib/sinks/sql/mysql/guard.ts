@@ -1,4 +1,5 @@
 import { randomInt } from 'node:crypto';
+import { setImmediate } from 'node:timers/promises';
 import { sum } from '../../../event/collections.js';
 import type { Outcome } from '../../state/outcome.js';
 import { DatabaseFailure, type Session } from '../database.js';
@@ -24,6 +25,7 @@ import {
   lostStatement,
   numberingStatement,
   RAISED,
+  type RowsStatement,
   stepStatements,
 } from './statements.js';
 import { syntax } from './syntax.js';
@@ -73,31 +75,39 @@ async function claim(
   return round.guard === 'settled' ? undefined : lostStatement(round.guard, claims, token);
 }
 
+/** The round's statements, less the rows whose claims lost. */
+function writesOf(round: Round, lost: ReadonlySet<Outcome>): RowsStatement[] {
+  return stepsOfRound(round).flatMap(({ write: { layout }, step, first }) => {
+    const hasWon = (_: unknown, row: number) =>
+      !lost.has(round.claims[first + (step.claims[row] as number)] as Outcome);
+    const rows = lost.size ? step.rows.filter(hasWon) : step.rows;
+    return rows.length ? stepStatements(layout, { ...step, rows }) : [];
+  });
+}
+
 async function applyRound(session: Session, round: Round, checks: readonly Target[]): Promise<WriteReply> {
   const claims = round.claims.toSorted((a, b) =>
     a.tag < b.tag || (a.tag === b.tag && a.key < b.key) ? -1 : 1,
   );
-  const losers = claims.length ? await claim(session, round, claims) : undefined;
+  // The rows' statements are made while the claim is on its way.
+  const [losers, ifAllWon] = await Promise.all([
+    claims.length ? claim(session, round, claims) : undefined,
+    setImmediate().then(() => writesOf(round, new Set())),
+  ]);
   let found = losers && (await readBack(session, losers, checks));
   const lost = new Set(claims.filter((_, index) => found?.has(index + 1)));
   for (const { write } of round.writes) {
     const rows = rowsToNumber(write);
     if (rows) await session.query(numberingStatement(rows));
   }
-  for (const { write, step: whole, first } of stepsOfRound(round)) {
-    const isLost = (row: number) => lost.has(round.claims[first + (whole.claims[row] as number)] as Outcome);
-    const step = lost.size ? { ...whole, rows: whole.rows.filter((_, row) => !isLost(row)) } : whole;
-    if (lost.size && !step.rows.length) continue;
+  for (const write of lost.size ? writesOf(round, lost) : ifAllWon) {
     // The checks seldom find anything, so they ride on the first write, and get a call only if they stop it.
-    const stop =
-      !found && checks.length && step.rows.length
-        ? sql`${outdated(checks)} OR ${isWaitingDue(syntax)}`
-        : undefined;
-    const [checking] = stop ? stepStatements(write.layout, step, stop) : [];
-    const isWritten = checking !== undefined && (await passes(session, checking));
-    if (checking) found = isWritten ? new Set() : await readBack(session, undefined, checks);
-    for (const statement of stepStatements(write.layout, step).slice(Number(isWritten)))
-      await raising(session, statement, '23505');
+    if (!found && checks.length) {
+      const isWritten = await passes(session, write(sql`${outdated(checks)} OR ${isWaitingDue(syntax)}`));
+      found = isWritten ? new Set() : await readBack(session, undefined, checks);
+      if (isWritten) continue;
+    }
+    await raising(session, write(), '23505');
   }
   found ??= await readBack(session, undefined, checks);
   return {

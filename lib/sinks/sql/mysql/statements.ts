@@ -90,18 +90,22 @@ export function numberingStatement(columns: TextColumn[]): Statement {
     ON DUPLICATE KEY UPDATE gone_at = IF(newest <= VALUES(newest), VALUES(gone_at), gone_at), newest = GREATEST(newest, VALUES(newest))`;
 }
 
-/** Each fails with `RAISED`, and writes nothing, if `stop` is true. */
-export function stepStatements(layout: TableLayout, step: Step, stop?: Statement): Statement[] {
+/** Given `stop`, the statement fails with `RAISED` and writes nothing if that is true. */
+export type RowsStatement = (stop?: Statement) => Statement;
+
+export function stepStatements(layout: TableLayout, step: Step): RowsStatement[] {
   const { data, names, values, match, assignments } = stepFragments(
     syntax,
     step.over ?? layout.columns,
     step,
   );
-  const rows = stop
-    ? sql`(SELECT * FROM ${syntax.rows(data)} WHERE (SELECT 1 UNION ALL SELECT 1 FROM DUAL WHERE ${stop})) AS r`
-    : syntax.rows(data);
+  const rows = syntax.rows(data);
   const table = quotedName(syntax, layout.target);
-  const around = (before: string, after: string) => sql`${raw(before)} ${rows} ${raw(after)}`;
+  const unless = (stop: Statement) =>
+    sql`(SELECT * FROM ${rows} WHERE (SELECT 1 UNION ALL SELECT 1 FROM DUAL WHERE ${stop})) AS r`;
+  function around(before: string, after: string, last = raw('')): RowsStatement {
+    return (stop) => sql`${raw(before)} ${stop ? unless(stop) : rows} ${raw(after)}${last}`;
+  }
   const joined = `STRAIGHT_JOIN ${table} t ON ${match}`;
   const set = assignments('t.');
   // Leaving a required column out fails even when no row is inserted; a null fails only when one is.
@@ -114,12 +118,12 @@ export function stepStatements(layout: TableLayout, step: Step, stop?: Statement
   // MySQL lets an insert read its own table in a join, but not in a subquery.
   const fill = () =>
     around(insert, `LEFT JOIN ${table} t ON ${match} WHERE t.${names[0]} IS NULL ${inOrder}`);
-  const remove = () => around(`${syntax.pinned('DELETE')} t FROM`, joined);
+  const remove = (last?: Statement) => around(`${syntax.pinned('DELETE')} t FROM`, joined, last);
   switch (step.kind) {
     case 'delete':
       return [remove()];
     case 'trim':
-      return [sql`${remove()} ${unlessKept(layout, step)}`];
+      return [remove(sql` ${unlessKept(layout, step)}`)];
     case 'append':
       return [around(insert, '')];
     case 'update':

@@ -26,7 +26,7 @@ import { arrayOf, syntax } from './syntax.js';
 interface RunStep {
   readonly statement: Statement;
   readonly claims?: boolean;
-  /** Is tried first, and has no values but the statement's. */
+  /** Is tried first. The two share their values, which travel once. */
   readonly shortcut?: Statement;
 }
 
@@ -66,7 +66,9 @@ function run(steps: readonly RunStep[]): Statement {
   const textArray = (values: readonly string[]) =>
     values.length ? sql`ARRAY[${join(values, ',')}]` : raw('NULL');
   const rows = steps.map(({ statement, claims = false, shortcut }) => {
-    const values = [...new Set(statement.values)].sort((a, b) => b.length - a.length);
+    const values = [...new Set([...statement.values, ...(shortcut?.values ?? [])])].sort(
+      (a, b) => b.length - a.length,
+    );
     const textOf = (each: Statement) =>
       each.text((index) => placeholder(values.indexOf(each.values[index] as string)));
     const [first, rest] = [values.slice(0, SEPARATE_PARAMETERS), values.slice(SEPARATE_PARAMETERS)];

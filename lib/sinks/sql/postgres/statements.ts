@@ -15,7 +15,7 @@ import { syntax } from './syntax.js';
  */
 export function claimStatements(round: Round): { statement: Statement; shortcut?: Statement } {
   const { guard, claims } = round;
-  const { rows, values, keyParts, isNew } = claimRows(syntax, round, claims);
+  const { rows, values, keyParts, isNew } = claimRows(syntax, round, claims, guard === 'ledger');
   const { wins, isStale, won } = verdicts(
     syntax,
     (column) => `held.${column}`,

@@ -66,8 +66,13 @@ export function stepsOfRound(round: Round): { write: Write; step: Step; first: n
   return round.writes.flatMap(({ write, first }) => write.steps.map((step) => ({ write, step, first })));
 }
 
-export function claimRows(syntax: Syntax, { guard }: Round, claims: readonly Outcome[]): OwnRows {
-  return (guard === 'log' ? loggedRows : ledgerRows)(syntax, claims);
+export function claimRows(
+  syntax: Syntax,
+  { guard }: Round,
+  claims: readonly Outcome[],
+  marksNew?: boolean,
+): OwnRows {
+  return guard === 'log' ? loggedRows(syntax, claims) : ledgerRows(syntax, claims, marksNew);
 }
 
 /** Begins a statement that locks these ledger keys. The dialect says what becomes of those that have an entry. */
