@@ -67,7 +67,7 @@ ON DUPLICATE KEY UPDATE tag = tag;
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
 INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO') */
 INTO tailrace_ledger (row_key, times, origin, state, newest, base, patches, notes)
-SELECT UNHEX(CONCAT(:p0, r.c0)), CAST(:p1 AS SIGNED) + CAST(CONCAT(:p2, r.c2) AS SIGNED),
+SELECT UNHEX(CONCAT(:p0, r.c0)), CAST(:p1 AS SIGNED) + (CAST(:p2 AS SIGNED) + CAST(r.c2 AS SIGNED)),
     CAST(:p3 AS SIGNED), r.c3, UNHEX(CONCAT(:p4, r.c1)), UNHEX(NULL), CASE
     WHEN r.c4 IS NOT NULL THEN CONCAT('{"', REPLACE(REPLACE(REPLACE(r.c4, '=', '":"'), ' ', '","'), '@',
     CONCAT(:p5, r.c1)), '"}') END, NULL
@@ -93,12 +93,12 @@ ON DUPLICATE KEY UPDATE times = IF((tailrace_ledger.origin IN (0, VALUES(origin)
         WHEN tailrace_ledger.state = 'p' THEN 'p' ELSE 'w' END ELSE VALUES(state) END,
         newest = VALUES(newest), origin = VALUES(origin);
 --   :p0 = '66cb7f76f157'
---   :p1 = '853997617665802240'
---   :p2 = '170000000'
+--   :p1 = '854006834665619456'
+--   :p2 = '1700000003'
 --   :p3 = '-329051261'
 --   :p4 = '3bd24435378731313332'
 --   :p5 = '3bd24435378731313332'
---   :p6 = '[["00f8f80069bd0dd9d87e","54","3","w",null],["4ff69ee41dc0e913dc83","60","4","p","gr%C3%B6%C3%9Fe=@"],["863a76206d4841c98d77","6c","5","d",null]]'
+--   :p6 = '[["00f8f80069bd0dd9d87e","54","0","w",null],["4ff69ee41dc0e913dc83","60","1","p","gr%C3%B6%C3%9Fe=@"],["863a76206d4841c98d77","6c","2","d",null]]'
 
 /*M! SET STATEMENT time_zone='+00:00',
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
@@ -320,7 +320,7 @@ ON DUPLICATE KEY UPDATE tag = tag;
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
 INSERT /*+ SET_VAR(time_zone='+00:00') SET_VAR(sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO') */
 INTO tailrace_ledger (row_key, times, origin, state, newest, base, patches, notes)
-SELECT UNHEX(CONCAT(:p0, r.c0)), CAST(:p1 AS SIGNED) + CAST(CONCAT(:p2, r.c2) AS SIGNED),
+SELECT UNHEX(CONCAT(:p0, r.c0)), CAST(:p1 AS SIGNED) + (CAST(:p2 AS SIGNED) + CAST(r.c2 AS SIGNED)),
     CAST(:p3 AS SIGNED), r.c3, UNHEX(CONCAT(:p4, r.c1)), UNHEX(NULL), NULL, NULL
 FROM (SELECT *
   FROM JSON_TABLE(CONVERT(:p5 USING utf8mb4),
@@ -338,11 +338,11 @@ ON DUPLICATE KEY UPDATE times = IF((tailrace_ledger.origin IN (0, VALUES(origin)
     SELECT tailrace_ledger.times)), patches = VALUES(patches), base = VALUES(base), state = VALUES(state),
         newest = VALUES(newest), origin = VALUES(origin);
 --   :p0 = 'b424340ae8f2'
---   :p1 = '853997621960769536'
---   :p2 = '170000000'
+--   :p1 = '854006838960586752'
+--   :p2 = '1700000003'
 --   :p3 = '-138969155'
 --   :p4 = '3bd24435378731313332'
---   :p5 = '[["4ff69ee41dc0e913dc83","54","3","w"],["863a76206d4841c98d77","60","4","d"]]'
+--   :p5 = '[["4ff69ee41dc0e913dc83","54","0","w"],["863a76206d4841c98d77","60","1","d"]]'
 
 /*M! SET STATEMENT time_zone='+00:00',
     sql_mode='STRICT_ALL_TABLES,NO_ZERO_IN_DATE,NO_AUTO_VALUE_ON_ZERO' FOR */
