@@ -14,7 +14,7 @@ CREATE OR REPLACE FUNCTION tailrace.takes_shortcut(step tailrace.step, first tex
   BEGIN
     EXECUTE step.shortcut USING lost, step.rest, first[1], first[2], first[3], first[4], first[5], first[6], first[7], first[8], first[9], first[10], first[11], first[12], first[13], first[14], first[15], first[16];
     RETURN true;
-  EXCEPTION WHEN unique_violation OR lock_not_available THEN RETURN false;
+  EXCEPTION WHEN integrity_constraint_violation OR lock_not_available THEN RETURN false;
   END $$;
 
 CREATE OR REPLACE FUNCTION tailrace.run(steps tailrace.step[]) RETURNS text LANGUAGE plpgsql
@@ -24,15 +24,13 @@ CREATE OR REPLACE FUNCTION tailrace.run(steps tailrace.step[]) RETURNS text LANG
     PERFORM set_config('idle_in_transaction_session_timeout', '15s', true);
     FOREACH step IN ARRAY steps LOOP
       first = step.first;
-      IF step.claims THEN
-        lost = '{}';
-        IF step.shortcut IS NULL OR NOT tailrace.takes_shortcut(step, first, lost) THEN
-          EXECUTE step.statement INTO lost USING lost, step.rest, first[1], first[2], first[3], first[4], first[5], first[6], first[7], first[8], first[9], first[10], first[11], first[12], first[13], first[14], first[15], first[16];
+      IF step.claims THEN lost = '{}'; END IF;
+      IF step.shortcut IS NULL OR NOT tailrace.takes_shortcut(step, first, lost) THEN
+        IF step.claims THEN EXECUTE step.statement INTO lost USING lost, step.rest, first[1], first[2], first[3], first[4], first[5], first[6], first[7], first[8], first[9], first[10], first[11], first[12], first[13], first[14], first[15], first[16];
+        ELSE EXECUTE step.statement USING lost, step.rest, first[1], first[2], first[3], first[4], first[5], first[6], first[7], first[8], first[9], first[10], first[11], first[12], first[13], first[14], first[15], first[16];
         END IF;
-        report = report || array_to_string(lost, ',') || '/';
-      ELSE
-        EXECUTE step.statement USING lost, step.rest, first[1], first[2], first[3], first[4], first[5], first[6], first[7], first[8], first[9], first[10], first[11], first[12], first[13], first[14], first[15], first[16];
       END IF;
+      IF step.claims THEN report = report || array_to_string(lost, ',') || '/'; END IF;
     END LOOP;
     RETURN report;
   END $$;
@@ -122,52 +120,53 @@ ON CONFLICT DO NOTHING;
 SELECT CAST(EXISTS (SELECT 1
     FROM tailrace.waiting
     WHERE due_at <= CAST(:p0 AS bigint)) AS text), substr(report, start, 30000)
-FROM tailrace.run(CAST(ARRAY[(true,:p1,ARRAY[:p2,:p3,:p4,:p5,:p6,:p7,:p8,:p9,:p10,:p11,:p12],NULL,:p13),(false,:p14,ARRAY[:p15,:p16],NULL,NULL),(false,:p17,ARRAY[:p18,:p19,:p20,:p21,:p22,:p23,:p24,:p25],NULL,NULL),(false,:p26,ARRAY[:p27,:p28,:p29,:p30,:p31],NULL,NULL)] AS tailrace.step[])) AS report,
+FROM tailrace.run(CAST(ARRAY[(true,:p1,ARRAY[:p2,:p3,:p4,:p5,:p6,:p7,:p8,:p9,:p10,:p11,:p12,:p13],NULL,:p14),(false,:p15,ARRAY[:p16,:p17],NULL,NULL),(false,:p18,ARRAY[:p19,:p20,:p21,:p22,:p23,:p24,:p25,:p26],NULL,NULL),(false,:p27,ARRAY[:p28,:p29,:p30,:p31,:p32],NULL,NULL)] AS tailrace.step[])) AS report,
     generate_series(1, length(report) + 1, 30000) AS start
 ORDER BY start;
 --   :p0 = '<now>'
 --   :p1 = 'WITH won AS (
-      INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT CAST(CONCAT($7, r.c0) AS uuid), CAST($6 AS bigint) + (CAST($8 AS bigint) + CAST(r.c2 AS bigint)), CAST($9 AS bigint), r.c3, decode(CONCAT($4, r.c1), 'hex'), decode(NULL, 'hex'), CAST(CASE WHEN r.c4 IS NOT NULL THEN CONCAT('{"', REPLACE(REPLACE(REPLACE(r.c4, '=', '":"'), ' ', '","'), '@', CONCAT($4, r.c1)), '"}') END AS jsonb), NULL FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($10, '|', '')) AS c1, unnest(string_to_array($11, '|', '')) AS c2, unnest(string_to_array($12, '|', '')) AS c3, unnest(string_to_array($5, '|', '')) AS c4, generate_series(CAST(1 AS bigint), 3) AS n) AS r ORDER BY $7 COLLATE "C", r.c0 COLLATE "C"
+      INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT CAST(($7 || r.c0) AS uuid), CAST($6 AS bigint) + (CAST($8 AS bigint) + CAST(r.c2 AS bigint)), CAST($9 AS bigint), r.c3, decode(($4 || r.c1), 'hex'), decode(NULL, 'hex'), CAST(CASE WHEN r.c4 IS NOT NULL THEN CONCAT('{"', REPLACE(REPLACE(REPLACE(r.c4, '=', '":"'), ' ', '","'), '@', ($4 || r.c1)), '"}') END AS jsonb), NULL FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($10, '|', '')) AS c1, unnest(string_to_array($11, '|', '')) AS c2, unnest(string_to_array($12, '|', '')) AS c3, unnest(string_to_array($5, '|', '')) AS c4, unnest(string_to_array($13, '|', '')) AS c5, generate_series(CAST(1 AS bigint), 3) AS n) AS r ORDER BY $7 COLLATE "C", r.c0 COLLATE "C"
       ON CONFLICT (row_key) DO UPDATE SET patches = CASE WHEN excluded.state = 'p' THEN COALESCE(held.patches || excluded.patches, held.patches, excluded.patches) ELSE excluded.patches END, base = CASE WHEN excluded.state = 'p' THEN COALESCE(held.base, held.newest) ELSE excluded.base END, state = CASE WHEN excluded.state = 'p' THEN CASE WHEN held.state = 'p' THEN 'p' ELSE 'w' END ELSE excluded.state END, newest = excluded.newest, origin = excluded.origin, times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295), (excluded.times & 4294967295)) WHERE CASE WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest) THEN true WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND COALESCE(held.base, held.newest) > excluded.newest AND held.state IN ('w', 'd') AND held.notes IS NULL AND (excluded.state <> 's' OR (held.state = 'd' AND NOT POSITION(decode('e8e8', 'hex') IN excluded.newest) > 0)) AND ((held.times & 4294967295) = 0 OR NOT (excluded.times & 4294967295) > (held.times & 4294967295)) THEN false ELSE tailrace.fail('TR001') END RETURNING row_key)
-    SELECT ARRAY(SELECT n FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($10, '|', '')) AS c1, unnest(string_to_array($11, '|', '')) AS c2, unnest(string_to_array($12, '|', '')) AS c3, unnest(string_to_array($5, '|', '')) AS c4, generate_series(CAST(1 AS bigint), 3) AS n) AS r WHERE (SELECT count(*) FROM won) < CAST($13 AS bigint)
-      AND CAST(CONCAT($7, r.c0) AS uuid) NOT IN (SELECT row_key FROM won))'
+    SELECT ARRAY(SELECT n FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($10, '|', '')) AS c1, unnest(string_to_array($11, '|', '')) AS c2, unnest(string_to_array($12, '|', '')) AS c3, unnest(string_to_array($5, '|', '')) AS c4, unnest(string_to_array($13, '|', '')) AS c5, generate_series(CAST(1 AS bigint), 3) AS n) AS r WHERE (SELECT count(*) FROM won) < CAST($14 AS bigint)
+      AND CAST(($7 || r.c0) AS uuid) NOT IN (SELECT row_key FROM won))'
 --   :p2 = '00f8f80069bd0dd9d87e|4ff69ee41dc0e913dc83|863a76206d4841c98d77'
 --   :p3 = '3bd24435378731313332'
 --   :p4 = '|gr%C3%B6%C3%9Fe=@|'
---   :p5 = '854002754446688256'
+--   :p5 = '854007929882279936'
 --   :p6 = '66cb7f76f157'
 --   :p7 = '1700000003'
 --   :p8 = '-329051261'
 --   :p9 = '54|60|6c'
 --   :p10 = '0|1|2'
 --   :p11 = 'w|p|d'
---   :p12 = '3'
---   :p13 = 'WITH mine (n, row_key, times, origin, state, newest, base, patches, notes) AS (SELECT n, CAST(CONCAT($7, r.c0) AS uuid), CAST($6 AS bigint) + (CAST($8 AS bigint) + CAST(r.c2 AS bigint)), CAST($9 AS bigint), r.c3, decode(CONCAT($4, r.c1), 'hex'), decode(NULL, 'hex'), CAST(CASE WHEN r.c4 IS NOT NULL THEN CONCAT('{"', REPLACE(REPLACE(REPLACE(r.c4, '=', '":"'), ' ', '","'), '@', CONCAT($4, r.c1)), '"}') END AS jsonb), NULL FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($10, '|', '')) AS c1, unnest(string_to_array($11, '|', '')) AS c2, unnest(string_to_array($12, '|', '')) AS c3, unnest(string_to_array($5, '|', '')) AS c4, generate_series(CAST(1 AS bigint), 3) AS n) AS r),
-    updated AS (UPDATE tailrace.ledger held SET patches = CASE WHEN excluded.state = 'p' THEN COALESCE(held.patches || excluded.patches, held.patches, excluded.patches) ELSE excluded.patches END, base = CASE WHEN excluded.state = 'p' THEN COALESCE(held.base, held.newest) ELSE excluded.base END, state = CASE WHEN excluded.state = 'p' THEN CASE WHEN held.state = 'p' THEN 'p' ELSE 'w' END ELSE excluded.state END, newest = excluded.newest, origin = excluded.origin, times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295), (excluded.times & 4294967295)) FROM mine excluded WHERE held.row_key = excluded.row_key AND (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest) RETURNING n)
-    INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT row_key, times, origin, state, newest, base, patches, notes FROM mine WHERE n NOT IN (SELECT n FROM updated)'
---   :p14 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) DELETE FROM "awkward"."select" t USING r WHERE t."key" = decode(r.c0, 'base64')'
---   :p15 = 'AAI='
---   :p16 = '2'
---   :p17 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($6, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1, unnest(string_to_array($3, '|', '')) AS c2, unnest(string_to_array($8, '|', '')) AS c3, unnest(string_to_array($4, '|', '')) AS c4, unnest(string_to_array($5, '|', '')) AS c5, unnest(string_to_array($7, '|', '')) AS c6, generate_series(CAST(1 AS bigint), 2) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($10 AS bigint) NOT IN (SELECT unnest($1))) , updated AS (UPDATE "awkward"."select" t SET "order" = CASE SUBSTR(r.c6, 1, 1) WHEN '1' THEN CAST(r.c1 AS text) ELSE t."order" END, "unit ""price""" = CASE SUBSTR(r.c6, 2, 1) WHEN '1' THEN CAST(r.c2 AS numeric) ELSE t."unit ""price""" END, "größe" = CAST(r.c3 AS integer), "when" = CASE SUBSTR(r.c6, 3, 1) WHEN '1' THEN CAST(r.c4 AS timestamp with time zone) ELSE t."when" END, "doc" = CASE SUBSTR(r.c6, 4, 1) WHEN '1' THEN CAST(r.c5 AS jsonb) ELSE t."doc" END FROM r WHERE t."key" = decode(r.c0, 'base64') RETURNING r.n) INSERT INTO "awkward"."select" ("key", "order", "unit ""price""", "größe", "when", "doc") OVERRIDING SYSTEM VALUE SELECT decode(r.c0, 'base64'), CAST(r.c1 AS text), CAST(r.c2 AS numeric), CAST(r.c3 AS integer), CAST(r.c4 AS timestamp with time zone), CAST(r.c5 AS jsonb) FROM r WHERE r.n NOT IN (SELECT n FROM updated)'
---   :p18 = '123456789012345678901234567890123.45678|'
---   :p19 = '2024-03-01T12:00:00.123456Z|'
---   :p20 = '{"a":[1]}|'
---   :p21 = 'AAM=|AAE='
---   :p22 = '1111|0000'
---   :p23 = '1|2'
---   :p24 = '|'
---   :p25 = '0'
---   :p26 = 'SELECT tailrace.fail('TR002') WHERE COALESCE((
+--   :p12 = 'y|n|n'
+--   :p13 = '3'
+--   :p14 = 'WITH mine (n, is_new, row_key, times, origin, state, newest, base, patches, notes) AS (SELECT n, r.c5 = 'y', CAST(($7 || r.c0) AS uuid), CAST($6 AS bigint) + (CAST($8 AS bigint) + CAST(r.c2 AS bigint)), CAST($9 AS bigint), r.c3, decode(($4 || r.c1), 'hex'), decode(NULL, 'hex'), CAST(CASE WHEN r.c4 IS NOT NULL THEN CONCAT('{"', REPLACE(REPLACE(REPLACE(r.c4, '=', '":"'), ' ', '","'), '@', ($4 || r.c1)), '"}') END AS jsonb), NULL FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($10, '|', '')) AS c1, unnest(string_to_array($11, '|', '')) AS c2, unnest(string_to_array($12, '|', '')) AS c3, unnest(string_to_array($5, '|', '')) AS c4, unnest(string_to_array($13, '|', '')) AS c5, generate_series(CAST(1 AS bigint), 3) AS n) AS r ORDER BY 2 DESC, 3),
+    updated AS (UPDATE tailrace.ledger held SET patches = CASE WHEN excluded.state = 'p' THEN COALESCE(held.patches || excluded.patches, held.patches, excluded.patches) ELSE excluded.patches END, base = CASE WHEN excluded.state = 'p' THEN COALESCE(held.base, held.newest) ELSE excluded.base END, state = CASE WHEN excluded.state = 'p' THEN CASE WHEN held.state = 'p' THEN 'p' ELSE 'w' END ELSE excluded.state END, newest = excluded.newest, origin = excluded.origin, times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295), (excluded.times & 4294967295)) FROM mine excluded WHERE NOT is_new AND held.row_key = excluded.row_key AND (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest) RETURNING n)
+    INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT row_key, times, origin, state, newest, base, patches, notes FROM mine WHERE is_new OR n NOT IN (SELECT n FROM updated)'
+--   :p15 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) DELETE FROM "awkward"."select" t USING r WHERE t."key" = decode(r.c0, 'base64')'
+--   :p16 = 'AAI='
+--   :p17 = '2'
+--   :p18 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($6, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1, unnest(string_to_array($3, '|', '')) AS c2, unnest(string_to_array($8, '|', '')) AS c3, unnest(string_to_array($4, '|', '')) AS c4, unnest(string_to_array($5, '|', '')) AS c5, unnest(string_to_array($7, '|', '')) AS c6, generate_series(CAST(1 AS bigint), 2) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($10 AS bigint) NOT IN (SELECT unnest($1))) , updated AS (UPDATE "awkward"."select" t SET "order" = CASE SUBSTR(r.c6, 1, 1) WHEN '1' THEN CAST(r.c1 AS text) ELSE t."order" END, "unit ""price""" = CASE SUBSTR(r.c6, 2, 1) WHEN '1' THEN CAST(r.c2 AS numeric) ELSE t."unit ""price""" END, "größe" = CAST(r.c3 AS integer), "when" = CASE SUBSTR(r.c6, 3, 1) WHEN '1' THEN CAST(r.c4 AS timestamp with time zone) ELSE t."when" END, "doc" = CASE SUBSTR(r.c6, 4, 1) WHEN '1' THEN CAST(r.c5 AS jsonb) ELSE t."doc" END FROM r WHERE t."key" = decode(r.c0, 'base64') RETURNING r.n) INSERT INTO "awkward"."select" ("key", "order", "unit ""price""", "größe", "when", "doc") OVERRIDING SYSTEM VALUE SELECT decode(r.c0, 'base64'), CAST(r.c1 AS text), CAST(r.c2 AS numeric), CAST(r.c3 AS integer), CAST(r.c4 AS timestamp with time zone), CAST(r.c5 AS jsonb) FROM r WHERE r.n NOT IN (SELECT n FROM updated)'
+--   :p19 = '123456789012345678901234567890123.45678|'
+--   :p20 = '2024-03-01T12:00:00.123456Z|'
+--   :p21 = '{"a":[1]}|'
+--   :p22 = 'AAM=|AAE='
+--   :p23 = '1111|0000'
+--   :p24 = '1|2'
+--   :p25 = '|'
+--   :p26 = '0'
+--   :p27 = 'SELECT tailrace.fail('TR002') WHERE COALESCE((
   SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef, attidentity,
     (SELECT string_agg(enumlabel, ' ' ORDER BY enumlabel) FROM pg_enum WHERE enumtypid = atttypid)), ' ' ORDER BY attnum)
     || CAST(ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = to_regclass($4) UNION SELECT oid FROM pg_trigger WHERE tgrelid = to_regclass($4)
       UNION SELECT oid FROM pg_attrdef WHERE adrelid = to_regclass($4) ORDER BY 1) AS text))
   FROM pg_attribute WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3 OR COALESCE((SELECT truncated FROM tailrace.targets WHERE tag = $5), '-') <> $7 OR COALESCE((SELECT number FROM tailrace.meta WHERE name = 'erasures'), 0) <> CAST($6 AS bigint)'
---   :p27 = '5e363b923885d04889920392604a206e'
---   :p28 = '"awkward"."select"'
---   :p29 = 'OghzSj4M'
---   :p30 = '0'
---   :p31 = ''
+--   :p28 = 'fba94a601903ac620dd421e2f168e247'
+--   :p29 = '"awkward"."select"'
+--   :p30 = 'OghzSj4M'
+--   :p31 = '0'
+--   :p32 = ''
 
 -- ======== A new log, with its view ========
 
@@ -208,16 +207,16 @@ FROM tailrace.run(CAST(ARRAY[(true,:p1,ARRAY[:p2,:p3,:p4,:p5,:p6],NULL,:p7),(fal
 ORDER BY start;
 --   :p0 = '<now>'
 --   :p1 = 'WITH won AS (
-      INSERT INTO tailrace.logged AS held (row_key, committed_at, written_at) SELECT CONCAT($6, r.c0), CAST($4 AS bigint), CAST($5 AS bigint) FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r ORDER BY $6 COLLATE "C", r.c0 COLLATE "C"
+      INSERT INTO tailrace.logged AS held (row_key, committed_at, written_at) SELECT ($6 || r.c0), CAST($4 AS bigint), CAST($5 AS bigint) FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r ORDER BY $6 COLLATE "C", r.c0 COLLATE "C"
       ON CONFLICT (row_key) DO NOTHING RETURNING row_key)
     SELECT ARRAY(SELECT n FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE (SELECT count(*) FROM won) < CAST($7 AS bigint)
-      AND CONCAT($6, r.c0) NOT IN (SELECT row_key FROM won))'
+      AND ($6 || r.c0) NOT IN (SELECT row_key FROM won))'
 --   :p2 = 'V2eK7HsQmT6JETd-bBU6wM'
 --   :p3 = '1700000002'
 --   :p4 = '<now>'
 --   :p5 = '_V1g4KY1'
 --   :p6 = '1'
---   :p7 = 'INSERT INTO tailrace.logged AS held (row_key, committed_at, written_at) SELECT CONCAT($6, r.c0), CAST($4 AS bigint), CAST($5 AS bigint) FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r'
+--   :p7 = 'INSERT INTO tailrace.logged AS held (row_key, committed_at, written_at) SELECT ($6 || r.c0), CAST($4 AS bigint), CAST($5 AS bigint) FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r ORDER BY $6 COLLATE "C", r.c0 COLLATE "C"'
 --   :p8 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($10, '|', '')) AS c0, unnest(string_to_array($8, '|', '')) AS c1, unnest(string_to_array($3, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3, unnest(string_to_array($4, '|', '')) AS c4, unnest(string_to_array($9, '|', '')) AS c5, unnest(string_to_array($7, '|', '')) AS c6, unnest(string_to_array($6, '|', '')) AS c7, unnest(string_to_array($5, '|', '')) AS c8, unnest(string_to_array($12, '|', '')) AS c9, generate_series(CAST(1 AS bigint), 2) AS n) AS r WHERE cardinality($1) = 0 OR CAST(r.c9 AS bigint) NOT IN (SELECT unnest($1))) INSERT INTO "awkward"."select log" ("key", "order", "unit ""price""", "größe", "when", "doc", "operation", "position", "time") OVERRIDING SYSTEM VALUE SELECT decode(r.c0, 'base64'), CAST(r.c1 AS text), CAST(r.c2 AS numeric), CAST(r.c3 AS integer), CAST(r.c4 AS timestamp with time zone), CAST(r.c5 AS jsonb), CAST(r.c6 AS text), CAST(r.c7 AS text), CAST(r.c8 AS timestamp with time zone) FROM r ORDER BY r.n'
 --   :p9 = '123456789012345678901234567890123.45678|123456789012345678901234567890123.45678'
 --   :p10 = '2024-03-01T12:00:00.123456Z|2024-03-01T12:00:00.123456Z'
@@ -236,7 +235,7 @@ ORDER BY start;
       UNION SELECT oid FROM pg_attrdef WHERE adrelid = to_regclass($5) ORDER BY 1) AS text))
   FROM pg_attribute WHERE attrelid = to_regclass($5) AND attnum > 0 AND NOT attisdropped), '') <> $3 OR COALESCE((SELECT truncated FROM tailrace.targets WHERE tag = $6), '-') <> $8 OR COALESCE((SELECT number FROM tailrace.meta WHERE name = 'erasures'), 0) <> CAST($7 AS bigint) OR EXISTS (SELECT 1 FROM tailrace.filled WHERE tag = $6
       AND POSITION(CONCAT(' ', name, ' ') IN $4) > 0)'
---   :p20 = '813b791912686b47a88bcbc8ee735f35'
+--   :p20 = '778fc599ce8e9b3f5da40066d736c013'
 --   :p21 = ' operation position time '
 --   :p22 = '"awkward"."select log"'
 --   :p23 = '_V1g4KY1'
@@ -262,18 +261,18 @@ ON CONFLICT DO NOTHING;
 SELECT CAST(EXISTS (SELECT 1
     FROM tailrace.waiting
     WHERE due_at <= CAST(:p0 AS bigint)) AS text), substr(report, start, 30000)
-FROM tailrace.run(CAST(ARRAY[(true,:p1,ARRAY[:p2,:p3,:p4,:p5,:p6,:p7,:p8,:p9,:p10,:p11],NULL,:p12),(false,:p13,ARRAY[:p14,:p15],NULL,NULL),(false,:p16,ARRAY[:p17,:p18],NULL,NULL),(false,:p19,ARRAY[:p20,:p21,:p22],NULL,NULL),(false,:p23,ARRAY[:p24,:p25,:p26,:p27,:p28],NULL,NULL)] AS tailrace.step[])) AS report,
+FROM tailrace.run(CAST(ARRAY[(true,:p1,ARRAY[:p2,:p3,:p4,:p5,:p6,:p7,:p8,:p9,:p10,:p11,:p12],NULL,:p13),(false,:p14,ARRAY[:p15,:p16],NULL,NULL),(false,:p17,ARRAY[:p18,:p19],NULL,NULL),(false,:p20,ARRAY[:p21,:p22,:p23],NULL,NULL),(false,:p24,ARRAY[:p25,:p26,:p27,:p28,:p29],NULL,NULL)] AS tailrace.step[])) AS report,
     generate_series(1, length(report) + 1, 30000) AS start
 ORDER BY start;
 --   :p0 = '<now>'
 --   :p1 = 'WITH won AS (
-      INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT CAST(CONCAT($6, r.c0) AS uuid), CAST($5 AS bigint) + (CAST($7 AS bigint) + CAST(r.c2 AS bigint)), CAST($8 AS bigint), r.c3, decode(CONCAT($4, r.c1), 'hex'), decode(NULL, 'hex'), CAST(NULL AS jsonb), NULL FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1, unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3, generate_series(CAST(1 AS bigint), 2) AS n) AS r ORDER BY $6 COLLATE "C", r.c0 COLLATE "C"
+      INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT CAST(($6 || r.c0) AS uuid), CAST($5 AS bigint) + (CAST($7 AS bigint) + CAST(r.c2 AS bigint)), CAST($8 AS bigint), r.c3, decode(($4 || r.c1), 'hex'), decode(NULL, 'hex'), CAST(NULL AS jsonb), NULL FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1, unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3, generate_series(CAST(1 AS bigint), 2) AS n) AS r ORDER BY $6 COLLATE "C", r.c0 COLLATE "C"
       ON CONFLICT (row_key) DO UPDATE SET patches = excluded.patches, base = excluded.base, state = excluded.state, newest = excluded.newest, origin = excluded.origin, times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295), (excluded.times & 4294967295)) WHERE CASE WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest) THEN true WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND COALESCE(held.base, held.newest) > excluded.newest AND held.state IN ('w', 'd') AND held.notes IS NULL AND (excluded.state <> 's' OR (held.state = 'd' AND NOT POSITION(decode('e8e8', 'hex') IN excluded.newest) > 0)) AND ((held.times & 4294967295) = 0 OR NOT (excluded.times & 4294967295) > (held.times & 4294967295)) THEN false ELSE tailrace.fail('TR001') END RETURNING row_key)
     SELECT ARRAY(SELECT n FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1, unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3, generate_series(CAST(1 AS bigint), 2) AS n) AS r WHERE (SELECT count(*) FROM won) < CAST($12 AS bigint)
-      AND CAST(CONCAT($6, r.c0) AS uuid) NOT IN (SELECT row_key FROM won))'
+      AND CAST(($6 || r.c0) AS uuid) NOT IN (SELECT row_key FROM won))'
 --   :p2 = '4ff69ee41dc0e913dc83|863a76206d4841c98d77'
 --   :p3 = '3bd24435378731313332'
---   :p4 = '854002758741655552'
+--   :p4 = '854007934177247232'
 --   :p5 = 'b424340ae8f2'
 --   :p6 = '1700000003'
 --   :p7 = '-138969155'
@@ -281,27 +280,28 @@ ORDER BY start;
 --   :p9 = '0|1'
 --   :p10 = 'w|d'
 --   :p11 = '2'
---   :p12 = 'WITH mine (n, row_key, times, origin, state, newest, base, patches, notes) AS (SELECT n, CAST(CONCAT($6, r.c0) AS uuid), CAST($5 AS bigint) + (CAST($7 AS bigint) + CAST(r.c2 AS bigint)), CAST($8 AS bigint), r.c3, decode(CONCAT($4, r.c1), 'hex'), decode(NULL, 'hex'), CAST(NULL AS jsonb), NULL FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1, unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3, generate_series(CAST(1 AS bigint), 2) AS n) AS r),
-    updated AS (UPDATE tailrace.ledger held SET patches = excluded.patches, base = excluded.base, state = excluded.state, newest = excluded.newest, origin = excluded.origin, times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295), (excluded.times & 4294967295)) FROM mine excluded WHERE held.row_key = excluded.row_key AND (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest) RETURNING n)
-    INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT row_key, times, origin, state, newest, base, patches, notes FROM mine WHERE n NOT IN (SELECT n FROM updated)'
---   :p13 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) DELETE FROM "awkward"."select lines" t USING r WHERE t."key" = decode(r.c0, 'base64')'
---   :p14 = 'AAI='
---   :p15 = '1'
---   :p16 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) DELETE FROM "awkward"."select lines" t USING r WHERE t."key" = decode(r.c0, 'base64') AND NOT EXISTS (SELECT FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($4, '|', '')) AS c1, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE t."key" = decode(r.c0, 'base64') AND t."index" = CAST(r.c1 AS integer))'
---   :p17 = 'AAE='
---   :p18 = '0'
---   :p19 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($4, '|', '')) AS c1, unnest(string_to_array($5, '|', '')) AS c2, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) , updated AS (UPDATE "awkward"."select lines" t SET "sku" = CAST(r.c2 AS text) FROM r WHERE t."key" = decode(r.c0, 'base64') AND t."index" = CAST(r.c1 AS integer) RETURNING r.n) INSERT INTO "awkward"."select lines" ("key", "index", "sku") OVERRIDING SYSTEM VALUE SELECT decode(r.c0, 'base64'), CAST(r.c1 AS integer), CAST(r.c2 AS text) FROM r WHERE r.n NOT IN (SELECT n FROM updated)'
---   :p20 = 'AAE='
---   :p21 = '0'
---   :p22 = 'z'
---   :p23 = 'SELECT tailrace.fail('TR002') WHERE COALESCE((
+--   :p12 = 'n'
+--   :p13 = 'WITH mine (n, is_new, row_key, times, origin, state, newest, base, patches, notes) AS (SELECT n, $13 = 'y', CAST(($6 || r.c0) AS uuid), CAST($5 AS bigint) + (CAST($7 AS bigint) + CAST(r.c2 AS bigint)), CAST($8 AS bigint), r.c3, decode(($4 || r.c1), 'hex'), decode(NULL, 'hex'), CAST(NULL AS jsonb), NULL FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1, unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3, generate_series(CAST(1 AS bigint), 2) AS n) AS r ORDER BY 2 DESC, 3),
+    updated AS (UPDATE tailrace.ledger held SET patches = excluded.patches, base = excluded.base, state = excluded.state, newest = excluded.newest, origin = excluded.origin, times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295), (excluded.times & 4294967295)) FROM mine excluded WHERE NOT is_new AND held.row_key = excluded.row_key AND (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest) RETURNING n)
+    INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT row_key, times, origin, state, newest, base, patches, notes FROM mine WHERE is_new OR n NOT IN (SELECT n FROM updated)'
+--   :p14 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) DELETE FROM "awkward"."select lines" t USING r WHERE t."key" = decode(r.c0, 'base64')'
+--   :p15 = 'AAI='
+--   :p16 = '1'
+--   :p17 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) DELETE FROM "awkward"."select lines" t USING r WHERE t."key" = decode(r.c0, 'base64') AND NOT EXISTS (SELECT FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($4, '|', '')) AS c1, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE t."key" = decode(r.c0, 'base64') AND t."index" = CAST(r.c1 AS integer))'
+--   :p18 = 'AAE='
+--   :p19 = '0'
+--   :p20 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($4, '|', '')) AS c1, unnest(string_to_array($5, '|', '')) AS c2, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) , updated AS (UPDATE "awkward"."select lines" t SET "sku" = CAST(r.c2 AS text) FROM r WHERE t."key" = decode(r.c0, 'base64') AND t."index" = CAST(r.c1 AS integer) RETURNING r.n) INSERT INTO "awkward"."select lines" ("key", "index", "sku") OVERRIDING SYSTEM VALUE SELECT decode(r.c0, 'base64'), CAST(r.c1 AS integer), CAST(r.c2 AS text) FROM r WHERE r.n NOT IN (SELECT n FROM updated)'
+--   :p21 = 'AAE='
+--   :p22 = '0'
+--   :p23 = 'z'
+--   :p24 = 'SELECT tailrace.fail('TR002') WHERE COALESCE((
   SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef, attidentity,
     (SELECT string_agg(enumlabel, ' ' ORDER BY enumlabel) FROM pg_enum WHERE enumtypid = atttypid)), ' ' ORDER BY attnum)
     || CAST(ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = to_regclass($4) UNION SELECT oid FROM pg_trigger WHERE tgrelid = to_regclass($4)
       UNION SELECT oid FROM pg_attrdef WHERE adrelid = to_regclass($4) ORDER BY 1) AS text))
   FROM pg_attribute WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3 OR COALESCE((SELECT truncated FROM tailrace.targets WHERE tag = $5), '-') <> $7 OR COALESCE((SELECT number FROM tailrace.meta WHERE name = 'erasures'), 0) <> CAST($6 AS bigint)'
---   :p24 = '50a2e8edd0044d031b749c86120e434b'
---   :p25 = '"awkward"."select lines"'
---   :p26 = 'h1Fo1iYm'
---   :p27 = '0'
---   :p28 = ''
+--   :p25 = '1b5bd5eee292ceea3c24b2633d1f9987'
+--   :p26 = '"awkward"."select lines"'
+--   :p27 = 'h1Fo1iYm'
+--   :p28 = '0'
+--   :p29 = ''

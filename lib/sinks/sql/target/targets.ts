@@ -1,8 +1,7 @@
 import { groupBy } from '../../../event/collections.js';
 import { SetupError, within } from '../../../event/errors.js';
 import { memoizeWeakly } from '../../../event/memoize.js';
-import { isBefore } from '../../../event/order.js';
-import { allEnded, mapAtOnce } from '../../../event/promises.js';
+import { mapAtOnce } from '../../../event/promises.js';
 import type { TableDefinition } from '../../../event/wa-event.js';
 import { qualifiedName } from '../../../event/wa-event.js';
 import type { Erasures } from '../../../mapping/erasures.js';
@@ -11,39 +10,20 @@ import { inMapping } from '../../../mapping/route.js';
 import { loadHashKey } from '../../../mapping/secrets.js';
 import type { Mapping } from '../../../mapping/settings.js';
 import { erasuresIn } from '../bookkeeping/erasures.js';
-import {
-  forgetEarlyTruncates,
-  noteColumns,
-  noteDefinition,
-  noteEarlyTruncates,
-  readCreation,
-  readDefinition,
-} from '../bookkeeping/notes.js';
-import { ensureBookkeeping, formatOf } from '../bookkeeping/tables.js';
-import type { Database, DatabaseFailure, Session } from '../database.js';
+import { noteDefinition, noteEarlyTruncates, readCreation, readDefinition } from '../bookkeeping/notes.js';
+import type { Database, Session } from '../database.js';
 import { inTransaction } from '../database.js';
-import {
-  asTarget,
-  blankTarget,
-  describe,
-  isRecordOf,
-  missingTable,
-  recordsFor,
-  recordTagged,
-  recordTruncate,
-  type TargetRecord,
-} from '../describe.js';
+import { missingTable } from '../describe.js';
 import { dialectOf } from '../dialects.js';
 import { meaningOf, retrying } from '../failure.js';
 import type { Table, TableName, Target } from '../table.js';
-import { asRecorded } from '../table.js';
 import { Binding, tableNameOf } from './binding.js';
 import { sqlSettings } from './columns.js';
-import { absentAmong, outdatedAmong } from './descriptions.js';
+import { absentAmong } from './descriptions.js';
 import type { Growth } from './growth.js';
 import { drafted, grow, growthStatements, isNeeded, planGrowth } from './growth.js';
 import { ensureHistoryView } from './history.js';
-import { plainRecordOf, register, trace, writerOf } from './lineage.js';
+import { cacheKeyOf, FEW_TABLES, KnownTables, type ReadOnly, unlessUnreadable } from './known-tables.js';
 import { withNotes } from './naming.js';
 import { withDefinition, withKeyByValues } from './source-schema.js';
 import { earlyTruncatesOf, hasRows, keyIsMissing, laterRowsMayShowKey, takesAny } from './unborn.js';
@@ -68,16 +48,8 @@ export interface OpenTarget extends LocatedTarget {
   readonly erasures: Erasures;
 }
 
-export interface Preview {
-  /** Hears that the bookkeeping cannot be read, and so is taken to be empty. By default that is an error. */
-  onDenied?(failure: DatabaseFailure): void;
+export interface Preview extends ReadOnly {
   hashKeyOf?(mapping: Mapping, found: Table | undefined): Promise<Uint8Array | undefined>;
-}
-
-interface Known extends Pick<LocatedTarget, 'found' | 'target' | 'hasLedger'> {
-  readonly describedAt: number;
-  /** Its columns say which of them `create` made. */
-  readonly isMarked?: boolean;
 }
 
 /** A missing table is looked for at every try, so no description that is remembered can be the cause. */
@@ -85,40 +57,35 @@ class NoTable extends SetupError {}
 
 const MAX_REREADS = 20;
 const TABLES_AT_ONCE = 4;
-/** Above this many, it takes fewer calls to ask about all the tables at once than to describe each. */
-const FEW_TABLES = 4;
-/** That check does not see every change, so after a failure an older description is not trusted. */
-const TRUSTED_MS = 5 * 60_000;
 const CONTENDED_MS = 5 * 60_000;
 
-/**
- * Opens routes' tables, to write to them or, given `preview`, without changing anything. It remembers
- * each description, which is safe because every write checks that it still holds.
- */
+/** Opens routes' tables, to write to them or, given `preview`, without changing anything. */
 export class Targets {
-  readonly #known = new Map<string, Known>();
+  readonly #known: KnownTables;
   /** By source table. */
   readonly #definitions = new Map<string, TableDefinition | undefined>();
   /** When an ALTER of each table last gave up waiting for its lock. */
   readonly #contendedAt = new Map<string, number>();
   readonly #bindings = memoizeWeakly((_: Mapping) => new Map<string, Binding>());
-  #bookkeeping: Promise<void> | undefined;
 
   constructor(
     readonly database: Database,
     readonly preview?: Preview,
-  ) {}
+  ) {
+    this.#known = new KnownTables(database, preview);
+  }
 
   /** Retries `work`, describing tables again whenever a failure may only mean that one has changed. */
   retrying<T>(work: (timeouts: number) => Promise<T>, deadline?: number): Promise<T> {
     return retrying(async (timeouts) => {
-      for (let rereads = 0, isFresh = !this.#known.size && !this.#bookkeeping; ; rereads++) {
+      for (let rereads = 0, isFresh = this.#known.isEmpty; ; rereads++) {
         try {
           return await work(timeouts);
         } catch (error) {
           const meaning = error instanceof SetupError ? 'setup' : meaningOf(error);
           if (error instanceof NoTable || (meaning !== 'setup' && meaning !== 'outdated')) throw error;
-          const mayDiffer = await this.#forgetChanged(meaning === 'outdated');
+          this.#definitions.clear();
+          const mayDiffer = await this.#known.forgetChanged(meaning === 'outdated');
           if (rereads >= MAX_REREADS || (meaning === 'setup' && (isFresh || !mayDiffer))) throw error;
           isFresh = true;
         }
@@ -126,31 +93,9 @@ export class Targets {
     }, deadline);
   }
 
-  /** False if every table is just as it was described. */
-  async #forgetChanged(someHas: boolean): Promise<boolean> {
-    const trusted = [...this.#known.values()].flatMap(({ target, describedAt }) =>
-      target && Date.now() - describedAt < TRUSTED_MS ? target : [],
-    );
-    const changed =
-      trusted.length > FEW_TABLES
-        ? await outdatedAmong(this.database, trusted).catch(() => undefined)
-        : undefined;
-    const kept = new Set(
-      changed && (changed.size || !someHas) ? trusted.filter((each) => !changed.has(each)) : [],
-    );
-    const before = this.#known.size;
-    for (const [name, { target }] of this.#known) if (!target || !kept.has(target)) this.#known.delete(name);
-    this.#definitions.clear();
-    this.#bookkeeping = undefined;
-    return kept.size === 0 || kept.size < before;
-  }
-
   /** Takes note of what a committed write has recorded. */
   update(written: Target): void {
-    for (const [name, known] of this.#known) {
-      if (known.target?.columns === written.columns)
-        this.#known.set(name, { ...known, target: asRecorded(written) });
-    }
+    this.#known.update(written);
   }
 
   /** The routes' tables, in their order. Undefined for a table that `create` cannot make yet. */
@@ -172,8 +117,8 @@ export class Targets {
 
   /** Names a missing table before all the others are described. */
   async #checkPresent(byTable: ReadonlyMap<string, Route[]>): Promise<void> {
-    const unknown = [...byTable].flatMap(([key, [route]]) =>
-      route && !this.#known.has(key) && !sqlSettings(route.mapping).create ? route : [],
+    const unknown = [...byTable.values()].flatMap(([route]) =>
+      route && !this.#known.has(targetNameOf(route)) && !sqlSettings(route.mapping).create ? route : [],
     );
     const names = unknown.map(targetNameOf);
     const [absent] = names.length > FEW_TABLES ? await absentAmong(this.database, names) : [];
@@ -186,7 +131,7 @@ export class Targets {
     let located = await locate();
     const truncates = !located.target && sqlSettings(mapping).create ? earlyTruncatesOf(route) : [];
     if (truncates.length) {
-      await this.#ensureBookkeeping();
+      await this.#known.ensureBookkeeping();
       await noteEarlyTruncates(this.database, located.name, truncates);
       // Another writer may have made the table, and read its notes, meanwhile.
       located = await locate();
@@ -202,7 +147,7 @@ export class Targets {
     const { database, preview } = this;
     const { create } = sqlSettings(route.mapping);
     const name = targetNameOf(route);
-    let known = await this.#lookUp(name, route);
+    let known = await this.#known.lookUp(name, route);
     const mayGrow = route.events.length > 0 && (create || (preview && !known.found));
     if (!mayGrow || (create && !known.target && !hasRows(route)))
       return { route, name, ...known, ddl: [], refused: new Map() };
@@ -217,20 +162,20 @@ export class Targets {
     } else if (isNeeded(growth) && preview) {
       ddl = await growthStatements(database, name, known.target, growth);
       known = { ...known, target: drafted(dialectOf(database), known.target ?? name, growth) };
-      this.#known.set(cacheKeyOf(name), known);
+      this.#known.remember(name, known);
     } else if (isNeeded(growth)) {
       await this.#grow(name, plan, deadline);
-      known = await this.#lookUp(name, route);
+      known = await this.#known.lookUp(name, route);
       growth = plan(known.target);
     }
     // Rows that are to wait for their table are listed there.
-    if (!known.target && !preview) await this.#ensureBookkeeping();
+    if (!known.target && !preview) await this.#known.ensureBookkeeping();
     return { route, name, ...known, ddl, refused: growth.refused };
   }
 
   /** Keeps a source table's key and types for when its rows come, which may be to another handler. */
   async define(definition: TableDefinition): Promise<void> {
-    await this.#ensureBookkeeping();
+    await this.#known.ensureBookkeeping();
     await inTransaction(this.database, (session) => noteDefinition(session, definition));
     this.#definitions.set(qualifiedName(definition.table), definition);
   }
@@ -241,7 +186,7 @@ export class Targets {
     const source = qualifiedName(table);
     let definition = events.at(-1)?.fields.definition ?? this.#definitions.get(source);
     // Until the table is made, another shard may bring one at any time.
-    if (!definition && !(this.#definitions.has(source) && this.#known.has(cacheKeyOf(targetNameOf(route))))) {
+    if (!definition && !(this.#definitions.has(source) && this.#known.has(targetNameOf(route)))) {
       definition = await unlessUnreadable(readDefinition(this.database, table));
       this.#definitions.set(source, definition);
     }
@@ -255,37 +200,12 @@ export class Targets {
       const growth = plan(table && withNotes(table, (await readCreation(session, name)).columns));
       return growth.lacksKey ? undefined : growth;
     };
-    await this.#ensureBookkeeping();
-    this.#known.delete(cacheKey);
+    await this.#known.ensureBookkeeping();
+    this.#known.forget(name);
     await grow(this.database, name, planAnew, { deadline, isContended }).catch((error) => {
       if (meaningOf(error) === 'conflict' && !isContended) this.#contendedAt.set(cacheKey, Date.now());
       throw error;
     });
-  }
-
-  async #lookUp(name: TableName, route: Route): Promise<Known> {
-    let known = this.#known.get(cacheKeyOf(name)) ?? (await this.#describe(name, route));
-    if ((sqlSettings(route.mapping).create || route.mapping.naming) && known.target && !known.isMarked) {
-      const target = await this.#asCreated(name, known.target);
-      const found = known.found?.columns === known.target.columns ? target : known.found;
-      known = { ...known, found, target, isMarked: true };
-    }
-    if (known.target) this.#known.set(cacheKeyOf(name), known);
-    return known;
-  }
-
-  /** The target with what `create` has noted of it. Read last, since a note is written before what it is about. */
-  async #asCreated(name: TableName, target: Target): Promise<Target> {
-    const { database, preview } = this;
-    const { columns, truncates = [] } = (await unlessUnreadable(readCreation(database, name))) ?? {};
-    let { truncate } = target;
-    for (const early of truncates)
-      if (!truncate || isBefore(truncate.position, early.position)) truncate = early;
-    if (truncate && truncates.length && !preview) {
-      await recordTruncate(database, target, truncate);
-      await forgetEarlyTruncates(database, name);
-    }
-    return withNotes({ ...target, truncate }, columns);
   }
 
   /** A binding is kept for as long as its mapping and its table stay the same. */
@@ -305,66 +225,8 @@ export class Targets {
     }
     return { ...located, target, binding, erasures: await erasuresIn(this.database, target.erasureCount) };
   }
-
-  async #describe(name: TableName, route: Route): Promise<Known> {
-    const { database, preview } = this;
-    // Asked at once, since a cold start waits for them. Before first use there is no bookkeeping to ask.
-    const [table, records] = await allEnded([
-      describe(database, name),
-      recordsFor(database, name, writerOf(route)).catch(() => []),
-    ]);
-    if (!table) return { hasLedger: false, describedAt: Date.now() };
-    const record =
-      plainRecordOf(database, table, route, records) ??
-      (preview ? await this.#traceIfAny(table, route) : await this.#register(name, table, route));
-    const target = record ? asTarget(table, record) : blankTarget(table);
-    return { found: target, target, hasLedger: record !== undefined, describedAt: Date.now() };
-  }
-
-  async #register(name: TableName, table: Table, route: Route): Promise<TargetRecord | undefined> {
-    const { database } = this;
-    await this.#ensureBookkeeping();
-    const lineage = await trace(database, table, route);
-    const former = lineage.own && !isRecordOf(lineage.own, table) ? lineage.own.table : undefined;
-    // A mapping may have named it with its schema or without.
-    for (const old of former ? [former, { name: former.name }] : [])
-      await noteColumns(database, name, (await readCreation(database, old)).columns, []);
-    const tag = await register(database, table, writerOf(route), lineage);
-    return lineage.own ? recordTagged(database, tag) : { tag, filled: new Set(), mayBeCopied: false };
-  }
-
-  #ensureBookkeeping(): Promise<void> {
-    this.#bookkeeping ??= ensureBookkeeping(this.database).catch((error) => {
-      this.#bookkeeping = undefined;
-      throw error;
-    });
-    return this.#bookkeeping;
-  }
-
-  /** Assumes neither that there is any bookkeeping, nor of which format. */
-  async #traceIfAny(table: Table, route: Route): Promise<TargetRecord | undefined> {
-    const { database } = this;
-    try {
-      const format = await formatOf(database);
-      const own = format && (await trace(database, table, route, format)).own;
-      return own ? await recordTagged(database, own.tag, format) : undefined;
-    } catch (error) {
-      if (meaningOf(error) !== 'setup' || !this.preview?.onDenied) throw error;
-      return void this.preview.onDenied(error as DatabaseFailure);
-    }
-  }
 }
 
 export function targetNameOf({ mapping, table }: Pick<Route, 'mapping' | 'table'>): TableName {
   return tableNameOf(sqlSettings(mapping).table, table);
-}
-
-const cacheKeyOf = (name: TableName) => JSON.stringify(name);
-
-/** Before first use there is no bookkeeping, and a preview may not be allowed to read it. */
-function unlessUnreadable<T>(reading: Promise<T>): Promise<T | undefined> {
-  return reading.catch((error) => {
-    if (meaningOf(error) !== 'setup') throw error;
-    return undefined;
-  });
 }
