@@ -93,7 +93,8 @@ const setAsideJustNow = (body: Buffer) =>
 
 /** Today's handler and commands, over all that the release stored for one database or for the lake. */
 export async function upgraded(fixture: Backend | 'lake') {
-  const aws = await startLocalAws({ database: await databaseFor(fixture) });
+  const database = await databaseFor(fixture);
+  const aws = await startLocalAws({ database });
   onTestFinished(() => aws.close());
   const { env } = aws;
   vi.stubEnv('AWS_ENDPOINT_URL', aws.endpoint);
@@ -120,6 +121,7 @@ export async function upgraded(fixture: Backend | 'lake') {
   const sink = fixture === 'lake' ? ['--lake', `s3://${env.TAILRACE_LAKE_BUCKET}`] : ['--db', cluster.join()];
   return {
     aws,
+    database,
     mappings,
     /** Options of the commands. */
     quarantine,

@@ -1,4 +1,8 @@
-import { describe, expect, it } from 'vitest';
+import { randomBytes } from 'node:crypto';
+import { describe, expect, it, onTestFinished } from 'vitest';
+import { inspectorOf, lackingNeeds } from '../../lib/operations/plan/grants.js';
+import { ensureBookkeeping, formatOf } from '../../lib/sinks/sql/bookkeeping/tables.js';
+import { connect } from '../../lib/sinks/sql/transports/connect.js';
 import { ENGINES, freshDatabase, IS_MYSQL_ONLY } from '../support/servers.js';
 import * as check from './checks.js';
 import { upgraded } from './fixture.js';
@@ -64,6 +68,25 @@ describe.each(ENGINES)('a ledger of the release that is too large to move at onc
   it('lets a row be erased', async () => {
     await check.erasesARow((await withLargeLedger()).tailrace, false);
   });
+});
+
+it("tells a MySQL user who has only the release's grants which more the upgrade takes", async () => {
+  const { aws, database: url } = await upgraded('mysql');
+  const user = `writer_${randomBytes(4).toString('hex')}`;
+  await aws.query(`CREATE USER ${user}@'%'`);
+  for (const table of ['meta', 'targets', 'filled', 'ledger', 'logged', 'row_indexes', 'waiting'])
+    await aws.query(`GRANT CREATE, SELECT, INSERT, UPDATE, DELETE ON tailrace_${table} TO ${user}@'%'`);
+  const database = await connect(String(url).replace('root@', `${user}@`));
+  onTestFinished(() => database.close());
+  await expect(ensureBookkeeping(database)).rejects.toThrow(/1142/);
+
+  const inspector = inspectorOf(database);
+  const login = await inspector.login(database);
+  for (const need of await lackingNeeds(database, [], login))
+    for (const statement of inspector.grantStatements(need, login)) await aws.query(statement);
+  await ensureBookkeeping(database);
+  expect(await formatOf(database)).toBe(2);
+  expect(await aws.query('SELECT 1 FROM tailrace_ledger_1')).toEqual([]);
 });
 
 const LAKE = IS_MYSQL_ONLY ? [] : (['lake'] as const);

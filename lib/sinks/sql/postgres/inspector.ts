@@ -66,10 +66,20 @@ export const postgresInspector: Inspector = {
 
   async bookkeepingNeeds(session, format) {
     if (!format) return [await toCreateIn(session, OWN_SCHEMA)];
+    // The upgrade alters two tables, and makes one.
+    const isAltered = (name: string) => format === 1 && (name === 'targets' || name === 'ledger');
     return [
-      { kind: 'schema', on: { name: OWN_SCHEMA }, privileges: ['USAGE'] },
+      {
+        kind: 'schema',
+        on: { name: OWN_SCHEMA },
+        privileges: format === 1 ? ['USAGE', 'CREATE'] : ['USAGE'],
+      },
       ...Object.keys(tablesOf(dialect)).map(
-        (name): Need => ({ kind: 'table', on: { schema: OWN_SCHEMA, name }, privileges: READ_AND_WRITE }),
+        (name): Need => ({
+          kind: 'table',
+          on: { schema: OWN_SCHEMA, name },
+          privileges: isAltered(name) ? [...READ_AND_WRITE, OWNERSHIP] : READ_AND_WRITE,
+        }),
       ),
     ];
   },
