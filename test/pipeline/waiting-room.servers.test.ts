@@ -30,8 +30,10 @@ function passHours(hours: number) {
 describe.each(ENGINES)('the waiting room on %s', (engine) => {
   const family = (options = {}) => openSite(engine, FAMILY, MAPPINGS, options);
   const own = engine === 'mysql' ? 'tailrace_waiting' : 'tailrace.waiting';
+  // On MySQL, the checks that otherwise ride on a write take a call as well.
+  const added = engine === 'mysql' ? 2 : 1;
 
-  it('adds one call to a batch that frees nothing, and lands whole chains after one that does', async () => {
+  it('adds little to a batch that frees nothing, and lands whole chains after one that does', async () => {
     const site = await family();
     let at = 1000;
     const healthy = async () => [
@@ -46,12 +48,13 @@ describe.each(ENGINES)('the waiting room on %s', (engine) => {
     await site.send(range(20).map((n) => child.update(n, { id: 1, up: 1, n })));
     await site.send(range(100).map((id) => niece.insert(id, { id, up: id })));
     await site.send(grandchild.insert(1, { id: 1, up: 1 }));
-    expect(await healthy()).toEqual(usual.map((calls) => calls + 1));
+    expect(await healthy()).toEqual(usual.map((calls) => calls + added));
 
     await site.coldHandler().send(range(100).map((id) => parent.insert(id, { id })));
     expect(await site.rows('SELECT c.n FROM grandchild g JOIN child c ON c.id = g.up')).toEqual([['20']]);
     expect(await site.rows('SELECT count(*) FROM niece')).toEqual([['100']]);
     expect([await site.kept(), await site.rows(`SELECT * FROM ${own}`)]).toEqual([[], []]);
+    await site.send(other.insert(++at, { id: at }));
     expect(await healthy()).toEqual(usual);
   });
 
@@ -62,7 +65,8 @@ describe.each(ENGINES)('the waiting room on %s', (engine) => {
     await site.send(insert(1, 1));
     const usual = await site.send(insert(2, 2));
     await site.send(goldenGate('U', 9, { id: 9 }, { id: 9, b: 2 }));
-    expect(await site.send(insert(3, 3))).toBe(usual + 1);
+    await site.send(insert(3, 3));
+    expect(await site.send(insert(4, 4))).toBe(usual + added);
     await site.send(insert(8, 9));
     expect([await site.rows('SELECT a, b FROM t WHERE id = 9'), await site.kept()]).toEqual([
       [['1', '2']],

@@ -161,16 +161,13 @@ export class RowEraser {
 
 function strayRemover(all: readonly LakeErasure[], table: LakeTable, schema: Schema) {
   const ids = new Set(all.flatMap((each) => ('ids' in each && each.prefix === table.prefix ? each.ids : [])));
-  const [idAt, opAt, roleAt] = [
-    placeOf(schema, '_event_id'),
-    placeOf(schema, '_op'),
-    placeOf(schema, '_row_role'),
-  ];
+  const [idAt, opAt] = [placeOf(schema, '_event_id'), placeOf(schema, '_op')];
   const [countAt, key] = [placeOf(schema, 'tailrace_values'), keyFields(table) ?? []];
   const isValue = (at: number) => at < opAt && !key.includes(schema.columns[at]?.name as string);
   function left(row: Value[]): Value[][] {
     if (!ids.has(row[idAt] as string)) return [row];
-    if (row[opAt] !== 'delete' || row[roleAt] !== null) return [];
+    // A delete loses only its values, since a late change may yet show that there was a row to remove.
+    if (row[opAt] !== 'delete') return [];
     return [row.map((value, at) => (isValue(at) ? null : at === countAt ? key.length : value))];
   }
   return (rows: readonly Value[][]) => (ids.size > 0 ? rows.flatMap(left) : rows);

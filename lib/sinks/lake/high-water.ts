@@ -70,7 +70,11 @@ export class HighWater {
       const { mark } = change;
       if (!high || mark.position > high.position) high = raised(high, mark);
       else if (mark.seconds >= high.seconds) {
-        const isAbove = (level: Mark) => showsRestart(mark, level) && isBefore(mark.position, level.position);
+        // A lock wait could explain a few seconds against the table's last change, but not against a quiet row's own.
+        const isAbove = (level: Mark) =>
+          mark.seconds > level.seconds + 1 &&
+          isBefore(mark.position, level.position) &&
+          !sharePlace(mark.position, level.position);
         if (isAbove(high) || levels.some(isAbove)) suspects.add(change);
       }
     }

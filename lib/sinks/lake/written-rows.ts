@@ -71,7 +71,7 @@ export async function* writtenRows(
         seconds,
         role,
         isPartial: unchanged !== null,
-        isKeyAlone: op === 'delete' && role === null && values === keyPlaces.length,
+        isKeyAlone: op === 'delete' && values === keyPlaces.length,
       };
       return inEra(written as WrittenRow, restarts);
     });

@@ -224,7 +224,7 @@ describe.each(ENGINES)('erase on %s', (engine) => {
     );
     await site.run(row('d', null, { before: { id: 3 } }));
     expect(
-      decoded((await site.rows(`SELECT moves FROM tailrace${engine === 'mysql' ? '_' : '.'}ledger`)).join()),
+      decoded((await site.rows(`SELECT notes FROM tailrace${engine === 'mysql' ? '_' : '.'}ledger`)).join()),
     ).toMatch(/yorick.*zelda|zelda.*yorick/s);
 
     const { json } = await site.erase('people', { id: 1 }, { id: 3 }, '--yes', '--json');

@@ -122,7 +122,7 @@ it('logs for a role that may only insert, and holds the batch once that grant is
 it('is not wedged by the locks of a handler that died in its transaction', async () => {
   const rig = await openRig('postgres', 'CREATE TABLE t (id int PRIMARY KEY, a text)', replica());
   await rig.send(insert(1, { id: -1, a: 'x' }));
-  const records = Array.from({ length: 20 }, (_, id) => insert(2, { id, a: 'x'.repeat(100_000) }));
+  const records = Array.from({ length: 50 }, (_, id) => insert(2, { id, a: 'x'.repeat(100_000) }));
   const doomed = forkHandler(bundleOf('sql-sink'), rig.aws.env);
   rig.aws.faults = async ({ operation }) => {
     if (operation !== 'CommitTransaction') return undefined;
@@ -132,7 +132,7 @@ it('is not wedged by the locks of a handler that died in its transaction', async
   };
   expect(await doomed.invoke(JSON.stringify({ Records: records }))).toBeUndefined();
   await rig.send(records);
-  expect(await rig.rows('SELECT count(*) FROM t')).toEqual([[21]]);
+  expect(await rig.rows('SELECT count(*) FROM t')).toEqual([[51]]);
 });
 
 it('refuses bookkeeping of a later format', async () => {

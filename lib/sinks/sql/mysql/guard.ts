@@ -47,6 +47,9 @@ async function raising(session: Session, statement: Statement, sqlState: string)
   if (!(await passes(session, statement))) throw new DatabaseFailure({ sqlState });
 }
 
+/** Records wait for many batches on end, and the checks then need their own call each time. */
+let wasWaitingDue = false;
+
 /** One call tells which claims lost, and makes the checks. */
 async function readBack(session: Session, lost: Statement | undefined, checks: readonly Target[]) {
   if (!lost && !checks.length) return new Set<number>();
@@ -58,6 +61,7 @@ async function readBack(session: Session, lost: Statement | undefined, checks: r
   const found = new Set(
     (await session.query(sql`(${join(reads, ') UNION ALL (')})`)).map(([n]) => Number(n)),
   );
+  wasWaitingDue = found.has(IS_WAITING_DUE);
   if (found.has(IS_OUTDATED)) throw new DatabaseFailure({ sqlState: OUTDATED });
   return found;
 }
@@ -94,7 +98,7 @@ async function applyRound(session: Session, round: Round, checks: readonly Targe
     claims.length ? claim(session, round, claims) : undefined,
     setImmediate().then(() => writesOf(round, new Set())),
   ]);
-  let found = losers && (await readBack(session, losers, checks));
+  let found = losers || wasWaitingDue ? await readBack(session, losers, checks) : undefined;
   const lost = new Set(claims.filter((_, index) => found?.has(index + 1)));
   for (const { write } of round.writes) {
     const rows = rowsToNumber(write);
