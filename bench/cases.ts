@@ -88,23 +88,26 @@ const MILLIONS = 5_000_000;
 
 export const cases: Record<string, () => Promise<unknown>> = {
   async 'batches of 5,000'() {
-    const [ours, oneCall] = await against({ 'one-call': 0.8, kysely: 3 }, { batches: 20 });
+    const [ours, oneCall] = await against({ 'one-call': 0.8, kysely: 3 }, {});
     verdict('WAL over one-call', ours.walBytesAChange / oneCall.walBytesAChange, 1.5, true);
   },
   'batches of 100': () => against({ 'one-call': 0.9, kysely: 1.8 }, { batchSize: 100, batches: 200 }),
   async 'other peers'() {
-    await against({ ...SLOWER_PEERS, copy: undefined }, { batches: 20 });
+    await against({ ...SLOWER_PEERS, copy: undefined }, {});
     await against(SLOWER_PEERS, { batchSize: 100, batches: 200 });
     await shown('call-a-record', { batchSize: 100, batches: 3 });
   },
   'ledger size': () =>
     measure(['tailrace'], {
-      batches: 20,
       async check(aws, made) {
         await checkRows(aws, {}, made);
         const [ledger, table] = [await bytesOfTable(aws, 'tailrace.ledger'), await bytesOfTable(aws, 't')];
         console.log(
           `  ${whole(ledger / 1e3)} KB beside a table of ${whole(table / 1e3)} KB and ${whole(made.rows)} rows`,
+        );
+        const [{ entries }] = await aws.query('SELECT count(*) AS entries FROM tailrace.ledger');
+        console.log(
+          `  ${whole(ledger / Number(entries))} bytes an entry, and ${whole(table / made.rows)} a row`,
         );
         verdict('ledger over table', ledger / table, 0.8, true);
       },
@@ -123,7 +126,7 @@ export const cases: Record<string, () => Promise<unknown>> = {
   ),
   '50 tables': () => against({ kysely: 5 }, { format: 'dms', tables: 50 }),
   async parquet() {
-    const [ours, peer] = await against({ parquetjs: 3 }, { mode: 'lake', batches: 20 });
+    const [ours, peer] = await against({ parquetjs: 3 }, { mode: 'lake' });
     verdict('bytes over the peer', ours.bytesAChange / peer.bytesAChange, 0.7, true);
   },
   expressions: () =>
@@ -177,7 +180,6 @@ export const cases: Record<string, () => Promise<unknown>> = {
   '5 million rows': () =>
     besidePlain(
       {
-        batches: 20,
         async whenWarm(aws) {
           await aws.query(
             `INSERT INTO t SELECT 'o-' || n || 'x', 'c', 'OLD', 'eu', 1, 1, true, now(), 'note' FROM generate_series(1, ${MILLIONS}) n`,
@@ -213,7 +215,7 @@ export const cases: Record<string, () => Promise<unknown>> = {
     );
   },
   async 'memory on 6 MB events'() {
-    const setting = { batchSize: 8500, batches: 20 };
+    const setting = { batchSize: 8500 };
     console.log(`  events of ${(generate(setting).events[5].length / 1e6).toFixed(1)} MB`);
     for (const mode of ['replicate', 'lake'] as const) {
       const [{ firstPeakMb, peakMb }] = await measure(['tailrace'], { ...setting, mode });

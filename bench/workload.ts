@@ -25,7 +25,7 @@ export function generate({
   shape = ORDERS,
   format = 'dynamodb',
   batchSize = 5000,
-  batches = 10,
+  batches = 20,
   tables,
   hotKeys,
   wholeImages,

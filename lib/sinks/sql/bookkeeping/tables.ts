@@ -20,8 +20,9 @@ export function tablesOf({
       truncated ${position} NOT NULL DEFAULT '', truncated_at bigint NOT NULL DEFAULT 0, upgraded_at bigint NOT NULL DEFAULT 0,
       home ${text}, table_identity ${text}, writer ${text}`,
     filled: `tag ${token(8)}, name ${token(800)}, PRIMARY KEY (tag, name)`,
-    ledger: `row_key ${packedKey} PRIMARY KEY, times bigint NOT NULL, origin int NOT NULL DEFAULT 0,
-      state ${token(1)} NOT NULL DEFAULT 'p', newest ${bytes} NOT NULL DEFAULT '', base ${bytes}, patches ${json}, notes ${text}`,
+    // PostgreSQL logs an update from its first changed byte to its last, so `times` follows the end of `newest`.
+    ledger: `row_key ${packedKey} PRIMARY KEY, origin int NOT NULL DEFAULT 0, state ${token(1)} NOT NULL DEFAULT 'p',
+      newest ${bytes} NOT NULL DEFAULT '', times bigint NOT NULL, base ${bytes}, patches ${json}, notes ${text}`,
     logged: `row_key ${key} PRIMARY KEY, committed_at bigint NOT NULL, written_at bigint NOT NULL, token bigint`,
     row_indexes: `source_row ${key} PRIMARY KEY, row_index ${serial}, newest ${position} NOT NULL, gone_at bigint`,
     waiting: `name ${token(255)} PRIMARY KEY, due_at bigint NOT NULL`,

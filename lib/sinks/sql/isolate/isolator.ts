@@ -22,6 +22,8 @@ import { UnknownErrors } from './unknown.js';
 
 /** Where one call can try many, a group of more units than this is tried in slices first. */
 const FEW_UNITS = 200;
+/** Slices are sized so that this many faults take the fewest trials. */
+const LIKELY_FAULTS = 6;
 /** Elsewhere, a group that fails is cut in this many parts. */
 const PARTS = 3;
 
@@ -219,7 +221,8 @@ export class Isolator {
     const isOne = group.units.length === 1;
     const units = isOne ? partsOf(group.units[0] as Unit) : group.units;
     const isMany = group.search === 'examined' && units.length > FEW_UNITS;
-    const size = this.#dialect.atomicRequests ? (isMany ? Math.sqrt(units.length) : 1) : units.length / PARTS;
+    const sliced = isMany ? Math.sqrt(units.length / LIKELY_FAULTS) : 1;
+    const size = this.#dialect.atomicRequests ? sliced : units.length / PARTS;
     return slices(units, Math.ceil(size)).map((some) => ({
       ...group,
       units: some,
