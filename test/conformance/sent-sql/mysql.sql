@@ -8,9 +8,9 @@ CREATE TABLE IF NOT EXISTS tailrace_targets (tag VARBINARY(8) PRIMARY KEY, name 
 CREATE TABLE IF NOT EXISTS tailrace_filled (tag VARBINARY(8), name VARBINARY(800), PRIMARY KEY (tag,
     name)) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
 
-CREATE TABLE IF NOT EXISTS tailrace_ledger (row_key BINARY(16) PRIMARY KEY, times bigint NOT NULL,
-    origin int NOT NULL DEFAULT 0, state VARBINARY(1) NOT NULL DEFAULT 'p',
-    newest VARBINARY(4000) NOT NULL DEFAULT '', base VARBINARY(4000), patches LONGTEXT,
+CREATE TABLE IF NOT EXISTS tailrace_ledger (row_key BINARY(16) PRIMARY KEY, origin int NOT NULL DEFAULT 0,
+    state VARBINARY(1) NOT NULL DEFAULT 'p', newest VARBINARY(4000) NOT NULL DEFAULT '',
+    times bigint NOT NULL, base VARBINARY(4000), patches LONGTEXT,
     notes LONGTEXT) ENGINE = InnoDB CHARACTER SET utf8mb4 COLLATE utf8mb4_bin;
 
 CREATE TABLE IF NOT EXISTS tailrace_logged (row_key VARBINARY(32) PRIMARY KEY, committed_at bigint NOT NULL,
@@ -93,7 +93,7 @@ ON DUPLICATE KEY UPDATE times = IF((tailrace_ledger.origin IN (0, VALUES(origin)
         WHEN tailrace_ledger.state = 'p' THEN 'p' ELSE 'w' END ELSE VALUES(state) END,
         newest = VALUES(newest), origin = VALUES(origin);
 --   :p0 = '66cb7f76f157'
---   :p1 = '854014136110022656'
+--   :p1 = '854021033827500032'
 --   :p2 = '1700000003'
 --   :p3 = '-329051261'
 --   :p4 = '3bd24435378731313332'
@@ -338,7 +338,7 @@ ON DUPLICATE KEY UPDATE times = IF((tailrace_ledger.origin IN (0, VALUES(origin)
     SELECT tailrace_ledger.times)), patches = VALUES(patches), base = VALUES(base), state = VALUES(state),
         newest = VALUES(newest), origin = VALUES(origin);
 --   :p0 = 'b424340ae8f2'
---   :p1 = '854014140404989952'
+--   :p1 = '854021033827500032'
 --   :p2 = '1700000003'
 --   :p3 = '-138969155'
 --   :p4 = '3bd24435378731313332'

@@ -77,9 +77,9 @@ CREATE TABLE IF NOT EXISTS tailrace.targets (tag text COLLATE "C" PRIMARY KEY, n
 CREATE TABLE IF NOT EXISTS tailrace.filled (tag text COLLATE "C", name text COLLATE "C", PRIMARY KEY (tag,
     name)) WITH (fillfactor = 90);
 
-CREATE TABLE IF NOT EXISTS tailrace.ledger (row_key uuid PRIMARY KEY, times bigint NOT NULL,
-    origin int NOT NULL DEFAULT 0, state text COLLATE "C" NOT NULL DEFAULT 'p',
-    newest bytea NOT NULL DEFAULT '', base bytea, patches jsonb, notes text) WITH (fillfactor = 90);
+CREATE TABLE IF NOT EXISTS tailrace.ledger (row_key uuid PRIMARY KEY, origin int NOT NULL DEFAULT 0,
+    state text COLLATE "C" NOT NULL DEFAULT 'p', newest bytea NOT NULL DEFAULT '', times bigint NOT NULL,
+    base bytea, patches jsonb, notes text) WITH (fillfactor = 90);
 
 CREATE TABLE IF NOT EXISTS tailrace.logged (row_key text COLLATE "C" PRIMARY KEY,
     committed_at bigint NOT NULL, written_at bigint NOT NULL, token bigint) WITH (fillfactor = 90);
@@ -132,7 +132,7 @@ ORDER BY start;
 --   :p2 = '00f8f80069bd0dd9d87e|4ff69ee41dc0e913dc83|863a76206d4841c98d77'
 --   :p3 = '3bd24435378731313332'
 --   :p4 = '|gr%C3%B6%C3%9Fe=@|'
---   :p5 = '854007929882279936'
+--   :p5 = '854021008057696256'
 --   :p6 = '66cb7f76f157'
 --   :p7 = '1700000003'
 --   :p8 = '-329051261'
@@ -162,7 +162,7 @@ ORDER BY start;
     || CAST(ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = to_regclass($4) UNION SELECT oid FROM pg_trigger WHERE tgrelid = to_regclass($4)
       UNION SELECT oid FROM pg_attrdef WHERE adrelid = to_regclass($4) ORDER BY 1) AS text))
   FROM pg_attribute WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3 OR COALESCE((SELECT truncated FROM tailrace.targets WHERE tag = $5), '-') <> $7 OR COALESCE((SELECT number FROM tailrace.meta WHERE name = 'erasures'), 0) <> CAST($6 AS bigint)'
---   :p28 = 'fba94a601903ac620dd421e2f168e247'
+--   :p28 = '6a02ab86ca654a6d8f8f1e31e9efac3b'
 --   :p29 = '"awkward"."select"'
 --   :p30 = 'OghzSj4M'
 --   :p31 = '0'
@@ -235,7 +235,7 @@ ORDER BY start;
       UNION SELECT oid FROM pg_attrdef WHERE adrelid = to_regclass($5) ORDER BY 1) AS text))
   FROM pg_attribute WHERE attrelid = to_regclass($5) AND attnum > 0 AND NOT attisdropped), '') <> $3 OR COALESCE((SELECT truncated FROM tailrace.targets WHERE tag = $6), '-') <> $8 OR COALESCE((SELECT number FROM tailrace.meta WHERE name = 'erasures'), 0) <> CAST($7 AS bigint) OR EXISTS (SELECT 1 FROM tailrace.filled WHERE tag = $6
       AND POSITION(CONCAT(' ', name, ' ') IN $4) > 0)'
---   :p20 = '778fc599ce8e9b3f5da40066d736c013'
+--   :p20 = '8dec3f9a807dc47ceb393187cc2203b9'
 --   :p21 = ' operation position time '
 --   :p22 = '"awkward"."select log"'
 --   :p23 = '_V1g4KY1'
@@ -272,7 +272,7 @@ ORDER BY start;
       AND CAST(($6 || r.c0) AS uuid) NOT IN (SELECT row_key FROM won))'
 --   :p2 = '4ff69ee41dc0e913dc83|863a76206d4841c98d77'
 --   :p3 = '3bd24435378731313332'
---   :p4 = '854007934177247232'
+--   :p4 = '854021008057696256'
 --   :p5 = 'b424340ae8f2'
 --   :p6 = '1700000003'
 --   :p7 = '-138969155'
@@ -300,7 +300,7 @@ ORDER BY start;
     || CAST(ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = to_regclass($4) UNION SELECT oid FROM pg_trigger WHERE tgrelid = to_regclass($4)
       UNION SELECT oid FROM pg_attrdef WHERE adrelid = to_regclass($4) ORDER BY 1) AS text))
   FROM pg_attribute WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3 OR COALESCE((SELECT truncated FROM tailrace.targets WHERE tag = $5), '-') <> $7 OR COALESCE((SELECT number FROM tailrace.meta WHERE name = 'erasures'), 0) <> CAST($6 AS bigint)'
---   :p25 = '1b5bd5eee292ceea3c24b2633d1f9987'
+--   :p25 = 'a4f668c14f28fd1a44c9944b81dc8ac8'
 --   :p26 = '"awkward"."select lines"'
 --   :p27 = 'h1Fo1iYm'
 --   :p28 = '0'
