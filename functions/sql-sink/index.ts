@@ -16,7 +16,7 @@ const telemetry = new Telemetry();
 const database = dataApi(clusterFromEnvironment());
 const mappings = mappingsFromEnvironment(telemetry);
 const pipeline = new Pipeline(
-  sqlSink(database, { onNotice: telemetry.notice }),
+  sqlSink(database, { onNotice: telemetry.notice, beginsEarly: true }),
   quarantineFromEnvironment(),
   telemetry.notice,
 );

@@ -42,6 +42,19 @@ export function sinkOptions(backend: Backend) {
     expect(rig.kept()).toEqual([]);
   });
 
+  it("hears of another handler's truncate, though its own first write finds no row", async () => {
+    const rig = await openRig(backend, TABLE, replica('t', { onTruncate: 'apply' }));
+    const row = (id) => ({ id, a: 'x', b: 'x' });
+    await rig.send(debezium('c', 1, null, row(1)));
+    await rig.coldHandler().send(debezium('t', 50, null, null));
+    await rig.send(
+      debezium('d', 2, { id: 7 }, null),
+      debezium('c', 3, null, row(2)),
+      debezium('c', 60, null, row(3)),
+    );
+    expect(await rig.rows('SELECT id FROM t')).toEqual([[3]]);
+  });
+
   it('splits a large batch, and still commits all of it or none', async () => {
     const rig = await openRig(backend, TABLE, replica());
     const records = many(60, { a: '"é'.repeat(15_000) });

@@ -96,7 +96,7 @@ export async function withEarlyBegin<T>(
     return transaction;
   }
   try {
-    return await work(Object.assign(Object.create(database), { begin }));
+    return await work({ ...database, begin });
   } finally {
     await early?.then((transaction) => transaction.rollback()).catch(() => {});
   }

@@ -27,10 +27,12 @@ export interface SqlOptions {
   readonly onNotice?: NoticeListener;
   /** A batch in which any change is rejected or stale writes nothing. */
   readonly allOrNothing?: boolean;
+  /** Calls are slow, and an open transaction holds up no other call, so one may be begun before it is needed. */
+  readonly beginsEarly?: boolean;
 }
 
 /** Replicates or logs changes to the tables of one database. */
-export function sqlSink(database: Database, { onNotice, allOrNothing }: SqlOptions = {}): Sink {
+export function sqlSink(database: Database, { onNotice, allOrNothing, beginsEarly }: SqlOptions = {}): Sink {
   const targets = new Targets(database);
   const notice = withoutRepeats(onNotice);
   /** The bindings whose types have been compared with their mapping's. */
@@ -39,7 +41,9 @@ export function sqlSink(database: Database, { onNotice, allOrNothing }: SqlOptio
   async function write(routes: readonly Route[], timeouts: number, deadline: number): Promise<SinkResult> {
     const all = await targets.open(routes, deadline);
     const rest = (writer: Database) => writeOpened(writer, routes, all, timeouts, deadline);
-    return gainsByEarlyBegin(database, routes) ? withEarlyBegin(database, rest) : rest(database);
+    return beginsEarly && gainsByEarlyBegin(database, routes)
+      ? withEarlyBegin(database, rest)
+      : rest(database);
   }
 
   async function writeOpened(
