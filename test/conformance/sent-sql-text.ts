@@ -1,4 +1,5 @@
 // Turns a call to the Data API into text that a person can review, and that is the same on every run.
+import { unpackTimes } from '../../lib/sinks/sql/bookkeeping/packing.js';
 import type { Call } from '../../lib/testing/index.js';
 
 interface Statement {
@@ -8,8 +9,8 @@ interface Statement {
   readonly values: [name: string, value: string][];
 }
 
-/** One step of `tailrace.run`: whether it claims, its text, and its values in two arrays. */
-const STEP = /\((true|false),(:p\d+),(NULL|ARRAY\[[^\]]*\]),(NULL|ARRAY\[[^\]]*\])\),?/g;
+/** One step of `tailrace.run`: whether it claims, its text, its values in two arrays, and its shortcut. */
+const STEP = /\((true|false),(:p\d+),(NULL|ARRAY\[[^\]]*\]),(NULL|ARRAY\[[^\]]*\]),(NULL|:p\d+)\),?/g;
 
 /** A call's statement, then those that travel in its parameters. */
 function statementsOf(sql: string, parameters: any[] = []): Statement[] {
@@ -23,8 +24,11 @@ function statementsOf(sql: string, parameters: any[] = []): Statement[] {
       return value;
     });
   const steps: Statement[] = [];
-  const text = sql.replace(STEP, (_, claims, statement, first, rest) => {
-    const number = steps.length + 1;
+  let count = 0;
+  const text = sql.replace(STEP, (_, claims, statement, first, rest, shortcut) => {
+    const number = ++count;
+    for (const text of take(shortcut))
+      steps.push({ title: `step ${number}, by its shortcut`, text, values: [] });
     steps.push({
       title: `step ${number}${claims === 'true' ? ', which claims' : ''}`,
       text: take(statement)[0],
@@ -70,7 +74,9 @@ function layOut(text: string): string {
 function steadyValue(value: string, name: string, text: string) {
   if (text.includes(`, '') <> ${name} `)) return '<the fingerprint of the table>';
   if (text.includes('table_identity') && /^\d+\.\d+$/.test(value)) return '<the identity of the table>';
-  if (/^\d{10}$/.test(value) && Math.abs(Number(value) - Date.now() / 1000) < 3600) return '<now>';
+  const isNow = (seconds: number) => Math.abs(seconds - Date.now() / 1000) < 3600;
+  if (/^\d{10}$/.test(value) && isNow(Number(value))) return '<now>';
+  if (/^\d{18,19}$/.test(value) && isNow(unpackTimes(value).writtenAt)) return '<now, packed>';
   return /\btoken\b/.test(text) && /^\d{11,15}$/.test(value) ? '<a random token>' : value;
 }
 

@@ -93,7 +93,7 @@ ON DUPLICATE KEY UPDATE times = IF((tailrace_ledger.origin IN (0, VALUES(origin)
         WHEN tailrace_ledger.state = 'p' THEN 'p' ELSE 'w' END ELSE VALUES(state) END,
         newest = VALUES(newest), origin = VALUES(origin);
 --   :p0 = '66cb7f76f157'
---   :p1 = '854021033827500032'
+--   :p1 = '<now, packed>'
 --   :p2 = '1700000003'
 --   :p3 = '-329051261'
 --   :p4 = '3bd24435378731313332'
@@ -338,7 +338,7 @@ ON DUPLICATE KEY UPDATE times = IF((tailrace_ledger.origin IN (0, VALUES(origin)
     SELECT tailrace_ledger.times)), patches = VALUES(patches), base = VALUES(base), state = VALUES(state),
         newest = VALUES(newest), origin = VALUES(origin);
 --   :p0 = 'b424340ae8f2'
---   :p1 = '854021033827500032'
+--   :p1 = '<now, packed>'
 --   :p2 = '1700000003'
 --   :p3 = '-138969155'
 --   :p4 = '3bd24435378731313332'

@@ -120,53 +120,165 @@ ON CONFLICT DO NOTHING;
 SELECT CAST(EXISTS (SELECT 1
     FROM tailrace.waiting
     WHERE due_at <= CAST(:p0 AS bigint)) AS text), substr(report, start, 30000)
-FROM tailrace.run(CAST(ARRAY[(true,:p1,ARRAY[:p2,:p3,:p4,:p5,:p6,:p7,:p8,:p9,:p10,:p11,:p12,:p13],NULL,:p14),(false,:p15,ARRAY[:p16,:p17],NULL,NULL),(false,:p18,ARRAY[:p19,:p20,:p21,:p22,:p23,:p24,:p25,:p26],NULL,NULL),(false,:p27,ARRAY[:p28,:p29,:p30,:p31,:p32],NULL,NULL)] AS tailrace.step[])) AS report,
+FROM tailrace.run(CAST(ARRAY[ /* step 1 */ /* step 2 */ /* step 3 */ /* step 4 */] AS tailrace.step[])) AS report,
     generate_series(1, length(report) + 1, 30000) AS start
 ORDER BY start;
 --   :p0 = '<now>'
---   :p1 = 'WITH won AS (
-      INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT CAST(($7 || r.c0) AS uuid), CAST($6 AS bigint) + (CAST($8 AS bigint) + CAST(r.c2 AS bigint)), CAST($9 AS bigint), r.c3, decode(($4 || r.c1), 'hex'), decode(NULL, 'hex'), CAST(CASE WHEN r.c4 IS NOT NULL THEN CONCAT('{"', REPLACE(REPLACE(REPLACE(r.c4, '=', '":"'), ' ', '","'), '@', ($4 || r.c1)), '"}') END AS jsonb), NULL FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($10, '|', '')) AS c1, unnest(string_to_array($11, '|', '')) AS c2, unnest(string_to_array($12, '|', '')) AS c3, unnest(string_to_array($5, '|', '')) AS c4, unnest(string_to_array($13, '|', '')) AS c5, generate_series(CAST(1 AS bigint), 3) AS n) AS r ORDER BY $7 COLLATE "C", r.c0 COLLATE "C"
-      ON CONFLICT (row_key) DO UPDATE SET patches = CASE WHEN excluded.state = 'p' THEN COALESCE(held.patches || excluded.patches, held.patches, excluded.patches) ELSE excluded.patches END, base = CASE WHEN excluded.state = 'p' THEN COALESCE(held.base, held.newest) ELSE excluded.base END, state = CASE WHEN excluded.state = 'p' THEN CASE WHEN held.state = 'p' THEN 'p' ELSE 'w' END ELSE excluded.state END, newest = excluded.newest, origin = excluded.origin, times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295), (excluded.times & 4294967295)) WHERE CASE WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest) THEN true WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND COALESCE(held.base, held.newest) > excluded.newest AND held.state IN ('w', 'd') AND held.notes IS NULL AND (excluded.state <> 's' OR (held.state = 'd' AND NOT POSITION(decode('e8e8', 'hex') IN excluded.newest) > 0)) AND ((held.times & 4294967295) = 0 OR NOT (excluded.times & 4294967295) > (held.times & 4294967295)) THEN false ELSE tailrace.fail('TR001') END RETURNING row_key)
-    SELECT ARRAY(SELECT n FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($10, '|', '')) AS c1, unnest(string_to_array($11, '|', '')) AS c2, unnest(string_to_array($12, '|', '')) AS c3, unnest(string_to_array($5, '|', '')) AS c4, unnest(string_to_array($13, '|', '')) AS c5, generate_series(CAST(1 AS bigint), 3) AS n) AS r WHERE (SELECT count(*) FROM won) < CAST($14 AS bigint)
-      AND CAST(($7 || r.c0) AS uuid) NOT IN (SELECT row_key FROM won))'
---   :p2 = '00f8f80069bd0dd9d87e|4ff69ee41dc0e913dc83|863a76206d4841c98d77'
---   :p3 = '3bd24435378731313332'
---   :p4 = '|gr%C3%B6%C3%9Fe=@|'
---   :p5 = '854021008057696256'
---   :p6 = '66cb7f76f157'
---   :p7 = '1700000003'
---   :p8 = '-329051261'
---   :p9 = '54|60|6c'
---   :p10 = '0|1|2'
---   :p11 = 'w|p|d'
---   :p12 = 'y|n|n'
---   :p13 = '3'
---   :p14 = 'WITH mine (n, is_new, row_key, times, origin, state, newest, base, patches, notes) AS (SELECT n, r.c5 = 'y', CAST(($7 || r.c0) AS uuid), CAST($6 AS bigint) + (CAST($8 AS bigint) + CAST(r.c2 AS bigint)), CAST($9 AS bigint), r.c3, decode(($4 || r.c1), 'hex'), decode(NULL, 'hex'), CAST(CASE WHEN r.c4 IS NOT NULL THEN CONCAT('{"', REPLACE(REPLACE(REPLACE(r.c4, '=', '":"'), ' ', '","'), '@', ($4 || r.c1)), '"}') END AS jsonb), NULL FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($10, '|', '')) AS c1, unnest(string_to_array($11, '|', '')) AS c2, unnest(string_to_array($12, '|', '')) AS c3, unnest(string_to_array($5, '|', '')) AS c4, unnest(string_to_array($13, '|', '')) AS c5, generate_series(CAST(1 AS bigint), 3) AS n) AS r ORDER BY 2 DESC, 3),
-    updated AS (UPDATE tailrace.ledger held SET patches = CASE WHEN excluded.state = 'p' THEN COALESCE(held.patches || excluded.patches, held.patches, excluded.patches) ELSE excluded.patches END, base = CASE WHEN excluded.state = 'p' THEN COALESCE(held.base, held.newest) ELSE excluded.base END, state = CASE WHEN excluded.state = 'p' THEN CASE WHEN held.state = 'p' THEN 'p' ELSE 'w' END ELSE excluded.state END, newest = excluded.newest, origin = excluded.origin, times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295), (excluded.times & 4294967295)) FROM mine excluded WHERE NOT is_new AND held.row_key = excluded.row_key AND (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest) RETURNING n)
-    INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT row_key, times, origin, state, newest, base, patches, notes FROM mine WHERE is_new OR n NOT IN (SELECT n FROM updated)'
---   :p15 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) DELETE FROM "awkward"."select" t USING r WHERE t."key" = decode(r.c0, 'base64')'
---   :p16 = 'AAI='
---   :p17 = '2'
---   :p18 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($6, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1, unnest(string_to_array($3, '|', '')) AS c2, unnest(string_to_array($8, '|', '')) AS c3, unnest(string_to_array($4, '|', '')) AS c4, unnest(string_to_array($5, '|', '')) AS c5, unnest(string_to_array($7, '|', '')) AS c6, generate_series(CAST(1 AS bigint), 2) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($10 AS bigint) NOT IN (SELECT unnest($1))) , updated AS (UPDATE "awkward"."select" t SET "order" = CASE SUBSTR(r.c6, 1, 1) WHEN '1' THEN CAST(r.c1 AS text) ELSE t."order" END, "unit ""price""" = CASE SUBSTR(r.c6, 2, 1) WHEN '1' THEN CAST(r.c2 AS numeric) ELSE t."unit ""price""" END, "größe" = CAST(r.c3 AS integer), "when" = CASE SUBSTR(r.c6, 3, 1) WHEN '1' THEN CAST(r.c4 AS timestamp with time zone) ELSE t."when" END, "doc" = CASE SUBSTR(r.c6, 4, 1) WHEN '1' THEN CAST(r.c5 AS jsonb) ELSE t."doc" END FROM r WHERE t."key" = decode(r.c0, 'base64') RETURNING r.n) INSERT INTO "awkward"."select" ("key", "order", "unit ""price""", "größe", "when", "doc") OVERRIDING SYSTEM VALUE SELECT decode(r.c0, 'base64'), CAST(r.c1 AS text), CAST(r.c2 AS numeric), CAST(r.c3 AS integer), CAST(r.c4 AS timestamp with time zone), CAST(r.c5 AS jsonb) FROM r WHERE r.n NOT IN (SELECT n FROM updated)'
---   :p19 = '123456789012345678901234567890123.45678|'
---   :p20 = '2024-03-01T12:00:00.123456Z|'
---   :p21 = '{"a":[1]}|'
---   :p22 = 'AAM=|AAE='
---   :p23 = '1111|0000'
---   :p24 = '1|2'
---   :p25 = '|'
---   :p26 = '0'
---   :p27 = 'SELECT tailrace.fail('TR002') WHERE COALESCE((
-  SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef, attidentity,
-    (SELECT string_agg(enumlabel, ' ' ORDER BY enumlabel) FROM pg_enum WHERE enumtypid = atttypid)), ' ' ORDER BY attnum)
-    || CAST(ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = to_regclass($4) UNION SELECT oid FROM pg_trigger WHERE tgrelid = to_regclass($4)
-      UNION SELECT oid FROM pg_attrdef WHERE adrelid = to_regclass($4) ORDER BY 1) AS text))
-  FROM pg_attribute WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3 OR COALESCE((SELECT truncated FROM tailrace.targets WHERE tag = $5), '-') <> $7 OR COALESCE((SELECT number FROM tailrace.meta WHERE name = 'erasures'), 0) <> CAST($6 AS bigint)'
---   :p28 = '6a02ab86ca654a6d8f8f1e31e9efac3b'
---   :p29 = '"awkward"."select"'
---   :p30 = 'OghzSj4M'
---   :p31 = '0'
---   :p32 = ''
+
+-- step 1, by its shortcut
+WITH mine (n, is_new, row_key, times, origin, state, newest, base, patches, notes) AS (SELECT n, r.c5 = 'y',
+    CAST(($7 || r.c0) AS uuid), CAST($6 AS bigint) + (CAST($8 AS bigint) + CAST(r.c2 AS bigint)),
+    CAST($9 AS bigint), r.c3, decode(($4 || r.c1), 'hex'), decode(NULL, 'hex'), CAST(CASE
+    WHEN r.c4 IS NOT NULL THEN CONCAT('{"', REPLACE(REPLACE(REPLACE(r.c4, '=', '":"'), ' ', '","'), '@',
+    ($4 || r.c1)), '"}') END AS jsonb), NULL
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($10, '|', '')) AS c1,
+      unnest(string_to_array($11, '|', '')) AS c2, unnest(string_to_array($12, '|', '')) AS c3,
+      unnest(string_to_array($5, '|', '')) AS c4, unnest(string_to_array($13, '|', '')) AS c5,
+      generate_series(CAST(1 AS bigint), 3) AS n) AS r
+  ORDER BY 2 DESC, 3), updated AS (UPDATE tailrace.ledger held SET patches = CASE
+      WHEN excluded.state = 'p' THEN COALESCE(held.patches || excluded.patches, held.patches,
+      excluded.patches) ELSE excluded.patches END, base = CASE
+      WHEN excluded.state = 'p' THEN COALESCE(held.base, held.newest) ELSE excluded.base END, state = CASE
+      WHEN excluded.state = 'p' THEN CASE WHEN held.state = 'p' THEN 'p' ELSE 'w' END
+      ELSE excluded.state END, newest = excluded.newest, origin = excluded.origin,
+      times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295),
+      (excluded.times & 4294967295))
+  FROM mine excluded
+  WHERE NOT is_new AND held.row_key = excluded.row_key AND (held.origin IN (0, excluded.origin,
+      -excluded.origin) OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest)
+      AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295)
+      OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest)
+  RETURNING n)
+INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes)
+SELECT row_key, times, origin, state, newest, base, patches, notes
+FROM mine
+WHERE is_new OR n NOT IN (SELECT n
+  FROM updated);
+
+-- step 1, which claims
+WITH won AS (
+  INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes)
+  SELECT CAST(($7 || r.c0) AS uuid), CAST($6 AS bigint) + (CAST($8 AS bigint) + CAST(r.c2 AS bigint)),
+      CAST($9 AS bigint), r.c3, decode(($4 || r.c1), 'hex'), decode(NULL, 'hex'), CAST(CASE
+      WHEN r.c4 IS NOT NULL THEN CONCAT('{"', REPLACE(REPLACE(REPLACE(r.c4, '=', '":"'), ' ', '","'), '@',
+      ($4 || r.c1)), '"}') END AS jsonb), NULL
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($10, '|', '')) AS c1,
+      unnest(string_to_array($11, '|', '')) AS c2, unnest(string_to_array($12, '|', '')) AS c3,
+      unnest(string_to_array($5, '|', '')) AS c4, unnest(string_to_array($13, '|', '')) AS c5,
+      generate_series(CAST(1 AS bigint), 3) AS n) AS r
+  ORDER BY $7 COLLATE "C", r.c0 COLLATE "C"
+  ON CONFLICT (row_key) DO UPDATE SET patches = CASE
+      WHEN excluded.state = 'p' THEN COALESCE(held.patches || excluded.patches, held.patches,
+      excluded.patches) ELSE excluded.patches END, base = CASE
+      WHEN excluded.state = 'p' THEN COALESCE(held.base, held.newest) ELSE excluded.base END, state = CASE
+      WHEN excluded.state = 'p' THEN CASE WHEN held.state = 'p' THEN 'p' ELSE 'w' END
+      ELSE excluded.state END, newest = excluded.newest, origin = excluded.origin,
+      times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295),
+      (excluded.times & 4294967295))
+  WHERE CASE WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0)
+      AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's'
+      OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0
+      OR held.newest = excluded.newest) THEN true WHEN (held.origin IN (0, excluded.origin, -excluded.origin)
+      OR excluded.origin = 0) AND COALESCE(held.base, held.newest) > excluded.newest AND held.state IN ('w',
+      'd') AND held.notes IS NULL AND (excluded.state <> 's' OR (held.state = 'd'
+      AND NOT POSITION(decode('e8e8', 'hex') IN excluded.newest) > 0)) AND ((held.times & 4294967295) = 0
+      OR NOT (excluded.times & 4294967295) > (held.times & 4294967295)) THEN false
+      ELSE tailrace.fail('TR001') END
+  RETURNING row_key)
+SELECT ARRAY(SELECT n
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($10, '|', '')) AS c1,
+      unnest(string_to_array($11, '|', '')) AS c2, unnest(string_to_array($12, '|', '')) AS c3,
+      unnest(string_to_array($5, '|', '')) AS c4, unnest(string_to_array($13, '|', '')) AS c5,
+      generate_series(CAST(1 AS bigint), 3) AS n) AS r
+  WHERE (SELECT count(*)
+    FROM won) < CAST($14 AS bigint) AND CAST(($7 || r.c0) AS uuid) NOT IN (SELECT row_key
+    FROM won));
+--   $3 = '00f8f80069bd0dd9d87e|4ff69ee41dc0e913dc83|863a76206d4841c98d77'
+--   $4 = '3bd24435378731313332'
+--   $5 = '|gr%C3%B6%C3%9Fe=@|'
+--   $6 = '<now, packed>'
+--   $7 = '66cb7f76f157'
+--   $8 = '1700000003'
+--   $9 = '-329051261'
+--   $10 = '54|60|6c'
+--   $11 = '0|1|2'
+--   $12 = 'w|p|d'
+--   $13 = 'y|n|n'
+--   $14 = '3'
+
+-- step 2
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1)))
+DELETE
+FROM "awkward"."select" t USING r
+WHERE t."key" = decode(r.c0, 'base64');
+--   $3 = 'AAI='
+--   $4 = '2'
+
+-- step 3
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($6, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1,
+      unnest(string_to_array($3, '|', '')) AS c2, unnest(string_to_array($8, '|', '')) AS c3,
+      unnest(string_to_array($4, '|', '')) AS c4, unnest(string_to_array($5, '|', '')) AS c5,
+      unnest(string_to_array($7, '|', '')) AS c6, generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($10 AS bigint) NOT IN (SELECT unnest($1))) ,
+      updated AS (UPDATE "awkward"."select" t SET "order" = CASE SUBSTR(r.c6, 1, 1)
+      WHEN '1' THEN CAST(r.c1 AS text) ELSE t."order" END, "unit ""price""" = CASE SUBSTR(r.c6, 2, 1)
+      WHEN '1' THEN CAST(r.c2 AS numeric) ELSE t."unit ""price""" END, "größe" = CAST(r.c3 AS integer),
+      "when" = CASE SUBSTR(r.c6, 3, 1) WHEN '1' THEN CAST(r.c4 AS timestamp with time zone)
+      ELSE t."when" END, "doc" = CASE SUBSTR(r.c6, 4, 1) WHEN '1' THEN CAST(r.c5 AS jsonb) ELSE t."doc" END
+  FROM r
+  WHERE t."key" = decode(r.c0, 'base64')
+  RETURNING r.n)
+INSERT INTO "awkward"."select" ("key", "order", "unit ""price""", "größe", "when",
+    "doc") OVERRIDING SYSTEM VALUE
+SELECT decode(r.c0, 'base64'), CAST(r.c1 AS text), CAST(r.c2 AS numeric), CAST(r.c3 AS integer),
+    CAST(r.c4 AS timestamp with time zone), CAST(r.c5 AS jsonb)
+FROM r
+WHERE r.n NOT IN (SELECT n
+  FROM updated);
+--   $3 = '123456789012345678901234567890123.45678|'
+--   $4 = '2024-03-01T12:00:00.123456Z|'
+--   $5 = '{"a":[1]}|'
+--   $6 = 'AAM=|AAE='
+--   $7 = '1111|0000'
+--   $8 = '1|2'
+--   $9 = '|'
+--   $10 = '0'
+
+-- step 4
+SELECT tailrace.fail('TR002')
+WHERE COALESCE((
+    SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef,
+        attidentity, (SELECT string_agg(enumlabel, ' '
+              ORDER BY enumlabel)
+            FROM pg_enum
+            WHERE enumtypid = atttypid)), ' '
+        ORDER BY attnum) || CAST(ARRAY(SELECT oid
+          FROM pg_constraint
+          WHERE conrelid = to_regclass($4)
+          UNION
+          SELECT oid
+          FROM pg_trigger
+          WHERE tgrelid = to_regclass($4)
+          UNION
+          SELECT oid
+          FROM pg_attrdef
+          WHERE adrelid = to_regclass($4)
+          ORDER BY 1) AS text))
+    FROM pg_attribute
+    WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3
+        OR COALESCE((SELECT truncated
+    FROM tailrace.targets
+    WHERE tag = $5), '-') <> $7 OR COALESCE((SELECT number
+    FROM tailrace.meta
+    WHERE name = 'erasures'), 0) <> CAST($6 AS bigint);
+--   $3 = '<the fingerprint of the table>'
+--   $4 = '"awkward"."select"'
+--   $5 = 'OghzSj4M'
+--   $6 = '0'
+--   $7 = ''
 
 -- ======== A new log, with its view ========
 
@@ -202,45 +314,98 @@ WHERE "operation" IN ('Added', 'ModifiedNew');
 SELECT CAST(EXISTS (SELECT 1
     FROM tailrace.waiting
     WHERE due_at <= CAST(:p0 AS bigint)) AS text), substr(report, start, 30000)
-FROM tailrace.run(CAST(ARRAY[(true,:p1,ARRAY[:p2,:p3,:p4,:p5,:p6],NULL,:p7),(false,:p8,ARRAY[:p9,:p10,:p11,:p12,:p13,:p14,:p15,:p16,:p17,:p18],NULL,NULL),(false,:p19,ARRAY[:p20,:p21,:p22,:p23,:p24,:p25],NULL,NULL)] AS tailrace.step[])) AS report,
+FROM tailrace.run(CAST(ARRAY[ /* step 1 */ /* step 2 */ /* step 3 */] AS tailrace.step[])) AS report,
     generate_series(1, length(report) + 1, 30000) AS start
 ORDER BY start;
 --   :p0 = '<now>'
---   :p1 = 'WITH won AS (
-      INSERT INTO tailrace.logged AS held (row_key, committed_at, written_at) SELECT ($6 || r.c0), CAST($4 AS bigint), CAST($5 AS bigint) FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r ORDER BY $6 COLLATE "C", r.c0 COLLATE "C"
-      ON CONFLICT (row_key) DO NOTHING RETURNING row_key)
-    SELECT ARRAY(SELECT n FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE (SELECT count(*) FROM won) < CAST($7 AS bigint)
-      AND ($6 || r.c0) NOT IN (SELECT row_key FROM won))'
---   :p2 = 'V2eK7HsQmT6JETd-bBU6wM'
---   :p3 = '1700000002'
---   :p4 = '<now>'
---   :p5 = '_V1g4KY1'
---   :p6 = '1'
---   :p7 = 'INSERT INTO tailrace.logged AS held (row_key, committed_at, written_at) SELECT ($6 || r.c0), CAST($4 AS bigint), CAST($5 AS bigint) FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r ORDER BY $6 COLLATE "C", r.c0 COLLATE "C"'
---   :p8 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($10, '|', '')) AS c0, unnest(string_to_array($8, '|', '')) AS c1, unnest(string_to_array($3, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3, unnest(string_to_array($4, '|', '')) AS c4, unnest(string_to_array($9, '|', '')) AS c5, unnest(string_to_array($7, '|', '')) AS c6, unnest(string_to_array($6, '|', '')) AS c7, unnest(string_to_array($5, '|', '')) AS c8, unnest(string_to_array($12, '|', '')) AS c9, generate_series(CAST(1 AS bigint), 2) AS n) AS r WHERE cardinality($1) = 0 OR CAST(r.c9 AS bigint) NOT IN (SELECT unnest($1))) INSERT INTO "awkward"."select log" ("key", "order", "unit ""price""", "größe", "when", "doc", "operation", "position", "time") OVERRIDING SYSTEM VALUE SELECT decode(r.c0, 'base64'), CAST(r.c1 AS text), CAST(r.c2 AS numeric), CAST(r.c3 AS integer), CAST(r.c4 AS timestamp with time zone), CAST(r.c5 AS jsonb), CAST(r.c6 AS text), CAST(r.c7 AS text), CAST(r.c8 AS timestamp with time zone) FROM r ORDER BY r.n'
---   :p9 = '123456789012345678901234567890123.45678|123456789012345678901234567890123.45678'
---   :p10 = '2024-03-01T12:00:00.123456Z|2024-03-01T12:00:00.123456Z'
---   :p11 = '2023-11-14T22:13:22Z|2023-11-14T22:13:22Z'
---   :p12 = '0d17040672000002012|0d17040672000002012'
---   :p13 = 'ModifiedOld|ModifiedNew'
---   :p14 = 'it's, \ é|it's, \ é'
---   :p15 = '{"a":[1]}|{"a":[1]}'
---   :p16 = 'AAE=|AAE='
---   :p17 = '1|2'
---   :p18 = '1|1'
---   :p19 = 'SELECT tailrace.fail('TR002') WHERE COALESCE((
-  SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef, attidentity,
-    (SELECT string_agg(enumlabel, ' ' ORDER BY enumlabel) FROM pg_enum WHERE enumtypid = atttypid)), ' ' ORDER BY attnum)
-    || CAST(ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = to_regclass($5) UNION SELECT oid FROM pg_trigger WHERE tgrelid = to_regclass($5)
-      UNION SELECT oid FROM pg_attrdef WHERE adrelid = to_regclass($5) ORDER BY 1) AS text))
-  FROM pg_attribute WHERE attrelid = to_regclass($5) AND attnum > 0 AND NOT attisdropped), '') <> $3 OR COALESCE((SELECT truncated FROM tailrace.targets WHERE tag = $6), '-') <> $8 OR COALESCE((SELECT number FROM tailrace.meta WHERE name = 'erasures'), 0) <> CAST($7 AS bigint) OR EXISTS (SELECT 1 FROM tailrace.filled WHERE tag = $6
-      AND POSITION(CONCAT(' ', name, ' ') IN $4) > 0)'
---   :p20 = '8dec3f9a807dc47ceb393187cc2203b9'
---   :p21 = ' operation position time '
---   :p22 = '"awkward"."select log"'
---   :p23 = '_V1g4KY1'
---   :p24 = '0'
---   :p25 = ''
+
+-- step 1, by its shortcut
+INSERT INTO tailrace.logged AS held (row_key, committed_at, written_at)
+SELECT ($6 || r.c0), CAST($4 AS bigint), CAST($5 AS bigint)
+FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+ORDER BY $6 COLLATE "C", r.c0 COLLATE "C";
+
+-- step 1, which claims
+WITH won AS (
+  INSERT INTO tailrace.logged AS held (row_key, committed_at, written_at)
+  SELECT ($6 || r.c0), CAST($4 AS bigint), CAST($5 AS bigint)
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  ORDER BY $6 COLLATE "C", r.c0 COLLATE "C"
+  ON CONFLICT (row_key) DO NOTHING
+  RETURNING row_key)
+SELECT ARRAY(SELECT n
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE (SELECT count(*)
+    FROM won) < CAST($7 AS bigint) AND ($6 || r.c0) NOT IN (SELECT row_key
+    FROM won));
+--   $3 = 'V2eK7HsQmT6JETd-bBU6wM'
+--   $4 = '1700000002'
+--   $5 = '<now>'
+--   $6 = '_V1g4KY1'
+--   $7 = '1'
+
+-- step 2
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($10, '|', '')) AS c0, unnest(string_to_array($8, '|', '')) AS c1,
+      unnest(string_to_array($3, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3,
+      unnest(string_to_array($4, '|', '')) AS c4, unnest(string_to_array($9, '|', '')) AS c5,
+      unnest(string_to_array($7, '|', '')) AS c6, unnest(string_to_array($6, '|', '')) AS c7,
+      unnest(string_to_array($5, '|', '')) AS c8, unnest(string_to_array($12, '|', '')) AS c9,
+      generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  WHERE cardinality($1) = 0 OR CAST(r.c9 AS bigint) NOT IN (SELECT unnest($1)))
+INSERT INTO "awkward"."select log" ("key", "order", "unit ""price""", "größe", "when", "doc", "operation",
+    "position", "time") OVERRIDING SYSTEM VALUE
+SELECT decode(r.c0, 'base64'), CAST(r.c1 AS text), CAST(r.c2 AS numeric), CAST(r.c3 AS integer),
+    CAST(r.c4 AS timestamp with time zone), CAST(r.c5 AS jsonb), CAST(r.c6 AS text), CAST(r.c7 AS text),
+    CAST(r.c8 AS timestamp with time zone)
+FROM r
+ORDER BY r.n;
+--   $3 = '123456789012345678901234567890123.45678|123456789012345678901234567890123.45678'
+--   $4 = '2024-03-01T12:00:00.123456Z|2024-03-01T12:00:00.123456Z'
+--   $5 = '2023-11-14T22:13:22Z|2023-11-14T22:13:22Z'
+--   $6 = '0d17040672000002012|0d17040672000002012'
+--   $7 = 'ModifiedOld|ModifiedNew'
+--   $8 = 'it's, \ é|it's, \ é'
+--   $9 = '{"a":[1]}|{"a":[1]}'
+--   $10 = 'AAE=|AAE='
+--   $11 = '1|2'
+--   $12 = '1|1'
+
+-- step 3
+SELECT tailrace.fail('TR002')
+WHERE COALESCE((
+    SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef,
+        attidentity, (SELECT string_agg(enumlabel, ' '
+              ORDER BY enumlabel)
+            FROM pg_enum
+            WHERE enumtypid = atttypid)), ' '
+        ORDER BY attnum) || CAST(ARRAY(SELECT oid
+          FROM pg_constraint
+          WHERE conrelid = to_regclass($5)
+          UNION
+          SELECT oid
+          FROM pg_trigger
+          WHERE tgrelid = to_regclass($5)
+          UNION
+          SELECT oid
+          FROM pg_attrdef
+          WHERE adrelid = to_regclass($5)
+          ORDER BY 1) AS text))
+    FROM pg_attribute
+    WHERE attrelid = to_regclass($5) AND attnum > 0 AND NOT attisdropped), '') <> $3
+        OR COALESCE((SELECT truncated
+    FROM tailrace.targets
+    WHERE tag = $6), '-') <> $8 OR COALESCE((SELECT number
+    FROM tailrace.meta
+    WHERE name = 'erasures'), 0) <> CAST($7 AS bigint) OR EXISTS (SELECT 1
+  FROM tailrace.filled
+  WHERE tag = $6 AND POSITION(CONCAT(' ', name, ' ') IN $4) > 0);
+--   $3 = '<the fingerprint of the table>'
+--   $4 = ' operation position time '
+--   $5 = '"awkward"."select log"'
+--   $6 = '_V1g4KY1'
+--   $7 = '0'
+--   $8 = ''
 
 -- ======== A new child table ========
 
@@ -261,47 +426,146 @@ ON CONFLICT DO NOTHING;
 SELECT CAST(EXISTS (SELECT 1
     FROM tailrace.waiting
     WHERE due_at <= CAST(:p0 AS bigint)) AS text), substr(report, start, 30000)
-FROM tailrace.run(CAST(ARRAY[(true,:p1,ARRAY[:p2,:p3,:p4,:p5,:p6,:p7,:p8,:p9,:p10,:p11,:p12],NULL,:p13),(false,:p14,ARRAY[:p15,:p16],NULL,NULL),(false,:p17,ARRAY[:p18,:p19],NULL,NULL),(false,:p20,ARRAY[:p21,:p22,:p23],NULL,NULL),(false,:p24,ARRAY[:p25,:p26,:p27,:p28,:p29],NULL,NULL)] AS tailrace.step[])) AS report,
+FROM tailrace.run(CAST(ARRAY[ /* step 1 */ /* step 2 */ /* step 3 */ /* step 4 */ /* step 5 */] AS tailrace.step[])) AS report,
     generate_series(1, length(report) + 1, 30000) AS start
 ORDER BY start;
 --   :p0 = '<now>'
---   :p1 = 'WITH won AS (
-      INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT CAST(($6 || r.c0) AS uuid), CAST($5 AS bigint) + (CAST($7 AS bigint) + CAST(r.c2 AS bigint)), CAST($8 AS bigint), r.c3, decode(($4 || r.c1), 'hex'), decode(NULL, 'hex'), CAST(NULL AS jsonb), NULL FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1, unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3, generate_series(CAST(1 AS bigint), 2) AS n) AS r ORDER BY $6 COLLATE "C", r.c0 COLLATE "C"
-      ON CONFLICT (row_key) DO UPDATE SET patches = excluded.patches, base = excluded.base, state = excluded.state, newest = excluded.newest, origin = excluded.origin, times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295), (excluded.times & 4294967295)) WHERE CASE WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest) THEN true WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND COALESCE(held.base, held.newest) > excluded.newest AND held.state IN ('w', 'd') AND held.notes IS NULL AND (excluded.state <> 's' OR (held.state = 'd' AND NOT POSITION(decode('e8e8', 'hex') IN excluded.newest) > 0)) AND ((held.times & 4294967295) = 0 OR NOT (excluded.times & 4294967295) > (held.times & 4294967295)) THEN false ELSE tailrace.fail('TR001') END RETURNING row_key)
-    SELECT ARRAY(SELECT n FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1, unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3, generate_series(CAST(1 AS bigint), 2) AS n) AS r WHERE (SELECT count(*) FROM won) < CAST($12 AS bigint)
-      AND CAST(($6 || r.c0) AS uuid) NOT IN (SELECT row_key FROM won))'
---   :p2 = '4ff69ee41dc0e913dc83|863a76206d4841c98d77'
---   :p3 = '3bd24435378731313332'
---   :p4 = '854021008057696256'
---   :p5 = 'b424340ae8f2'
---   :p6 = '1700000003'
---   :p7 = '-138969155'
---   :p8 = '54|60'
---   :p9 = '0|1'
---   :p10 = 'w|d'
---   :p11 = '2'
---   :p12 = 'n'
---   :p13 = 'WITH mine (n, is_new, row_key, times, origin, state, newest, base, patches, notes) AS (SELECT n, $13 = 'y', CAST(($6 || r.c0) AS uuid), CAST($5 AS bigint) + (CAST($7 AS bigint) + CAST(r.c2 AS bigint)), CAST($8 AS bigint), r.c3, decode(($4 || r.c1), 'hex'), decode(NULL, 'hex'), CAST(NULL AS jsonb), NULL FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1, unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3, generate_series(CAST(1 AS bigint), 2) AS n) AS r ORDER BY 2 DESC, 3),
-    updated AS (UPDATE tailrace.ledger held SET patches = excluded.patches, base = excluded.base, state = excluded.state, newest = excluded.newest, origin = excluded.origin, times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295), (excluded.times & 4294967295)) FROM mine excluded WHERE NOT is_new AND held.row_key = excluded.row_key AND (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest) RETURNING n)
-    INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT row_key, times, origin, state, newest, base, patches, notes FROM mine WHERE is_new OR n NOT IN (SELECT n FROM updated)'
---   :p14 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) DELETE FROM "awkward"."select lines" t USING r WHERE t."key" = decode(r.c0, 'base64')'
---   :p15 = 'AAI='
---   :p16 = '1'
---   :p17 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) DELETE FROM "awkward"."select lines" t USING r WHERE t."key" = decode(r.c0, 'base64') AND NOT EXISTS (SELECT FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($4, '|', '')) AS c1, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE t."key" = decode(r.c0, 'base64') AND t."index" = CAST(r.c1 AS integer))'
---   :p18 = 'AAE='
---   :p19 = '0'
---   :p20 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($4, '|', '')) AS c1, unnest(string_to_array($5, '|', '')) AS c2, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) , updated AS (UPDATE "awkward"."select lines" t SET "sku" = CAST(r.c2 AS text) FROM r WHERE t."key" = decode(r.c0, 'base64') AND t."index" = CAST(r.c1 AS integer) RETURNING r.n) INSERT INTO "awkward"."select lines" ("key", "index", "sku") OVERRIDING SYSTEM VALUE SELECT decode(r.c0, 'base64'), CAST(r.c1 AS integer), CAST(r.c2 AS text) FROM r WHERE r.n NOT IN (SELECT n FROM updated)'
---   :p21 = 'AAE='
---   :p22 = '0'
---   :p23 = 'z'
---   :p24 = 'SELECT tailrace.fail('TR002') WHERE COALESCE((
-  SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef, attidentity,
-    (SELECT string_agg(enumlabel, ' ' ORDER BY enumlabel) FROM pg_enum WHERE enumtypid = atttypid)), ' ' ORDER BY attnum)
-    || CAST(ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = to_regclass($4) UNION SELECT oid FROM pg_trigger WHERE tgrelid = to_regclass($4)
-      UNION SELECT oid FROM pg_attrdef WHERE adrelid = to_regclass($4) ORDER BY 1) AS text))
-  FROM pg_attribute WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3 OR COALESCE((SELECT truncated FROM tailrace.targets WHERE tag = $5), '-') <> $7 OR COALESCE((SELECT number FROM tailrace.meta WHERE name = 'erasures'), 0) <> CAST($6 AS bigint)'
---   :p25 = 'a4f668c14f28fd1a44c9944b81dc8ac8'
---   :p26 = '"awkward"."select lines"'
---   :p27 = 'h1Fo1iYm'
---   :p28 = '0'
---   :p29 = ''
+
+-- step 1, by its shortcut
+WITH mine (n, is_new, row_key, times, origin, state, newest, base, patches, notes) AS (SELECT n, $13 = 'y',
+    CAST(($6 || r.c0) AS uuid), CAST($5 AS bigint) + (CAST($7 AS bigint) + CAST(r.c2 AS bigint)),
+    CAST($8 AS bigint), r.c3, decode(($4 || r.c1), 'hex'), decode(NULL, 'hex'), CAST(NULL AS jsonb), NULL
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1,
+      unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3,
+      generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  ORDER BY 2 DESC, 3), updated AS (UPDATE tailrace.ledger held SET patches = excluded.patches,
+      base = excluded.base, state = excluded.state, newest = excluded.newest, origin = excluded.origin,
+      times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295),
+      (excluded.times & 4294967295))
+  FROM mine excluded
+  WHERE NOT is_new AND held.row_key = excluded.row_key AND (held.origin IN (0, excluded.origin,
+      -excluded.origin) OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest)
+      AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295)
+      OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest)
+  RETURNING n)
+INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes)
+SELECT row_key, times, origin, state, newest, base, patches, notes
+FROM mine
+WHERE is_new OR n NOT IN (SELECT n
+  FROM updated);
+
+-- step 1, which claims
+WITH won AS (
+  INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes)
+  SELECT CAST(($6 || r.c0) AS uuid), CAST($5 AS bigint) + (CAST($7 AS bigint) + CAST(r.c2 AS bigint)),
+      CAST($8 AS bigint), r.c3, decode(($4 || r.c1), 'hex'), decode(NULL, 'hex'), CAST(NULL AS jsonb), NULL
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1,
+      unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3,
+      generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  ORDER BY $6 COLLATE "C", r.c0 COLLATE "C"
+  ON CONFLICT (row_key) DO UPDATE SET patches = excluded.patches, base = excluded.base,
+      state = excluded.state, newest = excluded.newest, origin = excluded.origin,
+      times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295),
+      (excluded.times & 4294967295))
+  WHERE CASE WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0)
+      AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's'
+      OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0
+      OR held.newest = excluded.newest) THEN true WHEN (held.origin IN (0, excluded.origin, -excluded.origin)
+      OR excluded.origin = 0) AND COALESCE(held.base, held.newest) > excluded.newest AND held.state IN ('w',
+      'd') AND held.notes IS NULL AND (excluded.state <> 's' OR (held.state = 'd'
+      AND NOT POSITION(decode('e8e8', 'hex') IN excluded.newest) > 0)) AND ((held.times & 4294967295) = 0
+      OR NOT (excluded.times & 4294967295) > (held.times & 4294967295)) THEN false
+      ELSE tailrace.fail('TR001') END
+  RETURNING row_key)
+SELECT ARRAY(SELECT n
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1,
+      unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3,
+      generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  WHERE (SELECT count(*)
+    FROM won) < CAST($12 AS bigint) AND CAST(($6 || r.c0) AS uuid) NOT IN (SELECT row_key
+    FROM won));
+--   $3 = '4ff69ee41dc0e913dc83|863a76206d4841c98d77'
+--   $4 = '3bd24435378731313332'
+--   $5 = '<now, packed>'
+--   $6 = 'b424340ae8f2'
+--   $7 = '1700000003'
+--   $8 = '-138969155'
+--   $9 = '54|60'
+--   $10 = '0|1'
+--   $11 = 'w|d'
+--   $12 = '2'
+--   $13 = 'n'
+
+-- step 2
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1)))
+DELETE
+FROM "awkward"."select lines" t USING r
+WHERE t."key" = decode(r.c0, 'base64');
+--   $3 = 'AAI='
+--   $4 = '1'
+
+-- step 3
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1)))
+DELETE
+FROM "awkward"."select lines" t USING r
+WHERE t."key" = decode(r.c0, 'base64') AND NOT EXISTS (SELECT
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($4, '|', '')) AS c1,
+      generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE t."key" = decode(r.c0, 'base64') AND t."index" = CAST(r.c1 AS integer));
+--   $3 = 'AAE='
+--   $4 = '0'
+
+-- step 4
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($4, '|', '')) AS c1,
+      unnest(string_to_array($5, '|', '')) AS c2, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) ,
+      updated AS (UPDATE "awkward"."select lines" t SET "sku" = CAST(r.c2 AS text)
+  FROM r
+  WHERE t."key" = decode(r.c0, 'base64') AND t."index" = CAST(r.c1 AS integer)
+  RETURNING r.n)
+INSERT INTO "awkward"."select lines" ("key", "index", "sku") OVERRIDING SYSTEM VALUE
+SELECT decode(r.c0, 'base64'), CAST(r.c1 AS integer), CAST(r.c2 AS text)
+FROM r
+WHERE r.n NOT IN (SELECT n
+  FROM updated);
+--   $3 = 'AAE='
+--   $4 = '0'
+--   $5 = 'z'
+
+-- step 5
+SELECT tailrace.fail('TR002')
+WHERE COALESCE((
+    SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef,
+        attidentity, (SELECT string_agg(enumlabel, ' '
+              ORDER BY enumlabel)
+            FROM pg_enum
+            WHERE enumtypid = atttypid)), ' '
+        ORDER BY attnum) || CAST(ARRAY(SELECT oid
+          FROM pg_constraint
+          WHERE conrelid = to_regclass($4)
+          UNION
+          SELECT oid
+          FROM pg_trigger
+          WHERE tgrelid = to_regclass($4)
+          UNION
+          SELECT oid
+          FROM pg_attrdef
+          WHERE adrelid = to_regclass($4)
+          ORDER BY 1) AS text))
+    FROM pg_attribute
+    WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3
+        OR COALESCE((SELECT truncated
+    FROM tailrace.targets
+    WHERE tag = $5), '-') <> $7 OR COALESCE((SELECT number
+    FROM tailrace.meta
+    WHERE name = 'erasures'), 0) <> CAST($6 AS bigint);
+--   $3 = '<the fingerprint of the table>'
+--   $4 = '"awkward"."select lines"'
+--   $5 = 'h1Fo1iYm'
+--   $6 = '0'
+--   $7 = ''
