@@ -1,18 +1,16 @@
 import { groupBy, sum } from '../../event/collections.js';
 import type { Diagnosis } from '../../event/errors.js';
-import { BadRecord, Outage, SetupError } from '../../event/errors.js';
+import { Outage, SetupError } from '../../event/errors.js';
 import { memoizeWeakly } from '../../event/memoize.js';
-import { RESTARTED } from '../../event/order.js';
 import { mapAtOnce } from '../../event/promises.js';
 import type { Schema } from '../../event/schema.js';
-import { qualifiedName, type WAEvent } from '../../event/wa-event.js';
+import { qualifiedName } from '../../event/wa-event.js';
 import { parquetBytes } from '../../files/parquet/writer.js';
 import type { Store } from '../../files/store.js';
 import type { Erasures } from '../../mapping/erasures.js';
 import type { Tally } from '../../mapping/map-routes.js';
-import { laterTruncate, mapRoutes } from '../../mapping/map-routes.js';
 import { snakeCase } from '../../mapping/names.js';
-import { Projection, tellsLeftOut } from '../../mapping/projection.js';
+import { Projection } from '../../mapping/projection.js';
 import type { Route } from '../../mapping/route.js';
 import { expandName, inMapping } from '../../mapping/route.js';
 import { type RowChange, restartsOf } from '../../mapping/row-change.js';
@@ -20,12 +18,12 @@ import { loadHashKey } from '../../mapping/secrets.js';
 import type { Mapping } from '../../mapping/settings.js';
 import type { NoticeListener, Sink } from '../sink.js';
 import { withoutRepeats } from '../sink.js';
-import { admit, admitAlone, needsTimelines, type Verdict } from './admission.js';
-import { LakeBinding, updatesArePartial } from './binding.js';
+import { admit, admitAlone } from './admission.js';
+import { type LakeBinding, updatesArePartial } from './binding.js';
 import type { Catalog } from './catalog.js';
 import { ChangeRows } from './change-rows.js';
 import { fileSchema } from './columns.js';
-import { inEra, restartsIn, withRestarts } from './eras.js';
+import { withRestarts } from './eras.js';
 import { eventErasures, lakeErasures } from './erasures.js';
 import { HighWater, isLogged } from './high-water.js';
 import { inboxKey } from './iceberg/layout.js';
@@ -33,6 +31,7 @@ import { feedsInbox, withIceberg } from './iceberg/setting.js';
 import { KeyNotes } from './key-notes.js';
 import { batchKey, checkedPrefix, notesFolder, segmentOf } from './layout.js';
 import { MAX_RACES } from './notes.js';
+import { bind, type Count, changesOf, gather, timelinesWanted } from './route-changes.js';
 import {
   covering,
   type LakeTable,
@@ -41,7 +40,6 @@ import {
   TableCache,
   timelinesSince,
   withTimelines,
-  withTruncate,
 } from './table.js';
 import { waitingList } from './waiting.js';
 
@@ -64,8 +62,6 @@ interface RouteResult extends Tally {
   /** The changes that show strays, each with how it is counted, unless it has been refused. */
   readonly showingStrays: ReadonlyMap<RowChange, Count | undefined>;
 }
-
-type Count = 'applied' | 'stale' | 'leftOut';
 
 const PREFIXES_AT_ONCE = 16;
 
@@ -282,72 +278,6 @@ function checkSharing(prefix: string, routes: readonly Route[]): void {
       'give each its own parquet.prefix',
     );
   }
-}
-
-/** Rows that the filter leaves out propose no column, yet their keys must be noted from the first batch. */
-function bind(table: LakeTable, route: Route, project: (schema: Schema) => Projection): LakeBinding {
-  const { mapping } = route;
-  const binding = new LakeBinding(table, route, project);
-  if (binding.table.key || mapping.where === undefined || !route.events.some(tellsLeftOut)) return binding;
-  const unfiltered = new LakeBinding(table, { ...route, mapping: { ...mapping, where: undefined } }, project);
-  return unfiltered.table.key ? unfiltered : binding;
-}
-
-/** The route's changes in the order of their events, and the table with their truncates. They are not yet counted. */
-function changesOf(
-  binding: LakeBinding,
-  bound: LakeTable,
-  route: Route,
-  source: string,
-  erasures: Erasures,
-  restarted?: ReadonlySet<WAEvent>,
-) {
-  let table = bound;
-  let changes: RowChange[] = [];
-  function lastTruncate() {
-    const truncate = table.truncates?.find((each) => each.source === source);
-    return truncate && inEra(truncate, restartsIn(table, source));
-  }
-  function add(change: RowChange) {
-    if (restarted?.has(change.event)) throw new BadRecord(RESTARTED);
-    binding.check(change);
-    if (change.op === 'truncate') table = withTruncate(table, source, laterTruncate(lastTruncate(), change));
-    changes.push(change);
-    return 'applied' as const;
-  }
-  const tally = mapRoutes([{ route, projection: binding.projection, erasures, lastTruncate, add }]);
-  if (changes[0]?.op === 'truncate') {
-    const byEvent = new Map(changes.map((change) => [change.event, change]));
-    changes = route.events.flatMap((event) => byEvent.get(event) ?? []);
-  }
-  return { changes, tally: { ...tally, applied: 0 }, table, truncate: lastTruncate() };
-}
-
-/** Once a source has timelines, all its changes add to them, for as long as it has a filter. */
-async function timelinesWanted(
-  table: LakeTable,
-  source: string,
-  changes: readonly RowChange[],
-  notes: KeyNotes,
-) {
-  const since = timelinesSince(table, source);
-  if (since !== undefined) return since;
-  if (table.sources.includes(source)) return changes.some(needsTimelines) ? Date.now() : undefined;
-  // There is no table to say so until a row has been let in.
-  return changes.some(needsTimelines) || (await notes.exist()) ? 0 : undefined;
-}
-
-function gather(verdicts: readonly Verdict[], rows: ChangeRows, tally: Tally, { name }: Mapping) {
-  const showingStrays = new Map<RowChange, Count | undefined>();
-  for (const { change, writes, refusal, showsStrays } of verdicts) {
-    const isNew = writes[0] && rows.add(writes[0]);
-    for (let at = 1; at < writes.length; at++) rows.add(writes[at] as RowChange);
-    const count = isNew === undefined ? 'leftOut' : isNew ? 'applied' : 'stale';
-    if (refusal) tally.rejected.push({ event: change.event, mapping: name, ...refusal });
-    else tally[count]++;
-    if (showsStrays) showingStrays.set(change, refusal ? undefined : count);
-  }
-  return showingStrays;
 }
 
 function* noticesOf(table: LakeTable): Iterable<Diagnosis> {
