@@ -3,7 +3,7 @@ import { cellValue, keyMatch, quotedName } from '../fragments.js';
 import { raw, type Statement, sql } from '../statement.js';
 import type { TableLayout } from '../write/edit.js';
 import type { Step } from '../write/steps.js';
-import { stepStatement } from './statements.js';
+import { stepStatements } from './statements.js';
 import { syntax } from './syntax.js';
 
 /** PostgreSQL's own SQLSTATE for a value given to a column that is always generated. */
@@ -25,7 +25,7 @@ export function renumbering(layout: TableLayout, step: Step, first: number): Sta
   );
   const differs = `(${Array.from(numbers, ([name, number]) => `t.${name} <> ${number}`).join(' OR ')})`;
   const only = { kind: 'delete', columns: [...step.key, ...fixed], optional: [], reset: [] } as const;
-  const removal = stepStatement(layout, { ...step, ...only }, first);
+  const removal = stepStatements(layout, { ...step, ...only }, first).statement;
   if (target.referenced) {
     const isOther = `${keyMatch(syntax, pick(columns, step.key))} AND ${differs}`;
     return [sql`${removal} ${raw(`AND CASE WHEN ${isOther} THEN tailrace.fail('${GENERATED_ALWAYS}') END`)}`];

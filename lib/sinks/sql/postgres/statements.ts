@@ -64,12 +64,10 @@ export function numberingStatement(columns: TextColumn[]): Statement {
     WHERE NOT EXISTS (SELECT FROM tailrace.row_indexes WHERE source_row = r.c0) ORDER BY n ON CONFLICT DO NOTHING`;
 }
 
-/** `$1` holds the claims that lost; `first` is the number of claims before this write's. */
-export function stepStatement(layout: TableLayout, step: Step, first: number): Statement {
-  return stepStatements(layout, step, first).statement;
-}
-
-/** `shortcut` does what `statement` does, or fails. */
+/**
+ * `$1` holds the claims that lost; `first` is the number of claims before this write's.
+ * `shortcut` does what `statement` does, or fails.
+ */
 export function stepStatements(
   layout: TableLayout,
   step: Step,

@@ -150,7 +150,7 @@ export function outcomeBytes(outcome: Outcome): number {
   outcome.bytes ||=
     CLAIM_BYTES +
     (patches ? 2 + patches.size : 1) * (2 * newest.length + CLAIM_BYTES) +
-    (outcome.entry.notes ? (packNotes(outcome.entry)?.length ?? 0) : 0) +
+    (packNotes(outcome.entry)?.length ?? 0) +
     ((isAsEdited && edit.bytes) || editBytes(outcome));
   return outcome.bytes;
 }
