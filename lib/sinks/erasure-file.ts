@@ -28,6 +28,11 @@ export class ErasureFile<T extends { readonly until: number }> {
     readonly key: string,
   ) {}
 
+  /** Tells what was last read from every other state of the file. Empty if there was none. */
+  get revision(): string {
+    return this.#known.head;
+  }
+
   /** The same list for as long as nothing is added, which it takes only the file's first bytes to see. */
   async read(): Promise<readonly T[]> {
     const { store, key } = this;

@@ -223,6 +223,8 @@ class Judgement {
     } else if (state === 'out' || state === 'omitted' || isReplaced) {
       if (kind === 'passes' && livesOn(next)) this.#refuseEntry();
       else if (!same) this.#note(own, kind, false);
+      // An earlier delivery may have stored it too late to be found.
+      else this.#showsStrays = (same.isWritten || same.kind === 'hidden') && own.isStray(same.position);
     } else if (!own.hasForgotten(change.position))
       this.#refusal = { reason: REASONS.notLetIn, waiting: true };
   }

@@ -35,11 +35,14 @@ export interface RowErasure {
   readonly needsOwner?: boolean;
 }
 
-/** Strays, by their event ids. A delete keeps its key, since a reader may have seen the row that it ends. */
+/**
+ * A stray, by its event id, until a writer finds that its row was let in after all. A delete keeps its key,
+ * since a reader may have seen the row that it ends.
+ */
 export interface Withdrawal {
   readonly prefix: string;
-  readonly ids: readonly string[];
-  /** When they were found. */
+  readonly id: string;
+  /** When it was found. */
   readonly until: number;
 }
 
@@ -47,6 +50,9 @@ export type LakeErasure = Erasure | RowErasure | Withdrawal;
 
 export const rowErasuresOf = (all: readonly LakeErasure[], prefix: string) =>
   all.filter((each): each is RowErasure => 'fields' in each && each.prefix === prefix);
+
+export const withdrawalsOf = (all: readonly LakeErasure[], prefix: string) =>
+  all.filter((each): each is Withdrawal => 'id' in each && each.prefix === prefix);
 
 export const lakeErasures = (store: Store) => new ErasureFile<LakeErasure>(store, ERASURES_KEY);
 
@@ -160,7 +166,7 @@ export class RowEraser {
 }
 
 function strayRemover(all: readonly LakeErasure[], table: LakeTable, schema: Schema) {
-  const ids = new Set(all.flatMap((each) => ('ids' in each && each.prefix === table.prefix ? each.ids : [])));
+  const ids = new Set(withdrawalsOf(all, table.prefix).map(({ id }) => id));
   const [idAt, opAt] = [placeOf(schema, '_event_id'), placeOf(schema, '_op')];
   const [countAt, key] = [placeOf(schema, 'tailrace_values'), keyFields(table) ?? []];
   const isValue = (at: number) => at < opAt && !key.includes(schema.columns[at]?.name as string);

@@ -49,9 +49,12 @@ export function checkedPrefix(prefix: string): string {
 
 export const partitionsOf = (prefix: string) => `${prefix}/${PARTITION_COLUMN}=`;
 
-/** The same changes give the same key, so a batch that comes again replaces its own file. */
-export function batchKey(prefix: string, day: string, eventIds: readonly string[]): string {
-  return `${partitionsOf(prefix)}${day}/batch-${fingerprint(eventIds.join())}.parquet`;
+/**
+ * The same changes give the same key, so a batch that comes again replaces its own file. Not so once the erasures
+ * have another `revision`: that file may have lost rows, and be among those that a compactor is about to delete.
+ */
+export function batchKey(prefix: string, day: string, eventIds: readonly string[], revision: string): string {
+  return `${partitionsOf(prefix)}${day}/batch-${fingerprint(revision + eventIds.join())}.parquet`;
 }
 
 export function mergedKey(folder: string, recipe: string): string {

@@ -13,6 +13,7 @@ import { needsTimelines, type Verdict } from './admission.js';
 import { LakeBinding } from './binding.js';
 import type { ChangeRows } from './change-rows.js';
 import { inEra, restartsIn } from './eras.js';
+import type { Withdrawal } from './erasures.js';
 import type { KeyNotes } from './key-notes.js';
 import { type LakeTable, timelinesSince, withTruncate } from './table.js';
 
@@ -82,4 +83,13 @@ export function gather(verdicts: readonly Verdict[], rows: ChangeRows, tally: Ta
     if (showsStrays) showingStrays.set(change, refusal ? undefined : count);
   }
   return showingStrays;
+}
+
+/** The withdrawals whose changes are written with their values after all. */
+export function reinstatedBy(verdicts: readonly Verdict[], withdrawals: readonly Withdrawal[]): Withdrawal[] {
+  if (withdrawals.length === 0) return [];
+  const written = new Set(
+    verdicts.flatMap(({ change, writes }) => (writes[0] === change ? change.id() : [])),
+  );
+  return withdrawals.filter(({ id }) => written.has(id.split('.')[0] as string));
 }

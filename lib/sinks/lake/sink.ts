@@ -24,14 +24,14 @@ import type { Catalog } from './catalog.js';
 import { ChangeRows } from './change-rows.js';
 import { fileSchema } from './columns.js';
 import { withRestarts } from './eras.js';
-import { eventErasures, lakeErasures } from './erasures.js';
+import { eventErasures, type LakeErasure, lakeErasures, type Withdrawal, withdrawalsOf } from './erasures.js';
 import { HighWater, isLogged } from './high-water.js';
 import { inboxKey } from './iceberg/layout.js';
 import { feedsInbox, withIceberg } from './iceberg/setting.js';
 import { KeyNotes } from './key-notes.js';
 import { batchKey, checkedPrefix, notesFolder, segmentOf } from './layout.js';
 import { MAX_RACES } from './notes.js';
-import { bind, type Count, changesOf, gather, timelinesWanted } from './route-changes.js';
+import { bind, type Count, changesOf, gather, reinstatedBy, timelinesWanted } from './route-changes.js';
 import {
   covering,
   type LakeTable,
@@ -61,6 +61,7 @@ interface RouteResult extends Tally {
   readonly mapping: Mapping;
   /** The changes that show strays, each with how it is counted, unless it has been refused. */
   readonly showingStrays: ReadonlyMap<RowChange, Count | undefined>;
+  readonly reinstated: readonly Withdrawal[];
 }
 
 const PREFIXES_AT_ONCE = 16;
@@ -125,7 +126,7 @@ export function lakeSink(
   async function writeRoute(
     prefix: string,
     route: Route,
-    erasures: Erasures,
+    { erasures, revision }: { erasures: readonly LakeErasure[]; revision: string },
     deadline?: number,
   ): Promise<RouteResult> {
     const { mapping } = route;
@@ -151,7 +152,7 @@ export function lakeSink(
         table: grown,
         truncate,
         highWater,
-      } = await mapRoute(binding, route, source, erasures);
+      } = await mapRoute(binding, route, source, eventErasures(erasures));
       const notes = new KeyNotes(store, notesFolder(prefix, source));
       const isFiltered = mapping.where !== undefined && grown.key !== undefined;
       const since = isFiltered ? await timelinesWanted(grown, source, changes, notes) : undefined;
@@ -189,7 +190,10 @@ export function lakeSink(
         await announce(table);
         const schema = fileSchema(table.columns);
         for (const [day, file] of days) {
-          const [key, bytes] = [batchKey(prefix, day, file.eventIds), parquetBytes(schema, file.rows)];
+          const [key, bytes] = [
+            batchKey(prefix, day, file.eventIds, revision),
+            parquetBytes(schema, file.rows),
+          ];
           // The inbox comes second, so that a table which is built from the files lacks nothing that was merged.
           for (const each of feedsInbox(table) ? [key, inboxKey(prefix, key)] : [key]) {
             await store.put(each, bytes);
@@ -207,6 +211,7 @@ export function lakeSink(
         source,
         mapping,
         showingStrays,
+        reinstated: reinstatedBy(verdicts, withdrawalsOf(erasures, prefix)),
       };
     }
     throw new Outage(`other writers keep changing the schema of "${prefix}"`, 'the batch can be tried again');
@@ -217,7 +222,7 @@ export function lakeSink(
     const byPrefix = groupBy(routes, prefixOf);
     for (const [prefix, sharing] of byPrefix) checkSharing(prefix, sharing);
     for (let known = await erasureFile.read(), earlier: RouteResult['files'] = []; ; ) {
-      const erasures = eventErasures(known);
+      const erasures = { erasures: known, revision: erasureFile.revision };
       const results: RouteResult[] = [];
       await mapAtOnce(byPrefix, PREFIXES_AT_ONCE, async ([prefix, sharing]) => {
         for (const route of sharing)
@@ -227,6 +232,12 @@ export function lakeSink(
       // A writer may not delete, so it empties the files that now have another name.
       for (const { key, schema } of earlier)
         if (!files.some((file) => file.key === key)) await store.put(key, parquetBytes(schema, []));
+      // This changes the erasures too, so the rows are written again where no compactor takes them for strays.
+      const reinstated = new Set(
+        results.flatMap((result) => result.reinstated.map(({ prefix, id }) => prefix + id)),
+      );
+      if (reinstated.size > 0)
+        await erasureFile.add([], (each) => 'id' in each && reinstated.has(each.prefix + each.id));
       const latest = files.length > 0 ? await erasureFile.read() : known;
       if (latest === known) return results;
       [known, earlier] = [latest, files];

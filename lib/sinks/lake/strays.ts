@@ -71,12 +71,12 @@ export async function withdrawStrays(
     const strays = await updateTimelines(notes, keys, restartsIn(table, source), (timelineOf) =>
       rows.map((own) => own.filter((row) => !row.isKeyAlone && timelineOf(row.key).isStray(row.position))),
     );
-    const ids = [...new Set(strays.flat().map(({ id }) => id))].sort();
-    if (ids.length === 0) return;
+    const ids = new Set(strays.flat().map(({ id }) => id));
+    if (ids.size === 0) return;
     const now = nowSeconds();
     await erasures.add(
-      [{ prefix, ids, until: now }],
-      (each) => 'ids' in each && each.until < now - KEPT_SECONDS,
+      Array.from(ids, (id) => ({ prefix, id, until: now })),
+      (each) => 'id' in each && each.until < now - KEPT_SECONDS,
     );
     for (const file of files.filter((_, at) => strays[at]?.length))
       await replaceFiles(erasures, prefix, [file], { checkpoint, inPlace: true });

@@ -446,6 +446,47 @@ describe('a key that is used again, by a row that the filter leaves out', () => 
     },
   );
 
+  it('leaves none that a writer stored late and then died, once its batch has come again', async () => {
+    const lake = filtered();
+    const [first, gone, second, secret] = reuse(1);
+    await lake.send(first);
+    const { put } = lake.store;
+    const dying = vi.spyOn(lake.store, 'put').mockImplementation(async (key, body) => {
+      if (!key.endsWith('.parquet')) return put(key, body);
+      dying.mockRestore();
+      await lake.send(gone, second);
+      await put(key, body);
+      throw new Error('killed');
+    });
+    await expect(lake.send(secret)).rejects.toThrow('killed');
+    await lake.send(secret);
+    expect([await notesIn(lake), await lake.current()]).toEqual([['open'], []]);
+  });
+
+  it.each(['before', 'during'])(
+    'keeps an update that turns out to be a later row’s, if it comes again %s a compaction',
+    async (when) => {
+      const lake = filtered();
+      const [first, gone, second] = reuse(1);
+      const updating = update(6, 1, { note: 'updated' });
+      await lake.sendEach(first, updating, remove(7, 1), gone, second);
+      await lake.send(remove(4, 1), insert(5, row(1, 'open', 'third')));
+      expect(await notesIn(lake)).not.toContain('updated');
+      let again: Promise<unknown> | undefined;
+      const sendAgain = () => (again ??= lake.send(updating));
+      if (when === 'before') await sendAgain();
+      const { delete: drop } = lake.store;
+      vi.spyOn(lake.store, 'delete').mockImplementation(async (key) => {
+        if (key.endsWith('.parquet')) await sendAgain();
+        return drop(key);
+      });
+      for (const _ of [1, 2]) await compact(lake.store, await lake.tables());
+      const history = await lake.query("SELECT note FROM t_history WHERE _op <> 'delete' ORDER BY _position");
+      expect(history.map(({ note }) => note)).toEqual(['open', 'third', 'updated']);
+      expect(await lake.reasons()).toEqual([]);
+    },
+  );
+
   it('is set aside if there is no time to rewrite the files, and a redrive does that', async () => {
     const lake = filtered();
     const [first, gone, second, secret] = reuse(1);
