@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import avro from 'avsc';
 import type { Store } from '../../lib/files/store.js';
@@ -17,6 +17,15 @@ export function metadataOf(lake: string, prefix: string) {
   const versionOf = (name: string) => Number.parseInt(name.replace('v', ''), 10);
   const newest = names.sort((a, b) => versionOf(a) - versionOf(b)).at(-1);
   return newest && JSON.parse(readFileSync(join(folder, newest), 'utf8'));
+}
+
+/** Tags a snapshot as `kept`, in a table that has no catalog. */
+export function tagSnapshot(lake: string, prefix: string, id: number): void {
+  const folder = join(tableFolder(lake, prefix), 'metadata');
+  const metadata = metadataOf(lake, prefix);
+  metadata.refs.kept = { 'snapshot-id': id, type: 'tag' };
+  const version = readFileSync(join(folder, 'version-hint.text'), 'utf8');
+  writeFileSync(join(folder, `v${version}.metadata.json`), JSON.stringify(metadata));
 }
 
 /** The live entries of a table's current snapshot, each with the path that it has in the folder `lake`. */

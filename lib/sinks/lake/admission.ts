@@ -199,7 +199,7 @@ class Judgement {
   /** Deals with the partial images that were written only because this removal had not yet arrived. */
   #takeBack(later: readonly Fact[]): void {
     const { next, parts } = untilSettled(later);
-    this.#showsStrays = later.length > 0 && this.own.hasStrays;
+    this.#showsStrays = later.length > 0 && this.own.straySpans.length > 0;
     const shown = parts.filter(({ kind, isWritten }) => isWritten || kind === 'hidden');
     const last = shown.at(-1);
     if (mayHaveEntered(later)) {

@@ -2,6 +2,7 @@ import { groupBy } from '../../event/collections.js';
 import { Decimal } from '../../event/decimal.js';
 import { digest, keyText } from '../../event/digest.js';
 import { memoizeWeakly } from '../../event/memoize.js';
+import type { Position } from '../../event/position.js';
 import type { Schema } from '../../event/schema.js';
 import type { Temporal } from '../../event/temporal.js';
 import type { Value } from '../../event/value.js';
@@ -46,13 +47,30 @@ export interface Withdrawal {
   readonly until: number;
 }
 
-export type LakeErasure = Erasure | RowErasure | Withdrawal;
+/** Strays as an Iceberg table shows them, which keeps no ids: whatever one row was given between two positions. */
+export interface StraySpan {
+  readonly prefix: string;
+  readonly source: string;
+  /** A `rowDigest`. */
+  readonly row: string;
+  readonly after: Position;
+  readonly through: Position;
+  /** Nothing that was stored before this holds them. In epoch seconds. */
+  readonly since: number;
+  /** When they were found. */
+  readonly until: number;
+}
+
+export type LakeErasure = Erasure | RowErasure | Withdrawal | StraySpan;
 
 export const rowErasuresOf = (all: readonly LakeErasure[], prefix: string) =>
   all.filter((each): each is RowErasure => 'fields' in each && each.prefix === prefix);
 
 export const withdrawalsOf = (all: readonly LakeErasure[], prefix: string) =>
   all.filter((each): each is Withdrawal => 'id' in each && each.prefix === prefix);
+
+export const straySpansOf = (all: readonly LakeErasure[], prefix: string) =>
+  all.filter((each): each is StraySpan => 'through' in each && each.prefix === prefix);
 
 export const lakeErasures = (store: Store) => new ErasureFile<LakeErasure>(store, ERASURES_KEY);
 

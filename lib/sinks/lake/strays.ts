@@ -8,14 +8,14 @@ import { nowSeconds, SECONDS_PER_DAY, Temporal } from '../../event/temporal.js';
 import type { Store, StoredObject } from '../../files/store.js';
 import type { RowChange } from '../../mapping/row-change.js';
 import { restartsIn } from './eras.js';
-import { lakeErasures } from './erasures.js';
+import { type LakeErasure, lakeErasures, type StraySpan } from './erasures.js';
 import { KeyNotes } from './key-notes.js';
 import { isMerged, notesFolder, partitionsOf } from './layout.js';
 import { REQUESTS_AT_ONCE, replaceFiles, wasOvertaken } from './merge-files.js';
 import { MAX_RACES } from './notes.js';
 import { digestsOf, keyIndexes } from './row-digest.js';
 import type { LakeTable } from './table.js';
-import { updateTimelines } from './timeline.js';
+import { type Timeline, updateTimelines } from './timeline.js';
 import { dataFilesOf, type WrittenRow, writtenRows } from './written-rows.js';
 
 export const STRAYS_LEFT = {
@@ -42,12 +42,35 @@ export async function withdrawStrays(
   const keys = new Set(changes.map((change) => digestsOf(change, keyIndexes(table)).own));
   const notes = new KeyNotes(store, notesFolder(prefix, source));
   const erasures = lakeErasures(store);
-  const firstPartition = partitionsOf(prefix) + dayBefore(changes);
-  const until = Number.isFinite(deadline) ? Math.min(deadline, Date.now() + HANDLER_MS) : deadline;
+  const earliest = changes.reduce(
+    (least, { event }) => Math.min(least, event.time?.seconds ?? 0),
+    nowSeconds(),
+  );
+  const firstPartition = partitionsOf(prefix) + String(new Temporal('date', dayBefore(earliest)));
+  const stopAt = Number.isFinite(deadline) ? Math.min(deadline, Date.now() + HANDLER_MS) : deadline;
   const seen = new Set<string>();
 
   function checkpoint(): void {
-    if (Date.now() >= until) throw new OutOfTime();
+    if (Date.now() >= stopAt) throw new OutOfTime();
+  }
+
+  const judging = <T>(work: (timelineOf: (key: string) => Timeline) => T) =>
+    updateTimelines(notes, keys, restartsIn(table, source), work);
+
+  async function record(found: readonly LakeErasure[]): Promise<void> {
+    const oldest = nowSeconds() - KEPT_SECONDS;
+    if (found.length > 0)
+      await erasures.add(found, (each) => ('id' in each || 'through' in each) && each.until < oldest);
+  }
+
+  function spansIn(timelineOf: (key: string) => Timeline): StraySpan[] {
+    const until = nowSeconds();
+    return [...keys].flatMap((row) =>
+      timelineOf(row).straySpans.map(({ start, end }) => {
+        const since = dayBefore(start.seconds);
+        return { prefix, source, row, after: start.position, through: end, since, until };
+      }),
+    );
   }
 
   /** None if a compactor has taken the file, whose output the next pass then finds. */
@@ -68,16 +91,11 @@ export async function withdrawStrays(
   async function withdrawFrom(files: readonly StoredObject[]): Promise<void> {
     const rows = await mapAtOnce(files, REQUESTS_AT_ONCE, updatesIn);
     // Read after the files, so that they know of any whole image that has just let a row in.
-    const strays = await updateTimelines(notes, keys, restartsIn(table, source), (timelineOf) =>
+    const strays = await judging((timelineOf) =>
       rows.map((own) => own.filter((row) => !row.isKeyAlone && timelineOf(row.key).isStray(row.position))),
     );
-    const ids = new Set(strays.flat().map(({ id }) => id));
-    if (ids.size === 0) return;
-    const now = nowSeconds();
-    await erasures.add(
-      Array.from(ids, (id) => ({ prefix, id, until: now })),
-      (each) => 'id' in each && each.until < now - KEPT_SECONDS,
-    );
+    const until = nowSeconds();
+    await record(strays.flat().map(({ id }) => ({ prefix, id, until })));
     for (const file of files.filter((_, at) => strays[at]?.length))
       await replaceFiles(erasures, prefix, [file], { checkpoint, inPlace: true });
   }
@@ -91,7 +109,11 @@ export async function withdrawStrays(
       );
       // Only a compactor can have moved a stray since the first pass.
       const unread = pass === 0 ? files : files.filter(({ key }) => isMerged(key));
-      if (unread.length === 0) return true;
+      if (unread.length === 0) {
+        // These come last, so that a merger which has acted on them merges no stray afterwards.
+        await record(await judging(spansIn));
+        return true;
+      }
       for (const { key } of unread) seen.add(key);
       await withdrawFrom(unread);
     }
@@ -102,10 +124,4 @@ export async function withdrawStrays(
 }
 
 /** A later change may bear an earlier time, such as when its statement began. */
-function dayBefore(changes: readonly RowChange[]): string {
-  const seconds = changes.reduce(
-    (least, { event }) => Math.min(least, event.time?.seconds ?? 0),
-    nowSeconds(),
-  );
-  return String(new Temporal('date', (Math.floor(seconds / SECONDS_PER_DAY) - 1) * SECONDS_PER_DAY));
-}
+const dayBefore = (seconds: number) => (Math.floor(seconds / SECONDS_PER_DAY) - 1) * SECONDS_PER_DAY;

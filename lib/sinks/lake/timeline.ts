@@ -1,5 +1,5 @@
 import { isBefore, type Mark, RULES, ruleOf } from '../../event/order.js';
-import type { Position } from '../../event/position.js';
+import { justAfter, type Position } from '../../event/position.js';
 import type { Operation } from '../../event/wa-event.js';
 import { inEra } from './eras.js';
 import type { KeyNotes } from './key-notes.js';
@@ -86,18 +86,25 @@ export class Timeline {
 
   /** Whether the change at this position is of a row that has been outside the filter since it came to the key. */
   isStray(position: Position): boolean {
+    return this.#strayStart(position) !== undefined;
+  }
+
+  #strayStart(position: Position): Fact | undefined {
     const { earlier, same } = this.around(position);
     const start = earlier.findLast((fact) => settles(fact) && (fact.kind !== 'out' || fact.start));
     if ((start?.kind !== 'omitted' && start?.kind !== 'out') || same?.kind === 'in' || same?.start)
-      return false;
-    return !mayHaveEntered(this.facts.slice(earlier.findLastIndex(settles) + 1));
+      return undefined;
+    return mayHaveEntered(this.facts.slice(earlier.findLastIndex(settles) + 1)) ? undefined : start;
   }
 
-  /** Whether the files may hold a stray. */
-  get hasStrays(): boolean {
-    return this.facts.some(
-      (fact) => (fact.isWritten || fact.kind === 'hidden') && this.isStray(fact.position),
-    );
+  /** The stretches in which strays may have been written. Each runs from their row's start to any delete that ends it. */
+  get straySpans(): { start: Mark; end: Position }[] {
+    return this.facts.flatMap(({ kind, isWritten, position }, at) => {
+      const start = (isWritten || kind === 'hidden') && this.#strayStart(position);
+      if (!start) return [];
+      const { next } = untilSettled(this.facts.slice(at));
+      return { start, end: next && next.kind !== 'in' ? next.position : justAfter(position) };
+    });
   }
 
   /** Whether what came before this position may have been dropped for room. */

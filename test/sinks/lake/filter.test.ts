@@ -19,8 +19,9 @@ import {
   striim,
   wal,
 } from '../../conformance/fault-messages.js';
+import { storedIn } from '../../operations/erase/support.js';
 import { scratchFolder } from '../../support/duckdb.js';
-import { queryIceberg } from '../../support/iceberg.js';
+import { metadataOf, queryIceberg, tagSnapshot } from '../../support/iceberg.js';
 import { seeded } from '../../support/random.js';
 import { rawLake } from './raw-lake.js';
 
@@ -402,16 +403,93 @@ describe('a key that is used again, by a row that the filter leaves out', () => 
     expect([await notesIn(lake), await lake.current(), await lake.reasons()]).toEqual([['open'], [], []]);
   });
 
-  it.each([1, 2, 3])('leaves no row in an Iceberg table that is merged after batch %i', async (merged) => {
-    const lake = filtered({ parquet: { iceberg: true } });
-    const stories = ordersOf([0, 1, 2, 3]).map((order, id) => order.map((at) => reuse(id)[at]));
-    for (const step of [0, 1, 2, 3]) {
-      await lake.send(...stories.map((records) => records[step]));
-      if (step + 1 === merged) await merge(lake.store, { mappings: lake.mappings });
+  describe('with an Iceberg table', () => {
+    function icebergLake(more = {}) {
+      const lake = filtered({ parquet: { iceberg: true }, ...more });
+      const { store, mappings } = lake;
+      return {
+        ...lake,
+        merge: async () => expect((await merge(store, { mappings })).failures).toEqual([]),
+        rows: (columns = 'id, note') => queryIceberg(store.location, 't', columns),
+        holdsSecret: async () => (await storedIn(store.location)).includes('secret'),
+      };
     }
-    await lake.retry();
-    expect((await merge(lake.store, { mappings: lake.mappings })).failures).toEqual([]);
-    expect([await queryIceberg(lake.store.location, 't', '*'), await notesIn(lake)]).toEqual([[], ['open']]);
+
+    it.each([1, 2, 3])('leaves no row and no byte, if it is merged after batch %i', async (merged) => {
+      const lake = icebergLake();
+      const stories = ordersOf([0, 1, 2, 3]).map((order, id) => order.map((at) => reuse(id)[at]));
+      for (const step of [0, 1, 2, 3]) {
+        await lake.send(...stories.map((records) => records[step]));
+        if (step + 1 === merged) await lake.merge();
+      }
+      await lake.retry();
+      await lake.merge();
+      expect([await lake.rows(), await lake.holdsSecret()]).toEqual([[], false]);
+    });
+
+    it('leaves none in a file that its other rows keep in use', async () => {
+      const lake = icebergLake();
+      const [first, gone, second, secret] = reuse(0);
+      const others = Array.from({ length: 9 }, (_, n) => row(n + 1, 'open', 'kept'));
+      await lake.sendEach(first);
+      await lake.send(secret, ...others.map((each) => insert(4, each)));
+      await lake.merge();
+      expect(await lake.holdsSecret()).toBe(true);
+      await lake.send(gone, second);
+      await lake.merge();
+      expect(await lake.rows('id::INT AS id, plan, note')).toEqual(others);
+      expect(await lake.holdsSecret()).toBe(false);
+    });
+
+    it('leaves none in a row that has outlived its delete, and keeps the newer values', async () => {
+      const lake = icebergLake();
+      const [first, gone, second, secret] = reuse(1);
+      await lake.send(first, secret, update(7, 1, { n: 'newer' }));
+      await lake.merge();
+      for (const records of [[remove(5, 1)], [gone, second]]) {
+        await lake.send(...records);
+        await lake.merge();
+      }
+      expect(await lake.holdsSecret()).toBe(false);
+      await lake.send(insert(6, row(1, 'open', 'third')));
+      await lake.merge();
+      expect(await lake.rows('note, n')).toEqual([{ note: 'third', n: 'newer' }]);
+    });
+
+    it('leaves none in the ledger, where the parent of an empty list is kept', async () => {
+      const columns = { id: 'id', n: { from: 'item_index', type: 'int' }, note: 'note' };
+      const lake = icebergLake({ explode: 'items', columns, keyColumns: ['id', 'n'] });
+      await lake.sendEach(
+        insert(1, { ...row(1, 'open'), items: ['a'] }),
+        update(4, 1, { note: 'secret', items: [] }),
+      );
+      await lake.merge();
+      await lake.send(remove(2, 1), insert(3, { ...row(1, 'closed'), items: ['b'] }));
+      await lake.merge();
+      expect([await lake.rows(), await lake.holdsSecret()]).toEqual([[], false]);
+    });
+
+    it('keeps the snapshots from long before, and a file that an engine has yet to commit', async () => {
+      const lake = icebergLake();
+      vi.useFakeTimers({ toFake: ['Date'], now: 0, shouldAdvanceTime: true });
+      await lake
+        .send(insert(1, row(2, 'open')))
+        .then(lake.merge)
+        .finally(vi.useRealTimers);
+      const [{ 'snapshot-id': tagged }] = metadataOf(lake.store.location, 't').snapshots;
+      tagSnapshot(lake.store.location, 't', tagged);
+      const foreign = '_tailrace/iceberg/tables/t/data/engine.bin';
+      await lake.store.put(foreign, 'rows');
+      const [first, gone, second, secret] = reuse(1);
+      for (const records of [
+        [first, secret],
+        [gone, second],
+      ])
+        await lake.send(...records).then(lake.merge);
+      expect(await lake.holdsSecret()).toBe(false);
+      expect(metadataOf(lake.store.location, 't').refs.kept['snapshot-id']).toBe(tagged);
+      expect(await lake.store.get(foreign)).toBeDefined();
+    });
   });
 
   it('keeps the values of the rows that were let in before and after it', async () => {

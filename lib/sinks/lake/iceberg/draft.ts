@@ -40,8 +40,8 @@ export class Draft {
   /** Once it has been committed, what the table then was. */
   metadata: Metadata;
   metadataKey: string | undefined;
-  /** Drops every snapshot but the last. */
-  forgetsHistory = false;
+  /** Drops every snapshot from this time on but the last. In epoch milliseconds. */
+  forgetsSince: number | undefined;
   #deletes: readonly ListedFile[];
   /** The delete files that are each about one data file, by its path. */
   #deletesByTarget: ReadonlyMap<string | undefined, ListedFile[]> = new Map();
@@ -157,7 +157,7 @@ export class Draft {
       'metadata-file': uriOf(store, version.head.key),
     };
     metadata = {
-      ...withState(withoutOldSnapshots(metadata, this.forgetsHistory), state),
+      ...withState(withoutOldSnapshots(metadata, this.forgetsSince), state),
       'last-updated-ms': now,
       'metadata-log': metadata['metadata-log'].concat(last || []).slice(-MAX_METADATA_LOG),
     };

@@ -10,10 +10,10 @@ import { copyLakeFiles } from './build.js';
 import { uriOf } from './catalog.js';
 import { nextCompaction } from './compaction.js';
 import type { Draft } from './draft.js';
-import { Purge } from './erasure.js';
+import { forgetHistory, Purge } from './erasure.js';
 import { IcebergTable } from './iceberg-table.js';
 import { firstFiles } from './inbox.js';
-import { folderOf, INBOXES } from './layout.js';
+import { folderOf, INBOXES, isOwnFile } from './layout.js';
 import { forgetRefusals, mergePart, type Queues } from './merge-part.js';
 import { feedsInbox, withIceberg } from './setting.js';
 import { isSweepDue, sweep } from './sweep.js';
@@ -194,6 +194,9 @@ class TableMerger {
     if (draft.version.isReset) return forgetRefusals(draft).then(() => committed());
     const erasures = await this.#purge.check(draft, deadline);
     if (!erasures || (await copyLakeFiles(draft, queues.inbox, deadline))) return committed();
+    // An engine's file may be part of a commit that is still to come, so it is left for a sweep.
+    if (draft.state.straysSince !== undefined)
+      return forgetHistory(draft, draft.state.straysSince, isOwnFile);
     if (draft.state.isTruncating) return removeTruncated(draft, deadline).then(() => committed());
     const hasChanges = queues.inbox.length > 0 || (queues.waiting.length > 0 && !this.#hasTriedWaiting);
     const compaction = this.#hasJustMerged || !hasChanges ? nextCompaction(draft) : undefined;

@@ -134,12 +134,15 @@ export function withSnapshot(metadata: Metadata, snapshot: Snapshot): Metadata {
   };
 }
 
-/** Drops the snapshots that have long been replaced, unless they are tagged. `all` drops every one but the current. */
-export function withoutOldSnapshots(metadata: Metadata, all = false): Metadata {
-  const refs = Object.entries(metadata.refs).filter(([name]) => !all || name === 'main');
+/** Drops the snapshots that have long been replaced, unless they are tagged, and all but the current from `since` on. */
+export function withoutOldSnapshots(metadata: Metadata, since = Number.POSITIVE_INFINITY): Metadata {
   const inOrder = metadata.snapshots.toSorted((a, b) => a['sequence-number'] - b['sequence-number']);
+  const earlier = inOrder.filter((snapshot) => snapshot['timestamp-ms'] < since);
+  const refs = Object.entries(metadata.refs).filter(
+    ([name, ref]) => name === 'main' || earlier.some((snapshot) => isSame(snapshot, ref['snapshot-id'])),
+  );
   const isRecent = (at: number) =>
-    !all &&
+    at < earlier.length &&
     at >= inOrder.length - MAX_SNAPSHOTS &&
     (inOrder[at + 1]?.['timestamp-ms'] ?? 0) > Date.now() - SNAPSHOT_MS;
   const snapshots = inOrder.filter(

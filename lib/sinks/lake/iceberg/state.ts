@@ -38,6 +38,10 @@ export interface State {
   pass?: Pass;
   /** A digest of the erasures that the files are free of. */
   erasures?: string;
+  /** A digest of each span of strays that they are free of. */
+  strays?: readonly string[];
+  /** Snapshots from this time on may still hold those strays. In epoch milliseconds. */
+  straysSince?: number;
   /** When to look for files that nothing needs, in epoch milliseconds. */
   sweepAt?: number;
 }
