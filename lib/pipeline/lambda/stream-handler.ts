@@ -9,6 +9,7 @@ import { givenUp } from '../given-up.js';
 import type { Pipeline, Processed } from '../pipeline.js';
 import type { LambdaContext } from './environment.js';
 import { deadlineOf, kinesisRetentionFromEnvironment } from './environment.js';
+import { tuneHeapFor } from './heap.js';
 import { Holds } from './holds.js';
 import type { Telemetry } from './telemetry.js';
 
@@ -39,6 +40,7 @@ export function streamHandler(
     // Not tried first: each try can take minutes, and the records behind these are ageing too.
     if (records[0] && holds.mustGiveUp(records[0])) return setAside(records, pipeline);
     const known = await mappings();
+    await tuneHeapFor(records.length);
     return pipeline.process(new DecodedBatch(records), known, deadline);
   }
 

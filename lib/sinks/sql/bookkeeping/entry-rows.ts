@@ -13,40 +13,29 @@ export interface KeyedEntry {
   readonly entry: Entry;
   /** In epoch seconds. By default, now. */
   readonly writtenAt?: number;
-  readonly isLikelyNew?: boolean;
 }
 
 /** Rows for a table of the bookkeeping: `rows`, and SQL over it for each column, the key's first. */
 export interface OwnRows {
   readonly rows: Statement;
   readonly values: Record<string, Statement> & { readonly row_key: Statement };
-  /** These sort as the key does, but faster. */
-  readonly keyParts: readonly Statement[];
-  /** If asked for, true for the keys that the table is unlikely to have. */
-  readonly isNew: Statement;
 }
 
-export function ledgerRows(syntax: Syntax, entries: readonly KeyedEntry[], marksNew = false): OwnRows {
+export function ledgerRows(syntax: Syntax, entries: readonly KeyedEntry[]): OwnRows {
   const now = timesAt(nowSeconds());
   const { length } = entries;
   const column = <T extends string | number | null>() => new Column<T>(length);
-  const [tags, states, writtenAt, areNew] = [
-    column<string>(),
-    column<string>(),
-    column<string>(),
-    column<string>(),
-  ];
+  const [tags, states, writtenAt] = [column<string>(), column<string>(), column<string>()];
   const [bases, patches, notes] = [column<string | null>(), column<string | null>(), column<string | null>()];
   const [origins, committedAt] = [column<number>(), column<number>()];
   const [keys, positions] = [new Array<string>(length), new Array<Position>(length)];
   // In one pass, since the entries lie far apart in memory.
   for (let row = 0; row < length; row++) {
-    const { tag, key, entry, writtenAt: time, isLikelyNew } = entries[row] as KeyedEntry;
+    const { tag, key, entry, writtenAt: time } = entries[row] as KeyedEntry;
     keys[row] = key;
     positions[row] = entry.newest;
     tags.set(row, tag);
     states.set(row, entry.state);
-    areNew.set(row, marksNew && isLikelyNew ? 'y' : 'n');
     writtenAt.set(row, time === undefined ? now : timesAt(time));
     bases.set(row, entry.base === entry.newest ? null : packPosition(entry.base));
     patches.set(row, encodePatches(entry));
@@ -69,8 +58,7 @@ export function ledgerRows(syntax: Syntax, entries: readonly KeyedEntry[], marks
     ),
     notes: packer.add(notes.cells),
   };
-  const isNew = sql`${packer.add(areNew.cells)} = 'y'`;
-  return { rows: syntax.rows(packer.data), values, keyParts, isNew };
+  return { rows: syntax.rows(packer.data), values };
 }
 
 /** A column that holds one cell for as long as all its rows have the same. */
@@ -97,7 +85,7 @@ export function loggedRows(syntax: Syntax, entries: readonly KeyedEntry[]): OwnR
     committed_at: packer.addNumbers(entries.map(({ entry }) => entry.committedAt)),
     written_at: bigint(syntax, nowSeconds()),
   };
-  return { rows: syntax.rows(packer.data), values, keyParts, isNew: raw('TRUE') };
+  return { rows: syntax.rows(packer.data), values };
 }
 
 // JSON's quotes would be escaped twice on the way, so patches travel as `a=@ b=01f`, `@` being the newest position.

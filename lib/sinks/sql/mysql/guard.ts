@@ -14,7 +14,6 @@ import {
   recordFilled,
   roundsOf,
   rowsToNumber,
-  stepsOfRound,
 } from '../write/claims.js';
 import type { WriteRequest } from '../write/plan.js';
 import { catalogue } from './catalogue.js';
@@ -81,9 +80,9 @@ async function claim(
 
 /** The round's statements, less the rows whose claims lost. */
 function writesOf(round: Round, lost: ReadonlySet<Outcome>): RowsStatement[] {
-  return stepsOfRound(round).flatMap(({ write: { layout }, step, first }) => {
+  return round.steps.flatMap(({ layout, step }) => {
     const hasWon = (_: unknown, row: number) =>
-      !lost.has(round.claims[first + (step.claims[row] as number)] as Outcome);
+      !lost.has(round.claims[step.claims[row] as number] as Outcome);
     const rows = lost.size ? step.rows.filter(hasWon) : step.rows;
     return rows.length ? stepStatements(layout, { ...step, rows }) : [];
   });
@@ -100,7 +99,7 @@ async function applyRound(session: Session, round: Round, checks: readonly Targe
   ]);
   let found = losers || wasWaitingDue ? await readBack(session, losers, checks) : undefined;
   const lost = new Set(claims.filter((_, index) => found?.has(index + 1)));
-  for (const { write } of round.writes) {
+  for (const write of round.writes) {
     const rows = rowsToNumber(write);
     if (rows) await session.query(numberingStatement(rows));
   }

@@ -15,7 +15,7 @@ const USING = `USING lost, step.rest, ${Array.from({ length: SEPARATE_PARAMETERS
 // The Data API rewrites `:name` even inside $$, so these bodies hold no colon.
 const ROUTINES = [
   'DROP TYPE IF EXISTS tailrace.step CASCADE',
-  'CREATE TYPE tailrace.step AS (claims boolean, statement text, first text[], rest text[], shortcut text)',
+  'CREATE TYPE tailrace.step AS (claims boolean, statement text, first text[], rest text[], shortcut text[], shortcut_rows int)',
 
   `CREATE OR REPLACE FUNCTION tailrace.fail(code text) RETURNS boolean LANGUAGE plpgsql AS $$
   BEGIN RAISE EXCEPTION 'tailrace gave way' USING ERRCODE = code; END $$`,
@@ -23,9 +23,15 @@ const ROUTINES = [
   // A shortcut looks each key up, and takes its locks in no set order, so it gives way at once to whoever holds one.
   `CREATE OR REPLACE FUNCTION tailrace.takes_shortcut(step tailrace.step, first text[], lost bigint[]) RETURNS boolean
   LANGUAGE plpgsql SET lock_timeout = '10ms' SET enable_hashjoin = off SET enable_mergejoin = off SET enable_seqscan = off AS $$
+  DECLARE statement text; written int; total int = 0;
   BEGIN
-    EXECUTE step.shortcut ${USING};
-    RETURN true;
+    FOREACH statement IN ARRAY step.shortcut LOOP
+      EXECUTE statement ${USING};
+      GET DIAGNOSTICS written = ROW_COUNT;
+      total = total + written;
+      IF total >= step.shortcut_rows THEN RETURN true; END IF;
+    END LOOP;
+    RAISE integrity_constraint_violation;
   EXCEPTION WHEN integrity_constraint_violation OR lock_not_available THEN RETURN false;
   END $$`,
 
@@ -39,7 +45,7 @@ const ROUTINES = [
     FOREACH step IN ARRAY steps LOOP
       first = step.first;
       IF step.claims THEN lost = '{}'; END IF;
-      IF step.shortcut IS NULL OR NOT tailrace.takes_shortcut(step, first, lost) THEN
+      IF step.shortcut IS NULL OR lost <> '{}' OR NOT tailrace.takes_shortcut(step, first, lost) THEN
         IF step.claims THEN EXECUTE step.statement INTO lost ${USING};
         ELSE EXECUTE step.statement ${USING};
         END IF;
@@ -68,7 +74,7 @@ const ROUTINES = [
             IF i <= ${SEPARATE_PARAMETERS + 2} THEN first = array_append(first, texts[numbers[i]]);
             ELSE rest = array_append(rest, texts[numbers[i]]); END IF;
           END LOOP;
-          steps = array_append(steps, CAST((numbers[1] = 1, texts[numbers[2]], first, rest, NULL) AS tailrace.step));
+          steps = array_append(steps, CAST((numbers[1] = 1, texts[numbers[2]], first, rest, NULL, 0) AS tailrace.step));
         END LOOP;
         BEGIN
           SET CONSTRAINTS ALL DEFERRED;

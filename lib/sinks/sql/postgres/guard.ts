@@ -13,22 +13,19 @@ import {
   recordFilled,
   roundsOf,
   rowsToNumber,
-  stepsOfRound,
 } from '../write/claims.js';
 import type { WriteRequest } from '../write/plan.js';
 import { catalogue } from './catalogue.js';
 import { SEPARATE_PARAMETERS } from './definitions.js';
 import { renumbering } from './identity.js';
-import { claimStatements, lockStatement, numberingStatement, stepStatements } from './statements.js';
+import {
+  claimStatements,
+  lockStatement,
+  numberingStatement,
+  type RunStep,
+  stepStatements,
+} from './statements.js';
 import { arrayOf, syntax } from './syntax.js';
-
-/** A statement for `tailrace.run`. One that claims gives the ordinals of the claims that lost. */
-interface RunStep {
-  readonly statement: Statement;
-  readonly claims?: boolean;
-  /** Is tried first. The two share their values, which travel once. */
-  readonly shortcut?: Statement;
-}
 
 /** A call of `tailrace.attempt` starts no trial after this, to stay well within the Data API's 45 seconds. */
 const ATTEMPT_MS = 15_000;
@@ -39,14 +36,14 @@ const REPORT_PIECE = 30_000;
 
 function stepsFor(rounds: readonly Round[], checks: readonly Target[]): RunStep[] {
   const steps: RunStep[] = rounds.flatMap((round) => [
-    ...(round.claims.length ? [{ ...claimStatements(round), claims: true }] : []),
-    ...round.writes.flatMap(({ write }) => {
+    ...(round.claims.length ? [claimStatements(round)] : []),
+    ...round.writes.flatMap((write) => {
       const rows = rowsToNumber(write);
       return rows ? [{ statement: numberingStatement(rows) }] : [];
     }),
-    ...stepsOfRound(round).flatMap(({ write: { layout }, step, first }) => [
-      ...renumbering(layout, step, first).map((statement) => ({ statement })),
-      stepStatements(layout, step, first),
+    ...round.steps.flatMap(({ layout, step }) => [
+      ...renumbering(layout, step).map((statement) => ({ statement })),
+      stepStatements(layout, step),
     ]),
   ]);
   const filled = recordFilled(syntax, checks);
@@ -66,13 +63,14 @@ function run(steps: readonly RunStep[]): Statement {
   const textArray = (values: readonly string[]) =>
     values.length ? sql`ARRAY[${join(values, ',')}]` : raw('NULL');
   const rows = steps.map(({ statement, claims = false, shortcut }) => {
-    const values = [...new Set([...statement.values, ...(shortcut?.values ?? [])])].sort(
+    const { statements = [], rows = 0 } = shortcut ?? {};
+    const values = [...new Set([statement, ...statements].flatMap((each) => each.values))].sort(
       (a, b) => b.length - a.length,
     );
     const textOf = (each: Statement) =>
       each.text((index) => placeholder(values.indexOf(each.values[index] as string)));
     const [first, rest] = [values.slice(0, SEPARATE_PARAMETERS), values.slice(SEPARATE_PARAMETERS)];
-    return sql`(${raw(String(claims))},${textOf(statement)},${textArray(first)},${textArray(rest)},${shortcut ? textOf(shortcut) : raw('NULL')})`;
+    return sql`(${raw(String(claims))},${textOf(statement)},${textArray(first)},${textArray(rest)},${textArray(statements.map(textOf))},${raw(String(rows))})`;
   });
   return sql`tailrace.run(CAST(ARRAY[${join(rows, ',')}] AS tailrace.step[]))`;
 }

@@ -13,7 +13,7 @@ const GENERATED_ALWAYS = '428C9';
  * No UPDATE can give an always-generated identity the source's number. So before `step`, a row that holds
  * another is taken out and put back with it, unless a foreign key could act on that.
  */
-export function renumbering(layout: TableLayout, step: Step, first: number): Statement[] {
+export function renumbering(layout: TableLayout, step: Step): Statement[] {
   const { columns, target } = layout;
   const fixed = step.columns.filter((index) => columns[index]?.isFixed && !step.key.includes(index));
   if (fixed.length === 0 || step.kind === 'append') return [];
@@ -25,7 +25,7 @@ export function renumbering(layout: TableLayout, step: Step, first: number): Sta
   );
   const differs = `(${Array.from(numbers, ([name, number]) => `t.${name} <> ${number}`).join(' OR ')})`;
   const only = { kind: 'delete', columns: [...step.key, ...fixed], optional: [], reset: [] } as const;
-  const removal = stepStatements(layout, { ...step, ...only }, first).statement;
+  const removal = stepStatements(layout, { ...step, ...only }).statement;
   if (target.referenced) {
     const isOther = `${keyMatch(syntax, pick(columns, step.key))} AND ${differs}`;
     return [sql`${removal} ${raw(`AND CASE WHEN ${isOther} THEN tailrace.fail('${GENERATED_ALWAYS}') END`)}`];

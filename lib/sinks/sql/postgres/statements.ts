@@ -9,21 +9,38 @@ import type { TableLayout } from '../write/edit.js';
 import type { Step } from '../write/steps.js';
 import { syntax } from './syntax.js';
 
-/**
- * `statement` claims a round's keys in key order, and gives the ordinals of the claims that lost. `shortcut`
- * does the same when all of them win, with a quarter less WAL, and otherwise fails on the table's primary key.
- */
-export function claimStatements(round: Round): { statement: Statement; shortcut?: Statement } {
-  const { guard, claims } = round;
-  const { rows, values, keyParts, isNew } = claimRows(syntax, round, claims, guard === 'ledger');
+/** A statement for `tailrace.run`. One that claims gives the ordinals of the claims that lost. */
+export interface RunStep {
+  readonly statement: Statement;
+  readonly claims?: boolean;
+  /**
+   * Is tried first, unless a claim has lost. Its statements run in turn until they have written `rows` rows.
+   * If they fail or fall short, they are undone. They share `statement`'s values, which travel once.
+   */
+  readonly shortcut?: { readonly statements: readonly Statement[]; readonly rows: number };
+}
+
+/** Claims a round's keys in key order. The shortcut does the same when all of them win, with a quarter less WAL. */
+export function claimStatements(round: Round): RunStep {
+  const { guard, claims, firstNew } = round;
   const { wins, isStale, won } = verdicts(
     syntax,
     (column) => `held.${column}`,
     (column) => `excluded.${column}`,
     doubtsOf(round),
   );
-  const table = syntax.own(guard === 'log' ? 'logged' : 'ledger');
-  const names = Object.keys(values);
+  const setOf = (start: number, end: number) =>
+    start < end ? [{ start, ...claimRows(syntax, round, claims.slice(start, end)) }] : [];
+  const sets = [setOf(0, firstNew), setOf(firstNew, claims.length)];
+  const names = Object.keys(sets.flat()[0]?.values ?? {});
+  const [known = [], fresh = []] = sets.map((set) =>
+    set.map(({ start, rows, values }) => {
+      const named = Object.entries(values).map(([name, value]) => sql`${value} AS ${raw(name)}`);
+      return sql`SELECT ${join(named)}, n + ${raw(String(start))} AS n FROM ${rows}`;
+    }),
+  );
+  const all = join([...known, ...fresh], ' UNION ALL ');
+  const table = `${syntax.own(guard === 'log' ? 'logged' : 'ledger')} AS held`;
   const assigned =
     guard === 'ledger'
       ? Object.entries(won('COALESCE(held.patches || excluded.patches, held.patches, excluded.patches)'))
@@ -34,22 +51,27 @@ export function claimStatements(round: Round): { statement: Statement; shortcut?
     settled: `UPDATE ${set}`,
     ledger: `UPDATE ${set} WHERE CASE WHEN ${wins} THEN true WHEN ${isStale} THEN false ELSE tailrace.fail('${CONTESTED}') END`,
   }[guard];
-  const insert = raw(`INSERT INTO ${table} AS held (${names.join(', ')})`);
-  const selected = join(Object.values(values));
-  const inKeyOrder = join(keyParts.map((part) => sql`${part} COLLATE "C"`));
-  const statement = sql`WITH won AS (
-      ${insert} SELECT ${selected} FROM ${rows} ORDER BY ${inKeyOrder}
-      ON CONFLICT (row_key) DO ${raw(onConflict)} RETURNING row_key)
-    SELECT ARRAY(SELECT n FROM ${rows} WHERE (SELECT count(*) FROM won) < ${bigint(syntax, claims.length)}
-      AND ${values.row_key} NOT IN (SELECT row_key FROM won))`;
-  if (guard === 'settled') return { statement };
-  if (guard === 'log')
-    return { statement, shortcut: sql`${insert} SELECT ${selected} FROM ${rows} ORDER BY ${inKeyOrder}` };
-  // The new keys go first, so that little is lost if one is there after all.
-  const shortcut = sql`WITH mine (n, is_new, ${raw(names.join(', '))}) AS (SELECT n, ${isNew}, ${selected} FROM ${rows} ORDER BY 2 DESC, 3),
-    updated AS (UPDATE ${raw(`${table} held ${set} FROM mine excluded WHERE NOT is_new AND held.row_key = excluded.row_key AND ${wins}`)} RETURNING n)
-    ${insert} SELECT ${raw(names.join(', '))} FROM mine WHERE is_new OR n NOT IN (SELECT n FROM updated)`;
-  return { statement, shortcut };
+  const sorted = (select: Statement) => sql`(${select} ORDER BY row_key) excluded`;
+  const insert = (from: Statement) =>
+    sql`${raw(`INSERT INTO ${table} (${names.join(', ')}) SELECT ${names.join(', ')}`)} FROM ${from}`;
+  const statement = sql`WITH mine AS (${all}),
+    won AS (${insert(raw('mine'))} ORDER BY row_key ON CONFLICT (row_key) DO ${raw(onConflict)} RETURNING row_key)
+    SELECT ARRAY(SELECT n FROM mine WHERE (SELECT count(*) FROM won) < ${raw(String(claims.length))}
+      AND row_key NOT IN (SELECT row_key FROM won))`;
+  if (guard === 'settled') return { statement, claims: true };
+  const isKnown = 'held.row_key = excluded.row_key';
+  const statements =
+    guard === 'log'
+      ? [insert(sorted(all))]
+      : [
+          // The new keys go first, so that little is lost if one is there after all.
+          ...fresh.map((select) => insert(sorted(select))),
+          ...known.flatMap((select) => [
+            sql`UPDATE ${raw(`${table} ${set}`)} FROM ${sorted(select)} WHERE ${raw(`${isKnown} AND ${wins}`)}`,
+            sql`${insert(sorted(select))} ${raw(`WHERE NOT EXISTS (SELECT FROM ${table} WHERE ${isKnown})`)}`,
+          ]),
+        ];
+  return { statement, claims: true, shortcut: { statements, rows: claims.length } };
 }
 
 export function lockStatement(keys: readonly string[]): Statement {
@@ -64,25 +86,18 @@ export function numberingStatement(columns: TextColumn[]): Statement {
     WHERE NOT EXISTS (SELECT FROM tailrace.row_indexes WHERE source_row = r.c0) ORDER BY n ON CONFLICT DO NOTHING`;
 }
 
-/**
- * `$1` holds the claims that lost; `first` is the number of claims before this write's.
- * `shortcut` does what `statement` does, or fails.
- */
-export function stepStatements(
-  layout: TableLayout,
-  step: Step,
-  first: number,
-): { statement: Statement; shortcut?: Statement } {
+/** `$1` holds the ordinals of the claims that lost. */
+export function stepStatements(layout: TableLayout, step: Step): RunStep {
   const { data, names, values, match, assignments } = stepFragments(
     syntax,
     step.over ?? layout.columns,
     step,
   );
   const start = step.claims[0] ?? 0;
-  let claim = sql`r.n + ${bigint(syntax, first + start)}`;
+  let claim = sql`r.n + ${bigint(syntax, start)}`;
   if (step.claims.some((number, index) => number !== start + index)) {
     claim = bigint(syntax, raw(`r.c${data.length}`));
-    data.push(step.claims.map((number) => String(first + number + 1)));
+    data.push(step.claims.map((number) => String(number + 1)));
   }
   const table = quotedName(syntax, layout.target);
   const set = assignments('');
@@ -113,7 +128,13 @@ export function stepStatements(
         : `, updated AS (${update} RETURNING r.n) ${insert} WHERE r.n NOT IN (SELECT n FROM updated)`;
       return {
         statement: after(set ? upsert : fill),
-        shortcut: step.isLikelyNew ? after(insert) : undefined,
+        shortcut:
+          !set || !step.expects
+            ? undefined
+            : {
+                statements: (step.expects === 'new' ? [insert] : [update, fill]).map(after),
+                rows: step.rows.length,
+              },
       };
     }
   }

@@ -46,6 +46,7 @@ export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }
     maxAttempts: 1,
     requestHandler: { requestTimeout: CALL_TIMEOUT_MS, throwOnRequestTimeout: true },
   });
+  writeParametersNatively(client);
   const cluster = { resourceArn: clusterArn, secretArn };
   const execute = (statement: Statement, transactionId?: string, continueAfterTimeout?: true) =>
     client.send(
@@ -122,6 +123,25 @@ export function dataApi({ clusterArn, secretArn, database, engine = 'postgres' }
     },
   });
   return withLongStatements(direct);
+}
+
+/** The SDK writes JSON a character at a time, which takes four times as long. Ours are texts, and need no conversion. */
+function writeParametersNatively({ middlewareStack }: RDSDataClient): void {
+  middlewareStack.add(
+    (next, context) => (args) => {
+      if (!('parameters' in args.input)) return next(args);
+      context.body = Buffer.from(JSON.stringify(args.input));
+      return next({ ...args, input: { ...args.input, parameters: undefined } });
+    },
+    { step: 'initialize' },
+  );
+  middlewareStack.add(
+    (next, context) => (args) => {
+      if (context.body) Object.assign(args.request as object, { body: context.body });
+      return next(args);
+    },
+    { step: 'build', priority: 'high' },
+  );
 }
 
 function answerOf({ stringValue: text, isNull, arrayValue, ...other }: Field, typeName = ''): Value {

@@ -1,5 +1,7 @@
+import { sum } from '../../../event/collections.js';
 import { ruleOf } from '../../../event/order.js';
 import { nowSeconds } from '../../../event/temporal.js';
+import { pick } from '../../state/change.js';
 import { patchName } from '../../state/entry.js';
 import type { Outcome } from '../../state/outcome.js';
 import { ledgerRows, loggedRows, type OwnRows } from '../bookkeeping/entry-rows.js';
@@ -10,6 +12,7 @@ import { bigint, erasureCount } from '../fragments.js';
 import { join, raw, type Statement, sql } from '../statement.js';
 import type { Target } from '../table.js';
 import { isCascadedTo } from './cascades.js';
+import type { TableLayout } from './edit.js';
 import type { Write } from './plan.js';
 import type { Step } from './steps.js';
 
@@ -17,29 +20,47 @@ import type { Step } from './steps.js';
 export interface Round {
   readonly guard: 'ledger' | 'settled' | 'log';
   readonly mustWin?: boolean;
-  claims: readonly Outcome[];
-  /** `first` is the index in `claims` of the write's first outcome. */
-  readonly writes: { readonly write: Write; readonly first: number }[];
+  readonly writes: readonly Write[];
+  /** The writes' outcomes. Those from `firstNew` on are of keys that the ledger is unlikely to have. */
+  readonly claims: readonly Outcome[];
+  readonly firstNew: number;
+  /** The writes' steps, in order. Their `claims` are indexes into the round's. */
+  readonly steps: readonly { readonly layout: TableLayout; readonly step: Step }[];
 }
+
+const guardOf = ({ layout, settled }: Write) =>
+  layout.mode === 'log' ? 'log' : settled ? 'settled' : 'ledger';
 
 /** A statement may claim a key once, so mappings that share a target go in different rounds. */
 export function roundsOf(writes: readonly Write[]): Round[] {
-  const rounds: Round[] = [];
+  const groups: Write[][] = [];
   for (const write of writes) {
-    const { layout, outcomes, settled } = write;
-    const guard = layout.mode === 'log' ? 'log' : settled ? 'settled' : 'ledger';
-    let round = rounds.at(-1);
-    const shares = ({ write: other }: Round['writes'][number]) =>
-      other.stage !== write.stage ||
+    const { layout, stage } = write;
+    const excludes = (other: Write) =>
+      guardOf(other) !== guardOf(write) ||
+      other.stage !== stage ||
       (other.layout !== layout && other.layout.target.tag === layout.target.tag);
-    if (round?.guard !== guard || round.writes.some(shares)) {
-      round = { guard, mustWin: write.mustWin, claims: [], writes: [] };
-      rounds.push(round);
-    }
-    round.writes.push({ write, first: round.claims.length });
-    round.claims = round.claims.concat(outcomes);
+    const last = groups.at(-1);
+    if (last && !last.some(excludes)) last.push(write);
+    else groups.push([write]);
   }
-  return rounds;
+  return groups.map(roundOf);
+}
+
+function roundOf(writes: readonly Write[]): Round {
+  const first = writes[0] as Write;
+  const firstNew = sum(writes, ({ outcomes }) => sum(outcomes, ({ isLikelyNew }) => Number(!isLikelyNew)));
+  const claims = new Array<Outcome>(sum(writes, ({ outcomes }) => outcomes.length));
+  let [nextKnown, nextNew] = [0, firstNew];
+  const steps = writes.flatMap(({ layout, outcomes, steps: own }) => {
+    const places = outcomes.map((outcome) => {
+      const place = outcome.isLikelyNew ? nextNew++ : nextKnown++;
+      claims[place] = outcome;
+      return place;
+    });
+    return own.map((step) => ({ layout, step: { ...step, claims: pick(places, step.claims) } }));
+  });
+  return { guard: guardOf(first), mustWin: first.mustWin, writes, claims, firstNew, steps };
 }
 
 export function doubtsOf({ claims, writes, mustWin }: Round): Doubts {
@@ -57,22 +78,13 @@ export function doubtsOf({ claims, writes, mustWin }: Round): Doubts {
     hasNotes,
     hasPartial,
     mayHaveMoved,
-    isCascadedTo: writes.some(({ write }) => isCascadedTo(write.layout)),
-    restart: Math.max(...writes.flatMap(({ write }) => write.layout.restarts ?? []), 0),
+    isCascadedTo: writes.some(({ layout }) => isCascadedTo(layout)),
+    restart: Math.max(...writes.flatMap(({ layout }) => layout.restarts ?? []), 0),
   };
 }
 
-export function stepsOfRound(round: Round): { write: Write; step: Step; first: number }[] {
-  return round.writes.flatMap(({ write, first }) => write.steps.map((step) => ({ write, step, first })));
-}
-
-export function claimRows(
-  syntax: Syntax,
-  { guard }: Round,
-  claims: readonly Outcome[],
-  marksNew?: boolean,
-): OwnRows {
-  return guard === 'log' ? loggedRows(syntax, claims) : ledgerRows(syntax, claims, marksNew);
+export function claimRows(syntax: Syntax, { guard }: Round, claims: readonly Outcome[]): OwnRows {
+  return guard === 'log' ? loggedRows(syntax, claims) : ledgerRows(syntax, claims);
 }
 
 /** Begins a statement that locks these ledger keys. The dialect says what becomes of those that have an entry. */

@@ -23,8 +23,8 @@ export interface Step {
   /** For each row, its outcome's index in the `Write`. A row is skipped if that claim loses. */
   readonly claims: readonly number[];
   readonly kept?: readonly Cells[];
-  /** For a `put`: the table is unlikely to have any of these rows, and would refuse a plain insert of one that it has. */
-  readonly isLikelyNew?: boolean;
+  /** For a `put` that may take a shortcut: whether the table is likely to have its rows. */
+  readonly expects?: 'known' | 'new';
   /** The columns that the numbers here refer to, where those are not the layout's. */
   readonly over?: readonly TargetColumn[];
 }
@@ -33,7 +33,7 @@ export interface Step {
 type Claimed = Pick<Step, 'rows' | 'claims'>;
 
 /** For fewer, planning one more statement takes longer than looking for the new rows. */
-const MANY_ROWS = 1000;
+const MANY_ROWS = 200;
 
 /** The statements for some outcomes, and those outcomes in the order of their claims. */
 export function stepsFor(
@@ -65,6 +65,8 @@ export function stepsFor(
     }
     return { rows, claims };
   };
+  const puts = (kind: 'put' | 'new', expects: Step['expects']) =>
+    shapedSteps(layout, 'put', key, own(kind)).map((step) => ({ ...step, expects }));
 
   const steps = keyStep('delete', key, own('delete'));
   if (childKey) {
@@ -73,9 +75,9 @@ export function stepsFor(
     // Elements that move along the list could collide on a second unique key, so they are written anew.
     const kept = layout.target.uniques.length > 1 ? [] : children.rows;
     steps.push(...keyStep('trim', key, parents, kept), ...shapedSteps(layout, 'put', childKey, children));
-  } else steps.push(...shapedSteps(layout, 'put', key, own('put')));
+  } else steps.push(...puts('put', triesInserts ? 'known' : undefined));
   steps.push(
-    ...shapedSteps(layout, 'put', key, own('new')).map((step) => ({ ...step, isLikelyNew: true })),
+    ...puts('new', 'new'),
     ...shapedSteps(layout, 'update', key, own('update')),
     ...shapedSteps(layout, 'append', [], nested(own('log'))),
   );
