@@ -25,7 +25,7 @@ export function textColumns(rows: readonly Cells[], indexes: readonly number[]):
   for (let row = 0; row < rows.length; row++) {
     for (let place = 0; place < indexes.length; place++) {
       const cell = rows[row]?.[indexes[place] as number];
-      (columns[place] as (string | null)[])[row] = typeof cell === 'string' ? cell : null;
+      (columns[place] as (string | null)[])[row] = typeof cell === 'boolean' ? null : (cell ?? null);
     }
   }
   return columns;

@@ -4,8 +4,8 @@ import type { Position } from '../../event/position.js';
 import type { WAEvent } from '../../event/wa-event.js';
 import type { FilterVerdict } from '../../mapping/select.js';
 
-/** The column takes the database's default. */
-export const DEFAULT = Symbol('default');
+/** The column takes the database's default. A boolean, since that is told from a text without fetching the text. */
+export const DEFAULT = true;
 
 /** A value as the database will read it. Undefined leaves the column alone. */
 export type Cell = string | null | undefined | typeof DEFAULT;

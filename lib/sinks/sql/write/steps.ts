@@ -3,7 +3,7 @@ import type { Cells } from '../../state/change.js';
 import { pick } from '../../state/change.js';
 import type { Outcome } from '../../state/outcome.js';
 import type { TargetColumn } from '../table.js';
-import { GIVEN, presenceOf, RESET, type TableLayout } from './edit.js';
+import { ABSENT, GIVEN, presenceOf, RESET, type TableLayout } from './edit.js';
 
 /** One set-based statement over rows that have the same shape. */
 export interface Step {
@@ -126,11 +126,23 @@ export function shapedSteps(
 
 const MIXED = 'mixed';
 
-/** What the rows ask for in each column. They are read row by row, as they lie in memory. */
+/** What the rows ask for in each column. */
 function presencesIn(rows: readonly Cells[], width: number): string[] {
-  const presences: string[] = Array.from({ length: width }, (_, index) => presenceOf(rows[0]?.[index]));
-  for (const cells of rows)
-    for (let index = 0; index < width; index++)
-      if (presenceOf(cells[index]) !== presences[index]) presences[index] = MIXED;
-  return presences;
+  const [absent, reset] = [new Uint32Array(width), new Uint32Array(width)];
+  // Row by row, as they lie in memory.
+  for (const cells of rows) {
+    for (let index = 0; index < width; index++) {
+      if (cells[index] === undefined) (absent[index] as number)++;
+      else if (typeof cells[index] === 'boolean') (reset[index] as number)++;
+    }
+  }
+  return Array.from(absent, (count, index) =>
+    count === rows.length
+      ? ABSENT
+      : reset[index] === rows.length
+        ? RESET
+        : count || reset[index]
+          ? MIXED
+          : GIVEN,
+  );
 }
