@@ -1,7 +1,7 @@
 import { Decimal } from '../event/decimal.js';
 import { BadRecord, located } from '../event/errors.js';
 import { toText } from '../event/json.js';
-import { checkDepth, isNumeric, isStruct, type Struct, setField, type Value } from '../event/value.js';
+import { checkDepth, isNumeric, isStruct, type Struct, type Value } from '../event/value.js';
 import { fromBase64 } from './fields.js';
 
 /** DynamoDB's typed JSON. Binary is base64 in events and files, and bytes from the SDK. */
@@ -26,15 +26,16 @@ type Layers = 1 | 2;
 /** Numbers become `Decimal`, binary becomes bytes and sets become lists. */
 export function fromItem(item: unknown, layers: Layers = 1, depth = 0): Struct {
   if (typeof item !== 'object' || item === null || Array.isArray(item)) throw malformed();
-  const struct: Record<string, Value> = {};
+  // A copy has all its names from the start, which is quicker than adding them one by one.
+  const struct: Record<string, unknown> = { ...item };
   let name = '';
   try {
-    for (name in item) setField(struct, name, fromAttribute((item as Item)[name], layers, depth));
+    for (name in struct) struct[name] = fromAttribute(struct[name] as AttributeValue, layers, depth);
   } catch (error) {
     // The names inside a map may be data.
     throw depth === 0 ? located(`attribute ${JSON.stringify(name)}`, error) : error;
   }
-  return struct;
+  return struct as Struct;
 }
 
 function fromAttribute(attribute: AttributeValue | undefined, layers: Layers, depth: number): Value {

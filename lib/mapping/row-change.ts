@@ -183,7 +183,8 @@ export class Identities {
   positionOf(event: WAEvent): Position {
     const era = this.eraOf(event);
     if (era !== this.lastEra) [this.lastEra, this.lastEraText] = [era, positionOf(era, '')];
-    return this.lastEraText + event.fields.offset;
+    // Joined, because added strings stay a tree of their pieces, which each later reader would have to walk.
+    return [this.lastEraText, event.fields.offset].join('');
   }
 
   /** Refuses an event whose id could be neither safe nor unique. */
