@@ -15,9 +15,13 @@ export function hexNumber(value: Field): bigint | undefined {
 }
 
 /** PostgreSQL's `16/B374D848`, whose halves are not padded. */
-export function postgresLsn(value: Field): bigint | undefined {
+export function postgresLsn(value: Field): number | bigint | undefined {
   const halves = typeof value === 'string' ? /^([\da-f]{1,8})\/([\da-f]{1,8})$/i.exec(value) : null;
-  return halves ? BigInt(`0x${halves[1]}${halves[2]?.padStart(8, '0')}`) : undefined;
+  if (!halves) return undefined;
+  const [high, low] = [Number.parseInt(halves[1] as string, 16), Number.parseInt(halves[2] as string, 16)];
+  const lsn = high * 2 ** 32 + low;
+  // A bigint takes several times as long to make and to print.
+  return Number.isSafeInteger(lsn) ? lsn : (BigInt(high) << 32n) + BigInt(low);
 }
 
 /** By the file's number, since `mysql-bin.1000000` follows `mysql-bin.999999`. */
@@ -26,6 +30,6 @@ export function binlogPosition(file: Field, offset: Field, ...more: Field[]): st
   return number && digitsOf(offset) ? numbers(number, offset, ...more) : undefined;
 }
 
-export function later(a: bigint, b: bigint): bigint {
+export function later<T extends number | bigint>(a: T, b: T): T {
   return a > b ? a : b;
 }

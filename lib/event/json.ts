@@ -6,7 +6,11 @@ import { asBuffer, checkDepth, isList, Json, type Value } from './value.js';
 // A double holds any 15 digits exactly, so only longer numbers and exponents need care.
 const RISKY_NUMBER = /(?:^|[:,[])\s*(-?(?:[\d.]{16,}(?:[eE][+-]?\d+)?|[\d.]+[eE][+-]?\d+))/g;
 // Written out, because V8 then skips through the text, which it does not do for a counted repeat.
-const MAY_BE_RISKY = RegExp(`\\d[eE][+\\-\\d]|${'[\\d.]'.repeat(16)}`);
+const SIXTEEN_DIGITS = '[\\d.]'.repeat(16);
+/** A quick first look. It passes over digits that follow a quote or a letter, as those of ids and positions do. */
+const MAY_BE_RISKY = RegExp(
+  `\\d[eE][+\\-\\d](?<!["/a-zA-Z][\\d.]+..)|${SIXTEEN_DIGITS}(?<!["\\w.]${SIXTEEN_DIGITS})`,
+);
 const JSON_NUMBER = /^-?(?:0|[1-9]\d*)(?:\.\d+)?(?:[eE][+-]?\d+)?$/;
 const NUMBER_MARK = `#${Math.random().toString(36).slice(2)}#`;
 

@@ -11,6 +11,15 @@ const identityOf = memoizeWeakly(({ format, schema, name, key, positional }: Sou
   text: JSON.stringify([format.name, schema, name, key, positional]),
 }));
 
+/** Neighbouring events mostly share their table's object. */
+function tableIdentities(): (event: WAEvent) => string {
+  let [last, text]: [SourceTable | undefined, string] = [undefined, ''];
+  return ({ table }) => {
+    if (table !== last) [last, text] = [table, identityOf(table).text];
+    return text;
+  };
+}
+
 const knownTakers = memoizeWeakly((_: readonly Mapping[]) =>
   memoize((_identity): Partial<Record<SinkName, Mapping[]>> => ({})),
 );
@@ -39,7 +48,7 @@ export function routeEvents(
 ): Route[] {
   if (!mappings.length) throw new SetupError('there are no mappings', 'add one for each source table');
   const routes: Route[] = [];
-  for (const [identity, own] of groupBy(events, (event) => identityOf(event.table).text)) {
+  for (const [identity, own] of groupBy(events, tableIdentities())) {
     const { table } = own[0] as WAEvent;
     const takers = knownTakers(mappings)(identity);
     takers[sink] ??= mappingsFor(table, mappings, sink);
