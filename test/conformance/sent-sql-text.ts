@@ -10,7 +10,8 @@ interface Statement {
 }
 
 /** One step of `tailrace.run`: whether it claims, its text, its values in two arrays, and its shortcut. */
-const STEP = /\((true|false),(:p\d+),(NULL|ARRAY\[[^\]]*\]),(NULL|ARRAY\[[^\]]*\]),(NULL|:p\d+)\),?/g;
+const STEP =
+  /\((true|false),(:p\d+),(NULL|ARRAY\[[^\]]*\]),(NULL|ARRAY\[[^\]]*\]),(NULL|ARRAY\[[^\]]*\]),(\d+)\),?/g;
 
 /** A call's statement, then those that travel in its parameters. */
 function statementsOf(sql: string, parameters: any[] = []): Statement[] {
@@ -25,10 +26,14 @@ function statementsOf(sql: string, parameters: any[] = []): Statement[] {
     });
   const steps: Statement[] = [];
   let count = 0;
-  const text = sql.replace(STEP, (_, claims, statement, first, rest, shortcut) => {
+  const text = sql.replace(STEP, (_, claims, statement, first, rest, shortcut, rows) => {
     const number = ++count;
     for (const text of take(shortcut))
-      steps.push({ title: `step ${number}, by its shortcut`, text, values: [] });
+      steps.push({
+        title: `step ${number}, by its shortcut, until ${rows} rows are written`,
+        text,
+        values: [],
+      });
     steps.push({
       title: `step ${number}${claims === 'true' ? ', which claims' : ''}`,
       text: take(statement)[0],

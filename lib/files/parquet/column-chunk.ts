@@ -8,8 +8,9 @@ export type ColumnChunk = ReturnType<typeof writeColumn>['chunk'];
 
 /** Gathers one row group's physical values of a top-level column, and writes a chunk for each leaf. */
 export interface ChunkBuilder {
-  add(value: unknown): void;
-  write(file: ByteWriter): ColumnChunk[];
+  /** `row` counts from the group's first. The rows that it passes over are null. */
+  add(value: unknown, row: number): void;
+  write(file: ByteWriter, rows: number): ColumnChunk[];
 }
 
 const PAGE_BYTES = 1 << 20;
@@ -21,9 +22,18 @@ export const compress = (page: Uint8Array) =>
 /** Has the library encode the column at the end of `path`, whatever its type. */
 export function libraryChunks(path: SchemaPath): ChunkBuilder {
   const values: unknown[] = [];
+  function fillUpTo(row: number): void {
+    while (values.length < row) values.push(null);
+  }
   return {
-    add: (value) => values.push(value),
-    write: (file) => leavesUnder(path).map((leaf) => writeLeaf(file, leaf, values)),
+    add(value, row) {
+      fillUpTo(row);
+      values.push(value);
+    },
+    write(file, rows) {
+      fillUpTo(rows);
+      return leavesUnder(path).map((leaf) => writeLeaf(file, leaf, values));
+    },
   };
 }
 

@@ -64,8 +64,11 @@ export function flatChunks(leaf: SchemaElement): (() => ChunkBuilder) | undefine
 }
 
 class FlatChunk implements ChunkBuilder {
-  #rows = 0;
-  readonly #nullRows: number[] = [];
+  /** The row after the last that has a value. */
+  #end = 0;
+  /** Where each run of nulls before that begins and ends. */
+  readonly #gaps: number[] = [];
+  #values = 0;
   readonly #bounds = new Bounds<Physical>();
   /** Every value or, while there is a dictionary, each different one. */
   readonly #plain: ByteBuffer;
@@ -84,11 +87,12 @@ class FlatChunk implements ChunkBuilder {
     if (leaf.type !== 'FLOAT' && leaf.type !== 'DOUBLE') this.#dictionary = new Map();
   }
 
-  add(value: Physical | null): void {
-    if (value === null) this.#nullRows.push(this.#rows);
-    else if (this.#dictionary) this.#addEntry(value, this.#dictionary);
+  add(value: Physical, row: number): void {
+    if (row > this.#end) this.#gaps.push(this.#end, row);
+    this.#end = row + 1;
+    this.#values++;
+    if (this.#dictionary) this.#addEntry(value, this.#dictionary);
     else this.#addPlain(value);
-    this.#rows++;
   }
 
   #addPlain(value: Physical): void {
@@ -118,7 +122,7 @@ class FlatChunk implements ChunkBuilder {
     this.#indexes = [];
   }
 
-  write(file: ByteWriter): ColumnChunk[] {
+  write(file: ByteWriter, rows: number): ColumnChunk[] {
     this.#judgeDictionary();
     const start = file.offset;
     let saved = 0;
@@ -144,11 +148,11 @@ class FlatChunk implements ChunkBuilder {
       writePage({ type: 'DICTIONARY_PAGE', dictionary_page_header }, this.#plain.getBytes());
     }
     const dataStart = file.offset;
-    const levels = this.#levels();
+    const levels = this.#levels(rows);
     const data_page_header_v2 = {
-      num_values: this.#rows,
-      num_rows: this.#rows,
-      num_nulls: this.#nullRows.length,
+      num_values: rows,
+      num_rows: rows,
+      num_nulls: rows - this.#values,
       encoding: entries ? ('RLE_DICTIONARY' as const) : ('PLAIN' as const),
       definition_levels_byte_length: levels.length,
       repetition_levels_byte_length: 0,
@@ -164,7 +168,7 @@ class FlatChunk implements ChunkBuilder {
       encodings: entries ? ['PLAIN', 'RLE', 'RLE_DICTIONARY'] : ['PLAIN', 'RLE'],
       path_in_schema: [this.leaf.name],
       codec: 'GZIP',
-      num_values: BigInt(this.#rows),
+      num_values: BigInt(rows),
       total_compressed_size: BigInt(file.offset - start),
       total_uncompressed_size: BigInt(file.offset - start + saved),
       dictionary_page_offset: entries ? BigInt(start) : undefined,
@@ -173,17 +177,17 @@ class FlatChunk implements ChunkBuilder {
         // The format has a bound of zero take in both zeros.
         min_value: isFloat && min === 0 ? -0 : min,
         max_value: max === 0 ? 0 : max,
-        null_count: BigInt(this.#nullRows.length),
+        null_count: BigInt(rows - this.#values),
       },
     };
     return [{ file_offset: BigInt(start), meta_data }];
   }
 
   /** 1 for each value and 0 for each null. */
-  #levels(): Uint8Array {
+  #levels(rows: number): Uint8Array {
     if (this.leaf.repetition_type === 'REQUIRED') return new Uint8Array();
-    const present = new Uint8Array(this.#rows).fill(1);
-    for (const row of this.#nullRows) present[row] = 0;
+    const present = new Uint8Array(rows).fill(1, 0, this.#end);
+    for (let at = 0; at < this.#gaps.length; at += 2) present.fill(0, this.#gaps[at], this.#gaps[at + 1]);
     const levels = new ByteWriter(64);
     writeRleBitPackedHybrid(levels, present, 1);
     return levels.getBytes();

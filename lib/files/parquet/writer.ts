@@ -106,14 +106,18 @@ export class ParquetFile {
 
   /** True when the row completed a row group. */
   add(row: Cells): boolean {
-    this.#rows++;
+    const place = this.#rows++ - this.#writtenRows;
     let index = 0;
     try {
-      for (const { encode, chunk } of this.#columns) {
-        const value = encode(row[index]);
-        chunk.add(value);
-        this.#weight += weigh(value);
-        index++;
+      for (; index < this.#columns.length; index++) {
+        const cell = row[index];
+        if (cell === null || cell === undefined) this.#weight += CELL_BYTES;
+        else {
+          const { encode, chunk } = this.#columns[index] as OpenColumn;
+          const value = encode(cell);
+          chunk.add(value, place);
+          this.#weight += weigh(value);
+        }
       }
     } catch (error) {
       throw located(`row ${this.#rows}, column "${this.#columns[index]?.name}"`, error);
@@ -150,11 +154,12 @@ export class ParquetFile {
   }
 
   #writeRowGroup(): void {
-    const columns = this.#columns.flatMap(({ chunk }) => chunk.write(this.#bytes));
+    const rows = this.#rows - this.#writtenRows;
+    const columns = this.#columns.flatMap(({ chunk }) => chunk.write(this.#bytes, rows));
     for (const [index, chunk] of columns.entries()) keepBounds(chunk, this.#leaves[index]);
     this.#groups.push({
       columns,
-      num_rows: BigInt(this.#rows - this.#writtenRows),
+      num_rows: BigInt(rows),
       total_byte_size: BigInt(sum(columns, (chunk) => Number(chunk.meta_data?.total_uncompressed_size))),
     });
     for (const column of this.#columns) column.chunk = column.startChunk();

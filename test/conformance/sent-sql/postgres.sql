@@ -127,54 +127,191 @@ ON CONFLICT DO NOTHING;
 SELECT CAST(EXISTS (SELECT 1
     FROM tailrace.waiting
     WHERE due_at <= CAST(:p0 AS bigint)) AS text), substr(report, start, 30000)
-FROM tailrace.run(CAST(ARRAY[(true,:p1,ARRAY[:p2,:p3,:p4,:p5,:p6,:p7,:p8,:p9,:p10,:p11,:p12,:p13,:p14,:p15],NULL,ARRAY[:p16,:p17,:p18],3),(false,:p19,ARRAY[:p20,:p21],NULL,NULL,0),(false,:p22,ARRAY[:p23,:p24,:p25,:p26,:p27,:p28,:p29,:p30],NULL,NULL,0),(false,:p31,ARRAY[:p32,:p33,:p34,:p35,:p36],NULL,NULL,0)] AS tailrace.step[])) AS report,
+FROM tailrace.run(CAST(ARRAY[ /* step 1 */ /* step 2 */ /* step 3 */ /* step 4 */] AS tailrace.step[])) AS report,
     generate_series(1, length(report) + 1, 30000) AS start
 ORDER BY start;
 --   :p0 = '<now>'
---   :p1 = 'WITH mine AS (SELECT CAST(($8 || r.c0) AS uuid) AS row_key, CAST($6 AS bigint) + (CAST($9 AS bigint) + CAST(r.c2 AS bigint)) AS times, CAST($10 AS bigint) AS origin, r.c3 AS state, decode(($4 || r.c1), 'hex') AS newest, decode(NULL, 'hex') AS base, CAST(CASE WHEN r.c4 IS NOT NULL THEN CONCAT('{"', REPLACE(REPLACE(REPLACE(r.c4, '=', '":"'), ' ', '","'), '@', ($4 || r.c1)), '"}') END AS jsonb) AS patches, NULL AS notes, n + 0 AS n FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($12, '|', '')) AS c1, unnest(string_to_array($13, '|', '')) AS c2, unnest(string_to_array($14, '|', '')) AS c3, unnest(string_to_array($7, '|', '')) AS c4, generate_series(CAST(1 AS bigint), 2) AS n) AS r UNION ALL SELECT CAST(($8 || r.c0) AS uuid) AS row_key, CAST($6 AS bigint) + CAST($11 AS bigint) AS times, CAST($10 AS bigint) AS origin, $16 AS state, decode(($4 || r.c1), 'hex') AS newest, decode(NULL, 'hex') AS base, CAST(NULL AS jsonb) AS patches, NULL AS notes, n + 2 AS n FROM (SELECT unnest(string_to_array($5, '|', '')) AS c0, unnest(string_to_array($15, '|', '')) AS c1, generate_series(CAST(1 AS bigint), 1) AS n) AS r),
-    won AS (INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT row_key, times, origin, state, newest, base, patches, notes FROM mine ORDER BY row_key ON CONFLICT (row_key) DO UPDATE SET patches = CASE WHEN excluded.state = 'p' THEN COALESCE(held.patches || excluded.patches, held.patches, excluded.patches) ELSE excluded.patches END, base = CASE WHEN excluded.state = 'p' THEN COALESCE(held.base, held.newest) ELSE excluded.base END, state = CASE WHEN excluded.state = 'p' THEN CASE WHEN held.state = 'p' THEN 'p' ELSE 'w' END ELSE excluded.state END, newest = excluded.newest, origin = excluded.origin, times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295), (excluded.times & 4294967295)) WHERE CASE WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest) THEN true WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND COALESCE(held.base, held.newest) > excluded.newest AND held.state IN ('w', 'd') AND held.notes IS NULL AND (excluded.state <> 's' OR (held.state = 'd' AND NOT POSITION(decode('e8e8', 'hex') IN excluded.newest) > 0)) AND ((held.times & 4294967295) = 0 OR NOT (excluded.times & 4294967295) > (held.times & 4294967295)) THEN false ELSE tailrace.fail('TR001') END RETURNING row_key)
-    SELECT ARRAY(SELECT n FROM mine WHERE (SELECT count(*) FROM won) < 3
-      AND row_key NOT IN (SELECT row_key FROM won))'
---   :p2 = '4ff69ee41dc0e913dc83|863a76206d4841c98d77'
---   :p3 = '3bd24435378731313332'
---   :p4 = '00f8f80069bd0dd9d87e'
---   :p5 = '<now, packed>'
---   :p6 = 'gr%C3%B6%C3%9Fe=@|'
---   :p7 = '66cb7f76f157'
---   :p8 = '1700000004'
---   :p9 = '-329051261'
---   :p10 = '1700000003'
---   :p11 = '60|6c'
---   :p12 = '0|1'
---   :p13 = 'p|d'
---   :p14 = '54'
---   :p15 = 'w'
---   :p16 = 'INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT row_key, times, origin, state, newest, base, patches, notes FROM (SELECT CAST(($8 || r.c0) AS uuid) AS row_key, CAST($6 AS bigint) + CAST($11 AS bigint) AS times, CAST($10 AS bigint) AS origin, $16 AS state, decode(($4 || r.c1), 'hex') AS newest, decode(NULL, 'hex') AS base, CAST(NULL AS jsonb) AS patches, NULL AS notes, n + 2 AS n FROM (SELECT unnest(string_to_array($5, '|', '')) AS c0, unnest(string_to_array($15, '|', '')) AS c1, generate_series(CAST(1 AS bigint), 1) AS n) AS r ORDER BY row_key) excluded'
---   :p17 = 'UPDATE tailrace.ledger AS held SET patches = CASE WHEN excluded.state = 'p' THEN COALESCE(held.patches || excluded.patches, held.patches, excluded.patches) ELSE excluded.patches END, base = CASE WHEN excluded.state = 'p' THEN COALESCE(held.base, held.newest) ELSE excluded.base END, state = CASE WHEN excluded.state = 'p' THEN CASE WHEN held.state = 'p' THEN 'p' ELSE 'w' END ELSE excluded.state END, newest = excluded.newest, origin = excluded.origin, times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295), (excluded.times & 4294967295)) FROM (SELECT CAST(($8 || r.c0) AS uuid) AS row_key, CAST($6 AS bigint) + (CAST($9 AS bigint) + CAST(r.c2 AS bigint)) AS times, CAST($10 AS bigint) AS origin, r.c3 AS state, decode(($4 || r.c1), 'hex') AS newest, decode(NULL, 'hex') AS base, CAST(CASE WHEN r.c4 IS NOT NULL THEN CONCAT('{"', REPLACE(REPLACE(REPLACE(r.c4, '=', '":"'), ' ', '","'), '@', ($4 || r.c1)), '"}') END AS jsonb) AS patches, NULL AS notes, n + 0 AS n FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($12, '|', '')) AS c1, unnest(string_to_array($13, '|', '')) AS c2, unnest(string_to_array($14, '|', '')) AS c3, unnest(string_to_array($7, '|', '')) AS c4, generate_series(CAST(1 AS bigint), 2) AS n) AS r ORDER BY row_key) excluded WHERE held.row_key = excluded.row_key AND (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest)'
---   :p18 = 'INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT row_key, times, origin, state, newest, base, patches, notes FROM (SELECT CAST(($8 || r.c0) AS uuid) AS row_key, CAST($6 AS bigint) + (CAST($9 AS bigint) + CAST(r.c2 AS bigint)) AS times, CAST($10 AS bigint) AS origin, r.c3 AS state, decode(($4 || r.c1), 'hex') AS newest, decode(NULL, 'hex') AS base, CAST(CASE WHEN r.c4 IS NOT NULL THEN CONCAT('{"', REPLACE(REPLACE(REPLACE(r.c4, '=', '":"'), ' ', '","'), '@', ($4 || r.c1)), '"}') END AS jsonb) AS patches, NULL AS notes, n + 0 AS n FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($12, '|', '')) AS c1, unnest(string_to_array($13, '|', '')) AS c2, unnest(string_to_array($14, '|', '')) AS c3, unnest(string_to_array($7, '|', '')) AS c4, generate_series(CAST(1 AS bigint), 2) AS n) AS r ORDER BY row_key) excluded WHERE NOT EXISTS (SELECT FROM tailrace.ledger AS held WHERE held.row_key = excluded.row_key)'
---   :p19 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) DELETE FROM "awkward"."select" t USING r WHERE t."key" = decode(r.c0, 'base64')'
---   :p20 = 'AAI='
---   :p21 = '1'
---   :p22 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($6, '|', '')) AS c0, unnest(string_to_array($10, '|', '')) AS c1, unnest(string_to_array($3, '|', '')) AS c2, unnest(string_to_array($8, '|', '')) AS c3, unnest(string_to_array($4, '|', '')) AS c4, unnest(string_to_array($5, '|', '')) AS c5, unnest(string_to_array($7, '|', '')) AS c6, unnest(string_to_array($9, '|', '')) AS c7, generate_series(CAST(1 AS bigint), 2) AS n) AS r WHERE cardinality($1) = 0 OR CAST(r.c7 AS bigint) NOT IN (SELECT unnest($1))) , updated AS (UPDATE "awkward"."select" t SET "order" = CASE SUBSTR(r.c6, 1, 1) WHEN '1' THEN CAST(r.c1 AS text) ELSE t."order" END, "unit ""price""" = CASE SUBSTR(r.c6, 2, 1) WHEN '1' THEN CAST(r.c2 AS numeric) ELSE t."unit ""price""" END, "größe" = CAST(r.c3 AS integer), "when" = CASE SUBSTR(r.c6, 3, 1) WHEN '1' THEN CAST(r.c4 AS timestamp with time zone) ELSE t."when" END, "doc" = CASE SUBSTR(r.c6, 4, 1) WHEN '1' THEN CAST(r.c5 AS jsonb) ELSE t."doc" END FROM r WHERE t."key" = decode(r.c0, 'base64') RETURNING r.n) INSERT INTO "awkward"."select" ("key", "order", "unit ""price""", "größe", "when", "doc") OVERRIDING SYSTEM VALUE SELECT decode(r.c0, 'base64'), CAST(r.c1 AS text), CAST(r.c2 AS numeric), CAST(r.c3 AS integer), CAST(r.c4 AS timestamp with time zone), CAST(r.c5 AS jsonb) FROM r WHERE r.n NOT IN (SELECT n FROM updated)'
---   :p23 = '123456789012345678901234567890123.45678|'
---   :p24 = '2024-03-01T12:00:00.123456Z|'
---   :p25 = '{"a":[1]}|'
---   :p26 = 'AAM=|AAE='
---   :p27 = '1111|0000'
---   :p28 = '1|2'
---   :p29 = '3|1'
---   :p30 = '|'
---   :p31 = 'SELECT tailrace.fail('TR002') WHERE COALESCE((
-  SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef, attidentity,
-    (SELECT string_agg(enumlabel, ' ' ORDER BY enumlabel) FROM pg_enum WHERE enumtypid = atttypid)), ' ' ORDER BY attnum)
-    || CAST(ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = to_regclass($4) UNION SELECT oid FROM pg_trigger WHERE tgrelid = to_regclass($4)
-      UNION SELECT oid FROM pg_attrdef WHERE adrelid = to_regclass($4) ORDER BY 1) AS text))
-  FROM pg_attribute WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3 OR COALESCE((SELECT truncated FROM tailrace.targets WHERE tag = $5), '-') <> $7 OR COALESCE((SELECT number FROM tailrace.meta WHERE name = 'erasures'), 0) <> CAST($6 AS bigint)'
---   :p32 = 'd04f7262b4a6973e779fb41251be114d'
---   :p33 = '"awkward"."select"'
---   :p34 = 'OghzSj4M'
---   :p35 = '0'
---   :p36 = ''
+
+-- step 1, by its shortcut, until 3 rows are written
+INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes)
+SELECT row_key, times, origin, state, newest, base, patches, notes
+FROM (SELECT CAST(($8 || r.c0) AS uuid) AS row_key, CAST($6 AS bigint) + CAST($11 AS bigint) AS times,
+    CAST($10 AS bigint) AS origin, $16 AS state, decode(($4 || r.c1), 'hex') AS newest, decode(NULL,
+    'hex') AS base, CAST(NULL AS jsonb) AS patches, NULL AS notes, n + 2 AS n
+  FROM (SELECT unnest(string_to_array($5, '|', '')) AS c0, unnest(string_to_array($15, '|', '')) AS c1,
+      generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  ORDER BY row_key) excluded;
+
+-- step 1, by its shortcut, until 3 rows are written
+UPDATE tailrace.ledger AS held SET patches = CASE
+    WHEN excluded.state = 'p' THEN COALESCE(held.patches || excluded.patches, held.patches, excluded.patches)
+    ELSE excluded.patches END, base = CASE WHEN excluded.state = 'p' THEN COALESCE(held.base, held.newest)
+    ELSE excluded.base END, state = CASE WHEN excluded.state = 'p' THEN CASE WHEN held.state = 'p' THEN 'p'
+    ELSE 'w' END ELSE excluded.state END, newest = excluded.newest, origin = excluded.origin,
+    times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295),
+    (excluded.times & 4294967295))
+FROM (SELECT CAST(($8 || r.c0) AS uuid) AS row_key,
+    CAST($6 AS bigint) + (CAST($9 AS bigint) + CAST(r.c2 AS bigint)) AS times, CAST($10 AS bigint) AS origin,
+    r.c3 AS state, decode(($4 || r.c1), 'hex') AS newest, decode(NULL, 'hex') AS base, CAST(CASE
+    WHEN r.c4 IS NOT NULL THEN CONCAT('{"', REPLACE(REPLACE(REPLACE(r.c4, '=', '":"'), ' ', '","'), '@',
+    ($4 || r.c1)), '"}') END AS jsonb) AS patches, NULL AS notes, n + 0 AS n
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($12, '|', '')) AS c1,
+      unnest(string_to_array($13, '|', '')) AS c2, unnest(string_to_array($14, '|', '')) AS c3,
+      unnest(string_to_array($7, '|', '')) AS c4, generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  ORDER BY row_key) excluded
+WHERE held.row_key = excluded.row_key AND (held.origin IN (0, excluded.origin, -excluded.origin)
+    OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest)
+    AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295)
+    OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest);
+
+-- step 1, by its shortcut, until 3 rows are written
+INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes)
+SELECT row_key, times, origin, state, newest, base, patches, notes
+FROM (SELECT CAST(($8 || r.c0) AS uuid) AS row_key,
+    CAST($6 AS bigint) + (CAST($9 AS bigint) + CAST(r.c2 AS bigint)) AS times, CAST($10 AS bigint) AS origin,
+    r.c3 AS state, decode(($4 || r.c1), 'hex') AS newest, decode(NULL, 'hex') AS base, CAST(CASE
+    WHEN r.c4 IS NOT NULL THEN CONCAT('{"', REPLACE(REPLACE(REPLACE(r.c4, '=', '":"'), ' ', '","'), '@',
+    ($4 || r.c1)), '"}') END AS jsonb) AS patches, NULL AS notes, n + 0 AS n
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($12, '|', '')) AS c1,
+      unnest(string_to_array($13, '|', '')) AS c2, unnest(string_to_array($14, '|', '')) AS c3,
+      unnest(string_to_array($7, '|', '')) AS c4, generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  ORDER BY row_key) excluded
+WHERE NOT EXISTS (SELECT
+  FROM tailrace.ledger AS held
+  WHERE held.row_key = excluded.row_key);
+
+-- step 1, which claims
+WITH mine AS (SELECT CAST(($8 || r.c0) AS uuid) AS row_key,
+    CAST($6 AS bigint) + (CAST($9 AS bigint) + CAST(r.c2 AS bigint)) AS times, CAST($10 AS bigint) AS origin,
+    r.c3 AS state, decode(($4 || r.c1), 'hex') AS newest, decode(NULL, 'hex') AS base, CAST(CASE
+    WHEN r.c4 IS NOT NULL THEN CONCAT('{"', REPLACE(REPLACE(REPLACE(r.c4, '=', '":"'), ' ', '","'), '@',
+    ($4 || r.c1)), '"}') END AS jsonb) AS patches, NULL AS notes, n + 0 AS n
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($12, '|', '')) AS c1,
+      unnest(string_to_array($13, '|', '')) AS c2, unnest(string_to_array($14, '|', '')) AS c3,
+      unnest(string_to_array($7, '|', '')) AS c4, generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  UNION ALL
+  SELECT CAST(($8 || r.c0) AS uuid) AS row_key, CAST($6 AS bigint) + CAST($11 AS bigint) AS times,
+      CAST($10 AS bigint) AS origin, $16 AS state, decode(($4 || r.c1), 'hex') AS newest, decode(NULL,
+      'hex') AS base, CAST(NULL AS jsonb) AS patches, NULL AS notes, n + 2 AS n
+  FROM (SELECT unnest(string_to_array($5, '|', '')) AS c0, unnest(string_to_array($15, '|', '')) AS c1,
+      generate_series(CAST(1 AS bigint), 1) AS n) AS r),
+      won AS (INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches,
+      notes)
+  SELECT row_key, times, origin, state, newest, base, patches, notes
+  FROM mine
+  ORDER BY row_key
+  ON CONFLICT (row_key) DO UPDATE SET patches = CASE
+      WHEN excluded.state = 'p' THEN COALESCE(held.patches || excluded.patches, held.patches,
+      excluded.patches) ELSE excluded.patches END, base = CASE
+      WHEN excluded.state = 'p' THEN COALESCE(held.base, held.newest) ELSE excluded.base END, state = CASE
+      WHEN excluded.state = 'p' THEN CASE WHEN held.state = 'p' THEN 'p' ELSE 'w' END
+      ELSE excluded.state END, newest = excluded.newest, origin = excluded.origin,
+      times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295),
+      (excluded.times & 4294967295))
+  WHERE CASE WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0)
+      AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's'
+      OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0
+      OR held.newest = excluded.newest) THEN true WHEN (held.origin IN (0, excluded.origin, -excluded.origin)
+      OR excluded.origin = 0) AND COALESCE(held.base, held.newest) > excluded.newest AND held.state IN ('w',
+      'd') AND held.notes IS NULL AND (excluded.state <> 's' OR (held.state = 'd'
+      AND NOT POSITION(decode('e8e8', 'hex') IN excluded.newest) > 0)) AND ((held.times & 4294967295) = 0
+      OR NOT (excluded.times & 4294967295) > (held.times & 4294967295)) THEN false
+      ELSE tailrace.fail('TR001') END
+  RETURNING row_key)
+SELECT ARRAY(SELECT n
+  FROM mine
+  WHERE (SELECT count(*)
+    FROM won) < 3 AND row_key NOT IN (SELECT row_key
+    FROM won));
+--   $3 = '4ff69ee41dc0e913dc83|863a76206d4841c98d77'
+--   $4 = '3bd24435378731313332'
+--   $5 = '00f8f80069bd0dd9d87e'
+--   $6 = '<now, packed>'
+--   $7 = 'gr%C3%B6%C3%9Fe=@|'
+--   $8 = '66cb7f76f157'
+--   $9 = '1700000004'
+--   $10 = '-329051261'
+--   $11 = '1700000003'
+--   $12 = '60|6c'
+--   $13 = '0|1'
+--   $14 = 'p|d'
+--   $15 = '54'
+--   $16 = 'w'
+
+-- step 2
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1)))
+DELETE
+FROM "awkward"."select" t USING r
+WHERE t."key" = decode(r.c0, 'base64');
+--   $3 = 'AAI='
+--   $4 = '1'
+
+-- step 3
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($6, '|', '')) AS c0, unnest(string_to_array($10, '|', '')) AS c1,
+      unnest(string_to_array($3, '|', '')) AS c2, unnest(string_to_array($8, '|', '')) AS c3,
+      unnest(string_to_array($4, '|', '')) AS c4, unnest(string_to_array($5, '|', '')) AS c5,
+      unnest(string_to_array($7, '|', '')) AS c6, unnest(string_to_array($9, '|', '')) AS c7,
+      generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  WHERE cardinality($1) = 0 OR CAST(r.c7 AS bigint) NOT IN (SELECT unnest($1))) ,
+      updated AS (UPDATE "awkward"."select" t SET "order" = CASE SUBSTR(r.c6, 1, 1)
+      WHEN '1' THEN CAST(r.c1 AS text) ELSE t."order" END, "unit ""price""" = CASE SUBSTR(r.c6, 2, 1)
+      WHEN '1' THEN CAST(r.c2 AS numeric) ELSE t."unit ""price""" END, "größe" = CAST(r.c3 AS integer),
+      "when" = CASE SUBSTR(r.c6, 3, 1) WHEN '1' THEN CAST(r.c4 AS timestamp with time zone)
+      ELSE t."when" END, "doc" = CASE SUBSTR(r.c6, 4, 1) WHEN '1' THEN CAST(r.c5 AS jsonb) ELSE t."doc" END
+  FROM r
+  WHERE t."key" = decode(r.c0, 'base64')
+  RETURNING r.n)
+INSERT INTO "awkward"."select" ("key", "order", "unit ""price""", "größe", "when",
+    "doc") OVERRIDING SYSTEM VALUE
+SELECT decode(r.c0, 'base64'), CAST(r.c1 AS text), CAST(r.c2 AS numeric), CAST(r.c3 AS integer),
+    CAST(r.c4 AS timestamp with time zone), CAST(r.c5 AS jsonb)
+FROM r
+WHERE r.n NOT IN (SELECT n
+  FROM updated);
+--   $3 = '123456789012345678901234567890123.45678|'
+--   $4 = '2024-03-01T12:00:00.123456Z|'
+--   $5 = '{"a":[1]}|'
+--   $6 = 'AAM=|AAE='
+--   $7 = '1111|0000'
+--   $8 = '1|2'
+--   $9 = '3|1'
+--   $10 = '|'
+
+-- step 4
+SELECT tailrace.fail('TR002')
+WHERE COALESCE((
+    SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef,
+        attidentity, (SELECT string_agg(enumlabel, ' '
+              ORDER BY enumlabel)
+            FROM pg_enum
+            WHERE enumtypid = atttypid)), ' '
+        ORDER BY attnum) || CAST(ARRAY(SELECT oid
+          FROM pg_constraint
+          WHERE conrelid = to_regclass($4)
+          UNION
+          SELECT oid
+          FROM pg_trigger
+          WHERE tgrelid = to_regclass($4)
+          UNION
+          SELECT oid
+          FROM pg_attrdef
+          WHERE adrelid = to_regclass($4)
+          ORDER BY 1) AS text))
+    FROM pg_attribute
+    WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3
+        OR COALESCE((SELECT truncated
+    FROM tailrace.targets
+    WHERE tag = $5), '-') <> $7 OR COALESCE((SELECT number
+    FROM tailrace.meta
+    WHERE name = 'erasures'), 0) <> CAST($6 AS bigint);
+--   $3 = '<the fingerprint of the table>'
+--   $4 = '"awkward"."select"'
+--   $5 = 'OghzSj4M'
+--   $6 = '0'
+--   $7 = ''
 
 -- ======== A new log, with its view ========
 
@@ -210,43 +347,101 @@ WHERE "operation" IN ('Added', 'ModifiedNew');
 SELECT CAST(EXISTS (SELECT 1
     FROM tailrace.waiting
     WHERE due_at <= CAST(:p0 AS bigint)) AS text), substr(report, start, 30000)
-FROM tailrace.run(CAST(ARRAY[(true,:p1,ARRAY[:p2,:p3,:p4,:p5],NULL,ARRAY[:p6],1),(false,:p7,ARRAY[:p8,:p9,:p10,:p11,:p12,:p13,:p14,:p15,:p16,:p17],NULL,NULL,0),(false,:p18,ARRAY[:p19,:p20,:p21,:p22,:p23,:p24],NULL,NULL,0)] AS tailrace.step[])) AS report,
+FROM tailrace.run(CAST(ARRAY[ /* step 1 */ /* step 2 */ /* step 3 */] AS tailrace.step[])) AS report,
     generate_series(1, length(report) + 1, 30000) AS start
 ORDER BY start;
 --   :p0 = '<now>'
---   :p1 = 'WITH mine AS (SELECT ($6 || r.c0) AS row_key, CAST($4 AS bigint) AS committed_at, CAST($5 AS bigint) AS written_at, n + 0 AS n FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r),
-    won AS (INSERT INTO tailrace.logged AS held (row_key, committed_at, written_at) SELECT row_key, committed_at, written_at FROM mine ORDER BY row_key ON CONFLICT (row_key) DO NOTHING RETURNING row_key)
-    SELECT ARRAY(SELECT n FROM mine WHERE (SELECT count(*) FROM won) < 1
-      AND row_key NOT IN (SELECT row_key FROM won))'
---   :p2 = 'V2eK7HsQmT6JETd-bBU6wM'
---   :p3 = '1700000002'
---   :p4 = '<now>'
---   :p5 = '_V1g4KY1'
---   :p6 = 'INSERT INTO tailrace.logged AS held (row_key, committed_at, written_at) SELECT row_key, committed_at, written_at FROM (SELECT ($6 || r.c0) AS row_key, CAST($4 AS bigint) AS committed_at, CAST($5 AS bigint) AS written_at, n + 0 AS n FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r ORDER BY row_key) excluded'
---   :p7 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($10, '|', '')) AS c0, unnest(string_to_array($8, '|', '')) AS c1, unnest(string_to_array($3, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3, unnest(string_to_array($4, '|', '')) AS c4, unnest(string_to_array($9, '|', '')) AS c5, unnest(string_to_array($7, '|', '')) AS c6, unnest(string_to_array($6, '|', '')) AS c7, unnest(string_to_array($5, '|', '')) AS c8, unnest(string_to_array($12, '|', '')) AS c9, generate_series(CAST(1 AS bigint), 2) AS n) AS r WHERE cardinality($1) = 0 OR CAST(r.c9 AS bigint) NOT IN (SELECT unnest($1))) INSERT INTO "awkward"."select log" ("key", "order", "unit ""price""", "größe", "when", "doc", "operation", "position", "time") OVERRIDING SYSTEM VALUE SELECT decode(r.c0, 'base64'), CAST(r.c1 AS text), CAST(r.c2 AS numeric), CAST(r.c3 AS integer), CAST(r.c4 AS timestamp with time zone), CAST(r.c5 AS jsonb), CAST(r.c6 AS text), CAST(r.c7 AS text), CAST(r.c8 AS timestamp with time zone) FROM r ORDER BY r.n'
---   :p8 = '123456789012345678901234567890123.45678|123456789012345678901234567890123.45678'
---   :p9 = '2024-03-01T12:00:00.123456Z|2024-03-01T12:00:00.123456Z'
---   :p10 = '2023-11-14T22:13:22Z|2023-11-14T22:13:22Z'
---   :p11 = '0d17040672000002012|0d17040672000002012'
---   :p12 = 'ModifiedOld|ModifiedNew'
---   :p13 = 'it's, \ é|it's, \ é'
---   :p14 = '{"a":[1]}|{"a":[1]}'
---   :p15 = 'AAE=|AAE='
---   :p16 = '1|2'
---   :p17 = '1|1'
---   :p18 = 'SELECT tailrace.fail('TR002') WHERE COALESCE((
-  SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef, attidentity,
-    (SELECT string_agg(enumlabel, ' ' ORDER BY enumlabel) FROM pg_enum WHERE enumtypid = atttypid)), ' ' ORDER BY attnum)
-    || CAST(ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = to_regclass($5) UNION SELECT oid FROM pg_trigger WHERE tgrelid = to_regclass($5)
-      UNION SELECT oid FROM pg_attrdef WHERE adrelid = to_regclass($5) ORDER BY 1) AS text))
-  FROM pg_attribute WHERE attrelid = to_regclass($5) AND attnum > 0 AND NOT attisdropped), '') <> $3 OR COALESCE((SELECT truncated FROM tailrace.targets WHERE tag = $6), '-') <> $8 OR COALESCE((SELECT number FROM tailrace.meta WHERE name = 'erasures'), 0) <> CAST($7 AS bigint) OR EXISTS (SELECT 1 FROM tailrace.filled WHERE tag = $6
-      AND POSITION(CONCAT(' ', name, ' ') IN $4) > 0)'
---   :p19 = 'fcedce2aeb81e76d4cb3ce7455fb5eab'
---   :p20 = ' operation position time '
---   :p21 = '"awkward"."select log"'
---   :p22 = '_V1g4KY1'
---   :p23 = '0'
---   :p24 = ''
+
+-- step 1, by its shortcut, until 1 rows are written
+INSERT INTO tailrace.logged AS held (row_key, committed_at, written_at)
+SELECT row_key, committed_at, written_at
+FROM (SELECT ($6 || r.c0) AS row_key, CAST($4 AS bigint) AS committed_at, CAST($5 AS bigint) AS written_at,
+    n + 0 AS n
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  ORDER BY row_key) excluded;
+
+-- step 1, which claims
+WITH mine AS (SELECT ($6 || r.c0) AS row_key, CAST($4 AS bigint) AS committed_at,
+    CAST($5 AS bigint) AS written_at, n + 0 AS n
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r),
+      won AS (INSERT INTO tailrace.logged AS held (row_key, committed_at, written_at)
+  SELECT row_key, committed_at, written_at
+  FROM mine
+  ORDER BY row_key
+  ON CONFLICT (row_key) DO NOTHING
+  RETURNING row_key)
+SELECT ARRAY(SELECT n
+  FROM mine
+  WHERE (SELECT count(*)
+    FROM won) < 1 AND row_key NOT IN (SELECT row_key
+    FROM won));
+--   $3 = 'V2eK7HsQmT6JETd-bBU6wM'
+--   $4 = '1700000002'
+--   $5 = '<now>'
+--   $6 = '_V1g4KY1'
+
+-- step 2
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($10, '|', '')) AS c0, unnest(string_to_array($8, '|', '')) AS c1,
+      unnest(string_to_array($3, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3,
+      unnest(string_to_array($4, '|', '')) AS c4, unnest(string_to_array($9, '|', '')) AS c5,
+      unnest(string_to_array($7, '|', '')) AS c6, unnest(string_to_array($6, '|', '')) AS c7,
+      unnest(string_to_array($5, '|', '')) AS c8, unnest(string_to_array($12, '|', '')) AS c9,
+      generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  WHERE cardinality($1) = 0 OR CAST(r.c9 AS bigint) NOT IN (SELECT unnest($1)))
+INSERT INTO "awkward"."select log" ("key", "order", "unit ""price""", "größe", "when", "doc", "operation",
+    "position", "time") OVERRIDING SYSTEM VALUE
+SELECT decode(r.c0, 'base64'), CAST(r.c1 AS text), CAST(r.c2 AS numeric), CAST(r.c3 AS integer),
+    CAST(r.c4 AS timestamp with time zone), CAST(r.c5 AS jsonb), CAST(r.c6 AS text), CAST(r.c7 AS text),
+    CAST(r.c8 AS timestamp with time zone)
+FROM r
+ORDER BY r.n;
+--   $3 = '123456789012345678901234567890123.45678|123456789012345678901234567890123.45678'
+--   $4 = '2024-03-01T12:00:00.123456Z|2024-03-01T12:00:00.123456Z'
+--   $5 = '2023-11-14T22:13:22Z|2023-11-14T22:13:22Z'
+--   $6 = '0d17040672000002012|0d17040672000002012'
+--   $7 = 'ModifiedOld|ModifiedNew'
+--   $8 = 'it's, \ é|it's, \ é'
+--   $9 = '{"a":[1]}|{"a":[1]}'
+--   $10 = 'AAE=|AAE='
+--   $11 = '1|2'
+--   $12 = '1|1'
+
+-- step 3
+SELECT tailrace.fail('TR002')
+WHERE COALESCE((
+    SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef,
+        attidentity, (SELECT string_agg(enumlabel, ' '
+              ORDER BY enumlabel)
+            FROM pg_enum
+            WHERE enumtypid = atttypid)), ' '
+        ORDER BY attnum) || CAST(ARRAY(SELECT oid
+          FROM pg_constraint
+          WHERE conrelid = to_regclass($5)
+          UNION
+          SELECT oid
+          FROM pg_trigger
+          WHERE tgrelid = to_regclass($5)
+          UNION
+          SELECT oid
+          FROM pg_attrdef
+          WHERE adrelid = to_regclass($5)
+          ORDER BY 1) AS text))
+    FROM pg_attribute
+    WHERE attrelid = to_regclass($5) AND attnum > 0 AND NOT attisdropped), '') <> $3
+        OR COALESCE((SELECT truncated
+    FROM tailrace.targets
+    WHERE tag = $6), '-') <> $8 OR COALESCE((SELECT number
+    FROM tailrace.meta
+    WHERE name = 'erasures'), 0) <> CAST($7 AS bigint) OR EXISTS (SELECT 1
+  FROM tailrace.filled
+  WHERE tag = $6 AND POSITION(CONCAT(' ', name, ' ') IN $4) > 0);
+--   $3 = '<the fingerprint of the table>'
+--   $4 = ' operation position time '
+--   $5 = '"awkward"."select log"'
+--   $6 = '_V1g4KY1'
+--   $7 = '0'
+--   $8 = ''
 
 -- ======== A new child table ========
 
@@ -267,43 +462,156 @@ ON CONFLICT DO NOTHING;
 SELECT CAST(EXISTS (SELECT 1
     FROM tailrace.waiting
     WHERE due_at <= CAST(:p0 AS bigint)) AS text), substr(report, start, 30000)
-FROM tailrace.run(CAST(ARRAY[(true,:p1,ARRAY[:p2,:p3,:p4,:p5,:p6,:p7,:p8,:p9,:p10],NULL,ARRAY[:p11,:p12],2),(false,:p13,ARRAY[:p14,:p15],NULL,NULL,0),(false,:p16,ARRAY[:p17,:p18],NULL,NULL,0),(false,:p19,ARRAY[:p20,:p21,:p22],NULL,NULL,0),(false,:p23,ARRAY[:p24,:p25,:p26,:p27,:p28],NULL,NULL,0)] AS tailrace.step[])) AS report,
+FROM tailrace.run(CAST(ARRAY[ /* step 1 */ /* step 2 */ /* step 3 */ /* step 4 */ /* step 5 */] AS tailrace.step[])) AS report,
     generate_series(1, length(report) + 1, 30000) AS start
 ORDER BY start;
 --   :p0 = '<now>'
---   :p1 = 'WITH mine AS (SELECT CAST(($6 || r.c0) AS uuid) AS row_key, CAST($5 AS bigint) + (CAST($7 AS bigint) + CAST(r.c2 AS bigint)) AS times, CAST($8 AS bigint) AS origin, r.c3 AS state, decode(($4 || r.c1), 'hex') AS newest, decode(NULL, 'hex') AS base, CAST(NULL AS jsonb) AS patches, NULL AS notes, n + 0 AS n FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1, unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3, generate_series(CAST(1 AS bigint), 2) AS n) AS r),
-    won AS (INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT row_key, times, origin, state, newest, base, patches, notes FROM mine ORDER BY row_key ON CONFLICT (row_key) DO UPDATE SET patches = excluded.patches, base = excluded.base, state = excluded.state, newest = excluded.newest, origin = excluded.origin, times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295), (excluded.times & 4294967295)) WHERE CASE WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest) THEN true WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND COALESCE(held.base, held.newest) > excluded.newest AND held.state IN ('w', 'd') AND held.notes IS NULL AND (excluded.state <> 's' OR (held.state = 'd' AND NOT POSITION(decode('e8e8', 'hex') IN excluded.newest) > 0)) AND ((held.times & 4294967295) = 0 OR NOT (excluded.times & 4294967295) > (held.times & 4294967295)) THEN false ELSE tailrace.fail('TR001') END RETURNING row_key)
-    SELECT ARRAY(SELECT n FROM mine WHERE (SELECT count(*) FROM won) < 2
-      AND row_key NOT IN (SELECT row_key FROM won))'
---   :p2 = '4ff69ee41dc0e913dc83|863a76206d4841c98d77'
---   :p3 = '3bd24435378731313332'
---   :p4 = '<now, packed>'
---   :p5 = 'b424340ae8f2'
---   :p6 = '1700000003'
---   :p7 = '-138969155'
---   :p8 = '54|60'
---   :p9 = '0|1'
---   :p10 = 'w|d'
---   :p11 = 'UPDATE tailrace.ledger AS held SET patches = excluded.patches, base = excluded.base, state = excluded.state, newest = excluded.newest, origin = excluded.origin, times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295), (excluded.times & 4294967295)) FROM (SELECT CAST(($6 || r.c0) AS uuid) AS row_key, CAST($5 AS bigint) + (CAST($7 AS bigint) + CAST(r.c2 AS bigint)) AS times, CAST($8 AS bigint) AS origin, r.c3 AS state, decode(($4 || r.c1), 'hex') AS newest, decode(NULL, 'hex') AS base, CAST(NULL AS jsonb) AS patches, NULL AS notes, n + 0 AS n FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1, unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3, generate_series(CAST(1 AS bigint), 2) AS n) AS r ORDER BY row_key) excluded WHERE held.row_key = excluded.row_key AND (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest)'
---   :p12 = 'INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes) SELECT row_key, times, origin, state, newest, base, patches, notes FROM (SELECT CAST(($6 || r.c0) AS uuid) AS row_key, CAST($5 AS bigint) + (CAST($7 AS bigint) + CAST(r.c2 AS bigint)) AS times, CAST($8 AS bigint) AS origin, r.c3 AS state, decode(($4 || r.c1), 'hex') AS newest, decode(NULL, 'hex') AS base, CAST(NULL AS jsonb) AS patches, NULL AS notes, n + 0 AS n FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1, unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3, generate_series(CAST(1 AS bigint), 2) AS n) AS r ORDER BY row_key) excluded WHERE NOT EXISTS (SELECT FROM tailrace.ledger AS held WHERE held.row_key = excluded.row_key)'
---   :p13 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) DELETE FROM "awkward"."select lines" t USING r WHERE t."key" = decode(r.c0, 'base64')'
---   :p14 = 'AAI='
---   :p15 = '1'
---   :p16 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) DELETE FROM "awkward"."select lines" t USING r WHERE t."key" = decode(r.c0, 'base64') AND NOT EXISTS (SELECT FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($4, '|', '')) AS c1, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE t."key" = decode(r.c0, 'base64') AND t."index" = CAST(r.c1 AS integer))'
---   :p17 = 'AAE='
---   :p18 = '0'
---   :p19 = 'WITH r AS (SELECT * FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($4, '|', '')) AS c1, unnest(string_to_array($5, '|', '')) AS c2, generate_series(CAST(1 AS bigint), 1) AS n) AS r WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) , updated AS (UPDATE "awkward"."select lines" t SET "sku" = CAST(r.c2 AS text) FROM r WHERE t."key" = decode(r.c0, 'base64') AND t."index" = CAST(r.c1 AS integer) RETURNING r.n) INSERT INTO "awkward"."select lines" ("key", "index", "sku") OVERRIDING SYSTEM VALUE SELECT decode(r.c0, 'base64'), CAST(r.c1 AS integer), CAST(r.c2 AS text) FROM r WHERE r.n NOT IN (SELECT n FROM updated)'
---   :p20 = 'AAE='
---   :p21 = '0'
---   :p22 = 'z'
---   :p23 = 'SELECT tailrace.fail('TR002') WHERE COALESCE((
-  SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef, attidentity,
-    (SELECT string_agg(enumlabel, ' ' ORDER BY enumlabel) FROM pg_enum WHERE enumtypid = atttypid)), ' ' ORDER BY attnum)
-    || CAST(ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = to_regclass($4) UNION SELECT oid FROM pg_trigger WHERE tgrelid = to_regclass($4)
-      UNION SELECT oid FROM pg_attrdef WHERE adrelid = to_regclass($4) ORDER BY 1) AS text))
-  FROM pg_attribute WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3 OR COALESCE((SELECT truncated FROM tailrace.targets WHERE tag = $5), '-') <> $7 OR COALESCE((SELECT number FROM tailrace.meta WHERE name = 'erasures'), 0) <> CAST($6 AS bigint)'
---   :p24 = '8480e5f2e8992dc37d407516e51ec874'
---   :p25 = '"awkward"."select lines"'
---   :p26 = 'h1Fo1iYm'
---   :p27 = '0'
---   :p28 = ''
+
+-- step 1, by its shortcut, until 2 rows are written
+UPDATE tailrace.ledger AS held SET patches = excluded.patches, base = excluded.base, state = excluded.state,
+    newest = excluded.newest, origin = excluded.origin,
+    times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295),
+    (excluded.times & 4294967295))
+FROM (SELECT CAST(($6 || r.c0) AS uuid) AS row_key,
+    CAST($5 AS bigint) + (CAST($7 AS bigint) + CAST(r.c2 AS bigint)) AS times, CAST($8 AS bigint) AS origin,
+    r.c3 AS state, decode(($4 || r.c1), 'hex') AS newest, decode(NULL, 'hex') AS base,
+    CAST(NULL AS jsonb) AS patches, NULL AS notes, n + 0 AS n
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1,
+      unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3,
+      generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  ORDER BY row_key) excluded
+WHERE held.row_key = excluded.row_key AND (held.origin IN (0, excluded.origin, -excluded.origin)
+    OR excluded.origin = 0) AND held.newest <= COALESCE(excluded.base, excluded.newest)
+    AND (held.state <> 's' OR (excluded.times & 4294967295) > (held.times & 4294967295)
+    OR (held.times & 4294967295) = 0 OR held.newest = excluded.newest);
+
+-- step 1, by its shortcut, until 2 rows are written
+INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches, notes)
+SELECT row_key, times, origin, state, newest, base, patches, notes
+FROM (SELECT CAST(($6 || r.c0) AS uuid) AS row_key,
+    CAST($5 AS bigint) + (CAST($7 AS bigint) + CAST(r.c2 AS bigint)) AS times, CAST($8 AS bigint) AS origin,
+    r.c3 AS state, decode(($4 || r.c1), 'hex') AS newest, decode(NULL, 'hex') AS base,
+    CAST(NULL AS jsonb) AS patches, NULL AS notes, n + 0 AS n
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1,
+      unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3,
+      generate_series(CAST(1 AS bigint), 2) AS n) AS r
+  ORDER BY row_key) excluded
+WHERE NOT EXISTS (SELECT
+  FROM tailrace.ledger AS held
+  WHERE held.row_key = excluded.row_key);
+
+-- step 1, which claims
+WITH mine AS (SELECT CAST(($6 || r.c0) AS uuid) AS row_key,
+    CAST($5 AS bigint) + (CAST($7 AS bigint) + CAST(r.c2 AS bigint)) AS times, CAST($8 AS bigint) AS origin,
+    r.c3 AS state, decode(($4 || r.c1), 'hex') AS newest, decode(NULL, 'hex') AS base,
+    CAST(NULL AS jsonb) AS patches, NULL AS notes, n + 0 AS n
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($9, '|', '')) AS c1,
+      unnest(string_to_array($10, '|', '')) AS c2, unnest(string_to_array($11, '|', '')) AS c3,
+      generate_series(CAST(1 AS bigint), 2) AS n) AS r),
+      won AS (INSERT INTO tailrace.ledger AS held (row_key, times, origin, state, newest, base, patches,
+      notes)
+  SELECT row_key, times, origin, state, newest, base, patches, notes
+  FROM mine
+  ORDER BY row_key
+  ON CONFLICT (row_key) DO UPDATE SET patches = excluded.patches, base = excluded.base,
+      state = excluded.state, newest = excluded.newest, origin = excluded.origin,
+      times = excluded.times - (excluded.times & 4294967295) + GREATEST((held.times & 4294967295),
+      (excluded.times & 4294967295))
+  WHERE CASE WHEN (held.origin IN (0, excluded.origin, -excluded.origin) OR excluded.origin = 0)
+      AND held.newest <= COALESCE(excluded.base, excluded.newest) AND (held.state <> 's'
+      OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0
+      OR held.newest = excluded.newest) THEN true WHEN (held.origin IN (0, excluded.origin, -excluded.origin)
+      OR excluded.origin = 0) AND COALESCE(held.base, held.newest) > excluded.newest AND held.state IN ('w',
+      'd') AND held.notes IS NULL AND (excluded.state <> 's' OR (held.state = 'd'
+      AND NOT POSITION(decode('e8e8', 'hex') IN excluded.newest) > 0)) AND ((held.times & 4294967295) = 0
+      OR NOT (excluded.times & 4294967295) > (held.times & 4294967295)) THEN false
+      ELSE tailrace.fail('TR001') END
+  RETURNING row_key)
+SELECT ARRAY(SELECT n
+  FROM mine
+  WHERE (SELECT count(*)
+    FROM won) < 2 AND row_key NOT IN (SELECT row_key
+    FROM won));
+--   $3 = '4ff69ee41dc0e913dc83|863a76206d4841c98d77'
+--   $4 = '3bd24435378731313332'
+--   $5 = '<now, packed>'
+--   $6 = 'b424340ae8f2'
+--   $7 = '1700000003'
+--   $8 = '-138969155'
+--   $9 = '54|60'
+--   $10 = '0|1'
+--   $11 = 'w|d'
+
+-- step 2
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1)))
+DELETE
+FROM "awkward"."select lines" t USING r
+WHERE t."key" = decode(r.c0, 'base64');
+--   $3 = 'AAI='
+--   $4 = '1'
+
+-- step 3
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1)))
+DELETE
+FROM "awkward"."select lines" t USING r
+WHERE t."key" = decode(r.c0, 'base64') AND NOT EXISTS (SELECT
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($4, '|', '')) AS c1,
+      generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE t."key" = decode(r.c0, 'base64') AND t."index" = CAST(r.c1 AS integer));
+--   $3 = 'AAE='
+--   $4 = '0'
+
+-- step 4
+WITH r AS (SELECT *
+  FROM (SELECT unnest(string_to_array($3, '|', '')) AS c0, unnest(string_to_array($4, '|', '')) AS c1,
+      unnest(string_to_array($5, '|', '')) AS c2, generate_series(CAST(1 AS bigint), 1) AS n) AS r
+  WHERE cardinality($1) = 0 OR r.n + CAST($4 AS bigint) NOT IN (SELECT unnest($1))) ,
+      updated AS (UPDATE "awkward"."select lines" t SET "sku" = CAST(r.c2 AS text)
+  FROM r
+  WHERE t."key" = decode(r.c0, 'base64') AND t."index" = CAST(r.c1 AS integer)
+  RETURNING r.n)
+INSERT INTO "awkward"."select lines" ("key", "index", "sku") OVERRIDING SYSTEM VALUE
+SELECT decode(r.c0, 'base64'), CAST(r.c1 AS integer), CAST(r.c2 AS text)
+FROM r
+WHERE r.n NOT IN (SELECT n
+  FROM updated);
+--   $3 = 'AAE='
+--   $4 = '0'
+--   $5 = 'z'
+
+-- step 5
+SELECT tailrace.fail('TR002')
+WHERE COALESCE((
+    SELECT md5(string_agg(concat_ws(' ', attrelid, attname, atttypid, atttypmod, attnotnull, atthasdef,
+        attidentity, (SELECT string_agg(enumlabel, ' '
+              ORDER BY enumlabel)
+            FROM pg_enum
+            WHERE enumtypid = atttypid)), ' '
+        ORDER BY attnum) || CAST(ARRAY(SELECT oid
+          FROM pg_constraint
+          WHERE conrelid = to_regclass($4)
+          UNION
+          SELECT oid
+          FROM pg_trigger
+          WHERE tgrelid = to_regclass($4)
+          UNION
+          SELECT oid
+          FROM pg_attrdef
+          WHERE adrelid = to_regclass($4)
+          ORDER BY 1) AS text))
+    FROM pg_attribute
+    WHERE attrelid = to_regclass($4) AND attnum > 0 AND NOT attisdropped), '') <> $3
+        OR COALESCE((SELECT truncated
+    FROM tailrace.targets
+    WHERE tag = $5), '-') <> $7 OR COALESCE((SELECT number
+    FROM tailrace.meta
+    WHERE name = 'erasures'), 0) <> CAST($6 AS bigint);
+--   $3 = '<the fingerprint of the table>'
+--   $4 = '"awkward"."select lines"'
+--   $5 = 'h1Fo1iYm'
+--   $6 = '0'
+--   $7 = ''
