@@ -1,8 +1,11 @@
 import { randomBytes } from 'node:crypto';
 import { describe, expect, it, onTestFinished } from 'vitest';
+import { doctorCommand } from '../../lib/cli/doctor.js';
 import { inspectorOf, lackingNeeds } from '../../lib/operations/plan/grants.js';
 import { ensureBookkeeping, formatOf } from '../../lib/sinks/sql/bookkeeping/tables.js';
 import { connect } from '../../lib/sinks/sql/transports/connect.js';
+import { invoke, mappingsFile } from '../support/cli.js';
+import { replica } from '../support/rig.js';
 import { ENGINES, freshDatabase, IS_MYSQL_ONLY } from '../support/servers.js';
 import * as check from './checks.js';
 import { upgraded } from './fixture.js';
@@ -88,6 +91,35 @@ it("tells a MySQL user who has only the release's grants which more the upgrade 
   expect(await formatOf(database)).toBe(2);
   expect(await aws.query('SELECT 1 FROM tailrace_ledger_1')).toEqual([]);
 });
+
+it.skipIf(IS_MYSQL_ONLY)(
+  'has doctor tell a PostgreSQL user who did not make the bookkeeping what the upgrade takes',
+  async () => {
+    const { aws, database } = await upgraded('postgres');
+    const user = `writer_${randomBytes(4).toString('hex')}`;
+    await aws.query(`CREATE ROLE ${user} LOGIN; CREATE TABLE spare (id int PRIMARY KEY); GRANT USAGE ON SCHEMA tailrace TO ${user};
+    GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA tailrace, public TO ${user}`);
+    const url = Object.assign(new URL(String(database)), { username: user }).href;
+    const places = ['--db', url, '--mappings', mappingsFile(replica('spare')), '--json'];
+    const faults = async () =>
+      (await invoke(doctorCommand, ...places)).json.findings.filter(({ level }) => level !== 'note');
+    const session = await connect(url);
+    onTestFinished(() => session.close());
+    await expect(ensureBookkeeping(session)).rejects.toThrow(/42501/);
+
+    const found = await faults();
+    for (const { fix } of found) await aws.query(fix);
+    await ensureBookkeeping(session);
+    expect(found.map(({ level, problem }) => `${level}: ${problem}`)).toEqual([
+      'error: it lacks CREATE on the schema tailrace',
+      'error: it lacks OWNERSHIP on the tables tailrace.targets, tailrace.ledger',
+      'error: it lacks OWNERSHIP on the type tailrace.step',
+      'error: it lacks OWNERSHIP on the function tailrace.fail',
+    ]);
+    expect([await formatOf(session), await faults()]).toEqual([2, []]);
+    expect(await aws.query('SELECT 1 FROM tailrace.ledger_1')).toEqual([]);
+  },
+);
 
 const LAKE = IS_MYSQL_ONLY ? [] : (['lake'] as const);
 

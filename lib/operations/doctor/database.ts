@@ -57,13 +57,20 @@ export async function checkDatabase(
   // MySQL cannot grant on a table that is missing, and that table has a finding of its own.
   const reachable = located.filter(({ found, route }) => found || sqlSettings(route.mapping).create);
   const lacking = await lackingNeeds(session, reachable, login);
-  for (const needs of groupBy(lacking, ({ kind, privileges }) => `${kind} ${privileges}`).values()) {
+  // Without such a right on the bookkeeping, its upgrade fails and nothing can be written.
+  const isOnlyToAlter = ({ on, privileges }: Need) =>
+    privileges.every((privilege) => privilege === OWNERSHIP || privilege === 'ALTER') &&
+    reachable.some(({ found, name }) => on && displayName(found ?? name) === displayName(on));
+  for (const needs of groupBy(
+    lacking,
+    (need) => `${need.kind} ${need.privileges} ${isOnlyToAlter(need)}`,
+  ).values()) {
     const { kind, privileges } = needs[0] as Need;
     const names = needs.map(({ on }) =>
       on ? displayName(on) : login[kind === 'database' ? 'database' : 'schema'],
     );
     const objects = `${kind}${names.length > 1 ? 's' : ''} ${names.join(', ')}`;
-    const onlyToAlter = privileges.every((privilege) => privilege === OWNERSHIP || privilege === 'ALTER');
+    const onlyToAlter = isOnlyToAlter(needs[0] as Need);
     const problem = `it lacks ${privileges.join(', ')} on the ${objects}${onlyToAlter ? ', so it cannot add columns' : ''}`;
     const fix = `${needs.flatMap((need) => inspector.grantStatements(need, login)).join('; ')};`;
     findings.add(onlyToAlter ? 'warning' : 'error', subject, problem, fix);

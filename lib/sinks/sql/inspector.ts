@@ -4,7 +4,7 @@ import type { Table, TableName, TargetColumn } from './table.js';
 
 /** Privileges on one object. Without a name, the object is the connection's own schema or database. */
 export interface Need {
-  readonly kind: 'table' | 'sequence' | 'schema' | 'database';
+  readonly kind: 'table' | 'sequence' | 'schema' | 'database' | 'type' | 'function';
   readonly on?: TableName;
   readonly privileges: readonly string[];
 }

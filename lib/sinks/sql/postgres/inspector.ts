@@ -8,6 +8,12 @@ import { postgres as dialect } from './dialect.js';
 
 const OWN_SCHEMA = 'tailrace';
 
+/** The upgrade replaces these. The other functions go with the type, whoever owns them. */
+const ROUTINES: readonly Need[] = [
+  { kind: 'type', on: { schema: OWN_SCHEMA, name: 'step' }, privileges: [OWNERSHIP] },
+  { kind: 'function', on: { schema: OWN_SCHEMA, name: 'fail' }, privileges: [OWNERSHIP] },
+];
+
 // Objects are found through the catalogue, since naming one fails without USAGE on its schema.
 const oidOf = ({ schema = '', name }: TableName) =>
   sql`(SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE nspname = ${schema} AND relname = ${name})`;
@@ -17,6 +23,11 @@ const schemaOid = (name: string) => sql`(SELECT oid FROM pg_namespace WHERE nspn
 function holds({ kind, on }: Need, login: DatabaseUser): Statement {
   if (kind === 'database') return raw('has_database_privilege(current_database(), p)');
   if (kind === 'schema' || !on) return sql`has_schema_privilege(${schemaOid(on?.name ?? login.schema)}, p)`;
+  const inSchema = schemaOid(on.schema ?? login.schema);
+  if (kind === 'type')
+    return sql`(SELECT pg_has_role(typowner, 'USAGE') FROM pg_type WHERE typnamespace = ${inSchema} AND typname = ${on.name})`;
+  if (kind === 'function')
+    return sql`(SELECT bool_and(pg_has_role(proowner, 'USAGE')) FROM pg_proc WHERE pronamespace = ${inSchema} AND proname = ${on.name})`;
   const oid = oidOf({ ...on, schema: on.schema ?? login.schema });
   if (kind === 'sequence') return sql`has_sequence_privilege(${oid}, 'USAGE, UPDATE')`;
   return sql`CASE p WHEN ${OWNERSHIP} THEN pg_has_role((SELECT relowner FROM pg_class WHERE oid = ${oid}), 'USAGE')
@@ -81,6 +92,7 @@ export const postgresInspector: Inspector = {
           privileges: isAltered(name) ? [...READ_AND_WRITE, OWNERSHIP] : READ_AND_WRITE,
         }),
       ),
+      ...(format === 1 ? ROUTINES : []),
     ];
   },
 
@@ -97,7 +109,7 @@ export const postgresInspector: Inspector = {
     const granted = privileges.filter((privilege) => privilege !== OWNERSHIP);
     return [
       ...(granted.length ? [`GRANT ${granted.join(', ')} ON ${kind.toUpperCase()} ${name} TO ${user}`] : []),
-      ...(privileges.includes(OWNERSHIP) ? [`ALTER TABLE ${name} OWNER TO ${user}`] : []),
+      ...(privileges.includes(OWNERSHIP) ? [`ALTER ${kind.toUpperCase()} ${name} OWNER TO ${user}`] : []),
     ];
   },
 
