@@ -13,15 +13,24 @@ export class Statement {
 
 /** Builds a statement: interpolated strings become parameters, and statements are spliced in. */
 export function sql(texts: readonly string[], ...inserts: (string | Statement)[]): Statement {
-  const parts = [texts[0] ?? ''];
-  const values: string[] = [];
-  inserts.forEach((insert, index) => {
-    const piece = typeof insert === 'string' ? new Statement(['', ''], [insert]) : insert;
-    const [first, ...rest] = piece.parts;
-    parts.push(`${parts.pop()}${first}`, ...rest);
-    parts.push(`${parts.pop()}${texts[index + 1] ?? ''}`);
-    values.push(...piece.values);
-  });
+  const [parts, values]: [string[], string[]] = [[], []];
+  let part = texts[0] ?? '';
+  function bind(value: string, after: string): void {
+    parts.push(part);
+    values.push(value);
+    part = after;
+  }
+  for (let index = 0; index < inserts.length; index++) {
+    const insert = inserts[index] as string | Statement;
+    if (typeof insert === 'string') bind(insert, '');
+    else {
+      part += insert.parts[0];
+      for (let at = 0; at < insert.values.length; at++)
+        bind(insert.values[at] as string, insert.parts[at + 1] as string);
+    }
+    part += texts[index + 1] ?? '';
+  }
+  parts.push(part);
   return new Statement(parts, values);
 }
 
