@@ -191,6 +191,17 @@ export function compare(a: Position, b: Position): number {
 
 export const isBefore = (a: Position, b: Position) => compare(a, b) < 0;
 
+/** Across shards, a clock can be this far behind for a statement that waited for a lock. */
+const LOCK_WAIT_SECONDS = 60;
+
+/** For changes of different rows, which may have come by different shards: whether `a` is known to be the earlier. */
+export function isSurelyBefore(a: Position, b: Position): boolean {
+  const [x, y] = isBefore(a, b) ? [read(a), read(b)] : [];
+  if (!x || !y || isLoad(x) || isLoad(y)) return false;
+  if (x.shard === y.shard || x.era !== y.era) return true;
+  return x.rule === RULES.arrival ? secondsOf(y) - secondsOf(x) > LOCK_WAIT_SECONDS : x.place !== y.place;
+}
+
 /** A producer may stamp a loaded row this long after it read it. */
 const LOAD_SECONDS = 3600;
 

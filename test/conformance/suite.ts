@@ -1,6 +1,7 @@
 import { describe } from 'vitest';
 import type { Backend } from '../support/rig.js';
 import { anyOrder } from './any-order.js';
+import { cascades } from './cascades.js';
 import { constraints } from './constraints.js';
 import { corpus } from './corpus.js';
 import { schemaDrift } from './drift.js';
@@ -17,6 +18,7 @@ export function conformance(backend: Backend) {
   describe('constraints', () => constraints(backend));
   // The embedded database runs the same SQL as the server, far more slowly.
   if (backend !== 'embedded') {
+    describe('cascades', () => cascades(backend));
     describe('refusals', () => refusals(backend));
     describe('request limits', () => requestLimits(backend));
   }

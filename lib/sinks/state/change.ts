@@ -44,6 +44,8 @@ export interface Edit {
   readonly isCarried?: boolean;
   /** A column that a key change has left unchanged, and whose value has not arrived. */
   readonly awaits?: number;
+  /** For a `patch`: by itself, it changes only a row that the table has. */
+  needsRow?: boolean;
   /** Of its cells and rows in a request, once a sink has measured them. */
   bytes?: number;
 }

@@ -52,6 +52,8 @@ export function blankOutcome(tag: string, key: string, stored?: Entry): Outcome 
   };
 }
 
+const isWritten = ({ action }: Outcome) => action === 'put' || action === 'update';
+
 /** Whether the entry holds a whole image or a delete that is later than `position`. */
 export function outranks({ state, base }: Entry, position: Position): boolean {
   return state !== 'p' && isBefore(position, base);
@@ -75,7 +77,7 @@ export function replace(outcome: Outcome, edit: Edit, state: KeyState, names: re
   entry.state = newer ? 'w' : state;
   // After a late delete the row stays: the insert that the newer columns belong to is on its way.
   if (newer && edit.kind === 'delete') return;
-  const pending = outcome.action === 'put' ? outcome.cells : [];
+  const pending = isWritten(outcome) ? outcome.cells : [];
   outcome.cells = newer
     ? edit.cells.map((cell, index) => (newer.has(names[index] ?? '') ? pending[index] : cell))
     : edit.cells;
@@ -89,7 +91,7 @@ export function patch(outcome: Outcome, edit: Edit, key: readonly number[], name
   if (entry.state !== 'p') entry.state = 'w';
   else if (entry.newest === '' || isBefore(edit.position, entry.base)) entry.base = edit.position;
   entry.patches ??= new Map();
-  const cells = outcome.action === 'put' ? [...outcome.cells] : [];
+  const cells = isWritten(outcome) ? [...outcome.cells] : [];
   for (let index = 0; index < names.length; index++) {
     const cell = edit.cells[index];
     const name = names[index] as string;
@@ -107,5 +109,5 @@ export function patch(outcome: Outcome, edit: Edit, key: readonly number[], name
     row.map((cell, index) => (entry.patches?.has(names[index] ?? '') ? cells[index] : cell)),
   );
   outcome.cells = cells;
-  outcome.action = 'put';
+  outcome.action = edit.needsRow && outcome.action !== 'put' ? 'update' : 'put';
 }

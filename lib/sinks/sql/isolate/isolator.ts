@@ -6,7 +6,7 @@ import { CONTESTED } from '../dialect.js';
 import { dialectOf } from '../dialects.js';
 import { explain, mayBeAboutRows, meaningOf } from '../failure.js';
 import { underSavepoint } from '../savepoint.js';
-import { inCascadeOrder } from '../write/cascades.js';
+import { boundToTheirRuns, inCascadeOrder } from '../write/cascades.js';
 import type { KeyChange, Refusal } from '../write/edit.js';
 import type { Limits, WriteRequest } from '../write/plan.js';
 import { reduce } from '../write/reduced.js';
@@ -15,7 +15,7 @@ import { EarlyChanges } from './early.js';
 import { foresee } from './foresee.js';
 import { findNeeds } from './needs.js';
 import type { Group, PlannedTrial } from './trials.js';
-import { changesIn, planTrials, settles, without } from './trials.js';
+import { changesIn, inSequences, planTrials, settles, without } from './trials.js';
 import type { Unit } from './units.js';
 import { dependenciesOf, partsOf } from './units.js';
 import { UnknownErrors } from './unknown.js';
@@ -56,6 +56,8 @@ export class Isolator {
   readonly #ledger: Ledger;
   readonly #unknown: UnknownErrors;
   #queue: Group[] = [];
+  /** If a foreign key refuses one of these, it waits for another batch. */
+  #unretried: ReadonlySet<KeyChange> = new Set();
   readonly #early = new EarlyChanges();
   /** The changes that are a unit by themselves, each as a group, in the order in which they need each other. */
   readonly #loners = new Map<KeyChange, Group>();
@@ -71,8 +73,9 @@ export class Isolator {
 
   /** `failure` is how the whole batch failed, if it has been tried. */
   async write(changes: readonly KeyChange[], failure: DatabaseFailure): Promise<void> {
-    const runs = inCascadeOrder(changes).map((run): Group => ({ units: [run] }));
-    await this.#drain(runs.length > 1 ? runs : await this.#recover(runs[0] as Group, failure));
+    const runs = inCascadeOrder(changes);
+    this.#unretried = boundToTheirRuns(runs);
+    await this.#drain(runs.length > 1 ? inSequences(runs) : await this.#recover({ units: runs }, failure));
     await this.#retryEarly();
     await this.#writeNewKeys();
     await this.#drain(await this.#examine(this.#early.release()));
@@ -126,7 +129,8 @@ export class Isolator {
   async #tryNext(): Promise<void> {
     const [first] = this.#queue as [Group];
     // Until it has been examined, a group may depend on anything that the one before it does.
-    const goesAlone = (group: Group) => settles(group) && (!group.search || this.options.isWary);
+    const goesAlone = (group: Group) =>
+      group.isSequence || (settles(group) && (!group.search || this.options.isWary));
     const end = this.#dialect.atomicRequests && !goesAlone(first) ? this.#queue.findIndex(goesAlone) : 1;
     const taken = this.#queue.splice(0, end < 0 ? this.#queue.length : end);
     const groups = taken.flatMap((group) => this.#early.withoutHeld(group));
@@ -174,6 +178,8 @@ export class Isolator {
   /** The groups to try in place of one that failed. */
   async #recover(group: Group, failure: DatabaseFailure): Promise<Group[]> {
     if (!mayBeAboutRows(failure)) throw failure;
+    if (group.isSequence && group.units.length > 1)
+      return slices(group.units, Math.ceil(group.units.length / PARTS)).map((units) => ({ ...group, units }));
     if (meaningOf(failure) === 'contested') return [{ ...group, settled: true }];
     const changes = changesIn(group);
     if (changes.length > 1) return group.search ? this.#split(group) : this.#examine(changes, group);
@@ -185,6 +191,7 @@ export class Isolator {
     const meaning = meaningOf(failure);
     const refusal = { change, reason: explain(failure), waiting: meaning !== 'bad' };
     if (meaning === 'setup') await this.#unknown.suspect(change, failure);
+    else if (meaning === 'orphan' && this.#unretried.has(change)) this.refusals.push(refusal);
     else if (refusal.waiting) this.#early.add(refusal, meaning === 'orphan');
     else this.refusals.push(refusal);
   }

@@ -18,6 +18,8 @@ export interface Group {
   readonly dependencies?: Dependencies;
   /** Reduce against the ledger's own entries. */
   readonly settled?: boolean;
+  /** Its units are runs, each of which is written by itself and only after those before it. */
+  readonly isSequence?: boolean;
   /** How far the search for its faults has come: it has been examined, and then cut into slices. */
   readonly search?: 'examined' | 'sliced';
 }
@@ -34,6 +36,19 @@ export const changesIn = ({ units }: Group) => units.flat();
 export const settles = (group: Group) =>
   Boolean(group.settled) || group.units.some((unit) => unit.some(needsLedger));
 
+/** Runs that need no entries share a group. Any other must be reduced against what those before it have written. */
+export function inSequences(runs: readonly Unit[]): Group[] {
+  const sequences: Unit[][] = [];
+  let open: Unit[] | undefined;
+  for (const run of runs) {
+    const goesAlone = run.some(needsLedger);
+    if (open && !goesAlone) open.push(run);
+    else sequences.push([run]);
+    open = goesAlone ? undefined : sequences.at(-1);
+  }
+  return sequences.map((units) => ({ units, isSequence: true }));
+}
+
 /** Plans groups that are to be tried in one call, in order. Leaves out those that must wait for an earlier one's reply. */
 export async function planTrials(
   groups: readonly Group[],
@@ -44,23 +59,24 @@ export async function planTrials(
   const sharing = new DisjointSets<Group | string>();
   const planned = groups.map((group) => {
     const changes = changesIn(group);
-    const reductions = settles(group) ? reduceSettled(changes) : reduce(changes);
+    const runs = (group.isSequence ? group.units : [changes]).map(settles(group) ? reduceSettled : reduce);
+    const reductions = runs.flat();
     const keys = touchedKeys(changes, reductions);
     sharing.join([group, ...keys]);
-    return { group, reductions, keys };
+    return { group, runs, reductions, keys };
   });
 
   // All were reduced against the same entries, so of those that share a key only one may pass.
   const exclusive = new Set(groups.filter(settles).map((group) => sharing.find(group)));
   const lanes = new Map<Group | string, number>();
   const closed = new Set<Group | string>();
-  return planned.flatMap(({ group, reductions, keys }) => {
+  return planned.flatMap(({ group, runs, reductions, keys }) => {
     const shared = sharing.find(group);
     if (closed.has(shared)) return [];
     if (changesIn(group).some(takesValuesAlong)) closed.add(shared);
     const lane = exclusive.has(shared) ? shared : group;
     if (!lanes.has(lane)) lanes.set(lane, lanes.size + 1);
-    const stages = group.dependencies ? inStages(reductions, group.dependencies) : [reductions];
+    const stages = group.dependencies ? inStages(reductions, group.dependencies) : runs;
     const writes = stages.flatMap((some, stage) =>
       planWrites(some, limits).map((write) => ({ ...write, stage })),
     );

@@ -15,7 +15,11 @@ const rowChanged = (table: TableName) => sign('changed', table);
 const childChanged = (parent: TableName) => sign('child of', parent);
 
 /** A row has these values. Undefined where the cells do not give them all. */
-function rowWith(table: TableName, names: readonly string[], values: readonly unknown[]): string | undefined {
+export function rowWith(
+  table: TableName,
+  names: readonly string[],
+  values: readonly unknown[],
+): string | undefined {
   if (!values.every((value) => typeof value === 'string')) return undefined;
   // The two ends of a foreign key may differ in type and collation.
   const plain = values.map((value) =>

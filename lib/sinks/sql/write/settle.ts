@@ -53,6 +53,12 @@ export class Ledger {
     return (some) => reduceAll(some, states);
   }
 
+  /** By their tagged keys, these entries and all others that have been or will be read. */
+  async entriesOf(rowKeys: readonly string[]): Promise<LockedState['entries']> {
+    await this.#read(rowKeys);
+    return { get: (rowKey) => this.#entries.get(rowKey) };
+  }
+
   /** For entries that have been written since they were read; by default, all. */
   forget(rowKeys: readonly string[] = [...this.#entries.keys()]): void {
     for (const rowKey of rowKeys) this.#entries.delete(rowKey);

@@ -7,6 +7,7 @@ import { isAboutRows, mayBeAboutRows } from '../failure.js';
 import { Isolator, SpoiltByRead } from '../isolate/isolator.js';
 import type { Target } from '../table.js';
 import { asRecorded } from '../table.js';
+import { CascadeWatch } from './cascade-watch.js';
 import { hasRefilledParent } from './cascades.js';
 import { formerLedgerOf, type KeyChange, needsLedger, type Refusal, rowKeysOf } from './edit.js';
 import type { WriteRequest } from './plan.js';
@@ -74,21 +75,27 @@ export async function writeChanges(
 /** Writes changes in one transaction, less those that it refuses. Safe to repeat, whatever it threw. */
 async function writeTogether(
   database: Database,
-  changes: readonly KeyChange[],
+  given: readonly KeyChange[],
   options: WriteOptions,
 ): Promise<Written> {
   const { targets, timeouts = 0, deadline = Number.POSITIVE_INFINITY, allOrNothing = false } = options;
+  const watch = await CascadeWatch.of(database, targets, given);
+  const changes = watch?.changes ?? given;
   const share = 4 ** -timeouts;
   const limits: Limits = {
     requestBytes: REQUEST_BYTES * share,
     statementRows: Math.ceil(changes.length * 2 * share),
   };
   let failure: DatabaseFailure | undefined;
-  if (!changes.some(needsLedger) && !hasRefilledParent(changes)) {
+  if (!changes.some(needsLedger) && !hasRefilledParent(changes) && !watch?.needsLedger) {
     try {
       const reductions = reduce(changes);
       const refusals = reductions.flatMap((reduction) => reduction.refusals);
-      const writes = planWrites(reductions, limits).map((write) => ({ ...write, mustWin: allOrNothing }));
+      const claims = watch?.claims() ?? [];
+      const mustWin = allOrNothing || claims.length > 0;
+      const writes = [claims, reductions].flatMap((some) =>
+        planWrites(some, limits).map((write) => ({ ...write, mustWin })),
+      );
       // A change that waits for another of its key may find that in the ledger.
       if (!refusals.some(({ waiting }) => waiting || allOrNothing)) {
         return {
@@ -109,7 +116,13 @@ async function writeTogether(
       await applyAll(transaction, planRequests([], targets.map(asRecorded), limits));
     const checks = planRequests([], targets, limits);
     const isolator = new Isolator(transaction, { limits, deadline, checks, isWary });
-    await isolator.write(changes, failure ?? new DatabaseFailure({ sqlState: CONTESTED }));
+    const write = (some: readonly KeyChange[]) =>
+      isolator.write(
+        some,
+        (some.length === changes.length && failure) || new DatabaseFailure({ sqlState: CONTESTED }),
+      );
+    if (watch) await watch.around(isolator, write);
+    else await write(changes);
     const { waitingDue } = isolator.checked ?? (await applyAll(transaction, checks));
     const { applied, leftOut, refusals, unfinished } = isolator;
     const expected = changes.filter(({ layout }) => layout.mode === 'replicate').length;
