@@ -56,6 +56,7 @@ export function decodeCanal(message: Struct, delivery: Delivery): Decoded[] {
   }
   const olds = op === 'update' && isList(message.old) ? message.old : [];
   const timing = { time: epochTime(message.es, 1000), committed: true };
+  const sending = { names: [message.id, message.ts] };
   const details = () => without(message, 'data', 'old', 'sql');
   const exact = (row: Struct) => rowType?.read(row) ?? row;
   return rows.map((row, index) =>
@@ -71,6 +72,7 @@ export function decodeCanal(message: Struct, delivery: Delivery): Decoded[] {
         image,
         beforeImage,
         unreadable: unreadableIn(image),
+        sending,
         details,
       });
     }),

@@ -60,6 +60,7 @@ export function decodeMaxwell(message: Struct, delivery: Delivery): WAEvent | Ma
       unreadable: unreadableIn(image),
       // Only under binlog_row_image=MINIMAL does an update have no old values.
       isPartial: op === 'update' && message.old === undefined,
+      sending: load || position ? undefined : { names: [xid, row], isUnique: serial !== undefined },
       details: () => without(message, 'data', 'old', 'primary_key', 'query'),
     },
   );

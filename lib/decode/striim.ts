@@ -46,6 +46,7 @@ export function decodeStriim(message: Struct, metadata: Struct, delivery: Delive
     beforeImage,
     unreadable: unreadableIn(image),
     blanks: op === 'update' && isList(message.data) && !inData ? blanksIn(image, beforeImage) : undefined,
+    sending: load || position ? undefined : { names: [metadata.TxnID] },
     details: () => (isStruct(message.userdata) ? { ...message.userdata, ...metadata } : metadata),
   });
 }

@@ -157,13 +157,20 @@ const secondsOf = ({ clock }: Reading) => Number.parseInt(clock, 16) / 1000;
 const hasWitnesses = (position: Position) => position.includes('z') && position.includes(MARK);
 
 const RULE_FROM_END = 1 + CLOCK_DIGITS + SHARD_LETTERS;
-const sortsAsText = (position: Position) =>
-  position.endsWith(`zy${RULES.log}`, position.length - RULE_FROM_END + 1);
+const [AS_LOGGED, AS_ARRIVED] = [`zy${RULES.log}`, `zy${RULES.arrival}`];
+const hasRule = (position: Position, rule: string) =>
+  position.endsWith(rule, position.length - RULE_FROM_END + 1);
+
+/** Spares most pairs from being read. */
+function sortAsText(a: Position, b: Position): boolean {
+  if (hasRule(a, AS_LOGGED)) return hasRule(b, AS_LOGGED);
+  return hasRule(a, AS_ARRIVED) && hasRule(b, AS_ARRIVED) && a.endsWith(b.slice(-SHARD_LETTERS));
+}
 
 /** Negative when `a` came first. Zero for two deliveries of one record. */
 export function compare(a: Position, b: Position): number {
   if (!a || !b) return Math.sign(a.length - b.length);
-  if (sortsAsText(a) && sortsAsText(b)) return byText(a, b);
+  if (sortAsText(a, b)) return byText(a, b);
   if (a.startsWith(b) || b.startsWith(a) || !(hasWitnesses(a) || hasWitnesses(b))) return byText(a, b);
   const [x, y] = [read(a), read(b)];
   if (!x || !y || x.era !== y.era) return byText(a, b);
@@ -255,6 +262,23 @@ export function remembering(later: Position, earlier: Position): Position {
   const known = [...new Set([...replaced, ...linksOf(y).slice(1)])].slice(0, MAX_LINKS);
   return later.replace(`zx${x.extra}`, `zx${image}${known.join('')}`);
 }
+
+/** In epoch milliseconds. Undefined unless only arrival orders the position. */
+export function arrivalClockOf(position: Position): number | undefined {
+  const reading = read(position);
+  return reading?.rule === RULES.arrival ? Number.parseInt(reading.clock, 16) : undefined;
+}
+
+/** The lake's files have a change's imprint in its position, where it orders nothing. */
+export function withImprint(position: Position, imprint: string): Position {
+  const end = position.length - RULE_FROM_END - 2;
+  return `${position.slice(0, end)}zx${imprint}${position.slice(end)}`;
+}
+
+const IMPRINTED = new RegExp(`zx([0-9a-x]+)(?=zy${RULES.arrival})`);
+
+export const imprintIn = (position: Position) => IMPRINTED.exec(position)?.[1];
+export const withoutImprint = (position: Position) => position.replace(IMPRINTED, '');
 
 /** A position, and the latest time that the source has given for it or for anything below it. */
 export interface Mark {

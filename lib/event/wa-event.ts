@@ -1,5 +1,6 @@
 import { digest, keyPart, keyText } from './digest.js';
 import type { Diagnosis } from './errors.js';
+import type { Sending } from './imprint.js';
 import { toJson } from './json.js';
 import { writtenNames } from './key-order.js';
 import { type Position, positionOf } from './position.js';
@@ -104,6 +105,8 @@ export interface EventFields {
   readonly time?: Temporal;
   /** `time` stays the same when the producer sends the change again, so it can show that positions have restarted. */
   readonly timeIsCommit?: boolean;
+  /** Given where only arrival orders the change, so that it gets an imprint. */
+  readonly sending?: Sending;
   /** DynamoDB's time to live removed the row. */
   readonly expired?: boolean;
   /** The JSON that it was read from, where only that keeps the order of the image's columns. */

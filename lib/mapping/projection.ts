@@ -7,6 +7,7 @@ import { Doubts } from './doubts.js';
 import { elementsOf } from './explode.js';
 import { Scope } from './expression/scope.js';
 import type { ExtraInput } from './expression/term.js';
+import { Imprints } from './imprints.js';
 import { KeyTracker } from './key-tracker.js';
 import { type Masker, maskerOf } from './mask/masker.js';
 import { type Tokenise, tokeniser } from './mask/rules.js';
@@ -60,6 +61,7 @@ export class Projection {
   private readonly isLog: boolean;
   private readonly doubts: Doubts;
   private readonly keys: KeyTracker;
+  private readonly imprints: Imprints;
   /** By the folded name of a source column that they read. */
   private readonly readers = new Map<string, Slot[]>();
   private readonly restSlots: readonly Slot[];
@@ -83,6 +85,7 @@ export class Projection {
     this.restSlots = slots.filter(({ isRest }) => isRest);
     this.doubts = new Doubts(mapping, { slots, grows, slotsOf: (name) => this.slotsOf(name) });
     this.keys = new KeyTracker(mapping, keySlots, this);
+    this.imprints = new Imprints(mapping, this.key.length);
     this.selector = selectorOf(mapping);
     this.masker = maskerOf(mapping);
     this.spelling = new SpellingCheck(mapping, { schema, slots, grows });
@@ -129,6 +132,9 @@ export class Projection {
     change.filter = op === 'delete' || scope.hasGaps ? filter : undefined;
     change.feedLeavesDoubt = leavesDoubt;
     if (this.tracksKeys) this.keys.identify(change, named, context.reader, scope);
+    const { sending } = event.fields;
+    if (sending && this.tracksKeys)
+      change.imprint = this.imprints.of(change, sending, named, scope.event as WAEvent);
     return change;
   }
 

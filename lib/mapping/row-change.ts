@@ -58,6 +58,8 @@ export class RowChange {
   needsLookup = false;
   /** Other records of this feed leave `filter` in doubt, so a target must note which rows it has let in. */
   feedLeavesDoubt = false;
+  /** Where only arrival orders the feed; see `Imprints`. */
+  imprint: string | undefined;
   /** A later truncate of the source has removed the row. */
   isTruncated = false;
   #id: string | undefined;
@@ -102,13 +104,14 @@ export class RowChange {
     bare.ownerBefore = later ? this.owner : this.ownerBefore;
     bare.needsLookup = this.needsLookup;
     if (later) bare.#id = digest(later.position + keyText(key));
+    else if (this.op === 'delete') bare.imprint = this.imprint;
     return bare;
   }
 
   /** For an update from a key that has been erased: leaves only the new row. */
   forgetOldRow(): void {
     this.#hidesBefore = true;
-    this.oldKey = this.childrenBefore = this.#before = undefined;
+    this.oldKey = this.childrenBefore = this.#before = this.imprint = undefined;
     this.ownerBefore = this.owner;
   }
 

@@ -59,8 +59,18 @@ export class Selector {
 
   /** Whether an update's old row is known to have passed `where`. */
   passedBefore(event: WAEvent): boolean {
+    return this.wasIn(event) === true;
+  }
+
+  /** As `passedBefore`, but undefined where that is not known. */
+  wasIn(event: WAEvent): boolean | undefined {
     const { before } = Scope.of(event, this.mapping);
-    return before !== undefined && this.passed(before, event) === true;
+    return before && this.passed(before, event);
+  }
+
+  /** Whether `where` may leave out a change of a row that it takes otherwise. */
+  get skipsChanges(): boolean {
+    return this.filter?.reads.has('change') ?? false;
   }
 
   /** With `tellsLeftOut`, a new row that fails `where` comes as a delete, for a target that must remember that. */

@@ -39,6 +39,8 @@ export interface FaultCase {
   readonly mayRefuse?: boolean;
   /** It holds only if the records are not cut into smaller batches. */
   readonly needsItsBatches?: boolean;
+  /** A cascade has deleted one of its rows, which a second delivery would bring back. */
+  readonly comesOnce?: boolean;
   /** Values that no file of the lake may hold. */
   readonly keptOut?: string[];
   /** Where the lake rightly differs from a table with constraints and types. */
@@ -168,6 +170,7 @@ export function faultCasesHold(targets: Target[], cases: FaultCase[], { quick = 
           const { send, check } = play(target, each, await open());
           for (const batch of each.batches) await send(batch);
           await check('as given', false);
+          if (each.comesOnce) return;
           for (const batch of each.batches.toReversed()) await send(batch);
           await check('redelivered');
         });

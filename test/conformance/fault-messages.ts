@@ -53,7 +53,7 @@ export const maxwell = (at: number, before: Row, after: Row, more = {}) =>
     ...more,
   });
 
-export const canal = (at: number, before: Row, after: Row) =>
+export const canal = (at: number, before: Row, after: Row, more = {}) =>
   kinesisRecord({
     database: 'shop',
     table: 't',
@@ -64,6 +64,7 @@ export const canal = (at: number, before: Row, after: Row) =>
     mysqlType: { id: 'int', v: 'varchar(20)' },
     data: [after ?? before],
     old: before && after && [changed(before, after)],
+    ...more,
   });
 
 export const dms = (operation: string, at: number, data: Row, metadata = {}, before?: Row) =>

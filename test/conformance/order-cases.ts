@@ -69,6 +69,153 @@ const clocks = [
   ),
 ];
 
+/** Each Maxwell change that has one is the last of its transaction. */
+const tx = (xid: number) => ({ xid, commit: true });
+const child = (at: number, before: object | null, after: object | null, more = {}) =>
+  maxwell(at, before, after, { table: 'c', ...more });
+const WIDE = { ddl: 'create table t(id int primary key, v text, w text)' };
+const ONE_WAITS = { kept: 1, lake: { kept: 0 } };
+const PARENT_AND_CHILD = {
+  ddl: 'create table t(id int primary key, v text); create table c(id int primary key, p int references t on delete cascade)',
+  mappings: [replica(), replica('c')],
+  lake: false as const,
+};
+const twice = (records: () => object[]) => [...records(), ...records()];
+
+const lateSendings = [
+  story(
+    'Maxwell sends an insert again after the delete of its row',
+    [maxwell(0, null, row('a'), tx(1)), maxwell(0, row('a'), null, tx(2)), maxwell(0, null, row('a'), tx(1))],
+    [],
+  ),
+  story(
+    'Maxwell sends again the change that a waiting statement followed',
+    [
+      maxwell(5, row('a'), row('b'), tx(1)),
+      maxwell(4, row('b'), row('c'), tx(2)),
+      maxwell(5, row('a'), row('b'), tx(1)),
+    ],
+    ['1 c'],
+  ),
+  story(
+    'Maxwell sends again an update that has no old values',
+    [1, 2, 1].map((xid) => maxwell(xid, null, row(`v${xid}`), { type: 'update', ...tx(xid) })),
+    ['1 v2'],
+  ),
+  story(
+    'Canal sends an update again in a message of its own',
+    [
+      canal(0, { id: '1', v: 'a' }, { id: '1', v: 'b' }, { id: 1 }),
+      canal(3, { id: '1', v: 'b' }, { id: '1', v: 'c' }, { id: 2 }),
+      canal(0, { id: '1', v: 'a' }, { id: '1', v: 'b' }, { id: 3 }),
+    ],
+    ['1 c'],
+    ONE_WAITS,
+  ),
+  story(
+    'an insert overtakes the delete that made room for it',
+    [maxwell(0, null, row('a')), maxwell(2, null, row('b')), maxwell(1, row('a'), null)],
+    ['1 b'],
+    ONE_WAITS,
+  ),
+  story(
+    'a resend shows by the columns that a mask leaves',
+    [
+      maxwell(0, null, { ...row('a'), w: 'x' }),
+      maxwell(1, { ...row('a'), w: 'x' }, { ...row('b'), w: 'y' }),
+      maxwell(0, null, { ...row('a'), w: 'x' }),
+    ],
+    ['1 b'],
+    { ...ONE_WAITS, mappings: [replica('t', { mask: { w: 'drop' } })] },
+  ),
+  story(
+    'partial images of two columns go back and forth in one second',
+    [
+      striim(0, null, { id: 1, v: 'a', w: 'a' }),
+      ...['ab', 'ba', 'ab', 'ba', 'ab'].flatMap(([from, to]) => [
+        striim(0, { id: 1, v: from }, { id: 1, v: to }),
+        striim(0, { id: 1, w: from }, { id: 1, w: to }),
+      ]),
+    ],
+    ['1 b b'],
+    WIDE,
+  ),
+  story(
+    'a value returns in the second in which a column is added and dropped',
+    [
+      maxwell(0, row('a'), row('b')),
+      maxwell(0, { ...row('b'), w: 'x' }, { ...row('c'), w: 'x' }),
+      maxwell(0, row('c'), row('a')),
+    ],
+    ['1 a'],
+    { ...WIDE, query: 'select id, v from t' },
+  ),
+  story(
+    'deletes that give only their key alternate with equal inserts',
+    twice(() => [maxwell(0, null, row('a')), maxwell(0, { id: 1, v: null }, null)]),
+    [],
+  ),
+  story(
+    'old values that match nothing, in one second',
+    ['a', 'b', 'a', 'c', 'a'].map((v) => maxwell(0, row('z'), row(v))),
+    ['1 a'],
+  ),
+  story(
+    'a delete that does not match its row follows an insert at once',
+    [maxwell(0, null, row('a')), maxwell(0, row('z'), null)],
+    [],
+  ),
+  story(
+    'a table is emptied, and filled again as it first was',
+    [
+      [canal(0, null, { id: '1', v: 'a' }), canal(0, { id: '1', v: 'a' }, { id: '1', v: 'b' })],
+      canal(0, null, { id: '1' }, { type: 'TRUNCATE' }),
+      canal(0, null, { id: '1', v: 'a' }),
+    ],
+    ['1 a'],
+    { mappings: [replica('t', { onTruncate: 'apply' })] },
+  ),
+  story(
+    'a cascade deletes a child, which is inserted again as it first was',
+    [
+      [1, 2].map((id) => maxwell(0, null, row('a', id), tx(id))),
+      child(0, null, { id: 7, p: 1 }, tx(3)),
+      child(0, { id: 7, p: 1 }, { id: 7, p: 2 }, tx(4)),
+      maxwell(0, row('a', 2), null, tx(5)),
+      child(0, null, { id: 7, p: 1 }, tx(6)),
+    ],
+    ['7 1'],
+    { ...PARENT_AND_CHILD, query: 'select * from c' },
+  ),
+  story(
+    'a restarted producer sends again a child that a cascade has deleted',
+    twice(() => [
+      maxwell(0, null, row('a'), tx(1)),
+      child(1, null, { id: 7, p: 1 }, tx(2)),
+      maxwell(2, row('a'), null, tx(3)),
+    ]),
+    [],
+    { ...PARENT_AND_CHILD, query: 'select id from t union all select id from c', comesOnce: true },
+  ),
+  story(
+    'a restarted producer sends again a child of the parent that had the key before',
+    twice(() => [
+      maxwell(0, null, row('a'), tx(1)),
+      child(1, null, { id: 7, p: 1 }, tx(2)),
+      maxwell(2, row('a'), null, tx(3)),
+      maxwell(3, null, row('b'), tx(4)),
+    ]),
+    ['1 b'],
+    { ...PARENT_AND_CHILD, query: "select * from t union all select id, 'child' from c", comesOnce: true },
+  ),
+  story(
+    "a parent's insert comes again after its delete, and is written and kept",
+    [maxwell(0, null, row('a'), tx(1)), maxwell(1, row('a'), null, tx(2)), maxwell(0, null, row('a'), tx(1))],
+    ['1 a'],
+    { ...PARENT_AND_CHILD, kept: 1 },
+  ),
+];
+
 const sharedPositions = [
   story(
     "a compressed transaction deletes its first statement's last row",
@@ -504,6 +651,7 @@ const keyChanges = [
 /** By kind. */
 export const ORDER_CASES = [
   clocks,
+  lateSendings,
   sharedPositions,
   snapshots,
   restarts,

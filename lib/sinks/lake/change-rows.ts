@@ -1,6 +1,6 @@
 import { Decimal } from '../../event/decimal.js';
 import { keyText } from '../../event/digest.js';
-import { RULES, ruleOf } from '../../event/order.js';
+import { RULES, ruleOf, withImprint } from '../../event/order.js';
 import { justAfter, sortable } from '../../event/position.js';
 import { SECONDS_PER_DAY, Temporal } from '../../event/temporal.js';
 import type { Operation } from '../../event/wa-event.js';
@@ -163,7 +163,8 @@ export class ChangeRows {
   #push(change: RowChange, cells: MappedRow, { op, suffix = '', role, unchanged, known }: Part): void {
     const { time } = change.event;
     const id = this.#id + suffix;
-    const position = change.op === 'snapshot' ? justAfter(change.position, this.#writtenAt) : change.position;
+    let position = change.op === 'snapshot' ? justAfter(change.position, this.#writtenAt) : change.position;
+    if (change.imprint) position = withImprint(position, change.imprint);
     const names = unchanged && this.#fieldsLacking(cells, unchanged);
     if (names) this.features.add('partial');
     const owner = suffix.startsWith('.old') ? this.#owners.before : this.#owners.after;

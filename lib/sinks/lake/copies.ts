@@ -1,3 +1,4 @@
+import { imprintIn } from '../../event/order.js';
 import type { Schema } from '../../event/schema.js';
 import type { Value } from '../../event/value.js';
 import { weigh } from '../../files/parquet/writer.js';
@@ -49,13 +50,16 @@ export async function* withoutCopies(sorted: Batches, options: CopyOptions): Bat
       if (byKey(previous, row) !== 0) releaseAll();
       else if (weight > MAX_HELD_BYTES) releaseHalf();
       previous = row;
-      const earlier = held.get(row[idAt]);
+      const position = row[positionAt] as string;
+      // A trail is made of a key's sendings, so an Iceberg table that is built again needs each of them.
+      const id = position.includes('zx') && imprintIn(position) ? `${row[idAt]} ${position}` : row[idAt];
+      const earlier = held.get(id);
       if (earlier) onRepeat(row);
       else weight += weigh(row);
       const joined = earlier ? join(earlier, row) : row;
       // The map's order is that of positions, so a later copy that counts goes to its end.
-      if (earlier && joined[positionAt] !== earlier[positionAt]) held.delete(row[idAt]);
-      held.set(row[idAt], joined);
+      if (earlier && joined[positionAt] !== earlier[positionAt]) held.delete(id);
+      held.set(id, joined);
     }
     yield kept;
   }

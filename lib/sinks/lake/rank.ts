@@ -1,4 +1,5 @@
 import { BY_LOG, CLOCK_DIGITS, IMAGE_DIGITS, MARK, RULES, SHARD_LETTERS } from '../../event/order.js';
+import { LateChanges } from './late-changes.js';
 import type { Steps } from './steps.js';
 import type { Feature } from './table.js';
 
@@ -19,6 +20,7 @@ const ERA = '^(?:00|0d[0-9]{13})';
 /** Format 1 had a log position, 0 for a load or 1, and the time; or the time, and 0 or 1. Then came arrival. */
 const FORMER_FORM = `'${ERA}(?:2.*?([01])0g([0-9]{13})[0-9]{3}|10g([0-9]{13})[0-9]{3}([01]))((?:[^01]|.[^0]|..[^g]).*)'`;
 
+export const CHANGE_ID = 'substr(_event_id, 1, 22)';
 const ERA_TEXT = `regexp_extract(_position, '${ERA}')`;
 const PLACE = `split_part(_position, '${MARK}', 1)`;
 const IS_LOAD = `tailrace_rule IN ('${RULES.load}', '${RULES.snapshot}')`;
@@ -63,7 +65,16 @@ export class Ranking {
   ) {
     const { has } = options;
     if (has('arrivals') || has('loads')) this.#noteSending();
-    this.#place();
+    const late = has('arrivals') ? new LateChanges(steps, byKey) : undefined;
+    this.#place(late?.isResent ?? '');
+    if (late) this.#rank('tailrace_in_time', late.rank(this.column, has('truncates')));
+    // A key change that carries values is one step in its row's history, however late each of its keys finds it.
+    if (late && has('moves'))
+      this.#rank(
+        'tailrace_paired',
+        `CASE WHEN tailrace_imprint IS NULL THEN ${this.column}
+    ELSE min(${this.column}) OVER (PARTITION BY _source_table, ${CHANGE_ID}) END`,
+      );
     if (options.hasFormat1) this.#followFormat1();
   }
 
@@ -133,9 +144,9 @@ export class Ranking {
    * Within its place, a change goes by its last arrival: equal changes share an id, so what looks like a
    * repeat may be a value that has come back. A producer that resends in order ends where it was.
    */
-  #place(): void {
+  #place(isResent: string): void {
     const { has } = this.options;
-    const arrival = `CASE WHEN _op IN ('snapshot', 'truncate') THEN tailrace_arrival ELSE tailrace_last_arrival END`;
+    const arrival = `CASE WHEN _op IN ('snapshot', 'truncate')${isResent && ` OR ${isResent}`} THEN tailrace_arrival ELSE tailrace_last_arrival END`;
     const latest = `coalesce(replace(_position, 'zy' || tailrace_arrival, 'zy' || ${arrival}), _position)`;
     const cases: string[] = [];
     if (has('arrivals')) {

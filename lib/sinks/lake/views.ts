@@ -3,7 +3,7 @@ import { fileSchema, fileType, type LakeColumn, OWN_COLUMNS } from './columns.js
 import { positionInEra } from './eras.js';
 import { PARTITION_COLUMN } from './layout.js';
 import { partitionByOwner } from './owners.js';
-import { Ranking, type RankOptions, witnessColumns } from './rank.js';
+import { CHANGE_ID, Ranking, type RankOptions, witnessColumns } from './rank.js';
 import { Steps } from './steps.js';
 import { type Feature, hasFormat1, keyFields, type LakeTable } from './table.js';
 
@@ -35,7 +35,6 @@ export const quoteName = (name: string) => `"${name.replaceAll('"', '""')}"`;
 export const quoteText = (text: string) => `'${text.replaceAll("'", "''")}'`;
 
 const PARTITION: Column = { name: PARTITION_COLUMN, type: { kind: 'date' } };
-const CHANGE_ID = 'substr(_event_id, 1, 22)';
 const EARLIER_CHANGES = 'GROUPS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING';
 const IS_LISTING = "(_row_role IN ('element', 'emptied') OR (_op = 'delete' AND _row_role IS NULL))";
 

@@ -1,5 +1,5 @@
 import { Outage } from '../../event/errors.js';
-import type { Mark } from '../../event/order.js';
+import { type Mark, withoutImprint } from '../../event/order.js';
 import type { Temporal } from '../../event/temporal.js';
 import type { Operation } from '../../event/wa-event.js';
 import { openParquet, readParquet } from '../../files/parquet/reader.js';
@@ -67,7 +67,7 @@ export async function* writtenRows(
         key: rowDigest(row, keyPlaces, owner as string | null),
         id,
         op,
-        position,
+        position: withoutImprint(position as string),
         seconds,
         role,
         isPartial: unchanged !== null,

@@ -15,7 +15,13 @@ export type Cells = Cell[];
 
 /** What a reduction must know of a table. Numbers are indexes into `columns`. */
 export interface Layout {
-  readonly target: { readonly tag: string; readonly upgradedAt?: number };
+  readonly target: {
+    readonly tag: string;
+    readonly upgradedAt?: number;
+    /** Where either is set, the database changes other rows when one of these leaves its key. */
+    readonly deleteDepth?: number;
+    readonly cascadesKey?: boolean;
+  };
   readonly columns: readonly { readonly name: string; readonly isOwn?: boolean }[];
   /** What the ledger guards: a row's key, or for a child table its parent's. */
   readonly key: readonly number[];
@@ -82,6 +88,8 @@ export interface Change {
   /** The source's commit time in epoch seconds, or 0 when it is not known. */
   readonly committedAt: number;
   readonly owner: Owner;
+  /** Where only arrival orders the feed: its imprint on `edit`'s key, and then any on the key that it vacates. */
+  readonly imprint?: string;
   /** It removes the row: because the source has, or because the filter now keeps it out. */
   readonly removal?: 'deleted' | 'keptOut';
   /** What `RowChange.filter` says, where only the ledger can tell whether the change may be written. */

@@ -32,6 +32,8 @@ export interface Notes {
   leftOut?: Position;
   /** For each row that left this key while the filter kept it out: when it was last seen to be out, and when it left. */
   leftWhileOut?: [since: Position, until: Position][];
+  /** The newest change was written for the sake of its cascades, though it seems to be late. */
+  doubted?: Position;
   /** In the entry of a source row: the key that it has in the target. */
   where?: Move;
 }
@@ -45,6 +47,8 @@ export interface Entry {
   /** The position of each column that was set after `base`. */
   patches?: Map<string, Position>;
   notes?: Notes;
+  /** The imprints of the last few changes, where only arrival orders them. */
+  trail?: string;
   /** The latest time that the source has given for this key, in epoch seconds. */
   committedAt: number;
   /** The source row that wrote it; see `Owner`. */
@@ -58,6 +62,7 @@ export function blankEntry(): Entry {
     base: '',
     patches: undefined,
     notes: undefined,
+    trail: undefined,
     committedAt: 0,
     origin: 0,
   };

@@ -22,6 +22,8 @@ export interface Outcome {
   bytes: number;
   /** Under `softDelete`, the row is there and shows as deleted. */
   isMarked?: boolean;
+  /** One of its changes did not start from the one before it, and an entry's trail may show that it is late. */
+  isUnlinked?: boolean;
   /** The key under which the table now has this row, where a key change needs to know. */
   storedAs?: Edit['storedAs'];
   /** What `storedAs` was until a delete, which may turn out to be the first half of a key change. */

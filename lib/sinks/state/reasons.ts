@@ -15,6 +15,12 @@ export const REASONS = {
       'the item changed several times in one instant, and a change between this and the one written has not arrived',
     remedy: "set the Kinesis destination's precision to MICROSECOND, and run verify --repair",
   },
+  sentLate: {
+    waiting: true,
+    problem:
+      'the change has no log position, and its images show that the producer sent it again or after a newer one',
+    remedy: 'run verify --repair, then delete the record; turn on the position if the producer has one',
+  },
   lateList: {
     waiting: false,
     problem: 'the list arrived after a newer change that left it out, whose values its rows need',

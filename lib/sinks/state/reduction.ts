@@ -20,6 +20,7 @@ import { blankOutcome, hasPatchesAfter, outranks, patch, replace } from './outco
 import { hadLeft, isOwner, noteLeft, takeOver } from './owner.js';
 import type { Reason } from './reasons.js';
 import { REASONS, refusalOf } from './reasons.js';
+import { noteImprint, verdictOnLateness } from './trails.js';
 
 /** What the table and its ledger held when the batch's keys were locked. */
 export interface LockedState {
@@ -120,6 +121,18 @@ export class Reduction<L extends Layout, C extends Change> {
       (ownsKey && objectionTo(change, edit, outcome.entry)) ||
       (ownsOldKey && objectionTo(change, vacates, old.entry));
     if (objection) return objection;
+    const late =
+      change.imprint === undefined
+        ? undefined
+        : verdictOnLateness(
+            change,
+            this.layout,
+            edit.position,
+            ownsKey ? outcome.entry : undefined,
+            ownsOldKey ? old.entry : undefined,
+          );
+    const lateReason = late?.waits ? 'sentLate' : undefined;
+    if (late && !late.writes) return lateReason;
     if (ownsKey && mayShowRestart(change, outcome.entry)) this.#suspects.add(change.event);
     const verdict =
       change.filter && admit(change, vacates ?? edit, old ?? outcome, old ? ownsOldKey : ownsKey);
@@ -132,12 +145,16 @@ export class Reduction<L extends Layout, C extends Change> {
       this.#noteLeft(change, old ?? outcome, owner.before);
     if (!ownsKey && removal) this.#noteLeft(change, outcome, owner.origin);
     else if (!ownsKey && !yields) takeOver(outcome.entry, owner.origin);
-    const own = ownsOldKey ? edits : { edit };
-    const reason = verdict ? void this.#leaveOut(change, own, yields) : this.#write(change, own, yields);
+    const own =
+      late?.writes === 'old' ? { edit, vacates } : ownsOldKey && late?.writes !== 'new' ? edits : { edit };
+    const reason = verdict
+      ? void this.#leaveOut(change, own, yields)
+      : this.#write(change, own, yields || late?.writes === 'old');
     if (marksAsOut || outcome.entry.notes?.outAt)
       noteOut(outcome.entry, marksAsOut ? edit.position : undefined);
+    if (late?.writes === 'all') notesOf(outcome.entry).doubted = edit.position;
     if (change.half && meetsOtherHalf(change, this.#outcome(change.half))) return 'splitKeyChange';
-    return reason ?? (this.#dropped === change.event ? 'entersInPart' : undefined);
+    return reason ?? (this.#dropped === change.event ? 'entersInPart' : lateReason);
   }
 
   /** Applies a change's edits. One that `yields` its key to another row still leaves its old key. */
@@ -286,6 +303,7 @@ export class Reduction<L extends Layout, C extends Change> {
       entry.patches?.set(PASSED, edit.position);
     if (isLatest && !edit.isCarried) outcome.isMarked = removes && edit.kind === 'patch';
     outcome.change = change;
+    if (isLatest && (change.imprint || entry.trail)) noteImprint(outcome, change, edit, vacates);
     if (isLatest) this.#advance(change, edit, entry, vacates ? change.owner.before : change.owner.origin);
     else entry.committedAt = Math.max(entry.committedAt, change.committedAt);
     if (entry.notes?.mark && outcome.action === 'put') this.#applyMark(outcome, entry.notes.mark, edit);

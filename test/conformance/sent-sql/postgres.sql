@@ -213,7 +213,7 @@ WITH mine AS (SELECT CAST(($8 || r.c0) AS uuid) AS row_key,
       OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0
       OR held.newest = excluded.newest) THEN true WHEN (held.origin IN (0, excluded.origin, -excluded.origin)
       OR excluded.origin = 0) AND COALESCE(held.base, held.newest) > excluded.newest AND held.state IN ('w',
-      'd') AND held.notes IS NULL AND (excluded.state <> 's' OR (held.state = 'd'
+      'd') AND (held.notes IS NULL OR held.notes LIKE '~%') AND (excluded.state <> 's' OR (held.state = 'd'
       AND NOT POSITION(decode('e8e8', 'hex') IN excluded.newest) > 0)) AND ((held.times & 4294967295) = 0
       OR NOT (excluded.times & 4294967295) > (held.times & 4294967295)) THEN false
       ELSE tailrace.fail('TR001') END
@@ -522,7 +522,7 @@ WITH mine AS (SELECT CAST(($6 || r.c0) AS uuid) AS row_key,
       OR (excluded.times & 4294967295) > (held.times & 4294967295) OR (held.times & 4294967295) = 0
       OR held.newest = excluded.newest) THEN true WHEN (held.origin IN (0, excluded.origin, -excluded.origin)
       OR excluded.origin = 0) AND COALESCE(held.base, held.newest) > excluded.newest AND held.state IN ('w',
-      'd') AND held.notes IS NULL AND (excluded.state <> 's' OR (held.state = 'd'
+      'd') AND (held.notes IS NULL OR held.notes LIKE '~%') AND (excluded.state <> 's' OR (held.state = 'd'
       AND NOT POSITION(decode('e8e8', 'hex') IN excluded.newest) > 0)) AND ((held.times & 4294967295) = 0
       OR NOT (excluded.times & 4294967295) > (held.times & 4294967295)) THEN false
       ELSE tailrace.fail('TR001') END

@@ -1,6 +1,6 @@
 import { groupBy } from '../../../event/collections.js';
 import { memoize } from '../../../event/memoize.js';
-import type { Mark } from '../../../event/order.js';
+import { imprintIn, type Mark, withoutImprint } from '../../../event/order.js';
 import type { Temporal } from '../../../event/temporal.js';
 import type { Struct } from '../../../event/value.js';
 import { type Operation, type SourceTable, WAEvent } from '../../../event/wa-event.js';
@@ -42,11 +42,13 @@ const PLAIN = ownerOf(PLAIN_OWNER, PLAIN_OWNER);
 export class ChangeReader {
   readonly #at: Record<OwnColumn, number>;
   readonly #places: ReadonlyMap<string, number>;
+  readonly #hasImprints: boolean;
 
   constructor(readonly shape: Shape) {
     const { columns } = shape.table;
     const schema = fileSchema(columns);
     const places = OWN_COLUMNS.map(({ name }) => [name, placeOf(schema, name)]);
+    this.#hasImprints = shape.table.features.includes('arrivals');
     this.#at = Object.fromEntries(places);
     this.#places = new Map(columns.map(({ field }, index) => [field, index]));
   }
@@ -72,6 +74,7 @@ export class ChangeReader {
     const at = this.#at;
     const [source, resent] = [row[at._source_table] as string, row[at.tailrace_resent] as string | null];
     let position = row[at._position] as string;
+    if (this.#hasImprints) position = withoutImprint(position);
     if (row[at._op] === 'snapshot' || row[at._row_role] === 'emptied')
       position = position.replace(WRITTEN_AT, '');
     // Compaction keeps a change's first copy, and a replica would have ended with its last.
@@ -127,6 +130,7 @@ export class ChangeReader {
       carries,
       committedAt: seconds,
       owner: after === PLAIN_OWNER && before === after ? PLAIN : ownerOf(after, before),
+      imprint: this.#hasImprints ? imprintIn(first[at._position] as string) : undefined,
       ownerName: after && after !== PLAIN_OWNER ? after : undefined,
       removal: op === 'delete' ? 'deleted' : undefined,
       lookup: isNamed ? { row: sourceRowKey(after), before: sourceRowKey(before), remove } : undefined,

@@ -15,14 +15,15 @@ interface Rarities {
   /** Each position, or nothing for the newest, with the columns that it set. */
   patches?: [position: string, names: string[]][];
   notes?: Notes;
+  trail?: string;
   owner?: string;
 }
 
 /** The text of `tailrace_entry`: state, time, origin and position, and then JSON for what few entries have. */
 export function entryText(entry: OwnedEntry, shape: Shape): string {
-  const { state, committedAt, origin, newest, base, patches, notes, owner } = entry;
+  const { state, committedAt, origin, newest, base, patches, notes, trail, owner } = entry;
   const usual = `${state} ${committedAt} ${origin} ${newest}`;
-  if (base === newest && !patches?.size && !notes && !owner) return usual;
+  if (base === newest && !patches?.size && !notes && !trail && !owner) return usual;
   const rarities: Rarities = {
     base: base === newest ? undefined : base,
     patches:
@@ -32,6 +33,7 @@ export function entryText(entry: OwnedEntry, shape: Shape): string {
         ([position, names]) => [position === newest ? '' : position, names],
       ),
     notes: notes && { ...notes, moves: notes.moves?.map((move) => ({ ...move, width: shape.sourceAt })) },
+    trail,
     owner,
   };
   return `${usual} ${JSON.stringify(rarities)}`;
@@ -42,7 +44,7 @@ export function parseEntry(text: unknown, shape: Shape): OwnedEntry {
   const parts = typeof text === 'string' ? /^(\w) (-?\d+) (-?\d+) (\w*)(?: (.*))?$/s.exec(text) : null;
   if (!parts) return blankEntry();
   const [, state, committedAt, origin, newest = '', more] = parts;
-  const { base = newest, patches, notes, owner }: Rarities = more ? JSON.parse(more) : {};
+  const { base = newest, patches, notes, trail, owner }: Rarities = more ? JSON.parse(more) : {};
   const widened = ({ width, ...move }: StoredMove) => ({
     ...move,
     carried: [...move.carried, ...shape.columns.slice(width, shape.sourceAt).map(({ name }) => name)],
@@ -53,6 +55,7 @@ export function parseEntry(text: unknown, shape: Shape): OwnedEntry {
     base,
     patches: patches && new Map(patches.flatMap(([at, names]) => names.map((name) => [name, at || newest]))),
     notes: notes && { ...notes, moves: notes.moves?.map(widened) },
+    trail,
     committedAt: Number(committedAt),
     origin: Number(origin),
     owner,

@@ -9,11 +9,12 @@ import { bigint } from '../fragments.js';
 import { join, raw, sql } from '../statement.js';
 import { adoptEntries, moveEntries } from './adopt.js';
 import { currentLedger, findEntries, keyOf, type LedgerOwner, readEntries } from './ledger.js';
-import { packNotes, packPosition, timesAt } from './packing.js';
+import { lacksNotes, packNotes, packPosition, TRAIL_SIGN, timesAt } from './packing.js';
 
 /** Below every change. The erasure keeps the earlier ones out, and any later one must win, even a scan. */
 const FORGOTTEN = '0000';
 const KEYS_A_STATEMENT = 500;
+const WITHOUT_TRAIL = `NULLIF(LEFT(notes, POSITION('${TRAIL_SIGN}' IN CONCAT(notes, '${TRAIL_SIGN}')) - 1), '')`;
 
 /** Locks these keys until the transaction ends, and gives their entries. */
 export async function lockEntries(transaction: Session, owner: LedgerOwner, keys: readonly string[]) {
@@ -34,7 +35,8 @@ export async function forgetKeys(session: Session, tag: string, keys: readonly s
   const times = sql`${bigint(dialect, sql`${timesAt(nowSeconds())}`)} + ${bigint(dialect, seconds)}`;
   for (const some of slices(keys, KEYS_A_STATEMENT)) {
     await session.query(sql`UPDATE ${raw(ledger.name)} SET state = 'd', newest = ${dialect.fromHex(sql`${packPosition(FORGOTTEN)}`)},
-      base = NULL, patches = NULL, times = ${times} WHERE row_key IN (${join(some.map((key) => keyOf(ledger, tag + key)))})`);
+      base = NULL, patches = NULL, notes = ${raw(WITHOUT_TRAIL)}, times = ${times}
+      WHERE row_key IN (${join(some.map((key) => keyOf(ledger, tag + key)))})`);
   }
 }
 
@@ -48,7 +50,7 @@ export async function sweepNotes(database: Database, owner: LedgerOwner): Promis
   for (let after = owner.formerLedger ? '' : undefined; after !== undefined; )
     after = await moveEntries(database, { tag, after, where: 't.moves IS NOT NULL' });
   for (let after = ''; ; ) {
-    const search = { tag, after, where: 't.notes IS NOT NULL', limit: 4 * KEYS_A_STATEMENT };
+    const search = { tag, after, where: `NOT ${lacksNotes('t.notes')}`, limit: 4 * KEYS_A_STATEMENT };
     const noted = await findEntries(database, ledger, search);
     if (!noted.length) return;
     after = tag + noted.at(-1)?.key;

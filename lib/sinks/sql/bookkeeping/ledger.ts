@@ -207,7 +207,7 @@ function parse({ readPosition }: LedgerTable, texts: readonly (string | null)[])
     newest: position,
     base: typeof base === 'string' ? readPosition(base) : position,
     patches: patched.length ? new Map(patched.map(([name, at]) => [name, readPosition(at)])) : undefined,
-    notes: notes ? unpackNotes(notes) : undefined,
+    ...unpackNotes(notes ?? ''),
     committedAt,
     origin: Number(origin),
   };

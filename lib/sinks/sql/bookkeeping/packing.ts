@@ -1,5 +1,5 @@
 import type { Position } from '../../../event/position.js';
-import type { Entry, Notes } from '../../state/entry.js';
+import type { Entry, Move, Notes } from '../../state/entry.js';
 
 /*
  * The ledger has an entry for every row, so it holds its keys, positions and times packed. They travel as
@@ -118,14 +118,24 @@ export function unpackTimes(text: string): { writtenAt: number; committedAt: num
   return { writtenAt: Number(times >> 32n) + FIRST_SECOND, committedAt: Number(BigInt.asUintN(32, times)) };
 }
 
+/** In `notes`, comes between the notes and the trail. */
+export const TRAIL_SIGN = '~';
+
 /** ASCII only, so that a beginning which several share never ends inside a character. */
-export function packNotes({ notes }: Entry): string | null {
+export function packNotes({ notes, trail }: Entry): string | null {
   const text = notes && JSON.stringify(notes);
-  return !text || text === '{}' ? null : Buffer.from(text).toString('base64');
+  const packed = !text || text === '{}' ? null : Buffer.from(text).toString('base64');
+  return trail ? (packed ?? '') + TRAIL_SIGN + trail : packed;
 }
 
-export function unpackNotes(text: string): Notes {
-  const noted = JSON.parse(Buffer.from(text, 'base64').toString());
+export function unpackNotes(text: string): Pick<Entry, 'notes' | 'trail'> {
+  const [packed, trail] = text.split(TRAIL_SIGN);
+  const noted: Notes | Move[] | undefined = packed
+    ? JSON.parse(Buffer.from(packed, 'base64').toString())
+    : undefined;
   // Format 1 noted only moves.
-  return Array.isArray(noted) ? { moves: noted } : noted;
+  return { notes: Array.isArray(noted) ? { moves: noted } : noted, trail };
 }
+
+/** SQL that is true where a `notes` column holds no notes, though it may hold a trail. */
+export const lacksNotes = (column: string) => `(${column} IS NULL OR ${column} LIKE '${TRAIL_SIGN}%')`;

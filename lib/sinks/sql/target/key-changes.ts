@@ -104,6 +104,7 @@ export class ReplicaChanges {
       carries,
       committedAt: change.mark.seconds,
       owner: this.#ownerOf(change),
+      imprint: change.imprint,
       removal: op === 'delete' ? (change.isKeptOut ? 'keptOut' : 'deleted') : undefined,
       filter,
       lookup: needsLookup && this.#findsRows ? this.#lookupOf(change) : undefined,

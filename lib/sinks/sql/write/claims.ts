@@ -66,7 +66,9 @@ function roundOf(writes: readonly Write[]): Round {
 export function doubtsOf({ claims, writes, mustWin }: Round): Doubts {
   const rules = new Set<string | undefined>();
   let [hasNotes, hasPartial, mayHaveMoved] = [false, false, false];
-  for (const { entry, change } of claims) {
+  let trails: Doubts['trails'];
+  for (const { entry, change, isUnlinked } of claims) {
+    if (entry.trail && trails !== 'unlinked') trails = isUnlinked ? 'unlinked' : 'linked';
     rules.add(ruleOf(entry.newest));
     hasNotes ||= entry.notes !== undefined;
     hasPartial ||= entry.state === 'p';
@@ -76,6 +78,7 @@ export function doubtsOf({ claims, writes, mustWin }: Round): Doubts {
     rules,
     mustWin,
     hasNotes,
+    trails,
     hasPartial,
     mayHaveMoved,
     isCascadedTo: writes.some(({ layout }) => isCascadedTo(layout)),

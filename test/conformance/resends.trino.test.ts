@@ -1,0 +1,3 @@
+import { resendsHold } from './resends.js';
+
+resendsHold(['the lake, on Trino'], 20);
