@@ -84,6 +84,33 @@ const withBadRows = (spoil: object, prepare?: Case['prepare']): Case => ({
     ),
 });
 
+const ledgerSize = (setting: Case, target?: number) =>
+  measure(['tailrace'], {
+    ...setting,
+    async check(aws, made) {
+      await checkRows(aws, {}, made);
+      const [ledger, table] = [await bytesOfTable(aws, 'tailrace.ledger'), await bytesOfTable(aws, 't')];
+      console.log(
+        `  ${whole(ledger / 1e3)} KB beside a table of ${whole(table / 1e3)} KB and ${whole(made.rows)} rows`,
+      );
+      const [{ entries }] = await aws.query('SELECT count(*) AS entries FROM tailrace.ledger');
+      console.log(
+        `  ${whole(ledger / Number(entries))} bytes an entry, and ${whole(table / made.rows)} a row`,
+      );
+      verdict('ledger over table', ledger / table, target, true);
+    },
+  });
+
+/** From a binlog, each row refers to one of 50,000 customers. Under `isParent`, other rows may refer to it too. */
+const withForeignKeys = (action: string, isParent = false): Case => ({
+  format: 'maxwell',
+  prepare: (aws) =>
+    aws.query(`CREATE TABLE customers AS SELECT 'c-' || n AS id FROM generate_series(0, 49999) n;
+      ALTER TABLE customers ADD PRIMARY KEY (id);
+      ALTER TABLE t ADD FOREIGN KEY (customer) REFERENCES customers ON DELETE ${action};
+      ${isParent ? `CREATE TABLE lines (id text PRIMARY KEY REFERENCES t ON DELETE ${action})` : ''}`),
+});
+
 const MILLIONS = 5_000_000;
 
 export const cases: Record<string, () => Promise<unknown>> = {
@@ -97,21 +124,8 @@ export const cases: Record<string, () => Promise<unknown>> = {
     await against(SLOWER_PEERS, { batchSize: 100, batches: 200 });
     await shown('call-a-record', { batchSize: 100, batches: 3 });
   },
-  'ledger size': () =>
-    measure(['tailrace'], {
-      async check(aws, made) {
-        await checkRows(aws, {}, made);
-        const [ledger, table] = [await bytesOfTable(aws, 'tailrace.ledger'), await bytesOfTable(aws, 't')];
-        console.log(
-          `  ${whole(ledger / 1e3)} KB beside a table of ${whole(table / 1e3)} KB and ${whole(made.rows)} rows`,
-        );
-        const [{ entries }] = await aws.query('SELECT count(*) AS entries FROM tailrace.ledger');
-        console.log(
-          `  ${whole(ledger / Number(entries))} bytes an entry, and ${whole(table / made.rows)} a row`,
-        );
-        verdict('ledger over table', ledger / table, 0.8, true);
-      },
-    }),
+  'ledger size': () => ledgerSize({}, 0.8),
+  'ledger size, with no log position': () => ledgerSize({ format: 'canal' }),
   async 'eight handlers'() {
     for (const handlers of [1, 8])
       for (const contender of ['tailrace', 'one-call']) await together(contender, handlers);
@@ -171,6 +185,10 @@ export const cases: Record<string, () => Promise<unknown>> = {
       3,
     ),
   'partial images': () => besidePlain({ format: 'goldengate' }, 0.6),
+  async 'cascading foreign keys'() {
+    for (const isParent of [false, true])
+      await besidePlain(withForeignKeys('CASCADE', isParent), 0.6, withForeignKeys('NO ACTION', isParent));
+  },
   '10 bad records, by type': () => besidePlain(withBadRows({ qty: 'many' }), 0.3),
   '10 bad records, by constraint': () =>
     besidePlain(

@@ -10,7 +10,7 @@ export function quotedName(syntax: Syntax, { schema, name }: TableName): string 
   return schema ? `${syntax.quote(schema)}.${syntax.quote(name)}` : syntax.quote(name);
 }
 
-export function bigint(syntax: Syntax, value: number | Statement): Statement {
+export function bigint(syntax: Syntax, value: number | string | Statement): Statement {
   return sql`CAST(${typeof value === 'number' ? String(value) : value} AS ${raw(syntax.bigint)})`;
 }
 

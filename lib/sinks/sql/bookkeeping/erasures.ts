@@ -6,13 +6,14 @@ import { type Erasure, Erasures } from '../../../mapping/erasures.js';
 import { type Database, inTransaction, type Session } from '../database.js';
 import { dialectOf } from '../dialects.js';
 import { raw, sql } from '../statement.js';
+import { TAG_LENGTH } from '../table.js';
 import { addNotes, fitsNote, partsOfNote } from './notes.js';
 import { raiseSetting, readSetting } from './tables.js';
 
 // Erasures are notes, which are never pruned. `meta` counts the times that some were added, and each
 // write checks that count, so a writer need not ask for them until it has changed.
 
-const TAG = digest('erasures').slice(0, 8);
+const TAG = digest('erasures').slice(0, TAG_LENGTH);
 /** As many of the longest as fit a reply of the Data API. */
 const NOTES_A_CALL = 1000;
 

@@ -32,7 +32,7 @@ export async function lockEntries(transaction: Session, owner: LedgerOwner, keys
 export async function forgetKeys(session: Session, tag: string, keys: readonly string[], seconds: number) {
   const dialect = dialectOf(session);
   const ledger = currentLedger(dialect);
-  const times = sql`${bigint(dialect, sql`${timesAt(nowSeconds())}`)} + ${bigint(dialect, seconds)}`;
+  const times = sql`${bigint(dialect, timesAt(nowSeconds()))} + ${bigint(dialect, seconds)}`;
   for (const some of slices(keys, KEYS_A_STATEMENT)) {
     await session.query(sql`UPDATE ${raw(ledger.name)} SET state = 'd', newest = ${dialect.fromHex(sql`${packPosition(FORGOTTEN)}`)},
       base = NULL, patches = NULL, notes = ${raw(WITHOUT_TRAIL)}, times = ${times}

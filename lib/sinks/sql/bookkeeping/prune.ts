@@ -46,7 +46,7 @@ export async function prune(
 
 function tombstonesBefore(dialect: Dialect, horizon: number): Prunable {
   const isGone = raw(`(t.state IN ('d', 'y') OR NOT ${IS_WRITTEN})`);
-  const isOld = sql`${isGone} AND t.times < ${bigint(dialect, sql`${timesAt(horizon)}`)}`;
+  const isOld = sql`${isGone} AND t.times < ${bigint(dialect, timesAt(horizon))}`;
   return { ...currentLedger(dialect), key: 't.row_key', isOld };
 }
 

@@ -1,5 +1,6 @@
 import type { Diagnosis } from '../../../event/errors.js';
 import { isBefore, ruleOf, sharePlace } from '../../../event/order.js';
+import { allEnded } from '../../../event/promises.js';
 import { byPosition } from '../../state/change.js';
 import type { LockedState } from '../../state/reduction.js';
 import type { Session } from '../database.js';
@@ -54,8 +55,10 @@ export class CascadeWatch {
   static async of(database: Session, targets: readonly Table[], changes: readonly KeyChange[]) {
     const watched = targets.some(hasCascades) ? changes.filter(isWatched).sort(byPosition) : [];
     if (!watched.length) return undefined;
-    const deletes = await unloggedDeletes(database, watched);
-    const rowless = await rowlessUpdates(database, watched);
+    const [deletes, rowless] = await allEnded([
+      unloggedDeletes(database, watched),
+      rowlessUpdates(database, watched),
+    ]);
     return new CascadeWatch(
       [...deletes, ...changes],
       [...deletes, ...watched].sort(byPosition),

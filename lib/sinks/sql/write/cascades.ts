@@ -76,8 +76,15 @@ const mayCascade = ({ layout, event }: KeyChange) =>
 /** Whether such a row is deleted and written again, which as one update would keep its children. */
 export function hasRefilledParent(changes: readonly KeyChange[]): boolean {
   const parents = changes.filter(mayCascade);
-  const deleted = new Set(parents.filter(({ edit }) => edit.kind === 'delete').map(rowKeyOf));
-  return parents.some((change) => change.edit.kind !== 'delete' && deleted.has(rowKeyOf(change)));
+  const deletes = groupBy(
+    parents.filter(({ edit }) => edit.kind === 'delete'),
+    rowKeyOf,
+  );
+  return parents.some(
+    (change) =>
+      change.edit.kind !== 'delete' &&
+      deletes.get(rowKeyOf(change))?.some((deletion) => byPosition(deletion, change) <= 0),
+  );
 }
 
 /** Whether a key change takes along a reference that only the table has, and that any parent's cascade may change. */

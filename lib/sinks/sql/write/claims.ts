@@ -92,7 +92,7 @@ export function claimRows(syntax: Syntax, { guard }: Round, claims: readonly Out
 
 /** Begins a statement that locks these ledger keys. The dialect says what becomes of those that have an entry. */
 export function blankEntries(syntax: Syntax, rowKeys: readonly string[]): Statement {
-  const times = bigint(syntax, sql`${timesAt(nowSeconds())}`);
+  const times = bigint(syntax, timesAt(nowSeconds()));
   return sql`INSERT INTO ${raw(syntax.own('ledger'))} (row_key, times)
     SELECT ${syntax.keyFromHex(raw('r.c0'))}, ${times} FROM ${syntax.rows([packRowKeys(rowKeys)])}`;
 }
