@@ -19,7 +19,7 @@ export const REASONS = {
     waiting: true,
     problem:
       'the change has no log position, and its images show that the producer sent it again or after a newer one',
-    remedy: 'run verify --repair, then delete the record; turn on the position if the producer has one',
+    remedy: 'run verify --repair, then discard the record; turn on the position if the producer has one',
   },
   lateList: {
     waiting: false,
