@@ -170,6 +170,8 @@ export function latenessOf(imprint: string, trail: string, clocks: number): Late
     // A producer that lost the change before this one has restarted, and has sent that in the meantime.
     const cameEarly = imprint === chain.at(-1) && (beyond || partOf(imprint, 'old') !== NO_ROW);
     if (isNext && (!chain.includes(imprint) || (cameEarly && clocks === 0))) return undefined;
+    // Nothing shows that the newest follows it, and the newest may be a resend from before the trail began.
+    if (clocks > 0 && !chain.includes(imprint)) return undefined;
     // In a full trail, the newest may itself be a resend from further back.
     return clocks < 0 || trail.length < TRAIL_LENGTH ? 'resent' : 'late';
   }
