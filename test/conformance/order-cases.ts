@@ -98,6 +98,15 @@ const lateSendings = [
     ['1 c'],
   ),
   story(
+    'a restarted Maxwell goes back to a change that was never seen, and skips the next',
+    [
+      maxwell(3, row('c'), row('d'), tx(3)),
+      maxwell(1, row('a'), row('b'), tx(1)),
+      maxwell(3, row('c'), row('d'), tx(3)),
+    ],
+    ['1 d'],
+  ),
+  story(
     'Maxwell sends again an update that has no old values',
     [1, 2, 1].map((xid) => maxwell(xid, null, row(`v${xid}`), { type: 'update', ...tx(xid) })),
     ['1 v2'],

@@ -23,6 +23,8 @@ const LONGEST_PAUSE_MS = 2000;
 export class SlowAlter {
   readonly #claim: string;
   #isOurs = false;
+  /** Of another's claim, in seconds. */
+  #left = 0;
 
   constructor(
     readonly table: Table,
@@ -33,22 +35,23 @@ export class SlowAlter {
 
   /** Under the lock on schemas, settles whether this process is the one to send it. */
   async claim(session: Session): Promise<this> {
-    const { own, latest, fingerprint } = dialectOf(session);
-    if (await this.#isRunning(session)) return this;
-    const [[present, until] = []] = await session.query(sql`SELECT ${fingerprint(this.table)},
-      (SELECT number FROM ${raw(own('meta'))} WHERE name = ${this.#claim}${raw(latest)})`);
+    const { own, latest } = dialectOf(session);
     // It may have ended since the table was described.
-    if (present !== this.table.fingerprint) return this;
-    const left = Number(until) - nowSeconds();
-    if (left > 2 * CLAIM_SECONDS)
-      throw this.#failed(`the last try failed, and the next is in ${left} seconds`);
-    this.#isOurs = left <= 0;
+    if ((await this.#isRunning(session)) || (await this.#hasChanged(session))) return this;
+    const [[until = 0] = []] = await session.query(
+      sql`SELECT number FROM ${raw(own('meta'))} WHERE name = ${this.#claim}${raw(latest)}`,
+    );
+    this.#left = Number(until) - nowSeconds();
+    this.#isOurs = this.#left <= 0;
     if (this.#isOurs) await this.#claimFor(session, CLAIM_SECONDS);
     return this;
   }
 
   /** True if it is known to have succeeded. Otherwise it is not running, and the table is worth another look. */
   async finish(database: Database, deadline: number): Promise<boolean> {
+    // Asked again, because the claim's transaction sees MySQL's catalogue as it was when that began.
+    if (this.#left > 2 * CLAIM_SECONDS && !(await this.#hasChanged(database)))
+      throw this.#failed(`the last try failed, and the next is in ${this.#left} seconds`);
     if (this.#isOurs && (await this.#send(database))) return true;
     for (let pause = 100; Date.now() + pause < deadline; pause = Math.min(2 * pause, LONGEST_PAUSE_MS)) {
       await sleep(pause);
@@ -72,6 +75,11 @@ export class SlowAlter {
       if (meaning === 'outage' || meaning === 'resuming' || meaning === 'conflict') throw error;
       throw this.#failed(`the database refused (${(error as DatabaseFailure).message})`);
     }
+  }
+
+  async #hasChanged(session: Session): Promise<boolean> {
+    const [[present] = []] = await session.query(sql`SELECT ${dialectOf(session).fingerprint(this.table)}`);
+    return present !== this.table.fingerprint;
   }
 
   async #isRunning(session: Session): Promise<boolean> {
