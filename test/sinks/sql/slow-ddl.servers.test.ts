@@ -78,7 +78,10 @@ describe.each(ENGINES)('widening that outlives its handler on %s', (engine) => {
       return { error: 'StatementTimeoutException' };
     };
     const send = (deadline?: number) => site.coldHandler(declaring('long')).sendBy(deadline, wide);
-    return { site, reader, alters, running, send };
+    const meta = engine === 'mysql' ? 'tailrace_meta' : 'tailrace.meta';
+    const resting = `SELECT 1 FROM ${meta} WHERE number > ${Math.floor(Date.now() / 1000) + 300}`;
+    const seenRunning = () => expect.poll(() => site.rows(resting), { timeout: 30_000 }).toHaveLength(1);
+    return { site, reader, alters, running, send, seenRunning };
   }
 
   it('is sent once, and commits with no handler there', async () => {
@@ -91,12 +94,24 @@ describe.each(ENGINES)('widening that outlives its handler on %s', (engine) => {
     expect(alters).toHaveLength(1);
   });
 
+  it('is not taken for a failure if it ends just after another handler has read the table', async () => {
+    const { site, reader, alters, send, seenRunning } = await slowWidening();
+    const first = send();
+    await seenRunning();
+    site.aws.faults = async ({ input }) => {
+      if (!input.transactionId || !/PROCESSLIST|pg_stat_activity/.test(String(input.sql))) return;
+      site.aws.faults = undefined;
+      await reader.rollback();
+      await Promise.all(alters);
+    };
+    await Promise.all([first, send()]);
+    expect(await site.rows('SELECT n FROM t ORDER BY id')).toEqual([['1'], [`${2n ** 40n}`]]);
+  });
+
   it('is not sent again at once if it fails after locking its table', async () => {
-    const { site, reader, alters, running, send } = await slowWidening();
+    const { site, reader, alters, running, send, seenRunning } = await slowWidening();
     const held = expect(send()).rejects.toThrow(/the last try failed.*run ALTER TABLE/);
-    const meta = engine === 'mysql' ? 'tailrace_meta' : 'tailrace.meta';
-    const resting = `SELECT 1 FROM ${meta} WHERE number > ${Math.floor(Date.now() / 1000) + 300}`;
-    await expect.poll(() => site.rows(resting), { timeout: 30_000 }).toHaveLength(1);
+    await seenRunning();
     const [[id]] = await running();
     await site.query(cancelling(engine, id));
     await held;
