@@ -40,7 +40,7 @@ export class LateChanges {
     steps.extend('tailrace_repeats', {
       tailrace_passed: `min(tailrace_last_arrival) ${since(ALL_BEFORE)}`,
       tailrace_is_behind: `CASE WHEN '${UNKNOWN}' IN (${OLD}, ${newest}) THEN tailrace_clock <= ${latest}
-    WHEN ${OLD} <> ${newest} THEN true
+    WHEN ${OLD} <> ${newest} THEN tailrace_clock <= ${latest} OR ${next} = ${NEW}
     ELSE ${next} = ${NEW} AND (tailrace_clock < ${latest}
       OR tailrace_clock = ${latest} AND ${OLD} = coalesce(${prior}, '${NO_ROW}')) END`,
     });
